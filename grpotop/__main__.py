@@ -1,0 +1,3 @@
+from grpotop.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Series to meaning: roles, smoothing, the reward breakdown, progress and health. All pure."""

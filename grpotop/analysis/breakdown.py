@@ -1,0 +1,139 @@
+"""Which reward components drive the total."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grpotop.analysis.trend import change, tame
+from grpotop.model import Floats, Format, Ints, Role, Run, Series
+
+_MAX_FITTED_ROWS = 1000
+_MAX_FITTED_COMPONENTS = 64
+# How far a logged total may be from its parts, relative to their size: float32, or four digits.
+_TOLERANCE, _CONSOLE_TOLERANCE = 1e-4, 2e-3
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    metric: str
+    series: Series
+    change: float | None
+    weight: float | None
+    share: float | None
+    """Of the total's change."""
+    dead: bool
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    parts: tuple[Part, ...]
+    """The largest contribution first."""
+    remark: str
+    """Where the weights come from, or why there are no shares."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    by_name: dict[str, float | None]
+    """None where the data cannot tell, as for a component that is always 0."""
+    origin: str
+
+
+def breakdown(run: Run, first_step: int, last_step: int) -> Breakdown:
+    """Compares the first tenth of the rows between two steps with the last tenth."""
+    total = run.series(Role.REWARD).between(first_step, last_step).finite()
+    weights, moved = reward_weights(run), change(total)
+    parts = []
+    for name, metric in run.roles.components.items():
+        series = run.metrics[metric].between(first_step, last_step)
+        own = change(series)
+        weight = weights.by_name[name] if weights else None
+        share = None
+        if weights and moved and moved.significant:
+            on_total_rows = change(Series(total.steps, _values_at(series, total.steps)))
+            contribution = on_total_rows.amount if on_total_rows else 0.0
+            if weight is not None or not contribution:
+                share = (weight or 0.0) * contribution / moved.amount
+        dead = not run.metrics[metric].values.any()
+        parts.append(Part(name, metric, series, own.amount if own else None, weight, share, dead))
+    parts.sort(
+        key=lambda part: (part.dead, -(part.share or 0), -abs((part.change or 0) * (part.weight or 1)))
+    )
+    if not weights:
+        remark = "No shares: the components do not add up to the total"
+    elif not (moved and moved.significant):
+        remark = f"No shares: the total has not moved beyond its noise. Weights {weights.origin}"
+    else:
+        remark = f"Shares of the total's change, first tenth to last. Weights {weights.origin}"
+    return Breakdown(tuple(parts), remark)
+
+
+def reward_weights(run: Run) -> Weights | None:
+    """Weights that reproduce the total: from the settings, all 1, or by least squares."""
+    total, names = run.series(Role.REWARD).finite(), list(run.roles.components)
+    if not len(total) or not 0 < len(names) <= _MAX_FITTED_COMPONENTS:
+        return None
+    total = total[:: len(total) // _MAX_FITTED_ROWS + 1]
+    columns = [_values_at(run.metrics[metric], total.steps) for metric in run.roles.components.values()]
+    parts, target = np.column_stack(columns), tame(total.values)
+    rounded = any(source.format is Format.CONSOLE for source in run.sources)
+
+    def reproduces(weights: Floats) -> bool:
+        size = np.abs(parts) @ np.abs(weights)
+        allowed = (_CONSOLE_TOLERANCE if rounded else _TOLERANCE) * (size + size.mean())
+        return bool((np.abs(parts @ weights - target) <= allowed).all())
+
+    given = run.settings.get("reward_weights")
+    given = given if isinstance(given, tuple) and len(given) == len(names) else None
+    # The settings list weights in the order of the functions, which a trainer state sorts away.
+    if given and (not run.checkpoints_only or len(set(given)) == 1) and reproduces(np.array(given, float)):
+        return Weights(dict(zip(names, given, strict=True)), "from the settings")
+    alive = parts.any(axis=0)
+    if reproduces(np.ones(len(names))):
+        found, origin = np.where(alive, 1.0, np.nan), "all 1: a plain sum"
+    elif len(total) > len(names) + 2 and reproduces(fitted := np.linalg.lstsq(parts, target, rcond=None)[0]):
+        found, origin = np.where(_well_determined(parts, target, fitted), fitted, np.nan), "by least squares"
+    else:
+        return None
+    if given and (placed := _placed(given, found)) is not None:
+        found, origin = placed, "from the settings"
+    rounded_weights = [None if np.isnan(weight) else float(f"{weight:.4g}") for weight in found]
+    return Weights(dict(zip(names, rounded_weights, strict=True)), origin)
+
+
+def _values_at(series: Series, steps: Ints) -> Floats:
+    """A function that applied to no sample adds nothing to the total, so a gap counts as 0."""
+    if not len(series):
+        return np.zeros(len(steps))
+    if len(series) == len(steps) and np.array_equal(series.steps, steps):
+        values = series.values
+    else:
+        index = np.minimum(series.steps.searchsorted(steps), len(series) - 1)
+        values = np.where(series.steps[index] == steps, series.values[index], 0.0)
+    return tame(np.where(np.isfinite(values), values, 0.0))
+
+
+def _well_determined(parts: Floats, target: Floats, weights: Floats) -> list[bool]:
+    """A weight is known only through what its component does that the others do not."""
+    error = max(float(np.std(parts @ weights - target)), 1e-9 * float(np.abs(target).max()))
+    known = []
+    for index, own in enumerate(parts.T):
+        others = np.delete(parts, index, axis=1)
+        distinct = np.linalg.norm(own - others @ np.linalg.lstsq(others, own, rcond=None)[0])
+        precise = error < 0.05 * distinct * max(abs(weights[index]), 1e-4)
+        known.append(bool(precise and distinct > 1e-6 * np.linalg.norm(own)))
+    return known
+
+
+def _placed(given: tuple[float, ...], found: Floats) -> Floats | None:
+    """The settings' weights in the order of the `found` ones, if they are the same numbers."""
+    left, placed = list(given), found.copy()
+    for index in np.flatnonzero(~np.isnan(found)):
+        placed[index] = min(left, key=lambda weight: abs(weight - found[index]))
+        if not np.isclose(placed[index], found[index], rtol=0.01, atol=1e-6):
+            return None
+        left.remove(placed[index])
+    if len(set(left)) == 1:
+        placed[np.isnan(found)] = left[0]
+    return placed

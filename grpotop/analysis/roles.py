@@ -1,0 +1,87 @@
+"""Matches a run's metric names against the tables in `trainers`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+
+from grpotop.analysis.trainers import NOT_COMPONENTS, TRAINERS, TRL, Trainer
+from grpotop.model import Role, Roles
+
+CustomRoles = tuple[tuple[str, str], ...]
+"""Pairs of a role's name in lower case, or `component`, and a metric pattern."""
+
+
+@lru_cache(maxsize=256)
+def assign_roles(metrics: tuple[str, ...], custom: CustomRoles = ()) -> Roles:
+    """The run's own trainer is asked first. Forks mix names, so the others fill the gaps."""
+    spellings = _spellings(metrics)
+    trainer = next((known for known in TRAINERS if any(_matches(known.markers, spellings))), TRL)
+    names = _names_by_role(trainer, spellings, custom)
+    components = _components(trainer.components, spellings)
+    for key, pattern in custom:
+        if key == "component":
+            components.update(_components(pattern, spellings, whole=True))
+    if Role.EVAL_REWARD in names and Role.REWARD not in names:
+        # Some runs log their rewards and lengths in eval rows only.
+        evaluated = {name.removeprefix("eval_"): name for name in metrics if name.startswith("eval_")}
+        fallback = _names_by_role(trainer, evaluated, ())
+        names = {Role.REWARD: names.pop(Role.EVAL_REWARD), **fallback, **names}
+        components = components or _components(trainer.components, evaluated)
+    return Roles(trainer.name, names, components)
+
+
+def _spellings(metrics: tuple[str, ...]) -> dict[str, str]:
+    """Each metric under its own name, and under the name it had before an export changed it."""
+    spellings = {name: name for name in metrics}
+    for name in metrics:
+        if not name.endswith(("__MIN", "__MAX")):
+            original = name.rpartition(" - ")[2]  # W&B's exports put the run's name first.
+            for spelling in (original, original.removeprefix("train/"), original.lower()):
+                spellings.setdefault(spelling, name)
+    return spellings
+
+
+def _names_by_role(trainer: Trainer, spellings: Mapping[str, str], custom: CustomRoles) -> dict[Role, str]:
+    names = {}
+    for role in Role:
+        own = [pattern for key, pattern in custom if key == role.name.lower()]
+        borrowed = (
+            pattern
+            for other in (TRL, *TRAINERS)
+            for pattern in other.roles.get(role, "").split()
+            if "*" not in pattern
+        )
+        patterns = (*own, *trainer.roles.get(role, "").split(), *borrowed)
+        if found := next((name for pattern in patterns for name, _ in _match(pattern, spellings)), None):
+            names[role] = found
+    return names
+
+
+def _components(patterns: str, spellings: Mapping[str, str], *, whole: bool = False) -> dict[str, str]:
+    components: dict[str, str] = {}
+    for name, short in _match(patterns, spellings) if whole else _matches(patterns, spellings):
+        if name not in components.values() and (whole or short.rpartition("/")[2] not in NOT_COMPONENTS):
+            components.setdefault(short, name)
+    return components
+
+
+def _matches(patterns: str, spellings: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for pattern in patterns.split():
+        yield from _match(pattern, spellings)
+
+
+def _match(pattern: str, spellings: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each metric that fits, with the text of the pattern's last `*`, or else its last part."""
+    if "*" in pattern:
+        matches = filter(None, map(_expression(pattern).fullmatch, spellings))
+        yield from ((spellings[match[0]], match.groups()[-1]) for match in matches)
+    # Home-made tables often have underscores for slashes.
+    elif name := spellings.get(pattern) or spellings.get(pattern.replace("/", "_")):
+        yield name, pattern.rpartition("/")[2]
+
+
+@cache
+def _expression(pattern: str) -> re.Pattern[str]:
+    # `eval_*_reward` names an eval set, and must not reach into `eval_rewards/x_reward`.
+    wildcard = "([^/]+)" if "_*_" in pattern else "(.+)"
+    return re.compile(wildcard.join(map(re.escape, pattern.split("*"))))

@@ -1,0 +1,52 @@
+"""How far a series has moved, and whether that is more than its noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grpotop.model import Floats, Series
+
+_SIGNIFICANT = 3.0  # Standard errors. Our own choice.
+_LARGEST = 1e100  # Sums and squares of values within this cannot overflow.
+
+
+@dataclass(frozen=True)
+class Change:
+    """The mean of the first tenth of some rows, and of the last tenth."""
+
+    before: float
+    after: float
+    significant: bool
+
+    @property
+    def amount(self) -> float:
+        return self.after - self.before
+
+    @property
+    def arrow(self) -> str:
+        return ("↑" if self.amount > 0 else "↓") if self.significant else ""
+
+
+def tame(values: Floats) -> Floats:
+    return np.clip(values, -_LARGEST, _LARGEST)
+
+
+def noise(values: Floats) -> float:
+    """The standard deviation from row to row, which a trend hardly affects."""
+    return float(np.sqrt(np.mean(np.diff(values) ** 2) / 2)) if len(values) > 1 else 0.0
+
+
+def tenth(rows: int) -> int:
+    return max(1, rows // 10)
+
+
+def change(series: Series) -> Change | None:
+    series = series.finite()
+    if not len(series):
+        return None
+    rows = tenth(len(series))
+    first, last = tame(series.values[:rows]), tame(series.values[-rows:])
+    before, after = float(first.mean()), float(last.mean())
+    scatter = noise(tame(series.values)) if rows < 50 else float(np.hypot(noise(first), noise(last))) / 2**0.5
+    error = scatter * (2 / rows) ** 0.5 + 1e-6 * abs(before)
+    return Change(before, after, len(series) >= 5 and abs(after - before) > _SIGNIFICANT * error)

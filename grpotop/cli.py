@@ -1,0 +1,107 @@
+"""The command line. Each command imports what it needs only when it runs, so that all start fast."""
+
+import argparse
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from grpotop import __version__
+from grpotop.errors import UsageError
+from grpotop.formatting import printable
+
+VIEW_NAMES = ("overview", "rewards", "lengths", "policy", "metric", "samples", "health", "runs")
+_COMMANDS = {
+    "demo": "open the app on bundled real runs, one of them replayed live",
+    "ls": "list runs",
+    "export": "print every logged value, as CSV or JSON",
+    "check": "say what is going wrong; exit with 1 if that reaches --fail-on",
+    "status": "print one line, for a tmux status bar",
+}
+_PATHS_HELP = "a log, a run folder or a tree of runs (default: this folder, configured roots, your jobs)"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # numpy would start a thread for each core of the node, which costs up to half a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    options = _parse(sys.argv[1:] if arguments is None else list(arguments))
+    try:
+        code = _run(options)
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"grpotop: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # Piped to `head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return code
+
+
+def _run(options: argparse.Namespace) -> int:
+    match options.command:
+        case "ls":
+            from grpotop.commands.ls import ls
+
+            return ls(options.paths, as_json=options.json)
+        case "export":
+            from grpotop.commands.export import export
+
+            return export(options.paths, options.metric, as_json=options.format == "json")
+        case "check":
+            from grpotop.commands.check import check
+
+            return check(options.paths, options.fail_on, as_json=options.json)
+        case "status":
+            from grpotop.commands.status import status
+
+            return status(options.paths, ascii_only=options.ascii)
+    gc.disable()  # Start-up makes no garbage worth looking for. The app turns this back on.
+    from grpotop.tui.launch import launch
+
+    return launch(options)
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    """The app takes bare paths, so a command is known by being the first word."""
+    command = arguments.pop(0) if arguments and arguments[0] in _COMMANDS else None
+    listing = "\n".join(f"  {name:8} {text}" for name, text in _COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog=f"grpotop {command}" if command else "grpotop",
+        description=_COMMANDS[command] if command else "top for GRPO training runs",
+        epilog=None if command else f"commands (grpotop COMMAND --help):\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(command=command)
+    add = parser.add_argument
+    if command != "demo":
+        add("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
+    if command in ("ls", "check"):
+        add("--json", action="store_true", help="print JSON")
+    if command == "check":
+        add("--fail-on", choices=("warning", "critical"), default="critical", help="default: critical")
+    if command == "export":
+        add("--format", choices=("csv", "json"), default="csv", help="default: csv")
+    if command in (None, "demo", "export"):
+        add(
+            "--metric",
+            action="append",
+            default=[],
+            metavar="GLOB",
+            help="only these metrics; may be repeated",
+        )
+    if command in (None, "demo", "status"):
+        add("--ascii", action="store_true", help="draw with ASCII characters only")
+    if command in (None, "demo"):
+        add("--once", action="store_true", help="print one frame and exit, as when stdout is not a terminal")
+        add("--view", choices=VIEW_NAMES, type=str.lower, help="open on this view, without the sidebar")
+        add("--theme", choices=("dark", "light"))
+        add("--smoothing", choices=("auto", "low", "high", "off"))
+        add("--poll-seconds", type=float, metavar="SECONDS", help="how often to look at files (default: 0.5)")
+        add("--version", action="version", version=f"grpotop {__version__}")
+    return parser.parse_intermixed_args(arguments)

@@ -1,0 +1,67 @@
+"""`grpotop check`"""
+
+import textwrap
+from collections.abc import Sequence
+
+from grpotop.analysis.summary import skipped_lines, span_text, step_text
+from grpotop.commands.loading import load_runs
+from grpotop.commands.output import describe, print_json
+from grpotop.formatting import printable
+from grpotop.model import Finding, Run, Severity
+
+
+def check(paths: Sequence[str], fail_on: str, *, as_json: bool) -> int:
+    runs = load_runs(paths, with_health=True)
+    if as_json:
+        print_json(map(_as_json, runs))
+    else:
+        print("\n\n".join("\n".join(_report(run)) for run in runs))
+    limit = Severity[fail_on.upper()]
+    return int(any(finding.severity >= limit for run in runs for finding in run.health.findings))
+
+
+def _as_json(run: Run) -> dict[str, object]:
+    return {
+        **describe(run),
+        "findings": [_finding_as_json(finding) for finding in run.health.findings],
+        "passed": [kind.value for kind in run.health.passed],
+        "skipped": {kind.value: reason for kind, reason in run.health.skipped.items()},
+        "normal": run.health.normal,
+    }
+
+
+def _finding_as_json(finding: Finding) -> dict[str, object]:
+    part_of = finding.part_of.value if finding.part_of else None
+    return {
+        **vars(finding),
+        "kind": finding.kind.value,
+        "severity": finding.severity.label,
+        "part_of": part_of,
+    }
+
+
+def _report(run: Run) -> list[str]:
+    health = run.health
+    lines = [printable(f"{run.name}: {run.progress.state.value}, step {step_text(run)}")]
+    for finding in health.findings:
+        indent = "      " if finding.part_of else "  "
+        lines.append(f"{indent}{finding.severity.label}: {finding.kind.value}, {span_text(finding)}")
+        lines += [_wrapped(text, indent + "  ") for text in (finding.message, finding.advice)]
+    if not health.findings:
+        lines.append("  no findings")
+    notes = [
+        *(f"normal: {text}" for text in health.normal),
+        *(f"skipped: {text}" for text in skipped_lines(health)),
+        *(f"problem: {text}" for text in run.problems),
+    ]
+    return lines + [_wrapped(note, "  ", hanging="    ") for note in notes]
+
+
+def _wrapped(text: str, indent: str, hanging: str | None = None) -> str:
+    return textwrap.fill(
+        printable(text),
+        100,
+        initial_indent=indent,
+        subsequent_indent=hanging or indent,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,13 @@
+"""Failures whose message is written for the user."""
+
+
+class UsageError(Exception):
+    """The command cannot go on. It prints the message and exits with 2."""
+
+
+class UnreadableError(Exception):
+    """A file cannot be read as a log. The message is the cause, without the path."""
+
+
+class NotALogError(UnreadableError):
+    """The file is something else, which a search passes over in silence."""

@@ -1,0 +1,6 @@
+"""Bounds on input. All are our own choice, set well above real use."""
+
+MAX_RECORD_BYTES = 16 << 20
+MAX_METRICS = 20_000
+MAX_NESTING = 32
+MAX_STEP = 2**53  # Charts place steps with floats, which are exact up to here.

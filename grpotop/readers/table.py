@@ -1,0 +1,186 @@
+"""CSV and TSV, as programs write them and as people save them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from grpotop.errors import UnreadableError
+from grpotop.model import Format
+from grpotop.readers.base import Reader
+from grpotop.readers.batch import Row, check_metric_count
+from grpotop.readers.history import History
+from grpotop.readers.jsonl import TELLTALE_METRICS, holds_samples
+from grpotop.readers.limits import MAX_RECORD_BYTES
+from grpotop.readers.rows import STEP_KEYS, TIME_KEYS, RowRecorder, as_step
+
+csv.field_size_limit(MAX_RECORD_BYTES)
+
+_TITLE_LINES = 12
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is above a thousand, or below two.
+_SPREADSHEET_SIGNS = str.maketrans({"−": "-", " ": "", "\xa0": "", "\u202f": "", "'": "", "’": ""})
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    decimal_mark: str | None
+    """None where the start of the file does not settle it."""
+
+
+def table_dialect(head: bytes) -> Dialect | None:
+    """How to read `head`, if it is the start of a table of metrics."""
+    lines = head.decode("utf-8-sig", "replace").splitlines(keepends=True)
+    lines = [line for line in lines if line.strip(",; \t\r\n")]
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        for delimiter in "\t;,|":
+            if delimiter in line and _is_header(_cells(line, delimiter)):
+                marks = _decimal_marks(lines[index + 1 :], delimiter)
+                if marks is not None:
+                    default = "." if delimiter == "," and not marks else None
+                    return Dialect(delimiter, marks.pop() if len(marks) == 1 else default)
+    return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(
+        csv.reader([line.replace("\0", "").strip("\r\n")], delimiter=delimiter, skipinitialspace=True)
+    )
+
+
+def _key(heading: str) -> str:
+    """Steps and times are known in any letter case. Other columns keep their names."""
+    name = heading.strip()
+    plain = name.lower().replace(" ", "_")
+    return plain if plain in STEP_KEYS or plain in TIME_KEYS else name
+
+
+def _is_header(cells: list[str]) -> bool:
+    keys = {_key(cell) for cell in cells} - {""}
+    known = keys.intersection(STEP_KEYS) or TELLTALE_METRICS.intersection(key.lower() for key in keys)
+    return len(keys) > 1 and bool(known) and not holds_samples(dict.fromkeys(keys, ""))
+
+
+def _decimal_marks(lines: list[str], delimiter: str) -> set[str] | None:
+    """The decimal marks that `lines` can be seen to use. None if no numbers follow the header."""
+    try:
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return None
+    numbers = [[text for cell in row if _NUMBER.fullmatch(text := _bare(cell))] for row in rows]
+    if rows and not any(len(found) > 1 for found in numbers[:5]):
+        return None
+    plain = {_decimal_mark(text) for found in numbers for text in found if not _EITHER_WAY.fullmatch(text)}
+    return plain - {""}
+
+
+def _bare(cell: str) -> str:
+    return cell.strip().translate(_SPREADSHEET_SIGNS).removesuffix("%")
+
+
+def _decimal_mark(text: str) -> str:
+    """The last mark in a number, unless it repeats, as only a thousands separator does."""
+    marks = [character for character in text if character in ".,"]
+    return marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
+
+
+class TableReader(RowRecorder, Reader):
+    format = Format.TABLE
+
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__()
+        self.history = History(in_any_order=True)
+        self._dialect = dialect
+        self._keys: list[str] = []
+        self._line = 0
+        self._counted_rows = 0
+
+    @property
+    def provisional(self) -> bool:
+        return super().provisional or self._dialect.decimal_mark is None
+
+    def feed(self, data: bytes) -> int:
+        # A final CR waits, in case it is half of a CRLF.
+        lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
+        taken = 0
+        for cells, lines_so_far in self._records(lines):
+            self._line += lines_so_far - taken
+            taken = lines_so_far
+            self._take(cells)
+        self.flush()
+        return sum(map(len, lines[:taken]))
+
+    def finish(self, tail: bytes) -> int:
+        records = list(self._records((tail + b"\n").splitlines(keepends=True)))
+        if not records or len(records[0][0]) < len(self._keys):
+            return 0
+        return self.feed(tail + b"\n") - 1
+
+    def _records(self, lines: list[bytes]) -> Iterator[tuple[list[str], int]]:
+        """Each whole record, and the number of lines read so far. A quoted cell may span lines."""
+        text = [line.decode("utf-8-sig", "replace").replace("\0", "?") for line in lines]
+        # Only a record that is still open reaches into the extra line.
+        reader = csv.reader([*text, "\n"], delimiter=self._dialect.delimiter, skipinitialspace=True)
+        try:
+            for cells in reader:
+                if reader.line_num <= len(lines):
+                    yield cells, reader.line_num
+        except csv.Error as error:
+            raise UnreadableError(f"line {self._line + 1}: {error}") from None
+
+    def _take(self, cells: list[str]) -> None:
+        if not any(cell.strip() for cell in cells):
+            return
+        if not self._keys or _key(cells[0]) == self._keys[0]:  # A resumed job repeats the header.
+            if _is_header(cells):
+                self._take_header(cells)
+                return
+            if not self._keys:
+                return
+        if any(cell.strip() for cell in cells[len(self._keys) :]):
+            self.skipped += 1
+            return
+        pairs = zip(self._keys, cells, strict=False)
+        row: Row = {key: self._value(key, cell) for key, cell in pairs if key and cell}
+        if self.steps_inferred:
+            self._counted_rows += 1
+        if self.add(row, self._counted_rows if self.steps_inferred else None) is None:
+            self.skipped += 1
+
+    def _take_header(self, cells: list[str]) -> None:
+        check_metric_count(len(cells))
+        self._keys = [_key(cell) for cell in cells]
+        name, times = Counter(filter(None, self._keys)).most_common(1)[0]
+        if times > 1 and name not in STEP_KEYS:
+            raise UnreadableError(
+                f"line {self._line}: {times} columns are named {name!r}; rename all but one"
+            )
+        self.steps_inferred = not set(STEP_KEYS).intersection(self._keys)
+
+    def _value(self, key: str, cell: str) -> object:
+        if self._dialect.decimal_mark == "." or "." not in cell:
+            try:
+                return float(cell)
+            except ValueError:
+                pass
+        text = _bare(cell)
+        if len(text) > 40 or not _NUMBER.fullmatch(text):
+            return cell.strip()
+        mark = _decimal_mark(text)
+        if _EITHER_WAY.fullmatch(text):
+            mark = self._settle(key, text)
+        plain = "".join("." if char == mark else char for char in text if char == mark or char not in ".,")
+        return float(plain) / 100 if cell.rstrip().endswith("%") else float(plain)
+
+    def _settle(self, key: str, text: str) -> str:
+        """The decimal mark for a number that reads either way."""
+        if self._dialect.decimal_mark:
+            return self._dialect.decimal_mark
+        if key in STEP_KEYS and as_step(text.replace(",", ".")) is None:
+            return ""
+        raise UnreadableError(
+            f"line {self._line}: {text} may have a decimal mark or a thousands separator; "
+            "save the table with commas between cells and points in numbers"
+        )

@@ -1,0 +1,157 @@
+"""TensorBoard event files.
+
+A long run holds millions of events with one plain scalar each, all laid out alike. Those are decoded
+with numpy, a chunk at a time, and protobuf decodes the rest.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from grpotop.model import Format, Ints, Mask
+from grpotop.readers.base import Log, Reader
+from grpotop.readers.batch import Batch, check_metric_count
+from grpotop.readers.limits import MAX_STEP
+from grpotop.readers.protos import message_class
+from grpotop.readers.rows import STEP_KEYS, parse_json
+from grpotop.readers.tfrecord import frames
+from grpotop.readers.tracker import with_trainer_names
+from grpotop.settings import allowed_settings
+
+_Event = message_class(
+    Event={"wall_time": (1, "double"), "step": (2, "int64"), "summary": (5, "Summary")},
+    Summary={"values": (1, "[Value]")},
+    Value={"tag": (1, "bytes"), "simple": (2, "float"), "tensor": (8, "Tensor")},
+    Tensor={
+        "dtype": (1, "int64"),
+        "content": (4, "bytes"),
+        "floats": (5, "[float]"),
+        "doubles": (6, "[double]"),
+        "ints": (7, "[int64]"),
+        "strings": (8, "[bytes]"),
+        "longs": (10, "[int64]"),
+    },
+)
+_TENSOR_TYPES = {1: "<f4", 2: "<f8", 3: "<i4", 9: "<i8"}
+_SCALAR = np.dtype([("event", "i8"), ("tag", "i8"), ("step", "i8"), ("time", "f8"), ("value", "f8")])
+_Scalars = np.ndarray[Any, np.dtype[np.void]]
+# EasyR1 logs `placeholder` only to make TensorBoard show its settings.
+_NOT_METRICS = frozenset({*STEP_KEYS, "train/step", "eval/step", "placeholder"})
+_SLIME_REWARD = b"rollout/raw_reward"
+
+
+class TensorBoardReader(Reader):
+    format = Format.TENSORBOARD
+    record = "record"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tag_numbers: dict[bytes, int] = {}
+        self._names: list[str] = []
+        self._rollout = -1
+
+    def feed(self, data: bytes) -> int:
+        found = frames(data)
+        self.skipped += found.damaged
+        plain, scalars = self._plain_scalars(data, found.starts, found.ends)
+        others = [
+            scalar
+            for event in np.flatnonzero(~plain).tolist()
+            for scalar in self._decode(event, data[found.starts[event] : found.ends[event]])
+        ]
+        if others:
+            scalars = np.concatenate((scalars, np.array(others, _SCALAR)))
+            scalars = scalars[scalars["event"].argsort(kind="stable")]
+        if len(scalars):
+            self._take(scalars)
+        return found.consumed
+
+    def snapshot(self) -> Log:
+        log = with_trainer_names(super().snapshot())
+        closing = log.metrics.get("train_runtime")
+        return replace(log, finished=bool(closing and closing.last_step == log.last_step))
+
+    def _plain_scalars(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Mask, _Scalars]:
+        """Decode the events that are exactly: time, step, and one short tag with a float."""
+        octets = np.frombuffer(data + bytes(32), np.uint8)
+        has_step = octets[starts + 9] == 0x10
+        steps, position, more = np.zeros(len(starts), np.int64), starts + 9 + has_step, has_step
+        for shift in range(0, 35, 7):
+            steps |= (octets[position] & 0x7F).astype(np.int64) * more << shift
+            position, more = position + more, more & (octets[position] >= 0x80)
+        layout = octets[position[:, None] + np.arange(6)].astype(np.int64)
+        tag_length = layout[:, 5]
+        plain = (
+            (octets[starts] == 0x09)
+            & ~more
+            & (layout[:, 0::2] == (0x2A, 0x0A, 0x0A)).all(axis=1)
+            & (layout[:, 1] == tag_length + 9)
+            & (layout[:, 1] < 0x80)
+            & (position + tag_length + 11 == ends)
+            & (octets[ends - 5] == 0x15)
+        )
+        starts, ends = starts[plain], ends[plain]
+        spans = zip((position[plain] + 6).tolist(), (ends - 5).tolist(), strict=True)
+        tags = [data[start:end] for start, end in spans]
+        for tag in dict.fromkeys(tags):
+            self._number(tag)
+        scalars = np.empty(len(starts), _SCALAR)
+        scalars["event"] = np.flatnonzero(plain)
+        scalars["tag"] = list(map(self._tag_numbers.__getitem__, tags))
+        scalars["step"] = steps[plain]
+        scalars["time"] = octets[starts[:, None] + np.arange(1, 9)].view("<f8")[:, 0]
+        scalars["value"] = octets[ends[:, None] + np.arange(-4, 0)].view("<f4")[:, 0]
+        return plain, scalars
+
+    def _decode(self, index: int, payload: bytes) -> list[tuple[int, int, int, float, float]]:
+        try:
+            event = _Event.FromString(payload)
+        except DecodeError:
+            self.skipped += 1
+            return []
+        scalars = []
+        for value in event.summary.values:
+            if value.tag == b"args/text_summary" and value.tensor.strings:
+                config = parse_json(value.tensor.strings[0])
+                self.settings.update(allowed_settings(config) if isinstance(config, dict) else {})
+            number = value.simple if value.HasField("simple") else _tensor_scalar(value.tensor)
+            if number is not None and 0 <= event.step <= MAX_STEP:
+                scalars.append((index, self._number(value.tag), event.step, event.wall_time, number))
+        return scalars
+
+    def _number(self, tag: bytes) -> int:
+        if tag not in self._tag_numbers:
+            check_metric_count(len(self._names) + 1)
+            self._tag_numbers[tag] = len(self._names)
+            self._names.append(tag.decode(errors="replace"))
+        return self._tag_numbers[tag]
+
+    def _take(self, scalars: _Scalars) -> None:
+        tags, steps = scalars["tag"], scalars["step"]
+        if _SLIME_REWARD in self._tag_numbers:
+            steps = self._on_rollout_axis(tags, steps)
+        order = tags.argsort(kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(tags[order])) + 1)
+        named = ((self._names[tags[rows[0]]], rows) for rows in groups)
+        columns = {name: (rows, scalars["value"][rows]) for name, rows in named if name not in _NOT_METRICS}
+        self.history.extend(Batch(steps, scalars["time"], columns))
+
+    def _on_rollout_axis(self, tags: Ints, steps: Ints) -> Ints:
+        """slime counts `train/` tags in updates. Each moves to the rollout that came before it."""
+        is_rollout = tags == self._tag_numbers[_SLIME_REWARD]
+        rollouts = np.append(self._rollout, steps[is_rollout])[is_rollout.cumsum()]
+        self._rollout = int(rollouts[-1])
+        is_update = np.array([name.startswith("train/") for name in self._names])[tags]
+        return np.where(is_update & (rollouts >= 0), rollouts, steps)
+
+
+def _tensor_scalar(tensor: Any) -> float | None:
+    if tensor.dtype not in _TENSOR_TYPES:
+        return None
+    dtype = np.dtype(_TENSOR_TYPES[tensor.dtype])
+    if len(tensor.content) == dtype.itemsize:
+        return float(np.frombuffer(tensor.content, dtype)[0])
+    numbers = tensor.floats or tensor.doubles or tensor.ints or tensor.longs
+    return float(numbers[0]) if len(numbers) == 1 else None

@@ -1,0 +1,64 @@
+"""What TensorBoard, W&B and Trackio logs have in common."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from grpotop.model import Series
+from grpotop.readers.base import Log
+from grpotop.readers.batch import Row
+from grpotop.readers.rows import TRAINER_STEP_KEYS, RowRecorder
+
+_ADDED_PREFIXES = {"train/": "", "eval/": "eval_", "test/": "test_"}
+
+
+def with_trainer_names(log: Log) -> Log:
+    """Undo the prefixes that Hugging Face's and OpenRLHF's tracker callbacks put on every name.
+
+    Trainers whose own names begin with `train/` have other sections too, and keep their names.
+    """
+    prefixed = [name.startswith(tuple(_ADDED_PREFIXES)) for name in log.metrics]
+    if not (all(prefixed) or "train/epoch" in log.metrics or "logging_steps" in log.settings):
+        return log
+    return replace(log, metrics=_renamed(log.metrics), first_launch=_renamed(log.first_launch))
+
+
+def _renamed(metrics: Mapping[str, Series]) -> dict[str, Series]:
+    renamed = {}
+    for name, series in metrics.items():
+        section, slash, rest = name.partition("/")
+        prefix = _ADDED_PREFIXES.get(section + slash)
+        renamed[name if prefix is None else prefix + rest] = series
+    return renamed
+
+
+@lru_cache(maxsize=64)
+def _bookkeeping(keys: tuple[str, ...]) -> list[str]:
+    """The tracker's own fields, TRL's profiling timers, and slime's second counter."""
+    return [key for key in keys if key.startswith(("_", "profiling/")) or key in ("train/step", "eval/step")]
+
+
+class TrackerRecorder(RowRecorder):
+    """Rows from a tracker, whose own step counts calls to `log`, unless the trainer sets it."""
+
+    record = "record"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.name: str | None = None
+        self._trainer_step: int | None = None
+
+    def add_tracked(self, row: Row, tracker_step: int | None, time: float) -> None:
+        for key in _bookkeeping(tuple(row)):
+            del row[key]
+        if dict in map(type, row.values()):  # Tables, images and histograms have a `_type`.
+            row = {key: cell for key, cell in row.items() if not (isinstance(cell, dict) and "_type" in cell)}
+        if not TRAINER_STEP_KEYS.isdisjoint(row):
+            self._trainer_step = self.add(row, time=time)
+        elif row and self._trainer_step is not None:
+            self.add(row, self._trainer_step, time)
+        elif row and "logging_steps" not in self.settings:
+            self.add(row, tracker_step, time)
+
+    def snapshot(self) -> Log:
+        return replace(with_trainer_names(super().snapshot()), name=self.name)

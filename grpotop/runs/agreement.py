@@ -1,0 +1,128 @@
+"""Whether two logs tell of the same training."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from grpotop.model import Floats, Format, Ints, Mask, Series
+from grpotop.readers.base import Log
+
+_COMPARED_METRICS = 40
+_PROBES = 48
+# Settings and counters are the same in many runs, so they are no evidence. Consoles round the epoch.
+_UNTELLING = frozenset({"epoch", "learning_rate", "lr", "actor/lr", "training/epoch", "total_flos"})
+_ENOUGH_VALUES = 3
+
+
+def first_disagreement(one: Log, other: Log) -> int | None:
+    """The first shared step at which a value differs by more than rounding."""
+    found = None
+    for mine, theirs in _overlaps(one.metrics, other.metrics):
+        if _compare(_probes(mine), theirs, _is_rounded(one, other))[1].all():
+            continue
+        shared, close = _compare(mine, theirs, _is_rounded(one, other))
+        step = int(shared.steps[close.argmin()])
+        found = step if found is None else min(found, step)
+    return found
+
+
+def agree(one: Log, other: Log) -> bool:
+    """Whether they have equal values at their shared steps, now or before one of them was relaunched."""
+    if one.steps_inferred != other.steps_inferred:
+        inferred, exact = (one, other) if one.steps_inferred else (other, one)
+        return _aligned_by_values(inferred, exact) is not None
+    pairs = (
+        (one.metrics, other.metrics),
+        (one.first_launch, other.metrics),
+        (one.metrics, other.first_launch),
+    )
+    return any(_metrics_agree(mine, theirs, _is_rounded(one, other)) for mine, theirs in pairs)
+
+
+def aligned(log: Log, exact: Log) -> Log | None:
+    """`log`, whose steps are only a count, on the steps of `exact`. None if nothing places it."""
+    if by_values := _aligned_by_values(log, exact):
+        return by_values
+    mine, theirs = log.metrics.get("epoch"), exact.metrics.get("epoch")
+    if not mine or not theirs or not theirs.values[-1] > 0:
+        return log
+    # These rows come after all of `exact`'s, or replace them. Only their epochs can say which.
+    steps = np.nan_to_num(mine.values * theirs.last_step / theirs.values[-1]).clip(0, 2**40).round()
+    if len(mine) == len(log.rows) and (np.diff(steps) > 0).all():
+        return renumbered(log, mine.steps, steps.astype(np.int64), inferred=True)
+    return log if mine.values[0] <= theirs.values[0] + 0.01 else None
+
+
+def renumbered(log: Log, former: Ints, new: Ints, *, inferred: bool) -> Log:
+    def move(series: Series) -> Series:
+        series = series[series.steps.searchsorted(former[0]) :]
+        return Series(new[former.searchsorted(series.steps, "right") - 1], series.values)
+
+    restarts = np.array(log.restarts, np.int64)
+    return replace(
+        log,
+        metrics={name: moved for name, series in log.metrics.items() if len(moved := move(series))},
+        rows=move(log.rows),
+        restarts=tuple(move(Series(restarts, restarts.astype(float))).steps.tolist()),
+        steps_inferred=inferred,
+    )
+
+
+def _aligned_by_values(log: Log, exact: Log) -> Log | None:
+    name = next((name for name in ("grad_norm", "loss", "reward") if name in log.metrics), "")
+    mine, theirs = log.metrics.get(name), exact.metrics.get(name)
+    if not mine or not theirs:
+        return None
+    interval = int(theirs.steps[-1] - theirs.steps[-2]) if len(theirs) > 1 else theirs.last_step
+    for start in np.flatnonzero(_close(theirs.values, mine.values[:1], rounded=True))[:20]:
+        known = theirs.steps[start : start + len(mine)]
+        beyond = known[-1] + max(1, interval) * np.arange(1, len(mine) - len(known) + 1)
+        candidate = renumbered(log, mine.steps, np.append(known, beyond), inferred=False)
+        if _metrics_agree(candidate.metrics, exact.metrics, rounded=True):
+            return candidate
+    return None
+
+
+def _metrics_agree(mine: Mapping[str, Series], theirs: Mapping[str, Series], rounded: bool) -> bool:
+    telling = 0
+    for one, other in _overlaps(mine, theirs):
+        shared, close = _compare(_probes(one), other, rounded)
+        if not close.all():
+            return False
+        telling += int(np.count_nonzero(np.abs(shared.values) > 0.005))
+    return telling >= _ENOUGH_VALUES
+
+
+def _overlaps(mine: Mapping[str, Series], theirs: Mapping[str, Series]) -> Iterator[tuple[Series, Series]]:
+    names = (name for name in mine if name in theirs and name not in _UNTELLING)
+    for name in islice(names, _COMPARED_METRICS):
+        other = theirs[name]
+        if len(other) and len(one := mine[name].between(other.first_step, other.last_step)):
+            yield one, other
+
+
+def _probes(series: Series) -> Series:
+    """Launches that part ways stay apart, so a spread of steps that ends on the last is enough."""
+    return series[:: -(len(series) // _PROBES + 1)]
+
+
+def _compare(one: Series, other: Series, rounded: bool) -> tuple[Series, Mask]:
+    """The points of `one` at shared steps, and which of them equal `other`'s."""
+    index = other.steps.searchsorted(one.steps)
+    shared = other.steps[index] == one.steps
+    return one[shared], _close(one.values[shared], other.values[index[shared]], rounded=rounded)
+
+
+def _close(one: Floats, other: Floats, *, rounded: bool) -> Mask:
+    """A console keeps four digits or three decimals, and TensorBoard a float32."""
+    relative, absolute = (1e-3, 5.1e-4) if rounded else (1e-6, 1e-8)
+    with np.errstate(all="ignore"):
+        near = np.abs(one - other) <= absolute + relative * np.abs(other)
+    close: Mask = near | ~(np.isfinite(one) | np.isfinite(other))
+    return close
+
+
+def _is_rounded(*logs: Log) -> bool:
+    return any(log.format in (Format.CONSOLE, Format.TABLE) for log in logs)

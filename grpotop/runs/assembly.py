@@ -1,0 +1,120 @@
+"""A group of logs turned into a `Run`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grpotop.analysis.progress import Signs, recent_gaps
+from grpotop.analysis.roles import CustomRoles, assign_roles
+from grpotop.formatting import count
+from grpotop.model import Format, Origin, Progress, Role, Run
+from grpotop.readers.base import Log
+from grpotop.runs.merge import merge
+from grpotop.runs.parts import Home, Part
+from grpotop.settings import Setting, positive_number
+
+_STEP_LIMITS = ("max_steps", "trainer.total_training_steps")
+
+
+@dataclass(frozen=True)
+class Assembled:
+    """A run as its files tell it, and the signs from which its state follows as time passes."""
+
+    run: Run
+    signs: Signs
+
+
+def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> Assembled:
+    merged = merge(parts)
+    problems = [f"{part.path.name}: {text}" for part in parts for text in _problems(part)]
+    if merged.replaced_rows:
+        problems.append(f"a restart replaced {count(merged.replaced_rows, 'row')}")
+    settings = _settings(parts, merged.current)
+    run = Run(
+        key=home.identity,
+        name=home.path.name,
+        path=home.path,
+        metrics=merged.metrics,
+        roles=assign_roles(tuple(merged.metrics), custom_roles),
+        settings=settings,
+        clock=merged.clock,
+        restarts=merged.restarts,
+        steps_inferred=merged.steps_inferred,
+        sources=tuple(Origin(part.path, part.log.format, part.log.last_step) for part in parts),
+        problems=tuple(problems),
+        loaded=min(part.reading.loaded for part in parts),
+    )
+    step = _step(merged.current)
+    limits = (
+        log.bar.total if log.bar else positive_number(log.settings, *_STEP_LIMITS) for log in merged.current
+    )
+    limit = next(filter(None, limits), None) or positive_number(settings, *_STEP_LIMITS)
+    # Rows that are only counted cannot be held against a true limit.
+    counted = run.steps_inferred and not any(log.bar for log in merged.current)
+    finished = any(log.finished and log.last_step == step for log in merged.current)
+    finished |= bool(step is not None and limit and step >= limit and not counted)
+    seconds_per_step, usual_gap, longest_gap = _pace(run, parts, merged.current)
+    updated_at = max(filter(None, (part.reading.updated_at(part.log) for part in parts)), default=None)
+    return Assembled(
+        replace(
+            run,
+            progress=Progress(
+                step=step,
+                max_steps=int(limit) if limit else None,
+                seconds_per_step=seconds_per_step,
+                updated_at=updated_at,
+            ),
+        ),
+        Signs(finished, bool(limit), updated_at, usual_gap, longest_gap, run.checkpoints_only),
+    )
+
+
+def _problems(part: Part) -> tuple[str, ...]:
+    return (*part.log.problems, *filter(None, [part.reading.trouble]))
+
+
+def _settings(parts: Sequence[Part], current: Sequence[Log]) -> dict[str, Setting]:
+    settings: dict[str, Setting] = {}
+    for log in (*(part.log for part in parts), *reversed(current)):
+        settings.update({name: value for name, value in log.settings.items() if value != -1})
+    return settings
+
+
+def _step(current: Sequence[Log]) -> int | None:
+    """The furthest that any source has got, unless a fresh bar shows that a relaunch is starting over."""
+    freshest = current[0] if current else None
+    if freshest and freshest.format is Format.CONSOLE and freshest.bar:
+        furthest_row = freshest.last_step if freshest.metrics else max(log.last_step or 0 for log in current)
+        if freshest.bar.step < (furthest_row or 0) - 1 and not freshest.steps_inferred:
+            return freshest.bar.step
+    steps = [log.last_step for log in current] + [log.bar.step for log in current if log.bar]
+    return max((step for step in steps if step is not None), default=None)
+
+
+def _pace(
+    run: Run, parts: Sequence[Part], current: Sequence[Log]
+) -> tuple[float | None, float | None, float]:
+    """Seconds per step, the usual seconds between arrivals of data, and the longest of late."""
+    by_clock, longest_gap = recent_gaps(run.clock, run.restarts)
+    by_bar = next((log.bar.seconds_per_step for log in current if log.bar and log.bar.seconds_per_step), None)
+    step_times = run.series(Role.STEP_TIME)[-20:].finite().values
+    by_metric = (
+        float(np.median(step_times))
+        if len(step_times) and 0 < step_times.min() < step_times.max() + 1 < 1e7
+        else None
+    )
+    observed = min(filter(None, (part.reading.usual_gap_seconds for part in parts)), default=None)
+    if run.checkpoints_only:
+        save_steps = positive_number(run.settings, "save_steps")
+        by_saves = (
+            observed / save_steps if observed and observed > 60 and save_steps and save_steps >= 1 else None
+        )
+        seconds_per_step = by_saves or by_metric
+        expected = seconds_per_step * save_steps if seconds_per_step and save_steps else 0
+        return seconds_per_step, observed and max(observed, expected), 0.0
+    seconds_per_step = by_clock or by_bar or by_metric
+    recent_rows = max((log.rows for log in current), key=len).steps[-10:] if current else ()
+    row_interval = int(np.diff(recent_rows).max()) if len(recent_rows) > 1 else 1
+    expected = seconds_per_step * (1 if by_bar else row_interval) if seconds_per_step else 0
+    return seconds_per_step, max(observed or 0, expected) or None, longest_gap

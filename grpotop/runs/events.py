@@ -1,0 +1,52 @@
+"""File events, which only wake the polling early. A write from another host makes none."""
+
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+_RETRY_SECONDS = 10
+
+
+class Events:
+    def __init__(self, on_change: Callable[[Iterable[Path]], None]) -> None:
+        self._on_change = on_change
+        self._folders: frozenset[Path] = frozenset()
+        self._stop = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def watch(self, folders: frozenset[Path]) -> None:
+        if folders != self._folders:
+            self._stop.set()
+            self._folders, self._stop = folders, threading.Event()
+            thread = threading.Thread(target=self._run, args=(folders, self._stop), daemon=True)
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+            thread.start()
+
+    def stop(self) -> None:
+        """Waits a moment, because a thread that is inside the Rust watcher at exit can abort Python."""
+        self._stop.set()
+        for thread in self._threads:
+            thread.join(0.3)
+
+    def _run(self, folders: frozenset[Path], stop: threading.Event) -> None:
+        import logging
+
+        from watchfiles import watch
+
+        logging.getLogger("watchfiles").disabled = logging.getLogger("watchfiles.main").disabled = True
+        while not stop.is_set():
+            try:
+                for changes in watch(
+                    *filter(Path.is_dir, folders),
+                    recursive=False,
+                    watch_filter=None,
+                    debounce=80,
+                    step=40,
+                    force_polling=False,
+                    ignore_permission_denied=True,
+                    stop_event=stop,
+                ):
+                    self._on_change({Path(path) for _, path in changes})
+            except (OSError, RuntimeError, ValueError):
+                # The inotify limit, a folder that went, or a name that is not UTF-8. Polling carries on.
+                stop.wait(_RETRY_SECONDS)

@@ -1,0 +1,118 @@
+"""One folder's entries, sorted into what may be a log, what is worth entering, and the rest."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from grpotop.runs.files import cause
+
+STATE_NAME = "trainer_state.json"
+CHECKPOINT = re.compile(r"checkpoint-\d+")
+# Content decides what a file is. Names only decide which files a search opens, and in what order.
+_LIKELY = re.compile(
+    r".*(?:\.(?:log|out|err|jsonl|csv|tsv|wandb|db|[oe]\d+|log\.\d+)|tfevents.*|state.*\.json)"
+)
+_NEVER = re.compile(
+    r"""\..* | debug(?:-\w+)?\.log | (?:tokenizer.*|vocab|.*config|.*\.index|.*\.table)\.json | merges\.txt
+    | .*-(?:wal|shm|journal) | .*\.(?:
+        safetensors|bin|pt|pth|ckpt|distcp|gguf|onnx|h5|np[yz]|pkl|pickle|model|arrow|parquet
+        |py[cio]?|ipynb|sh|[ch](?:pp|c)?|cuh?|rs|go|[jt]sx?|java|so[.\d]*|[ao]|lock|toml|ya?ml|md|rst|tex|html?|css
+        |png|jpe?g|gif|svg|webp|pdf|mp[34]|wav|flac|zip|tar|t?gz|xz|zst|bz2|whl|jinja|sw[op]|tmp|part)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SKIPPED_FOLDERS = re.compile(
+    r"\..*|__pycache__|site-packages|node_modules|(?:hf_|huggingface_|pip_|unsloth_compiled_)?cache"
+    r"|mlruns|completions|media|global_step_?\d+|(?:models|datasets)--.*"
+)
+_MARKS_OF_TOOLING = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+_MAX_ENTRIES = 50_000
+_MAX_LIKELY_FILES = 2000
+_MAX_OTHER_FILES = 100
+
+
+def may_be_log(name: str) -> bool:
+    return not _NEVER.fullmatch(name)
+
+
+def is_likely_log(name: str) -> bool:
+    return bool(_LIKELY.fullmatch(name))
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: tuple[Path, ...] = ()
+    states: tuple[Path, ...] = ()
+    """Where this folder's trainer states are, or will be once a save ends."""
+    folders: tuple[Path, ...] = ()
+    trouble: str | None = None
+
+
+class Folder:
+    """`poll` runs on a crew thread. Other threads only look at `result`."""
+
+    def __init__(self, path: Path, depth_left: int) -> None:
+        self.path, self.depth_left = path, depth_left
+        self.not_before = 0.0  # Handed on to the sources inside.
+        self.result = Listing()
+        self._stamp: tuple[int, int] | None = None
+        self._confirmed = False
+
+    def poll(self) -> bool:
+        try:
+            status = os.stat(self.path)
+            stamp = status.st_ino, status.st_mtime_ns
+            if stamp == self._stamp and self._confirmed:
+                return False
+            listing = self._list()
+            # An entry made in the same clock tick as a listing leaves the stamp as it was.
+            self._confirmed = stamp == self._stamp or abs(time.time() - status.st_mtime) > 3600
+            self._stamp = stamp
+        except OSError as error:
+            self._stamp, listing = (
+                None,
+                Listing(trouble=None if isinstance(error, FileNotFoundError) else cause(error)),
+            )
+        if listing != self.result:
+            self.result = listing
+        return False
+
+    def report(self, trouble: str) -> None:
+        self.result = Listing(trouble=trouble)
+
+    def _list(self) -> Listing:
+        with os.scandir(self.path) as scan:
+            entries = sorted(islice(scan, _MAX_ENTRIES), key=lambda entry: entry.name)
+        if any(entry.name in _MARKS_OF_TOOLING for entry in entries):
+            return Listing()
+        likely: list[os.DirEntry[str]] = []
+        others: list[os.DirEntry[str]] = []
+        states, folders = [], []
+        for entry in entries:
+            if entry.name == STATE_NAME:
+                states.append(Path(entry.path))
+            elif CHECKPOINT.fullmatch(entry.name):
+                states.append(Path(entry.path, STATE_NAME))
+            elif _is_folder(entry):
+                if not _SKIPPED_FOLDERS.fullmatch(entry.name):
+                    folders.append(_real_path(entry))
+            elif may_be_log(entry.name):
+                (likely if is_likely_log(entry.name) else others).append(entry)
+        files = map(_real_path, likely[-_MAX_LIKELY_FILES:] + others[:_MAX_OTHER_FILES])
+        crowded = len(entries) == _MAX_ENTRIES or len(likely) > _MAX_LIKELY_FILES
+        trouble = "too many entries to search them all" if crowded else None
+        return Listing(tuple(files), tuple(states), tuple(folders), trouble)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads to itself.
+        return False
+
+
+def _real_path(entry: os.DirEntry[str]) -> Path:
+    """Everything is known by its real path, so links neither loop nor show a run twice."""
+    return Path(os.path.realpath(entry.path) if entry.is_symlink() else entry.path)

@@ -1,0 +1,193 @@
+"""Which logs belong to one training job. They are joined only on evidence, the strongest first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from grpotop.model import Format
+from grpotop.runs.agreement import agree
+from grpotop.runs.jobs import Job
+from grpotop.runs.parts import Home, Part
+
+_NEAREST_TRIED = 32
+
+
+@dataclass(eq=False)
+class Group:
+    home: Home
+    parts: list[Part] = field(default_factory=list)
+
+    @property
+    def formats(self) -> set[Format]:
+        """Of the logs with rows. A job has one writer of each."""
+        return {part.log.format for part in self.parts if part.log.metrics and not part.is_console_copy}
+
+    @property
+    def is_console(self) -> bool:
+        return all(part.log.format is Format.CONSOLE for part in self.parts)
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool]:
+        """Of two groups that join, the higher keeps its home."""
+        return self.home.is_output_folder, not self.is_console, bool(self.formats)
+
+
+def outline(part: Part) -> tuple[object, ...]:
+    """What grouping can depend on. It changes ever more rarely as a log grows."""
+    log, named = part.log, part.reading.output_folders[part.index]
+    first_values = tuple(series.values[:1].tobytes() for series in list(log.metrics.values())[:8])
+    return (
+        part.key,
+        log.format,
+        len(log.rows).bit_length(),
+        log.restarts,
+        log.steps_inferred,
+        named,
+        first_values,
+    )
+
+
+class Grouper:
+    def __init__(self) -> None:
+        self._groups: list[Group] = []
+        self._verdicts: dict[tuple[object, object], bool] = {}
+
+    def group(self, parts: Iterable[Part], jobs: Sequence[Job]) -> list[Group]:
+        by_home: dict[str, Group] = {}
+        for part in sorted(parts, key=lambda part: (not part.home.is_output_folder, part.key)):
+            by_home.setdefault(part.home.identity, Group(part.home)).parts.append(part)
+        self._groups = list(by_home.values())
+        if len(self._verdicts) > 100_000:
+            self._verdicts.clear()
+        self._join_by_named_folder()
+        self._join_by_process(jobs)
+        self._join_bars()
+        self._join_by_values()
+        self._join_by_lying_inside()
+        return [group for group in self._groups if group.parts]
+
+    def _join_by_named_folder(self) -> None:
+        """A sweep may reuse one `output_dir`. Its last tracker run joins, with those that it resumed."""
+        guests: dict[Path, list[Group]] = defaultdict(list)
+        for group in self._groups:
+            named = next(
+                filter(None, (part.reading.output_folders[part.index] for part in group.parts)), None
+            )
+            if named and not group.home.is_output_folder:
+                guests[named].append(group)
+        for host in self._groups:
+            first_steps: dict[Format, int] = {}
+            launches = guests.get(host.home.path, []) if host.home.is_output_folder else []
+            for guest in sorted(launches, key=lambda group: -max(part.started_at for part in group.parts)):
+                lead = min(guest.parts, key=lambda part: part.is_console_copy)
+                kind, first_step = lead.log.format, lead.log.first_step
+                if first_step is None or first_step < first_steps.get(kind, first_step + 1):
+                    first_steps.update({} if first_step is None else {kind: first_step})
+                    _join(host, guest)
+
+    def _join_by_process(self, jobs: Sequence[Job]) -> None:
+        """A file belongs to the last job that wrote it. A process that writes several runs joins none."""
+        last_written: dict[Path, float] = {}
+        for job in sorted(jobs, key=lambda job: -job.started_at):
+            own = {
+                path
+                for path in job.files
+                if last_written.setdefault(path, job.started_at) < job.started_at + 600
+            }
+            touched = [
+                group
+                for group in self._groups
+                if any(part.path in own for part in group.parts)
+                or (group.parts and group.home.path == job.output_folder)
+            ]
+            writers = Counter(kind for group in touched for kind in group.formats)
+            if (
+                sum(group.home.is_output_folder for group in touched) <= 1
+                and max(writers.values(), default=0) <= 1
+            ):
+                for guest in touched:
+                    _join(max(touched, key=lambda group: (bool(group.parts), group.rank)), guest)
+
+    def _join_bars(self) -> None:
+        """Where stdout and stderr went to two files, the bars join the rows that lack them."""
+        for guest in self._groups:
+            if guest.parts and guest.is_console and not guest.formats:
+                path = guest.home.path
+                siblings = [
+                    (group, part)
+                    for group in self._groups
+                    for part in group.parts
+                    if part.log.format is Format.CONSOLE and part.log.steps_inferred and not part.log.bar
+                    if part.path.parent == path.parent
+                ]
+                matching = [pair for pair in siblings if pair[1].path.stem == path.stem]
+                job_numbered = any(character.isdigit() for character in path.name)
+                if len(candidates := matching or ([] if job_numbered else siblings)) == 1:
+                    _join(candidates[0][0], guest)
+
+    def _join_by_values(self) -> None:
+        """Runs of a sweep can have equal values, so only the nearest that agrees is considered."""
+        formats = {group: group.formats for group in self._groups}
+        for guest in sorted(self._groups, key=lambda group: (group.is_console, group.rank)):
+            if guest.home.is_output_folder or not any(part.log.metrics for part in guest.parts):
+                continue
+            is_copy = all(part.is_console_copy for part in guest.parts)
+            hosts = [host for host in self._groups if host is not guest and host.parts and formats[host]]
+            if guest.is_console and not is_copy:
+                folder = guest.home.path.parent.parts
+                hosts = [host for host in hosts if host.home.path.parts[: len(folder)] == folder]
+                hosts = [host for host in hosts if not host.is_console]
+            elif all(formats[host] & formats[guest] for host in hosts):
+                continue
+            hosts.sort(key=lambda host: _distance(guest, host))
+            host = next((host for host in hosts[:_NEAREST_TRIED] if self._agree(guest, host)), None)
+            if host and not _has_own_writer(host, guest):
+                winner, loser = (host, guest) if host.rank >= guest.rank else (guest, host)
+                _join(winner, loser)
+                formats[winner] = winner.formats
+
+    def _join_by_lying_inside(self) -> None:
+        """The only console log in an output folder is that job's, even if it is a relaunch's."""
+        consoles: dict[Path, list[Group]] = defaultdict(list)
+        for group in self._groups:
+            if group.parts and group.is_console:
+                consoles[group.home.path.parent].append(group)
+        for host in self._groups:
+            inside = consoles.get(host.home.path, [])
+            if len(inside) == 1 and host.home.is_output_folder and Format.CONSOLE not in host.formats:
+                _join(host, inside[0])
+
+    def _agree(self, guest: Group, host: Group) -> bool:
+        for mine in guest.parts:
+            for theirs in host.parts:
+                key = outline(mine), outline(theirs)
+                if key not in self._verdicts:
+                    self._verdicts[key] = agree(mine.log, theirs.log)
+                if self._verdicts[key]:
+                    return True
+        return False
+
+
+def _join(host: Group, guest: Group) -> None:
+    if host is not guest:
+        host.parts += guest.parts
+        guest.parts = []
+
+
+def _has_own_writer(host: Group, guest: Group) -> bool:
+    """Whether `host` already has a log like the guest's. A resumed job's second console log may join."""
+    if not guest.is_console or not guest.formats:
+        return bool(host.formats & guest.formats)
+    first_step = guest.parts[0].log.first_step
+    consoles = [part for part in host.parts if part.log.format is Format.CONSOLE and not part.is_console_copy]
+    return any(part.log.first_step == first_step for part in consoles)
+
+
+def _distance(guest: Group, host: Group) -> tuple[int, bool, int, float]:
+    mine, theirs = guest.home.path.parts, host.home.path.parts
+    shared = next(
+        (index for index, (a, b) in enumerate(zip(mine, theirs, strict=False)) if a != b), len(theirs)
+    )
+    apart_seconds = abs(guest.parts[0].reading.modified_at - host.parts[0].reading.modified_at)
+    return -shared, _has_own_writer(host, guest), len(theirs), apart_seconds

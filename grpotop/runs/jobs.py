@@ -1,0 +1,131 @@
+"""The user's own processes that may be training, and where they write."""
+
+import os
+import re
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from grpotop.runs.folders import may_be_log
+
+_OUTPUT_OPTION = re.compile(r"(?:--|[+\w.]*\.)?(?:output[_-]dir|out[_-]dir|out|log_path|default_local_dir)")
+_LAUNCHER = re.compile(r"python|pt_main_thread|torchrun|accelerate|deepspeed|swift|trl|llamafactory|ray::")
+_TRAINING_WORDS = re.compile(
+    r"train|grpo(?!top)|ppo\b|rloo|sft|finetun|verl|torchrun|accelerate|deepspeed|swift"
+)
+_WATCHERS = frozenset(
+    {"grpotop", "tensorboard", "pytest", "py.test", "wandb", "mlflow", "ipykernel_launcher"}
+)
+# These write logs without being the job that makes them.
+_COPIERS = frozenset({"rsync", "scp", "sftp-server", "cp", "mv", "tar", "git", "rclone", "vim", "nvim"})
+_EXAMINED_A_POLL = 8
+
+
+@dataclass(frozen=True)
+class Job:
+    pid: int
+    started_at: float
+    parent_pid: int = field(compare=False)
+    command: int = field(compare=False)
+    """A hash, which tells the workers of one job. The command line itself may hold secrets."""
+    files: frozenset[Path] = field(compare=False)
+    """The regular files that it has open for writing, redirected output among them."""
+    output_folder: Path | None = field(compare=False)
+    nearby: tuple[Path, ...] = field(compare=False)
+    """For a process that looks like a trainer, the folders under which it probably writes."""
+
+
+class Jobs:
+    """`poll` runs on a crew thread. Other threads only look at `result`, and set `watched`."""
+
+    path = Path("/proc")
+
+    def __init__(self) -> None:
+        self.result: tuple[Job, ...] = ()
+        self.watched: frozenset[int] = frozenset()
+        self._due: dict[int, float] = {}
+        self._jobs: dict[int, Job] = {}
+
+    def poll(self) -> bool:
+        """New processes are examined at once, and then less often as they age."""
+        now, pids = time.time(), set(psutil.pids()) - {os.getpid()}
+        self._due = {pid: due for pid, due in self._due.items() if pid in pids}
+        jobs = {pid: job for pid, job in self._jobs.items() if pid in pids and self._is_alive(pid)}
+        overdue = sorted((pid for pid, due in self._due.items() if due < now), key=self._due.__getitem__)
+        for pid in (*(pids - self._due.keys()), *overdue[:_EXAMINED_A_POLL]):
+            self._due[pid] = float("inf")
+            try:
+                process = psutil.Process(pid)
+                if process.uids().real == os.getuid():
+                    age = now - process.create_time()
+                    self._due[pid] = now + min(max(1, age / 8), 30)
+                    if job := _examine(process):
+                        jobs[pid] = job
+            except (psutil.Error, OSError):
+                continue  # It has just ended, or is not ours to see.
+        if list(map(vars, jobs.values())) != list(map(vars, self.result)):
+            self.result = tuple(jobs.values())
+        self._jobs = jobs
+        return False
+
+    def report(self, trouble: str) -> None:
+        self.result = ()
+
+    def _is_alive(self, pid: int) -> bool:
+        """A killed process lingers as a zombie until its parent collects it."""
+        try:
+            return pid not in self.watched or psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+
+def _examine(process: psutil.Process) -> Job | None:
+    words = process.cmdline()
+    programs = [os.path.basename(word) for word in words[:3]]
+    if not words or programs[0] in _COPIERS or _WATCHERS.intersection(programs):
+        return None
+    is_launcher = bool(_LAUNCHER.match(programs[0].lower()))
+    folder = Path(process.cwd())
+    output = _output_folder(words, folder) if is_launcher else None
+    trains = is_launcher and bool(
+        output or _TRAINING_WORDS.search(" ".join(programs)) or _uses_torch(process)
+    )
+    files = frozenset(
+        Path(file.path)
+        for file in process.open_files()  # Regular files only.
+        if getattr(file, "mode", "w") != "r"
+        and may_be_log(os.path.basename(file.path))
+        and not file.path.startswith(("/proc/", "/sys/"))
+        and (is_launcher or "/." not in file.path)
+    )
+    if not files and not trains:
+        return None
+    nearby = (folder, _trackio_folder(process, folder), *filter(None, [output])) if trains else ()
+    return Job(
+        process.pid, process.create_time(), process.ppid(), hash((folder, *words)), files, output, nearby
+    )
+
+
+def _output_folder(words: list[str], working_folder: Path) -> Path | None:
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        option, equals, value = word.partition("=")
+        value = value if equals else following if option.startswith("--") else ""
+        if value and _OUTPUT_OPTION.fullmatch(option):
+            return Path(os.path.realpath(working_folder / os.path.expanduser(value)))
+    return None
+
+
+def _uses_torch(process: psutil.Process) -> bool:
+    try:
+        return b"libtorch" in Path(f"/proc/{process.pid}/maps").read_bytes()
+    except OSError:
+        return False
+
+
+def _trackio_folder(process: psutil.Process, working_folder: Path) -> Path:
+    """Trackio keeps its database far from the job, and opens it only for a moment at a time."""
+    variables = process.environ()
+    home = Path(variables.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface"))
+    return Path(os.path.realpath(working_folder / (variables.get("TRACKIO_DIR") or home / "trackio")))

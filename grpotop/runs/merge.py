@@ -1,0 +1,170 @@
+"""The logs of one job as one.
+
+The newest launch wins. Within it the most precise source wins at each step, and the freshest
+extends the tail.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grpotop.model import EMPTY, Format, Series
+from grpotop.readers.base import Log
+from grpotop.readers.history import is_training_metric
+from grpotop.readers.limits import MAX_STEP
+from grpotop.readers.rows import EARLIEST_TIMESTAMP
+from grpotop.runs.agreement import aligned, first_disagreement, renumbered
+from grpotop.runs.parts import Part
+
+_PRECISION = {kind: rank for rank, kind in enumerate(Format)}
+# A checkpoint is saved after its step is logged. Only a clear lead makes it the newer launch.
+_CHECKPOINT_LAG_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Merged:
+    metrics: dict[str, Series]
+    clock: Series
+    restarts: tuple[int, ...]
+    replaced_rows: int
+    steps_inferred: bool
+    current: tuple[Log, ...]
+    """The logs that no later launch has cut short, the freshest first."""
+
+
+def merge(parts: Sequence[Part]) -> Merged:
+    kept: list[Log] = []
+    current: list[Log] = []
+    restarts: set[int] = set()
+    replaced: Counter[Format] = Counter()
+    for log in _on_one_axis([part.log for part in _newest_first(parts)]):
+        replaced[log.format] += log.replaced_rows
+        whole, takeover = log, MAX_STEP
+        # The next launch of the same writer knows exactly where it began, so it is asked first.
+        for newer in sorted(kept, key=lambda other: other.format is not whole.format):
+            if (step := _takeover_step(log, newer)) is not None:
+                log, takeover = _cut(log, step), min(step, takeover)
+        if log is whole:
+            current.append(log)
+        else:
+            replaced[log.format] += len(whole.rows) - len(log.rows)
+            restarts.add(takeover)
+        restarts.update(log.restarts)
+        kept.append(log)
+    return Merged(
+        metrics=_overlaid_metrics(kept),
+        clock=_clock(kept),
+        restarts=tuple(sorted(restarts)),
+        replaced_rows=max(replaced.values(), default=0),
+        steps_inferred=any(log.steps_inferred and log.metrics for log in kept),
+        current=tuple(current),
+    )
+
+
+def _newest_first(parts: Sequence[Part]) -> list[Part]:
+    """By file time. But files of one format are launches, which their own rows date more surely."""
+
+    def written_at(part: Part) -> float:
+        is_checkpoint = part.log.format is Format.TRAINER_STATE
+        return part.reading.modified_at - (_CHECKPOINT_LAG_SECONDS if is_checkpoint else 0)
+
+    by_start = sorted(parts, key=lambda part: (not part.is_console_copy, part.started_at, part.path))
+    launches = {kind: [part for part in by_start if part.log.format is kind] for kind in Format}
+    return [launches[part.log.format].pop() for part in sorted(parts, key=written_at, reverse=True)]
+
+
+def _on_one_axis(logs: list[Log]) -> list[Log]:
+    """Give true steps to the logs that only count their rows, where the others know them."""
+    exact = [log for log in logs if log.metrics and not log.steps_inferred]
+    announced = next((log.announced_steps for log in logs if log.announced_steps), ())
+    placed: list[Log | None] = []
+    for log in logs:
+        rows = log.metrics.get("loss", log.rows)
+        if log.steps_inferred and exact:
+            placed.append(aligned(log, max(exact, key=lambda other: len(other.rows))))
+        elif log.steps_inferred and 0 < len(rows) <= len(announced) and _is_steady(announced):
+            placed.append(renumbered(log, rows.steps, np.array(announced[: len(rows)]), inferred=False))
+        else:
+            placed.append(log)
+    return [log for log in placed if log]
+
+
+def _is_steady(steps: tuple[int, ...]) -> bool:
+    """An evaluation between two logging steps would break the pairing of marks with rows."""
+    gaps = np.diff(steps)
+    return bool((gaps > 0).all()) and len(set(gaps[1:-1].tolist())) <= 1
+
+
+def _takeover_step(older: Log, newer: Log) -> int | None:
+    """The step from which `newer` is another launch than `older`, if it is."""
+    begins = newer.first_step
+    if begins is None or not older.metrics:
+        return None
+    names = {name for name in newer.metrics if is_training_metric(name)}
+    same_writer = older.format is newer.format and 2 * len(names.intersection(older.metrics)) > len(names)
+    if same_writer and begins != older.first_step and older.format is not Format.CONSOLE:
+        return begins
+    return first_disagreement(older, newer) if same_writer or older.format is not newer.format else None
+
+
+def _cut(log: Log, step: int) -> Log:
+    return replace(
+        log,
+        metrics={name: left for name, series in log.metrics.items() if len(left := series.before(step))},
+        rows=log.rows.before(step),
+        restarts=tuple(restart for restart in log.restarts if restart < step),
+    )
+
+
+def _overlaid_metrics(logs: list[Log]) -> dict[str, Series]:
+    if len(logs) == 1:
+        return dict(logs[0].metrics)
+    layers: dict[str, list[tuple[float, Series]]] = {}
+    # A trainer state sorts its keys. The others keep the order of the reward functions.
+    for log in sorted(logs, key=lambda log: log.format is Format.TRAINER_STATE):
+        for name, series in log.metrics.items():
+            layers.setdefault(name, []).append((_precision(log, series), series))
+    return {
+        name: _overlaid(series for _, series in sorted(found, key=lambda layer: layer[0]))
+        for name, found in layers.items()
+    }
+
+
+def _precision(log: Log, series: Series) -> float:
+    """Lower is better. A console that prints whole doubles beats TensorBoard's float32."""
+    if log.format is Format.CONSOLE and any(len(repr(value)) > 14 for value in series.values[-4:].tolist()):
+        return _PRECISION[Format.TENSORBOARD] - 0.5
+    return _PRECISION[log.format]
+
+
+def _overlaid(layers: Iterable[Series]) -> Series:
+    """Each layer adds the steps that those before it lack."""
+    base = EMPTY
+    for layer in layers:
+        if not len(base):
+            base = layer
+            continue
+        before, after = (
+            layer.before(base.first_step),
+            layer[layer.steps.searchsorted(base.last_step, "right") :],
+        )
+        inside = layer[len(before) : len(layer) - len(after)]
+        pieces = [before, base, after]
+        if len(inside) and not np.array_equal(
+            inside.steps, base.between(inside.first_step, inside.last_step).steps
+        ):
+            pieces.append(inside[base.steps[base.steps.searchsorted(inside.steps)] != inside.steps])
+        if sum(map(len, pieces)) > len(base):
+            steps = np.concatenate([piece.steps for piece in pieces])
+            base = Series(steps, np.concatenate([piece.values for piece in pieces]))
+            base = base[steps.argsort(kind="stable")] if len(pieces) > 3 else base
+    return base
+
+
+def _clock(logs: list[Log]) -> Series:
+    """Times of day where any source has them, or else the time that a bar or a row says has elapsed."""
+    clocks = [clock for log in logs if len(clock := log.rows.finite())]
+    absolute = [clock for clock in clocks if clock.values[0] > EARLIEST_TIMESTAMP]
+    return _overlaid(absolute) if absolute else max(clocks, key=len, default=EMPTY)

@@ -1,0 +1,53 @@
+"""Short names for runs, told apart where they collide."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from grpotop.runs.grouping import Group
+
+# A file with such a name is known by its folder.
+_GENERIC_STEM = re.compile(r"(?:train(?:ing)?[_-]?)?(?:log|out|output|stdout|stderr|nohup|metrics|history)?")
+_VERSION_FOLDER = re.compile(r"v\d+-\d{8}-\d{6}|exp_\d+|version_\d+|tensorboard|tb|logs?")
+
+
+def run_names(groups: Sequence[Group]) -> list[str]:
+    names = [_short_name(group) for group in groups]
+    rivals: dict[str, list[int]] = defaultdict(list)
+    for index, name in enumerate(names):
+        rivals[name].append(index)
+    for name, indices in rivals.items():
+        if len(indices) > 1:
+            paths = [groups[index].home.path.parts for index in indices]
+            for index, path in zip(indices, paths, strict=True):
+                names[index] = _told_apart(name, path, paths)
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        seen[name] += 1
+        names[index] = name if seen[name] == 1 else f"{name} ({seen[name]})"
+    return names
+
+
+def _short_name(group: Group) -> str:
+    path = group.home.path
+    tracker_name = next(filter(None, (part.log.name for part in group.parts)), None)
+    if tracker_name and not group.home.is_output_folder:
+        return tracker_name
+    if any(part.path == path for part in group.parts):
+        if not _GENERIC_STEM.fullmatch(path.stem.lower()):
+            return path.name if re.fullmatch(r"\.[oe]?\d+", path.suffix) else path.stem
+        path = path.parent
+    return (
+        f"{path.parent.name}/{path.name}" if _VERSION_FOLDER.fullmatch(path.name) else path.name or str(path)
+    )
+
+
+def _told_apart(name: str, path: tuple[str, ...], rivals: list[tuple[str, ...]]) -> str:
+    """Add the nearest piece of the path that no rival has, or else all that they do not share."""
+    others = [set(rival) for rival in rivals if rival != path]
+    own = [piece for piece in path if not any(piece in other for other in others)]
+    pieces = own[-1:] or [piece for piece in path if not all(piece in other for other in others)]
+    pieces = [piece for piece in pieces if piece != name]
+    if pieces == list(path[-1:]):
+        return f"{name}/{pieces[0]}"
+    return "/".join([*pieces, name])
