@@ -65,7 +65,7 @@ def _texts(value: object) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) and item and "\0" not in item for item in items):
         raise ValueError("must be a string or a list of strings")
-    return items
+    return list(map(str, items))
 
 
 def poll_seconds(value: object) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -238,12 +239,19 @@ class Run:
     def series(self, role: Role) -> Series:
         return self.metrics[self.roles.names[role]] if role in self.roles.names else EMPTY
 
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        """The first and the last step that has a value."""
+        all_series = self.metrics.values()
+        first = min((series.first_step for series in all_series), default=0)
+        return first, max((series.last_step for series in all_series), default=0)
+
     @property
     def checkpoints_only(self) -> bool:
         return {source.format for source in self.sources} == {Format.TRAINER_STATE}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """One completion. Its text is the model's, and so untrusted."""
 

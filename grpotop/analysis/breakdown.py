@@ -1,6 +1,8 @@
 """Which reward components drive the total."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from grpotop.model import Floats, Format, Ints, Role, Run, Series
 
 _MAX_FITTED_ROWS = 1000
 _MAX_FITTED_COMPONENTS = 64
+_MAX_PERMUTED_COMPONENTS = 4
 # How far a logged total may be from its parts, relative to their size: float32, or four digits.
 _TOLERANCE, _CONSOLE_TOLERANCE = 1e-4, 2e-3
 
@@ -86,13 +89,12 @@ def reward_weights(run: Run) -> Weights | None:
 
     given = run.settings.get("reward_weights")
     given = given if isinstance(given, tuple) and len(given) == len(names) else None
-    # The settings list weights in the order of the functions, which a trainer state sorts away.
-    if given and (not run.checkpoints_only or len(set(given)) == 1) and reproduces(np.array(given, float)):
-        return Weights(dict(zip(names, given, strict=True)), "from the settings")
     alive = parts.any(axis=0)
     if reproduces(np.ones(len(names))):
         found, origin = np.where(alive, 1.0, np.nan), "all 1: a plain sum"
-    elif len(total) > len(names) + 2 and reproduces(fitted := np.linalg.lstsq(parts, target, rcond=None)[0]):
+    elif given and (order := next(filter(reproduces, _orders(given)), None)) is not None:
+        found, origin = np.where(alive & parts.std(axis=0).astype(bool), order, np.nan), "from the settings"
+    elif len(total) > len(names) + 2 and reproduces(fitted := _least_squares(parts, target)):
         found, origin = np.where(_well_determined(parts, target, fitted), fitted, np.nan), "by least squares"
     else:
         return None
@@ -114,13 +116,23 @@ def _values_at(series: Series, steps: Ints) -> Floats:
     return tame(np.where(np.isfinite(values), values, 0.0))
 
 
+def _orders(weights: tuple[float, ...]) -> Iterator[Floats]:
+    """The settings list weights in the order of the reward functions, which logs do not keep."""
+    orders = permutations(weights) if len(weights) <= _MAX_PERMUTED_COMPONENTS else [weights]
+    return (np.array(order, np.float64) for order in orders)
+
+
+def _least_squares(parts: Floats, target: Floats) -> Floats:
+    return np.asarray(np.linalg.lstsq(parts, target, rcond=None)[0], np.float64)
+
+
 def _well_determined(parts: Floats, target: Floats, weights: Floats) -> list[bool]:
     """A weight is known only through what its component does that the others do not."""
     error = max(float(np.std(parts @ weights - target)), 1e-9 * float(np.abs(target).max()))
     known = []
     for index, own in enumerate(parts.T):
         others = np.delete(parts, index, axis=1)
-        distinct = np.linalg.norm(own - others @ np.linalg.lstsq(others, own, rcond=None)[0])
+        distinct = np.linalg.norm(own - others @ _least_squares(others, own))
         precise = error < 0.05 * distinct * max(abs(weights[index]), 1e-4)
         known.append(bool(precise and distinct > 1e-6 * np.linalg.norm(own)))
     return known

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from grpotop.model import Role, Run, Series
+from grpotop.model import Role, Run
 from grpotop.settings import positive_number
 
 TERMINATED_ROLES = (Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX)
@@ -32,11 +30,3 @@ def length_cap(run: Run) -> Cap | None:
         # Short answers of one fixed length are not a cap, and a mean can repeat by chance.
         pinned = top >= 32 and len(steps_at_top) >= max(3, len(longest) // 20)
     return Cap(top, inferred=True) if pinned and top > 0 and top.is_integer() else None
-
-
-def drawable(run: Run, metric: str) -> Series:
-    """A terminated length of 0 means that nothing terminated, and is not a length."""
-    series = run.metrics[metric]
-    if run.roles.role_of(metric) in TERMINATED_ROLES and not np.all(series.values):
-        return series[series.values != 0]
-    return series

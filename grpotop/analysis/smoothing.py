@@ -8,7 +8,7 @@ import numpy as np
 from grpotop.model import Floats, Ints
 
 # The line may wobble by about this share of the chart's height. Our own choice, by eye.
-_ACCEPTED_WOBBLE = 0.022
+_ACCEPTED_WOBBLE = 0.015
 _MAX_WIDTH_SHARE = 0.035
 
 

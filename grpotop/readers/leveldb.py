@@ -23,7 +23,7 @@ def records(data: bytes, offset: int) -> Records:
 
     Damage with a good record after it is skipped. At the end of `data` it waits, as it may heal.
     """
-    payloads = []
+    payloads: list[bytes] = []
     consumed = damaged = 0
     while True:
         found = _record(data, consumed, offset)

@@ -16,7 +16,6 @@ from typing import Protocol
 _STUCK_SECONDS = 0.3
 _HUNG_SECONDS = 5.0
 _MAX_WORKERS = 256
-_MAX_PAUSE_SECONDS = 0.5
 
 
 class Task(Protocol):
@@ -54,6 +53,7 @@ class Crew:
         self._changed: dict[Task, None] = {}
         self._workers = 0
         self._stopped = False
+        self._pause_seconds = 0.0
         self._unpaused = threading.Event()
         self._unpaused.set()
 
@@ -89,15 +89,16 @@ class Crew:
                 self._workers += 1
                 threading.Thread(target=self._work, name="grpotop-crew", daemon=True).start()
 
-    def pause(self) -> None:
+    def pause(self, seconds: float) -> None:
         """Stand back after the current slice. Drawing beside a busy thread is fifty times slower."""
+        self._pause_seconds = seconds
         self._unpaused.clear()
 
     def resume(self) -> None:
         self._unpaused.set()
 
     def wait_while_paused(self) -> None:
-        if not self._unpaused.wait(_MAX_PAUSE_SECONDS):
+        if not self._unpaused.wait(self._pause_seconds):
             self._unpaused.set()
 
     def stop(self) -> None:

@@ -81,8 +81,9 @@ class Loader:
         self._crew.stop()
         self._events.stop()
 
-    def pause(self) -> None:
-        self._crew.pause()
+    def pause(self, seconds: float = 0.5) -> None:
+        """Leave the processor to the UI until `resume`, or for `seconds` at most."""
+        self._crew.pause(seconds)
 
     def resume(self) -> None:
         self._crew.resume()

@@ -122,8 +122,7 @@ def _overlaid_metrics(logs: list[Log]) -> dict[str, Series]:
     if len(logs) == 1:
         return dict(logs[0].metrics)
     layers: dict[str, list[tuple[float, Series]]] = {}
-    # A trainer state sorts its keys. The others keep the order of the reward functions.
-    for log in sorted(logs, key=lambda log: log.format is Format.TRAINER_STATE):
+    for log in logs:
         for name, series in log.metrics.items():
             layers.setdefault(name, []).append((_precision(log, series), series))
     return {

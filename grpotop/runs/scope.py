@@ -33,9 +33,9 @@ class Scope:
         return path in self.files or any(path.is_relative_to(folder) for folder in self.folders)
 
 
-def _current_folder() -> str:
+def _current_folder() -> Path:
     try:
-        return os.getcwd()
+        return Path.cwd()
     except OSError as error:
         raise UsageError(f"the current folder: {cause(error)}") from None
 

@@ -66,10 +66,7 @@ def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
 
 
 def _as_stories(findings: list[Finding]) -> Iterator[Finding]:
-    order = list(Kind)
-    left = sorted(
-        findings, key=lambda one: (-one.severity, not one.active, order.index(one.kind), one.metric)
-    )
+    left = sorted(findings, key=_importance)
     while left:
         lead, *rest = left
         related = [
@@ -78,6 +75,12 @@ def _as_stories(findings: list[Finding]) -> Iterator[Finding]:
         left = [one for one in rest if one not in related]
         yield lead
         yield from (replace(one, part_of=lead.kind) for one in related)
+
+
+def _importance(finding: Finding) -> tuple[int, bool, bool, int, str]:
+    """A component that is merely at its best is the least of news, even while it lasts."""
+    is_trifle = finding.kind is Kind.SATURATED_COMPONENT
+    return -finding.severity, is_trifle, not finding.active, list(Kind).index(finding.kind), finding.metric
 
 
 def _steps_meet(one: Finding, other: Finding) -> bool:

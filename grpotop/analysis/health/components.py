@@ -21,7 +21,7 @@ def dead_component(evidence: Evidence) -> Iterator[Finding]:
         values = component.values
         if _PENALTY.search(name.lower()) or values.max() <= 0 > values.min():
             continue  # For a penalty, 0 is the best value.
-        scored = trailing_mean(1.0 * (values != 0), 30)
+        scored = trailing_mean(values != 0, 30)
         if _never_scores(component):
             episode, rows = component.whole, int(np.count_nonzero(values))
             message = (
@@ -45,7 +45,7 @@ def dead_component(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _never_scores(component: Track) -> bool:
-    share = trailing_mean(1.0 * (component.values != 0), len(component), least=10)
+    share = trailing_mean(component.values != 0, len(component), least=10)
     return holds_now(share <= 0.02, share <= 0.05)
 
 
@@ -54,7 +54,7 @@ def saturated_component(evidence: Evidence) -> Iterator[Finding]:
         values, best = component.values, float(component.values.max())
         if best == 0 and not values.any() and not _PENALTY.search(name.lower()):
             continue
-        at_best = trailing_mean(1.0 * (values >= best - 1e-3 * abs(best)), 30, least=20)
+        at_best = trailing_mean(values >= best - 1e-3 * abs(best), 30, least=20)
         found = episodes(at_best >= 0.9, at_best >= 0.6)
         if found and component.is_current(found[-1]):
             episode = with_lead(found[-1], 29)

@@ -81,7 +81,8 @@ def _best_scores(reward: Track) -> Floats:
     later = np.maximum(1, np.arange(1, len(values) + 1) - start)
     gain = (values - values[:start].mean()).cumsum() / later
     error = (trailing_noise(values) + 1e-5 * abs(values[0]) + 1e-30) * np.sqrt(1 / start + 1 / later)
-    return np.maximum(reward.scores, gain / error - 1)
+    scores: Floats = np.maximum(reward.scores, gain / error - 1)
+    return scores
 
 
 def zero_advantage(evidence: Evidence) -> Iterator[Finding]:

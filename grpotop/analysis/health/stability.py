@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.evidence import Evidence, SkippedError, most_telling, with_lead
+from grpotop.analysis.health.evidence import Evidence, SkippedError, with_lead
 from grpotop.analysis.health.windows import delayed, episodes, trailing_median
 from grpotop.analysis.trainers import Knob
 from grpotop.formatting import number

@@ -17,7 +17,7 @@ class Episode(NamedTuple):
     last: int
 
 
-def trailing_mean(values: Floats, width: int, least: int | None = None) -> Floats:
+def trailing_mean(values: Floats | Mask, width: int, least: int | None = None) -> Floats:
     """The mean of each row and those before it. NaN until there are `least` rows, or else `width`."""
     sums = np.append(0.0, values.cumsum())
     ends = np.arange(1, len(values) + 1)

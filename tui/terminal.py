@@ -1,0 +1,86 @@
+"""Runs the app in a terminal, or prints one frame of it."""
+
+import asyncio
+import gc
+import os
+import shutil
+import signal
+import sys
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+from textual.color import Color
+from textual.pilot import Pilot
+
+from grpotop.runs.loader import Loader
+from grpotop.tui.app import Grpotop
+from grpotop.tui.state import View, ViewState
+from grpotop.widgets.palette import Depth
+
+_DEPTHS = {"truecolor": Depth.TRUE_COLOUR, "256": Depth.COLOURS_256, "standard": Depth.COLOURS_16}
+_PIPED_SIZE = (160, 45)
+
+
+def run_app(loader: Loader, state: ViewState, *, ascii_only: bool) -> int:
+    app = Grpotop(loader, state, _depth(Console()), ascii_only=ascii_only or not _speaks_unicode())
+
+    def leave_if_hung_up() -> None:
+        """With SIGHUP ignored, a dropped connection shows only as a terminal that has gone."""
+        if not os.isatty(0):
+            hang_up()
+
+    def hang_up() -> None:
+        # Textual still writes to the terminal as it closes, and must not fail or block in that.
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        app.exit()
+
+    async def after_first_frame(pilot: Pilot[object]) -> None:
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, hang_up)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, app.exit)
+        app.set_interval(1, leave_if_hung_up)
+        app.call_after_refresh(settle_in)
+
+    def settle_in() -> None:
+        gc.freeze()
+        gc.enable()
+        app.watch_files()
+
+    app.run(auto_pilot=after_first_frame)
+    return app.return_code or 0
+
+
+def print_frame(loader: Loader, state: ViewState, *, ascii_only: bool) -> int:
+    console = Console()
+    columns, rows = shutil.get_terminal_size(_PIPED_SIZE)
+    app = Grpotop(loader, state, _depth(console), ascii_only=ascii_only or not _speaks_unicode())
+    if state.view is View.SAMPLES:
+        from grpotop.runs.samples import SampleShelf
+
+        app.samples = SampleShelf().page(app.scene.run, None)
+    segments: list[Segment] = []
+
+    async def capture(pilot: Pilot[object]) -> None:
+        await pilot.pause(0)
+        for line in app.dashboard.frame():
+            for line_filter in app.filters:
+                line = line_filter.apply(line, Color(0, 0, 0))
+            segments.extend([*line, Segment.line()])
+        app.exit()
+
+    app.run(headless=True, size=(columns, rows), auto_pilot=capture)
+    if console.is_terminal:
+        console.print(Segments(segments), crop=False, end="")
+    else:
+        print("\n".join(line.rstrip() for line in "".join(segment.text for segment in segments).splitlines()))
+    return app.return_code or 0
+
+
+def _depth(console: Console) -> Depth:
+    return Depth.NONE if console.no_color else _DEPTHS.get(console.color_system or "", Depth.NONE)
+
+
+def _speaks_unicode() -> bool:
+    return sys.stdout.encoding.lower().startswith("utf")

@@ -1,0 +1,198 @@
+"""View 6: what did the model write?"""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache, partial
+from os.path import commonprefix
+
+from rich.segment import Segment
+
+from grpotop.analysis.breakdown import reward_weights
+from grpotop.analysis.trainers import Knob, knob_name
+from grpotop.formatting import count, number
+from grpotop.model import Role, Run, Sample, SamplePage
+from grpotop.settings import positive_number
+from grpotop.tui.scene import Scene
+from grpotop.tui.state import SampleOrder, View
+from grpotop.tui.views.page import Page
+from grpotop.widgets.cells import Line, component_label, paragraph, span
+from grpotop.widgets.glyphs import value_text
+from grpotop.widgets.listing import Heading, Rows
+from grpotop.widgets.palette import Palette
+from grpotop.widgets.reader import Article
+
+_NUMBER_CELLS = 10
+_weights = lru_cache(maxsize=4)(reward_weights)
+
+
+def page(scene: Scene) -> Page:
+    palette, loaded = scene.palette, _loaded(scene)
+    if not loaded or not loaded.samples:
+        option = knob_name(scene.run.roles.trainer, Knob.SAMPLES)
+        why = loaded and (loaded.trouble or f"This run has no samples on disk. To write them, use {option}.")
+        return Page(
+            Rows("Samples", (), lambda key, width: [], if_empty=why or "Loading…"),
+            Article("", lambda width: []),
+        )
+    samples, totals = loaded.samples, _totals(scene.run, loaded)
+    names = list(dict.fromkeys(name for sample in samples for name in sample.rewards))
+
+    def columns_for(width: int) -> dict[str, int]:
+        """As many components as leave half the row to the text."""
+        cells = {name: max(_NUMBER_CELLS, min(len(name), 18) + 2) for name in names}
+        cells = cells if sum(cells.values()) < width // 2 - 10 else dict.fromkeys(names, _NUMBER_CELLS)
+        return dict(
+            list(cells.items())[: max(0, (width * 3 // 5 - 2 * _NUMBER_CELLS) // _NUMBER_CELLS)]
+            if len(names) > 1
+            else []
+        )
+
+    def heading(width: int) -> Line:
+        parts = "".join(
+            component_label(name, cells - 1).rjust(cells) for name, cells in columns_for(width).items()
+        )
+        total = (
+            "reward" if len(names) == 1 or "score" in names or _known_weights(scene.run, loaded) else "sum"
+        )
+        return [
+            span(f"{total:>{_NUMBER_CELLS}}{'advantage':>{_NUMBER_CELLS}}{parts}  completion", palette.quiet)
+        ]
+
+    def draw(key: str, width: int) -> Line:
+        sample = samples[int(key)]
+        parts = "".join(
+            _score(sample.rewards.get(name)).rjust(cells) for name, cells in columns_for(width).items()
+        )
+        advantage = (
+            palette.plain if not sample.advantage else palette.ink(palette.line(int(sample.advantage < 0)))
+        )
+        return [
+            Segment(number(totals[int(key)]).rjust(_NUMBER_CELLS), palette.strong),
+            Segment(_score(sample.advantage).rjust(_NUMBER_CELLS), advantage),
+            Segment(parts, palette.quiet),
+            span("  " + _one_line(sample.completion[: 4 * width]), palette.plain),
+        ]
+
+    keys = _keys(scene, loaded)
+    key = _highlighted_key(scene, keys)
+    rows = Rows(
+        scene.titled(_title(scene, loaded), View.SAMPLES), keys, draw, key, heading, "No sample matches."
+    )
+    if key is None:
+        return Page(rows, Article("", lambda width: []))
+    text = partial(_text, samples[int(key)], _caveat(scene.run, loaded), palette)
+    return Page(
+        rows, Article(f"Sample {int(key) + 1} of {len(samples)}", text, (loaded.run_key, loaded.step, key))
+    )
+
+
+def highlighted_sample(scene: Scene) -> Sample | None:
+    loaded = _loaded(scene)
+    key = _highlighted_key(scene, _keys(scene, loaded)) if loaded else None
+    return loaded.samples[int(key)] if loaded and key else None
+
+
+def _loaded(scene: Scene) -> SamplePage | None:
+    return scene.samples if scene.samples and scene.samples.run_key == scene.run.key else None
+
+
+def _highlighted_key(scene: Scene, keys: list[str | Heading]) -> str | None:
+    return (
+        scene.state.item
+        if scene.state.item in keys
+        else next((key for key in keys if isinstance(key, str)), None)
+    )
+
+
+def _known_weights(run: Run, loaded: SamplePage) -> Mapping[str, float | None]:
+    """A dump has its columns in the order of the reward functions, as the settings have their weights."""
+    given = run.settings.get("reward_weights")
+    columns = [name for one in loaded.samples[:1] for name in one.rewards if name in run.roles.components]
+    if isinstance(given, tuple) and len(given) == len(columns):
+        return dict(zip(columns, given, strict=True))
+    fitted = _weights(run)
+    return fitted.by_name if fitted else {}
+
+
+def _totals(run: Run, loaded: SamplePage) -> list[float]:
+    weights = _known_weights(run, loaded)
+
+    def total(rewards: Mapping[str, float]) -> float:
+        if own := next(
+            (name for name in ("score", "reward") if name in rewards and name not in weights), None
+        ):
+            return rewards[own]
+        names = [name for name in rewards if name in run.roles.components] or rewards
+        weighted = (
+            rewards[name] * (1 if (weight := weights.get(name)) is None else weight) for name in names
+        )
+        return sum(value for value in weighted if not math.isnan(value))
+
+    return [total(sample.rewards) for sample in loaded.samples]
+
+
+def _keys(scene: Scene, loaded: SamplePage) -> list[str | Heading]:
+    samples, order, totals = loaded.samples, scene.state.sample_order, _totals(scene.run, loaded)
+    found = [
+        index for index, one in enumerate(samples) if scene.passes(View.SAMPLES, one.prompt, one.completion)
+    ]
+    if order is not SampleOrder.BY_PROMPT:
+        found.sort(
+            key=lambda index: (totals[index], samples[index].advantage or 0),
+            reverse=order is SampleOrder.BEST,
+        )
+        return list(map(str, found))
+    groups: dict[str, list[str]] = {}
+    for index in found:
+        groups.setdefault(samples[index].prompt, []).append(str(index))
+    # A system message that all prompts share would fill every heading.
+    shared = commonprefix(list(groups)).rfind("\n") + 1 if len(groups) > 1 else 0
+    rows: list[str | Heading] = []
+    for prompt, keys in groups.items():
+        rows += [Heading(_one_line(prompt[shared:][:600])), *keys]
+    return rows
+
+
+def _title(scene: Scene, loaded: SamplePage) -> str:
+    cursor = scene.state.cursor
+    which = (
+        ", the newest" if cursor is None else "" if cursor == loaded.step else f", the nearest to {cursor}"
+    )
+    return f"{count(len(loaded.samples), 'sample')} from step {loaded.step}{which}, {scene.state.sample_order.value}"
+
+
+def _caveat(run: Run, loaded: SamplePage) -> str:
+    """TRL's files do not always hold what their names say."""
+    step, reward = loaded.step, run.series(Role.REWARD)
+    if loaded.trouble or not loaded.path or loaded.path.suffix != ".parquet" or step is None:
+        return loaded.trouble or ""
+    if run.series(Role.EVAL_REWARD).at(step) is not None:
+        return "An evaluation ran at this step, and TRL writes its samples over the training ones."
+    if positive_number(run.settings, "logging_steps") and reward.at(step) is None and step < run.extent[1]:
+        return "Nothing was generated at this step, so TRL repeats the last batch."
+    return ""
+
+
+@lru_cache(maxsize=4)
+def _text(sample: Sample, caveat: str, palette: Palette, width: int) -> list[Line]:
+    scores = {**sample.rewards, **({} if sample.advantage is None else {"advantage": sample.advantage})}
+    heading = palette.ink(palette.accent, bold=True)
+    return [
+        *(paragraph(caveat, width, palette.ink(palette.warning)) if caveat else []),
+        *paragraph(
+            "   ".join(f"{name} {_score(value)}" for name, value in scores.items()), width, palette.quiet
+        ),
+        [Segment("Prompt", heading)],
+        *paragraph(sample.prompt, width, palette.quiet),
+        [Segment("Completion", heading)],
+        *paragraph(sample.completion, width, palette.plain),
+    ]
+
+
+def _score(value: float | None) -> str:
+    """A function that does not apply to a sample gives NaN."""
+    return value_text(None if value is None or math.isnan(value) else value)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

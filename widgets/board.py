@@ -1,0 +1,134 @@
+"""A grid of panels. As the pane shrinks it shows fewer of them, never smaller than can be read."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Protocol
+
+from rich.segment import Segment
+from textual.events import Click
+from textual.geometry import Region
+from textual.message import Message
+
+from grpotop.widgets.canvas import Canvas
+from grpotop.widgets.cells import Line, side_by_side, spread
+from grpotop.widgets.chart import ChartPanel
+from grpotop.widgets.palette import Palette
+
+_LEAST_WIDTH, _LEAST_HEIGHT = 30, 8
+_PLEASING_SHAPE = 3.6  # Cells across for each cell down.
+
+
+class Panel(Protocol):
+    def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]: ...
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What a view puts on the board."""
+
+    panels: tuple[Panel, ...]
+    banner_height: int = 0
+    """If set, the first panel spans the top at this height, or as near to it as leaves room for the rest."""
+    footnotes: tuple[Line, ...] = ()
+
+
+class Board(Canvas):
+    @dataclass
+    class Clicked(Message):
+        panel: int
+        step: int | None
+
+    def __init__(self, *, id: str) -> None:
+        super().__init__(id=id)
+        self._sheet = Sheet(())
+        self._places: dict[int, Region] = {}
+
+    @property
+    def has_more(self) -> bool:
+        return len(self._places) < len(self._sheet.panels)
+
+    def panel_on_page(self, direction: int) -> int:
+        """A panel on the next or the previous page. The pages go round."""
+        shown = sorted(self._places) or [0]
+        if self._sheet.banner_height and len(shown) > 1:
+            shown = shown[1:] if shown[1] > 1 else shown
+        return (shown[-1] + 1 if direction > 0 else shown[0] - 1) % max(1, len(self._sheet.panels))
+
+    def show(self, sheet: Sheet, selected: int, *, active: bool, alone: bool) -> None:
+        """With `alone`, only the selected panel is drawn."""
+        self._sheet = sheet
+
+        def paint(width: int, height: int) -> list[Line]:
+            footnotes = list(sheet.footnotes[: max(0, (height - 8) // 6)])
+            rows = [[selected]] if alone else _arrange(sheet, selected, width, height - len(footnotes))
+            if hidden := len(sheet.panels) - sum(map(len, rows)):
+                more = [Segment(f" +{hidden} more: PgDn ", self.palette.quiet)]
+                if footnotes:
+                    footnotes[-1] = spread(footnotes[-1], more, width, self.palette.plain)
+                elif height > 12:
+                    footnotes = [spread([], more, width, self.palette.plain)]
+            grid = self._grid(
+                rows, width, height - len(footnotes), selected if active and not alone else None
+            )
+            return grid + footnotes
+
+        self.paint(paint)
+
+    def on_click(self, event: Click) -> None:
+        for index, place in self._places.items():
+            if place.contains(event.x, event.y):
+                panel, step = self._sheet.panels[index], None
+                if isinstance(panel, ChartPanel):
+                    step = panel.step_at(event.x - place.x, place.width, place.height, self.palette)
+                self.post_message(self.Clicked(index, step))
+
+    def _grid(self, rows: list[list[int]], width: int, height: int, active: int | None) -> list[Line]:
+        banner = _banner_height(self._sheet, height) if len(rows) > 1 else 0
+        tops = [0, *_cuts(banner, height, len(rows) - 1)] if banner else _cuts(0, height, len(rows))
+        self._places = {}
+        lines = []
+        for row, (top, bottom) in zip(rows, pairwise(tops), strict=True):
+            blocks = []
+            for index, (left, right) in zip(row, pairwise(_cuts(0, width, len(row))), strict=True):
+                self._places[index] = Region(left, top, right - left, bottom - top)
+                blocks.append(
+                    self._sheet.panels[index].draw(
+                        right - left, bottom - top, self.palette, active=index == active
+                    )
+                )
+            lines += side_by_side(blocks)
+        return lines
+
+
+def _arrange(sheet: Sheet, selected: int, width: int, height: int) -> list[list[int]]:
+    """The panels of each row, on the page that has the selected one."""
+    banner = _banner_height(sheet, height)
+    indices = list(range(bool(banner), len(sheet.panels)))
+    if not indices:
+        return [[0]]
+    most_columns, most_rows = max(1, width // _LEAST_WIDTH), max(1, (height - banner) // _LEAST_HEIGHT)
+    page_size = most_columns * most_rows
+    start = max(0, selected - bool(banner)) // page_size * page_size
+    page = indices[start : start + page_size]
+
+    def awkwardness(rows: int) -> float:
+        return abs(
+            math.log(width / math.ceil(len(page) / rows) / (max(1, height - banner) / rows) / _PLEASING_SHAPE)
+        )
+
+    rows = min(range(math.ceil(len(page) / most_columns), min(most_rows, len(page)) + 1), key=awkwardness)
+    # Where rows differ, the first have fewer and so wider panels, as they matter most.
+    counts = [len(page) // rows + (row >= rows - len(page) % rows) for row in range(rows)]
+    grid = [page[sum(counts[:row]) :][: counts[row]] for row in range(rows)]
+    return [[0], *grid] if banner else grid
+
+
+def _banner_height(sheet: Sheet, height: int) -> int:
+    """0 where a banner would leave no room for a chart. It then takes its turn like any other panel."""
+    room = height - (_LEAST_HEIGHT - 2)
+    return min(sheet.banner_height, room, 2 * height // 3 + 1) if room >= min(sheet.banner_height, 8) else 0
+
+
+def _cuts(start: int, end: int, parts: int) -> list[int]:
+    return [start + (end - start) * part // parts for part in range(parts + 1)]

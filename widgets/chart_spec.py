@@ -1,0 +1,56 @@
+"""What a chart shows, apart from how it is drawn."""
+
+from dataclasses import dataclass
+
+from grpotop.model import EMPTY, Series, Severity
+
+
+@dataclass(frozen=True)
+class Trace:
+    label: str
+    series: Series
+    colour: int
+    clock: Series = EMPTY
+    """The seconds elapsed at each step, for a time axis."""
+    tag: str = ""
+    """A letter that ties the line to the legend without colour."""
+    as_points: bool = False
+    zero_means: str = ""
+    """Where 0 is not a value, such as the terminated length when nothing terminated."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """A horizontal line, such as the length cap."""
+
+    value: float
+    label: str
+    short_label: str
+    always_in_view: bool
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    traces: tuple[Trace, ...]
+    as_percent: bool = False
+    banded: bool = True
+    """Whether the first trace gets a band. Compared runs have none, as bands would hide each other."""
+    level: Level | None = None
+    restarts: tuple[int, ...] = ()
+    onsets: tuple[tuple[int, Severity], ...] = ()
+    """Where findings on this metric begin."""
+    if_all_zero: str = ""
+
+
+@dataclass(frozen=True)
+class Lens:
+    """How every chart is looked at."""
+
+    first_step: int
+    last_step: int
+    smoothing: float = 1.0
+    log: bool = False
+    clip_outliers: bool = False
+    by_time: bool = False
+    normalised: bool = False

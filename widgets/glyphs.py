@@ -1,0 +1,80 @@
+"""The symbols that stand beside colour, and small drawings made of characters."""
+
+from functools import lru_cache
+
+import numpy as np
+from rich.segment import Segment
+
+from grpotop.analysis.smoothing import binned
+from grpotop.analysis.trend import tame
+from grpotop.formatting import number, percent
+from grpotop.model import Run, Series, Severity, State
+from grpotop.widgets.cells import Line
+from grpotop.widgets.palette import Palette
+
+STATE = {
+    State.LIVE: "●",
+    State.STALLED: "◐",
+    State.DIED: "✗",
+    State.FINISHED: "✓",
+    State.ENDED: "■",
+    State.QUIET: "○",
+}
+SEVERITY = {Severity.NOTE: "•", Severity.WARNING: "▲", Severity.CRITICAL: "‼"}
+NOT_LOGGED = "not logged"
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+def tag(slot: int) -> str:
+    return chr(ord("a") + slot % 26)
+
+
+def value_text(value: float | None, *, as_percent: bool = False, missing: str = "–") -> str:
+    return missing if value is None else percent(value, 4) if as_percent else number(value)
+
+
+def sparkline(series: Series, width: int) -> str:
+    return tall_sparkline(series, width, 1)[0]
+
+
+@lru_cache(maxsize=128)
+def tall_sparkline(series: Series, width: int, rows: int) -> list[str]:
+    """Bars, the top row first. They stop short of the top, so that neighbours do not run together."""
+    finite = series.finite()
+    if not len(finite) or width < 1:
+        return [("×" if len(series) else " ") * width] * rows
+    edges = np.linspace(0, len(finite), min(width, len(finite)) + 1).astype(np.int64)
+    means = tame(binned(edges, finite.values).mean)[np.arange(width) * (len(edges) - 1) // width]
+    spread = float(np.ptp(means))
+    if spread <= 1e-6 * abs(float(means[0])):
+        eighths = [4 if means[0] else 1] * width
+    else:
+        eighths = (1.5 + (means - means.min()) / spread * (7 * rows - 1)).astype(int).tolist()
+    return ["".join(_BLOCKS[min(8, max(0, level - 8 * row))] for level in eighths) for row in range(rows)][
+        ::-1
+    ]
+
+
+def meter(fraction: float, width: int, colour: str, palette: Palette) -> Line:
+    filled = round(min(1.0, max(0.0, fraction)) * width)
+    return [
+        Segment("━" * filled, palette.ink(colour)),
+        Segment("─" * (width - filled), palette.ink(palette.border)),
+    ]
+
+
+def state_mark(run: Run, palette: Palette, *, with_word: bool = False) -> Segment:
+    state = run.progress.state
+    return Segment(
+        STATE[state] + (f" {state.value}" if with_word else ""), palette.ink(palette.of_state(state))
+    )
+
+
+def badge(run: Run, palette: Palette) -> Segment:
+    """The worst severity among a run's alarms, and how many it has."""
+    alarms = run.health.alarms
+    if not alarms:
+        return Segment("", palette.plain)
+    return Segment(
+        f"{SEVERITY[alarms[0].severity]}{len(alarms)}", palette.ink(palette.of_severity(alarms[0].severity))
+    )

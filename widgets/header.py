@@ -1,0 +1,73 @@
+"""The top line: is this run alive, and how far has it got?"""
+
+from rich.segment import Segment
+
+from grpotop.analysis.summary import age_text, step_text
+from grpotop.formatting import count, duration, number
+from grpotop.model import Run, Severity
+from grpotop.widgets.cells import Line, shortened, span, spread, width_of
+from grpotop.widgets.glyphs import SEVERITY, badge, meter, state_mark
+from grpotop.widgets.palette import Palette
+
+
+def header(run: Run, now: float, width: int, palette: Palette) -> Line:
+    """Detail is dropped, level by level, until the line fits."""
+    for detail in (4, 3, 2, 1, 0):
+        gap = Segment("  " if detail else " ", palette.plain)
+        facts = [segment for fact in _facts(run, now, detail, palette) for segment in (gap, *fact)]
+        right = [
+            gap,
+            _alarms(run, palette) if detail > 2 else badge(run, palette),
+            Segment(" ", palette.plain),
+        ]
+        room = width - 1 - width_of(facts) - width_of(right)
+        if room >= min(len(run.name), 12 + 6 * detail):
+            break
+    name = span(" " + shortened(run.name, max(4, room)), palette.ink(palette.accent, bold=True))
+    return spread([name, *facts], right, width, palette.plain)
+
+
+def _facts(run: Run, now: float, detail: int, palette: Palette) -> list[Line]:
+    progress, label = run.progress, palette.quiet
+    facts = [[state_mark(run, palette, with_word=True)]]
+    if progress.step is not None:
+        facts.append([Segment("step " * bool(detail), label), Segment(step_text(run), palette.strong)])
+    if progress.fraction is not None and detail > 1:
+        bar = (
+            meter(progress.fraction, 6 * detail - 6, palette.of_state(progress.state), palette)
+            if detail > 2
+            else []
+        )
+        facts.append([*bar, Segment(f"{' ' * bool(bar)}{int(progress.fraction * 100)}%", palette.plain)])
+    if progress.seconds_per_step and detail > 1:
+        facts.append(
+            [Segment(number(progress.seconds_per_step, 2), palette.plain), Segment(" s/step", label)]
+        )
+    if progress.eta_seconds is not None and detail:
+        facts.append([Segment("ETA ", label), Segment(duration(progress.eta_seconds), palette.plain)])
+    if run.loaded < 1:
+        facts.append([Segment(f"loading {run.loaded:.0%}", palette.ink(palette.warning))])
+    elif progress.updated_at is not None:
+        facts.append(
+            [Segment(f"{'updated ' * (detail > 2)}{age_text(run, now)}{' ago' * bool(detail)}", label)]
+        )
+    elif run.sources:
+        facts.append([Segment("age unknown" + ": file time is in the future" * (detail > 3), label)])
+    if run.problems and detail:
+        text = count(len(run.problems), "read problem") if detail > 3 else f"!{len(run.problems)}"
+        facts.append([Segment(text, palette.ink(palette.warning))])
+    return facts
+
+
+def _alarms(run: Run, palette: Palette) -> Segment:
+    alarms = run.health.alarms
+    if not alarms:
+        return Segment("", palette.plain)
+    worst = alarms[0].severity
+    critical = sum(alarm.severity is Severity.CRITICAL for alarm in alarms)
+    words = [f"{critical} critical"] * bool(critical) + [count(len(alarms) - critical, "warning")] * (
+        critical < len(alarms)
+    )
+    return Segment(
+        f"{SEVERITY[worst]} {', '.join(words)}", palette.ink(palette.of_severity(worst), bold=True)
+    )
