@@ -60,7 +60,7 @@ class Grpotop(App[None], inherit_bindings=False):
         self.loader, self.state, self.snapshot = loader, state, loader.snapshot
         self.samples: SamplePage | None = None
         self.dashboard = Dashboard()
-        self._depth, self._clock = depth, clock
+        self._depth, self._ascii_only, self._clock = depth, ascii_only, clock
         self._controls, self._alerts = Controls(self), Alerts()
         self._sample_feed = SampleFeed(lambda page: self.post_message(SamplesLoaded(page)))
         self._choose_until = time.monotonic() + _CHOOSING_SECONDS
@@ -72,7 +72,11 @@ class Grpotop(App[None], inherit_bindings=False):
     @property
     def scene(self) -> Scene:
         return Scene(
-            self.snapshot, self.state, palette_for(self.state.theme, self._depth), self._clock(), self.samples
+            self.snapshot,
+            self.state,
+            palette_for(self.state.theme, self._depth, self._ascii_only),
+            self._clock(),
+            self.samples,
         )
 
     def get_default_screen(self) -> Dashboard:

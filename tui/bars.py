@@ -43,27 +43,29 @@ def footer(scene: Scene, width: int) -> Line:
         )
     modes = ", ".join(_modes(scene)) if scene.snapshot.runs else ""
     right = [Segment(f" {modes} ", palette.ink(palette.warning))] if modes else []
-    *others, help_key, quit_key = (key for key in ALL_KEYS if key.hint and state.view in key.views)
+    *keys, help_key, quit_key = (key for key in ALL_KEYS if key.hint and state.view in key.views)
     closing = [*_hint(help_key, state, palette), *_hint(quit_key, state, palette)]
     line: Line = []
-    offered = (
-        [key for key in others if key.hint != "normalise" or scene.compared] if scene.snapshot.runs else []
-    )
-    # Keys that apply only here are the ones that nobody would guess.
-    for key in (
-        sorted(offered, key=lambda key: len(key.views) > 2 and key.hint != "normalise")
-        if not state.help
-        else ()
-    ):
+    for key in _worth_hinting(keys, scene):
         hint = _hint(key, state, palette)
         if width_of([*line, *hint, *closing, *right]) <= width:
             line += hint
     return spread([*line, *closing], right, width, palette.plain)
 
 
+def _worth_hinting(keys: list[Key], scene: Scene) -> list[Key]:
+    """Those that matter only here come first, as nobody would guess them."""
+    if scene.state.help or not scene.snapshot.runs:
+        return [key for key in keys if key.hint == "move" and scene.state.help]
+    special = {"normalise"} if scene.compared else set()
+    special |= {"pin"} if scene.state.filter_target is Pane.RUNS else set()
+    offered = (key for key in keys if key.hint != "normalise" or scene.compared)
+    return sorted(offered, key=lambda key: len(key.views) > 2 and key.hint not in special)
+
+
 def _hint(key: Key, state: ViewState, palette: Palette) -> Line:
     word = "compare" if key.hint == "pin" and state.filter_target is Pane.RUNS else key.hint
-    word = "metric" if key.hint == "move" and state.focus is Pane.METRICS else word
+    word = "metric" if key.hint == "move" and state.focus is Pane.METRICS and not state.help else word
     label = "".join(key.label.split()[:2])
     return [Segment(f" {label}", palette.ink(palette.accent, bold=True)), Segment(f" {word} ", palette.quiet)]
 

@@ -99,7 +99,8 @@ def metric_rows(scene: Scene) -> Rows:
         series, look = run.metrics[metric], look_of(run, metric)
         value = value_text(series.at(state.cursor), as_percent=look.as_percent)
         spark_cells = 0 if width < 32 else 5 if width < 44 else 10
-        name_cells = width - _VALUE_CELLS - spark_cells - bool(spark_cells)
+        value = value.rjust(_VALUE_CELLS if spark_cells else len(value) + 1)
+        name_cells = width - len(value) - spark_cells - bool(spark_cells)
         pin = "★" if metric in state.pins else ""
         return [
             Segment(pin, palette.ink(palette.warning)),
@@ -108,7 +109,7 @@ def metric_rows(scene: Scene) -> Rows:
                 " " * bool(spark_cells) + sparkline(series, spark_cells),
                 palette.ink(palette.line(look.colour)),
             ),
-            Segment(value.rjust(_VALUE_CELLS), palette.plain),
+            Segment(value, palette.plain),
         ]
 
     title = "Metrics" if state.cursor is None else f"Metrics at step {state.cursor}"

@@ -11,11 +11,12 @@ from textual.geometry import Region
 from textual.message import Message
 
 from grpotop.widgets.canvas import Canvas
-from grpotop.widgets.cells import Line, side_by_side, spread
+from grpotop.widgets.cells import Line, side_by_side, spread, width_of
 from grpotop.widgets.chart import ChartPanel
 from grpotop.widgets.palette import Palette
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 30, 8
+_MORE_CELLS = 16
 _PLEASING_SHAPE = 3.6  # Cells across for each cell down.
 
 
@@ -62,12 +63,12 @@ class Board(Canvas):
         def paint(width: int, height: int) -> list[Line]:
             footnotes = list(sheet.footnotes[: max(0, (height - 8) // 6)])
             rows = [[selected]] if alone else _arrange(sheet, selected, width, height - len(footnotes))
-            if hidden := len(sheet.panels) - sum(map(len, rows)):
-                more = [Segment(f" +{hidden} more: PgDn ", self.palette.quiet)]
-                if footnotes:
-                    footnotes[-1] = spread(footnotes[-1], more, width, self.palette.plain)
-                elif height > 12:
-                    footnotes = [spread([], more, width, self.palette.plain)]
+            if sum(map(len, rows)) < len(sheet.panels) and height > 12:
+                if not footnotes or width_of(footnotes[-1]) + _MORE_CELLS > width:
+                    footnotes.append([])
+                    rows = rows if alone else _arrange(sheet, selected, width, height - len(footnotes))
+                more = Segment(f"+{len(sheet.panels) - sum(map(len, rows))} more: PgDn ", self.palette.quiet)
+                footnotes[-1] = spread(footnotes[-1], [more], width, self.palette.plain)
             grid = self._grid(
                 rows, width, height - len(footnotes), selected if active and not alone else None
             )

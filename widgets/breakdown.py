@@ -63,9 +63,10 @@ class BreakdownPanel:
                 line += [Segment("  ", style), *meter(abs(part.share), _METER - 2, colour, palette)]
             body.append(line)
         if len(parts) > height - 2:
-            body.append([Segment(f" and {len(parts) - len(body)} more; f shows all", palette.quiet)])
-        remarks = (f" {text} " for text in (self.breakdown.remark, self.breakdown.remark.partition(". ")[0]))
-        remark = next((text for text in remarks if len(text) <= width - 2), f" {self.breakdown.remark}")
+            where = "; f shows all" if detailed else " in view 2"
+            body.append([Segment(f" and {len(parts) - len(body)} more{where}", palette.quiet)])
+        remarks = [f" {text} " for text in self.breakdown.remarks]
+        remark = next((text for text in remarks if len(text) <= width - 2), remarks[-1])
         title = [Segment("Components", palette.strong)]
         return framed(
             body, (width, height), palette, title, bottom=[span(remark, palette.quiet)], active=active

@@ -33,9 +33,16 @@ class Palette:
     lines: tuple[str, ...]
     shades: tuple[str, ...] = ()
     """A background for each line's band. Without them, raw extremes are drawn as dots."""
+    colourless: bool = False
 
     def ink(self, colour: str, *, on: str | None = None, bold: bool = False, reverse: bool = False) -> Style:
-        return _style(colour, on or self.background, bold, reverse)
+        return _style(
+            colour,
+            on or self.background,
+            bold,
+            reverse,
+            self.colourless and colour in (self.muted, self.border),
+        )
 
     @property
     def plain(self) -> Style:
@@ -105,10 +112,12 @@ _LIGHT_16 = Palette(
 
 
 @lru_cache
-def palette_for(theme: str, depth: Depth) -> Palette:
+def palette_for(theme: str, depth: Depth, ascii_only: bool = False) -> Palette:
+    if ascii_only:  # The edges of a band are half blocks.
+        return replace(palette_for(theme, depth), shades=())
     dark = theme != "light"
     if depth in (Depth.COLOURS_16, Depth.NONE):
-        return _DARK_16 if dark else _LIGHT_16
+        return replace(_DARK_16 if dark else _LIGHT_16, colourless=depth is Depth.NONE)
     base = _DARK if dark else _LIGHT
     if depth is Depth.COLOURS_256:  # Its colour cube has no faint tints, but its greys are fine.
         background, shade, highlight, border, muted = (
@@ -125,5 +134,7 @@ def palette_for(theme: str, depth: Depth) -> Palette:
 
 
 @lru_cache(maxsize=1024)
-def _style(colour: str, background: str, bold: bool, reverse: bool) -> Style:
-    return Style(color=colour, bgcolor=background, bold=bold or None, reverse=reverse or None)
+def _style(colour: str, background: str, bold: bool, reverse: bool, dim: bool) -> Style:
+    return Style(
+        color=colour, bgcolor=background, dim=dim or None, bold=bold or None, reverse=reverse or None
+    )

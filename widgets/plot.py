@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from grpotop.analysis.smoothing import Bins, binned, smoothed
-from grpotop.model import Floats, Ints, Series
+from grpotop.model import Floats, Ints, Mask, Series
 from grpotop.widgets.axes import LARGEST, Scale, linear_scale, log_scale
 from grpotop.widgets.chart_spec import Chart, Lens, Trace
 from grpotop.widgets.palette import Palette
@@ -103,9 +103,11 @@ class Plot:
                 self._shade(bins, np.minimum(low, line), np.maximum(high, line), trace.colour)
         else:
             # Beside other lines, only the extremes that stand far out are worth their clutter.
-            self._dot_extremes(
-                bins, (low, high), line, 3 if banded else max(8, 3 * float(np.median(strays))), colour, banded
-            )
+            least = (4 if banded else max(8, 3 * float(np.median(strays)))) / (self.height * DOTS_DOWN)
+            for extreme, reach in ((low, line - low), (high, high - line)):
+                far = _furthest_in_each_cell(cells, reach) & (reach > least)
+                dots = bins.columns[far], extreme[far], np.zeros(far.sum(), np.int64)
+                self._dots(*dots, self._palette.muted if banded else colour)
         if not trace.as_points:
             gaps = (
                 np.diff(np.setdiff1d(broken, bins.columns).searchsorted(bins.columns), prepend=0)
@@ -142,24 +144,6 @@ class Plot:
         self.papers[upper & lower] = shade
         edge = (upper ^ lower) & (self.codes == ord(" "))
         self.codes[edge], self.inks[edge] = np.where(upper, ord("▀"), ord("▄"))[edge], shade
-
-    def _dot_extremes(
-        self,
-        bins: Bins,
-        extremes: tuple[Floats, Floats],
-        line: Floats,
-        least_dots: float,
-        colour: str,
-        dim: bool,
-    ) -> None:
-        for heights in extremes:
-            far = np.abs(heights - line) * self.height * DOTS_DOWN > least_dots
-            self._dots(
-                bins.columns[far],
-                heights[far],
-                np.zeros(far.sum(), np.int64),
-                self._palette.muted if dim else colour,
-            )
 
     def _dots(self, columns: Ints, heights: Floats, joined: Ints, colour: str) -> None:
         ys = (heights * self.height * DOTS_DOWN).astype(np.int64)
@@ -199,6 +183,13 @@ cached_plot = lru_cache(maxsize=24)(Plot)
 def _visible(trace: Trace, lens: Lens) -> Series:
     series = trace.series.between(lens.first_step, lens.last_step)
     return series[series.values != 0] if trace.zero_means and not series.values.all() else series
+
+
+def _furthest_in_each_cell(cells: Ints, reach: Floats) -> Mask:
+    outdone_by_next = (cells[:-1] == cells[1:]) & (reach[:-1] < reach[1:])
+    outdone_by_previous = (cells[:-1] == cells[1:]) & ~outdone_by_next
+    furthest: Mask = ~(np.append(outdone_by_next, False) | np.append(False, outdone_by_previous))
+    return furthest
 
 
 def _edges(series: Series, borders: Floats) -> Ints:

@@ -32,8 +32,8 @@ class Part:
 class Breakdown:
     parts: tuple[Part, ...]
     """The largest contribution first."""
-    remark: str
-    """Where the weights come from, or why there are no shares."""
+    remarks: tuple[str, ...]
+    """Where the weights come from, or why there are no shares, in ever fewer words."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,13 @@ def breakdown(run: Run, first_step: int, last_step: int) -> Breakdown:
         key=lambda part: (part.dead, -(part.share or 0), -abs((part.change or 0) * (part.weight or 1)))
     )
     if not weights:
-        remark = "No shares: the components do not add up to the total"
-    elif not (moved and moved.significant):
-        remark = f"No shares: the total has not moved beyond its noise. Weights {weights.origin}"
+        remarks = "No shares: the components do not add up to the total", "No shares: parts do not add up"
+        return Breakdown(tuple(parts), remarks)
+    if moved and moved.significant:
+        remark, brief = "Shares of the total's change, first tenth to last", "Shares of the total's change"
     else:
-        remark = f"Shares of the total's change, first tenth to last. Weights {weights.origin}"
-    return Breakdown(tuple(parts), remark)
+        remark, brief = "No shares: the total has not moved beyond its noise", "No shares: the total is flat"
+    return Breakdown(tuple(parts), (f"{remark}. Weights {weights.origin}", remark, brief))
 
 
 def reward_weights(run: Run) -> Weights | None:
@@ -100,8 +101,8 @@ def reward_weights(run: Run) -> Weights | None:
         return None
     if given and (placed := _placed(given, found)) is not None:
         found, origin = placed, "from the settings"
-    rounded_weights = [None if np.isnan(weight) else float(f"{weight:.4g}") for weight in found]
-    return Weights(dict(zip(names, rounded_weights, strict=True)), origin)
+    known = [None if np.isnan(weight) else float(weight) for weight in found]
+    return Weights(dict(zip(names, known, strict=True)), origin)
 
 
 def _values_at(series: Series, steps: Ints) -> Floats:

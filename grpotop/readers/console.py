@@ -62,7 +62,9 @@ class ConsoleReader(RowRecorder, Reader):
         whole = bool(line and line.row and (b"}" in tail or tuple(line.row)[-1:] == self._last_keys[-1:]))
         if line and whole:
             self._take_line(line)
-        self._release_held()
+        if self._held and self._drawn:  # The redraw is not coming, so the bar before the blank must do.
+            self._drawn.mark(around_lone_dict=len(self._held) == 1)
+            self._release_held()
         self.flush()
         return len(tail) if whole else 0
 
@@ -127,11 +129,10 @@ class ConsoleReader(RowRecorder, Reader):
             launch.mark(around_lone_dict=len(self._held) == 1)
         if launch.marked or bar.labelled or bar.total in known_totals:
             self._training = launch
-        self._blanked = False
         self._release_held()
 
     def _release_held(self) -> None:
-        held, self._held = self._held, []
+        held, self._held, self._blanked = self._held, [], False
         for row in held:
             self._take_dict(row)
 

@@ -20,6 +20,7 @@ _REPEATED = re.compile(r"\s*\[repeated \d+x across cluster\].*")
 _AFTER_BAR = re.compile(r".*\[[^\[\]]*(?:/s|s/\w+)[^\[\]]*\]")
 _TAGS = r"\s*(?:(?:\([^()]*pid=\d+[^()]*\)|\[[^\[\]]{1,60}\]:?|\d+:)\s*)*"
 _ONLY_TAGS = re.compile(_TAGS)
+_RAY_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
 _FROM_LOGGER = re.compile(_TAGS + r"(?:\d{2,4}[-/]\d\d|INFO|WARNING|[\w.]+\.py:\d+)[^{}]{0,200}")
 _SLIME = re.compile(r"(?:^|\s)(rollout|step|perf|eval|passrate) (\d{1,15}): $")
 _OPENRLHF = re.compile(r"(?:Global step (\d{1,15}): |global_step:? (\d{1,15}), eval_metrics: )$")
@@ -112,7 +113,8 @@ def _is_preamble(before: str, label: str = "") -> bool:
     before = before.removesuffix(label).lstrip("\ufeff\0").removesuffix("✨ ")[-600:]
     if bar := _AFTER_BAR.match(before):
         before = before[bar.end() :]
-    return bool(_ONLY_TAGS.fullmatch(before) or _FROM_LOGGER.fullmatch(before))
+    # Ray's tag counts wherever it stands, as it may follow the stump of a killed job's line.
+    return bool(_ONLY_TAGS.fullmatch(before) or _RAY_TAG.search(before) or _FROM_LOGGER.fullmatch(before))
 
 
 def _verl_row(text: str) -> Row | None:

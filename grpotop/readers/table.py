@@ -95,6 +95,7 @@ class TableReader(RowRecorder, Reader):
         self._dialect = dialect
         self._keys: list[str] = []
         self._line = 0
+        self._has_rows = False
         self._counted_rows = 0
 
     @property
@@ -140,8 +141,14 @@ class TableReader(RowRecorder, Reader):
             if not self._keys:
                 return
         if any(cell.strip() for cell in cells[len(self._keys) :]):
+            if not self._has_rows:
+                raise UnreadableError(
+                    f"line {self._line} has {len(cells)} cells, and the header {len(self._keys)}; "
+                    "put numbers with decimal commas in quotes, or semicolons between cells"
+                )
             self.skipped += 1
             return
+        self._has_rows = True
         pairs = zip(self._keys, cells, strict=False)
         row: Row = {key: self._value(key, cell) for key, cell in pairs if key and cell}
         if self.steps_inferred:

@@ -119,7 +119,7 @@ class Loader:
         if self.snapshot.settled and task not in (self._jobs, self._gpus):
             self._catalog.heat(task)
         if isinstance(task, Source) and task.result.logs:
-            self._roster.take_reading(task.path, task.result)
+            self._roster.take_reading(task.path, task.result, at_start=not self.snapshot.settled)
             if time.time() - task.result.modified_at < 900:
                 self._catalog.heat(task)
         elif task is self._jobs:

@@ -18,6 +18,7 @@ from grpotop.runs.naming import run_names
 from grpotop.runs.parts import Part
 from grpotop.runs.source import GONE, Reading
 
+_SWAP_SECONDS = 5  # A new file may be noticed this long before the old one is missed.
 _CHECKING_SECONDS_A_TURN = 0.03
 # A run is checked again only after this many times as long as its last check took.
 _CHECKING_REST_FACTOR = 150
@@ -53,11 +54,11 @@ class Roster:
     def unchecked(self) -> bool:
         return any(not entry.check_after and self._wants_check(entry) for entry in self._entries.values())
 
-    def take_reading(self, source: Path, reading: Reading) -> None:
+    def take_reading(self, source: Path, reading: Reading, *, at_start: bool = False) -> None:
         self._parts[source] = parts = tuple(
             Part(source, reading, index) for index in range(len(reading.logs))
         )
-        self._found_at.setdefault(source, time.monotonic())
+        self._found_at.setdefault(source, 0.0 if at_start else time.monotonic())
         if reading.trouble == GONE:
             self._gone_at.setdefault(source, time.monotonic())
         else:
@@ -94,7 +95,8 @@ class Roster:
         parts = [part for parts in self._parts.values() for part in parts]
         groups = self._grouper.group(parts, self.attendance.known_jobs)
         for group in groups:
-            group.parts = self._without_superseded(group.parts)
+            group.parts = self._without_superseded(group)
+        groups = [group for group in groups if group.parts]
         self.attendance.match(groups)
         self._all_groups = groups
         shown = [group for group in groups if any(wanted(part.path) for part in group.parts)]
@@ -103,16 +105,18 @@ class Roster:
         self._groups = {group.home.identity: (name, group) for name, group in named}
         self._entries = {key: entry for key, entry in self._entries.items() if key in self._groups}
 
-    def _without_superseded(self, parts: list[Part]) -> list[Part]:
+    def _without_superseded(self, group: Group) -> list[Part]:
         """A file that has gone keeps its data on screen, until a new one takes its place."""
-        newest = max(
-            (self._found_at[part.source] for part in parts if part.source not in self._gone_at), default=0
-        )
+
+        def is_superseded(source: Path) -> bool:
+            related = {part.source for part in group.parts} | {
+                path for path in self._parts if path.parent == source.parent
+            }
+            since = max(self._found_at[source], self._gone_at[source] - _SWAP_SECONDS)
+            return any(self._found_at[path] > since for path in related if path not in self._gone_at)
+
         return [
-            part
-            for part in parts
-            if not newest > self._gone_at.get(part.source, float("inf")) - 5
-            or self._found_at[part.source] > newest - 0.2
+            part for part in group.parts if part.source not in self._gone_at or not is_superseded(part.source)
         ]
 
     def _is_stray(self, group: Group, groups: list[Group]) -> bool:

@@ -105,7 +105,8 @@ class Tail:
                 used, self._overflowed = len(data), True
                 break
             length = min(4 * length, MAX_RECORD_BYTES)
-        if self._reader.skipped > skipped:
+        is_text = self._reader.record == "line"
+        if self._reader.skipped > skipped or (is_text and data.find(0, 0, used) >= 0):
             self._damaged.append(_Window.of(self.offset, data[: min(used, _SLICE_BYTES)]))
         self._took_open_line &= not used
         self._consume(data[:used])

@@ -163,6 +163,15 @@ def _settings(runs: Sequence[Run], selected: Run, width: int, palette: Palette) 
     fitting = max(1, (width - label_cells) // 12)
     start = max(0, runs.index(selected) + 1 - fitting) if selected in runs else 0
     shown = runs[start : start + fitting]
+    if len(shown) < len(runs):
+        lines[0].append(
+            Segment(
+                f"  {len(shown)} shown, up to the highlighted one"
+                if start
+                else f"  the first {len(shown)} shown",
+                palette.quiet,
+            )
+        )
     cells = min(28, (width - label_cells) // len(shown))
 
     def row(label: str, texts: list[str]) -> Line:

@@ -107,11 +107,7 @@ def grad_spike(evidence: Evidence) -> Iterator[Finding]:
     repeating = len(spikes) >= 5 and spikes[-5] >= len(norms) - 20
     what = "One gradient spike" if len(spikes) == 1 else f"{len(spikes)} gradient spikes, the largest"
     effect = (
-        "; reward fell after it"
-        if harmed
-        else ""
-        if None in shifts or repeating
-        else ", which did no harm to reward"
+        "; reward fell after it" if harmed else "" if None in shifts or repeating else ", which did no harm"
     )
     yield Finding(
         Kind.GRAD_SPIKE,
@@ -120,9 +116,9 @@ def grad_spike(evidence: Evidence) -> Iterator[Finding]:
         start,
         end,
         bool(spikes[-1] >= len(norms) - 10),
-        f"{what} of {number(norms.values[top], 3)} at step {top_step} (usually under {number(usual[top], 2)}){effect}",
-        f"The norm is logged before {evidence.knob(Knob.GRAD_CLIP)} applies. If spikes recur, lower "
-        f"{evidence.knob(Knob.LEARNING_RATE)}.",
+        f"{what} of {number(norms.values[top], 3)} at step {top_step}{effect}",
+        f"The norm is usually under {number(usual[top], 2)}, and is logged before "
+        f"{evidence.knob(Knob.GRAD_CLIP)} applies. If spikes recur, lower {evidence.knob(Knob.LEARNING_RATE)}.",
     )
 
 

@@ -1,0 +1,233 @@
+"""Measures the installed grpotop beside W&B LEET, in real tmux at 160x45.
+
+python -m benchmarks [--work FOLDER] [--repeats N] [CASE...]
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks.logs import FILES, SPIKE, Logs, append, rows
+from benchmarks.pane import BRAILLE, Pane
+
+LEET = "wandb==0.32.0"
+BIG = 100_000
+
+
+class Bench:
+    def __init__(self, work, repeats):
+        self.logs, self.repeats = Logs(work / "logs"), repeats
+        self._grpotop = shutil.which("grpotop") or sys.exit("Install grpotop first, and put it on PATH.")
+        self._wandb = work / "leet" / "bin" / "wandb"
+        if not self._wandb.exists():
+            subprocess.run([sys.executable, "-m", "venv", work / "leet"], check=True)
+            subprocess.run([self._wandb.with_name("pip"), "install", "-q", LEET], check=True)
+        own_folders = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR")
+        self._environment = {
+            **os.environ,
+            **dict.fromkeys(own_folders, str(work / "settings")),
+            "COLORTERM": "truecolor",
+            "WANDB_MODE": "offline",
+            "WANDB_ERROR_REPORTING": "false",
+        }
+
+    def grpotop(self, folder, *options):
+        return Pane([self._grpotop, folder, *options], self._environment)
+
+    def leet(self, folder):
+        return Pane([self._wandb, "leet", (folder / FILES[".wandb"]).parent], self._environment)
+
+    def medians(self, *trials, repeats=None):
+        """Each trial opens a pane and measures it. They take turns, so that all meet the same load."""
+        results = [[] for _ in trials]
+        for _ in range(repeats or self.repeats):
+            for found, (viewer, folder, measure) in zip(results, trials, strict=True):
+                with viewer(folder) as pane:
+                    found.append(measure(pane))
+        return [[median(column) for column in zip(*found, strict=True)] for found in results]
+
+
+def report(work, ours, unit, theirs=None, target=""):
+    against = f"{theirs:9.3g} {ours / theirs:6.2f}x" if theirs else " " * 17
+    print(f"{work:58} {ours:9.3g} {unit:5} {against}  {target}", flush=True)
+
+
+def first_chart(pane):
+    return pane.seconds_until(BRAILLE, pane.started)
+
+
+def opening(pane):
+    seconds = first_chart(pane)
+    pane.wait_until_idle()
+    return seconds, pane.megabytes(), pane.cpu_seconds()
+
+
+def key_milliseconds(pane, *keys):
+    return 1000 * median(pane.repaint_seconds(key) for key in keys * (12 // len(keys)))
+
+
+def launch(bench):
+    small = bench.logs.run("trainer state", 763)
+    trials = (bench.grpotop, small, opening), (bench.leet, bench.logs.run(".wandb", 763), opening)
+    ours, theirs = bench.medians(*trials, repeats=3 * bench.repeats)
+    report("Launch to first chart, 763 steps", ours[0], "s", theirs[0], "<= 1.0x")
+    report("Peak memory, 763 steps", ours[1], "MB", theirs[1], "<= 0.75x")
+
+
+def load(bench):
+    trials = [(bench.grpotop, bench.logs.run(kind, BIG), opening) for kind in FILES]
+    *results, theirs = bench.medians(*trials, (bench.leet, bench.logs.run(".wandb", BIG), opening))
+    for kind, ours, limit in zip(FILES, results, (0.2, 0.2, 0.3, 0.6), strict=True):
+        report(f"CPU to load 100,000 x 30, {kind}", ours[2], "s", theirs[2], f"<= {limit}x")
+        report(f"Peak memory for it, {kind}", ours[1], "MB", theirs[1], "<= 0.7x")
+
+
+def keys(bench):
+    def ours(pane):
+        first_chart(pane)
+        loading = 1000 * median(pane.repaint_seconds("Down") for _ in range(4))
+        pane.wait_until_idle()
+        metric = key_milliseconds(pane, "Down")
+        pane.repaint_seconds("1")
+        return loading, metric, key_milliseconds(pane, "S-Left")
+
+    def theirs(pane):
+        opening(pane)
+        return (key_milliseconds(pane, "n", "N"),)
+
+    big = bench.logs.run(".wandb", BIG)
+    (loading, metric, cursor), (page,) = bench.medians((bench.grpotop, big, ours), (bench.leet, big, theirs))
+    report("Key to repaint, next metric", metric, "ms", page, "<= 1.5x")
+    report("Key to repaint, cursor move on the overview", cursor, "ms", page, "<= 1.5x")
+    report("Key to repaint, while loading", loading, "ms", target="< 150")
+
+
+def following(bench, viewer, kind, steps):
+    """CPU at rest, then CPU, delay and bytes while a step arrives every two seconds."""
+    folder = bench.logs.scratch_copy(bench.logs.run(kind, steps, finished=False))
+    delays, sizes = [], []
+
+    def feed():
+        for row in rows(steps + 15, steps + 1):
+            moment = time.monotonic()
+            append(folder / FILES[kind], kind, [row])
+            time.sleep(2)
+            output = pane.since(moment)
+            sizes.append(sum(len(data) for _, data in output) / 1000)
+            delays.append(next((when - moment for when, data in output if len(data) > 400), 2))
+
+    with viewer(folder) as pane:
+        opening(pane)
+        idle = pane.cpu_share(lambda: time.sleep(20))
+        return 100 * idle, 100 * pane.cpu_share(feed), median(delays), median(sizes)
+
+
+def live(bench):
+    small, big = (following(bench, bench.grpotop, ".wandb", steps) for steps in (1000, BIG))
+    leet_small, leet_big = (following(bench, bench.leet, ".wandb", steps) for steps in (1000, BIG))
+    report("CPU, a step every 2 s, at 1,000 steps", small[1], "%", leet_small[1], "<= 0.4x")
+    report("CPU, a step every 2 s, at 100,000 steps", big[1], "%", leet_big[1], "<= 0.4x")
+    report("  the second against the first", big[1], "%", small[1], "<= 2x")
+    report("Idle CPU, on an unfinished run", big[0], "%", leet_big[0], "< 1")
+    report("Append to screen", small[2], "s", target="<= 0.3")
+    report("Bytes to the terminal for one step", small[3], "KB", leet_small[3], "< 10")
+
+
+def polling(bench):
+    """A write through a hard link in another folder makes no event, like one from another host."""
+    folder = bench.logs.scratch_copy(bench.logs.run("JSON Lines", 1000))
+    link = folder.with_name("link")
+    link.unlink(missing_ok=True)
+    link.hardlink_to(folder / FILES["JSON Lines"])
+    delays = []
+    with bench.grpotop(folder) as pane:
+        opening(pane)
+        for row in rows(1012, 1001):
+            moment = time.monotonic()
+            append(link, "JSON Lines", [row])
+            time.sleep(1.63)
+            delays.append(next((when - moment for when, data in pane.since(moment) if len(data) > 400), 2))
+    report("Append to screen with no file events, the slowest", max(delays), "s", target="<= 1.5")
+
+
+def breadth(bench):
+    def measure(pane):
+        seconds = first_chart(pane)
+        pane.wait_until_idle()
+        return seconds, key_milliseconds(pane, "Down"), 100 * pane.cpu_share(lambda: time.sleep(5))
+
+    folders = {
+        "one small run": bench.logs.run("trainer state", 763),
+        "200 runs": bench.logs.tree(200),
+        "2,000 metrics": bench.logs.run("JSON Lines", 763, 2000),
+        "200,000 files": bench.logs.home(200_000),
+    }
+    small, *others = bench.medians(*((bench.grpotop, folder, measure) for folder in folders.values()))
+    for name, found in zip(list(folders)[1:], others, strict=True):
+        report(f"First chart, {name}, against one small run", found[0], "s", small[0], "<= 1.5x")
+        report("  next metric", found[1], "ms", small[1])
+        report("  idle CPU", found[2], "%", target="< 1")
+
+
+def console(bench):
+    def measure(pane):
+        first_chart(pane)
+        seconds = pane.seconds_until(re.compile(rb"finished"), pane.started)
+        return seconds, pane.megabytes()
+
+    small, big = bench.medians(
+        *((bench.grpotop, bench.logs.noisy_console(size), measure) for size in (50, 500))
+    )
+    report("A 500 MB console log, launch included", 500 / big[0], "MB/s", target=">= 50")
+    report("  peak memory, against 50 MB of log", big[1], "MB", small[1], "about 1x")
+
+
+def million(bench):
+    def measure(pane):
+        found = opening(pane)
+        return *found, f"peak {SPIKE:.0f}" in pane.screen()
+
+    trials = ((bench.grpotop, bench.logs.run("JSON Lines", steps), measure) for steps in (BIG, 10 * BIG))
+    small, big = bench.medians(*trials, repeats=1)
+    report("CPU for 1,000,000 steps, against 100,000", big[2], "s", small[2], "<= 10x")
+    report("  peak memory", big[1], "MB", small[1], "<= 10x")
+    report("  the planted spike is on screen", big[3], "", target="1")
+
+
+def endurance(bench):
+    """Each step is appended once the one before it has been drawn."""
+    folder = bench.logs.scratch_copy(bench.logs.run("JSON Lines", 1000))
+    sizes = []
+    with bench.grpotop(folder, "--poll-seconds", "0.05") as pane:
+        opening(pane)
+        for row in rows(12_000, 1001):
+            pane.output.clear()
+            append(folder / FILES["JSON Lines"], "JSON Lines", [row])
+            while not any(len(data) > 400 for _, data in pane.output):
+                time.sleep(0.005)
+            if row["step"] in (2000, 12_000):
+                sizes.append(pane.megabytes("VmRSS"))
+    report("Memory growth over 10,000 updates (their data is 5 MB)", sizes[1] - sizes[0], "MB")
+
+
+CASES = {
+    case.__name__: case for case in (launch, load, keys, live, polling, breadth, console, million, endurance)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(CASES)}")
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "grpotop-benchmarks"))
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    bench = Bench(options.work.resolve(), options.repeats)
+    print(f"{'Work':58} {'grpotop':>9} {'':5} {'LEET':>9} {'ratio':>7}  target")
+    for name in options.cases or CASES:
+        CASES[name](bench)

@@ -1,0 +1,38 @@
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from grpotop.demo import BUNDLE
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    for name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES"):
+        monkeypatch.delenv(name, raising=False)
+    return home
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """The demo's real runs: five trainer states, and `tiny-grpo` with completions."""
+    folder = tmp_path_factory.mktemp("samples")
+    with zipfile.ZipFile(BUNDLE) as bundle:
+        bundle.extractall(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trl_runs(tmp_path_factory):
+    """What the real GRPOTrainer left behind for a tiny model. `data/README.md` lists the cases."""
+    folder = tmp_path_factory.mktemp("trl-runs")
+    with tarfile.open(Path(__file__).parent / "data" / "trl-runs.tar.xz") as archive:
+        for member in archive:
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return folder

@@ -1,0 +1,95 @@
+"""Ways to read, load and watch that many tests share."""
+
+import os
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from grpotop.analysis.health import examine
+from grpotop.analysis.roles import assign_roles
+from grpotop.model import Run, Series
+from grpotop.readers.detect import reader_for
+from grpotop.runs.loader import Loader
+from grpotop.runs.scope import Scope
+
+
+def read(data, cuts=()):
+    """The log in `data`, which is offered to its reader in the pieces between `cuts`."""
+    reader = reader_for(data[:65536])
+    offset = reader.begin(data[:65536], data[-65536:])
+    for end in (*cuts, len(data)):
+        if end > offset:
+            offset += reader.feed(data[offset:end])
+    reader.finish(data[offset:])
+    return reader.snapshot()
+
+
+def points(series):
+    return list(zip(series.steps.tolist(), series.values.tolist(), strict=True))
+
+
+def contents(log_or_run):
+    """Comparable with `==`, NaN included."""
+    metrics = {name: (one.steps.tolist(), one.values.tobytes()) for name, one in log_or_run.metrics.items()}
+    return metrics, log_or_run.restarts, log_or_run.problems, log_or_run.steps_inferred
+
+
+def write(path, data, *, age_seconds=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    if age_seconds is not None:
+        os.utime(path, (time.time() - age_seconds,) * 2)
+    return path
+
+
+def append(path, data):
+    with path.open("ab") as file:
+        file.write(data)
+
+
+def load(*paths):
+    loader = Loader(Scope.of([str(path) for path in paths]))
+    try:
+        return loader.load().runs
+    finally:
+        loader.stop()
+
+
+def load_one(*paths):
+    [run] = load(*paths)
+    return run
+
+
+def run_of(metrics, *, every=1, settings=None):
+    """A run from lists of values by name."""
+    series = {
+        name: Series(every * np.arange(1, len(values) + 1), np.array(values, float))
+        for name, values in metrics.items()
+    }
+    return Run("key", "run", Path("run"), series, assign_roles(tuple(series)), settings or {})
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return found
+
+
+def live_loader(*paths):
+    loader = Loader(Scope.of([str(path) for path in paths]), poll_seconds=0.05, diagnose=examine)
+    loader.load()
+    return loader
+
+
+@contextmanager
+def watching(*paths):
+    loader = live_loader(*paths)
+    loader.start(lambda snapshot: None)
+    try:
+        yield loader
+    finally:
+        loader.stop()

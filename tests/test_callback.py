@@ -1,0 +1,54 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+
+from grpotop import GrpotopCallback
+from tests.support import append, load_one, points, write
+
+
+def train(folder, steps, *, main_process=True):
+    callback = GrpotopCallback()
+    args = SimpleNamespace(output_dir=str(folder), hub_token="hf_secret", beta=0.04, logging_steps=1)
+    state = SimpleNamespace(is_world_process_zero=main_process, max_steps=9, global_step=0)
+    callback.on_train_begin(args, state, None, model=None)
+    for state.global_step in steps:
+        assert callback.on_step_end(args, state, None) is None
+        callback.on_log(args, state, None, logs={"loss": np.float32(steps[0]), "text": object()})
+    callback.on_train_end(args, state, None)
+
+
+def test_a_killed_and_resumed_job_is_one_line(tmp_path):
+    train(tmp_path, [1, 2, 3])
+    append(tmp_path / "grpotop.jsonl", b'{"loss": 0.')
+    train(tmp_path, [3, 4])
+    run = load_one(tmp_path)
+    assert points(run.metrics["loss"]) == [(1, 1), (2, 1), (3, 3), (4, 3)]
+    assert (run.restarts, run.progress.max_steps, run.settings["beta"], len(run.clock)) == ((3,), 9, 0.04, 4)
+    assert b"hf_secret" not in (tmp_path / "grpotop.jsonl").read_bytes()
+
+
+def test_format_1_as_it_is_stored(tmp_path):
+    stored = b'{"grpotop": 1, "settings": {"max_steps": 9}}\n{"loss": 0.5, "step": 1, "time": 1780000000.0}\n'
+    run = load_one(write(tmp_path / "grpotop.jsonl", stored))
+    assert (points(run.metrics["loss"]), run.progress.max_steps, run.progress.updated_at) == (
+        [(1, 0.5)],
+        9,
+        1.78e9,
+    )
+
+
+def test_only_the_main_process_writes(tmp_path):
+    train(tmp_path, [1], main_process=False)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_failure_warns_once_and_never_raises(tmp_path, caplog):
+    train(write(tmp_path / "a file", b""), [1, 2])
+    assert len(caplog.records) == 1
+
+
+def test_importing_it_loads_nothing_heavy():
+    code = "import sys; from grpotop import GrpotopCallback; print({'numpy', 'textual'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

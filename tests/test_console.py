@@ -1,0 +1,124 @@
+import math
+
+import pytest
+
+from tests import writers
+from tests.support import contents, points, read
+
+ODD = list(range(1, 40, 2))
+FIVES = list(range(5, 41, 5))
+
+
+@pytest.mark.parametrize(
+    ("case", "steps"),
+    [
+        ("a_full", ODD),
+        ("a_pty", ODD),
+        ("b_default", FIVES),
+        ("c_killed", ODD[:10]),
+        ("c_resume", ODD),
+        ("d_two_procs", ODD[:10]),
+        ("e_old_stack", FIVES),
+        ("g_buffered_no_eval", list(range(1, 41))),
+    ],
+)
+def test_true_steps_are_recovered(trl_runs, case, steps):
+    log = read((trl_runs / case / "train.log").read_bytes())
+    assert log.metrics["reward"].steps.tolist() == steps
+    assert not log.steps_inferred
+    assert 9.9 not in log.metrics["loss"].values
+
+
+def test_the_bar_leads_while_dicts_lag(trl_runs):
+    log = read((trl_runs / "c_killed" / "train.log").read_bytes())
+    assert (log.last_step, log.bar.step, log.bar.total) == (20, 25, 40)
+    assert log.bar.seconds_per_step > 0
+
+
+def test_carriage_returns_that_became_line_ends(trl_runs):
+    data = (trl_runs / "g_buffered_no_eval" / "train.log").read_bytes()
+    assert contents(read(data.replace(b"\r", b"\n"))) == contents(read(data))
+
+
+def test_without_bars_steps_are_inferred(trl_runs):
+    log = read((trl_runs / "f_on_policy_no_tqdm" / "train.log").read_bytes())
+    assert (len(log.metrics["reward"]), log.steps_inferred) == (20, True)
+
+
+@pytest.mark.parametrize(("burst", "inferred"), [(1, False), (6, True)])
+def test_without_marks_rows_are_fitted_to_the_bars(burst, inferred):
+    rows = list(writers.grpo_rows(200))[9::10]
+    log = read(writers.trl_console(rows, 200, burst=burst, marks=False))
+    assert points(log.metrics["reward"]) == [(row["step"], row["reward"]) for row in rows]
+    assert log.steps_inferred is inferred
+
+
+def test_a_scripts_own_tqdm_writes_do_not_shift_the_steps():
+    blank, text = "\r" + " " * 40 + "\r", writers.bar(0, 20)
+    for step in range(1, 21):
+        text += f"{writers.bar(step, 20)}{blank}scored a batch\n{writers.bar(step, 20)}"
+        if step % 5 == 0:
+            text += (
+                f"{blank}{{'loss': {step}, 'learning_rate': 1e-06, 'epoch': 0.1}}\n{writers.bar(step, 20)}"
+            )
+    assert points(read(text.encode()).metrics["loss"]) == [(5, 5), (10, 10), (15, 15), (20, 20)]
+
+
+def test_every_spelling_of_a_number():
+    line = "{'loss': '2.433e+04', 'a': nan, 'b': None, 'c': np.float64(-0.5), 'd': -inf, 'e': [\"it's\"], 'epoch': 1}"
+    values = {name: series.at(None) for name, series in read(line.encode()).metrics.items()}
+    assert math.isnan(values.pop("a"))
+    assert values == {"loss": 24330, "c": -0.5, "d": -math.inf, "epoch": 1}
+
+
+def test_imitations_are_not_data():
+    real = "{'loss': 0.1, 'grad_norm': 1.0, 'learning_rate': 1e-06, 'epoch': 0.1}\n"
+    fakes = (
+        f"The log said {real}{{'loss': 9.9, 'epoch': 9.9}}\n{{'loss': 9.9, 'reward': 9.9, 'epoch': 9.9}}\n"
+    )
+    fakes += "I print step:99 - critic/score/mean:9.9 - actor/lr:1.0\nstep:98 - critic/score/mean:9.9\n"
+    log = read((real + fakes + real).encode())
+    assert points(log.metrics["loss"]) == [(1, 0.1), (2, 0.1)]
+    assert set(log.metrics) == {"loss", "grad_norm", "learning_rate", "epoch"}
+
+
+def test_verl():
+    prefix = "\x1b[2m\x1b[36m(TaskRunner pid=12)\x1b[0m "
+    text = (
+        f"{prefix}step:0 - val-core/a/b/reward/mean@1:0.25\n"
+        f"{prefix}step:1 - actor/lr(1e-4):np.float64(0.01) - a/ok:True - training/global_step:1"
+        "\x1b[32m [repeated 7x across cluster]\x1b[0m\n"
+        f"{prefix}Training Progress:   1%|          | 1/100 [00:30<49:30, 30.00s/it]\n"
+    )
+    log = read(text.encode())
+    found = {name: points(series) for name, series in log.metrics.items()}
+    assert found == {
+        "val-core/a/b/reward/mean@1": [(0, 0.25)],
+        "actor/lr(1e-4)": [(1, 0.01)],
+        "a/ok": [(1, 1)],
+    }
+    assert (log.bar.total, log.bar.seconds_per_step) == (100, 30)
+
+
+def test_an_open_verl_line_counts_only_once_it_has_its_last_key():
+    data = writers.verl_console(writers.grpo_rows(2))
+    assert (read(data[:-1]).last_step, read(data[:-60]).last_step) == (2, 1)
+
+
+def test_openrlhf_and_swift():
+    text = "INFO 08-13 10:00:00 ppo_trainer.py:547] ✨ Global step 7: {'reward': 0.5, 'policy_loss': 0.01}\n"
+    text += "INFO 08-13 10:00:01 ppo_trainer.py:600] ✨ Evaluation completed, global_step 7, eval_metrics: {'eval_x_pass1': 0.2}\n"
+    log = read(text.encode())
+    assert (points(log.metrics["reward"]), points(log.metrics["eval_x_pass1"])) == ([(7, 0.5)], [(7, 0.2)])
+    swift = read(b"{'loss': 0.5, 'reward': 1.0, 'epoch': 0.1, 'global_step/max_steps': '15/200'}\n")
+    assert (swift.last_step, swift.settings, swift.steps_inferred) == (15, {"max_steps": 200}, False)
+
+
+def test_slime_uses_the_rollouts_counter():
+    prefix, text = "(MegatronTrainRayActor pid=1) [2026-04-04 06:31:10] log.py:53 - ", ""
+    for rollout in range(2):
+        text += f"{prefix}rollout {rollout}: {{'rollout/raw_reward': 0.5}}\n"
+        for update in (2 * rollout, 2 * rollout + 1):
+            text += f"{prefix}step {update}: {{'train/loss': {update}, 'train/step': {update}}}\n" * 2
+    log = read(text.encode())
+    assert (points(log.metrics["train/loss"]), log.restarts) == ([(0, 1), (1, 3)], ())

@@ -1,0 +1,44 @@
+"""The docs list what the code has."""
+
+import re
+from pathlib import Path
+
+from grpotop.cli import VIEW_NAMES
+from grpotop.config import ROLE_NAMES, config_path, load_config
+from grpotop.model import Kind
+from grpotop.tui.controls import Controls
+from grpotop.tui.keys import ALL_KEYS
+from grpotop.tui.state import View
+from tests.support import write
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def test_the_documented_keys_are_the_bound_ones():
+    documented = re.findall(r"^\| `([^`]+)` \| (.+) \|$", page("docs/keys.md"), re.MULTILINE)
+    assert documented == [(key.label, key.description) for key in ALL_KEYS]
+    assert all(hasattr(Controls, action[0]) for key in ALL_KEYS for action in key.actions.values())
+
+
+def test_every_kind_role_and_view_is_documented():
+    assert set(re.findall(r"^\| `(\w+)` \| \d", page("docs/findings.md"), re.MULTILINE)) == {
+        kind.value for kind in Kind
+    }
+    assert set(ROLE_NAMES) <= set(re.findall(r"`(\w+)`", page("docs/configuration.md")))
+    assert tuple(view.name.lower() for view in View) == VIEW_NAMES
+
+
+def test_the_example_configuration_loads():
+    write(
+        config_path(), re.search(r"```toml\n(.*?)```", page("docs/configuration.md"), re.DOTALL)[1].encode()
+    )
+    assert ("reward", "my/score") in load_config().roles
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = re.findall(r"^.*bin/pytest$", page("README.md"), re.MULTILINE)
+    assert command in page(".ci/run")

@@ -1,0 +1,215 @@
+import numpy as np
+import pytest
+
+from grpotop.analysis.health import examine
+from grpotop.model import Kind, Severity
+from tests.support import load_one, run_of
+
+ROWS = 400
+T = np.linspace(0, 1, ROWS)
+
+
+def healthy(seed=0, rows=ROWS):
+    """Noisy and improving. Batch size, pace, scale and how far noise carries over all vary with the seed."""
+    rng = np.random.default_rng(seed)
+    skill = 1 - np.exp(-np.arange(rows) / rng.uniform(60, 300))
+    batch, carry = rng.choice([8, 16, 64, 256]), rng.uniform(0, 0.5)
+
+    def drift(size):
+        return size * np.convolve(rng.normal(size=rows), carry ** np.arange(9))[:rows]
+
+    def rate(chance):
+        return rng.binomial(batch, np.clip(chance, 0.001, 0.999)) / batch
+
+    accuracy = rate(rng.uniform(0.1, 0.4) + rng.uniform(0.25, 0.45) * skill + drift(0.05))
+    style = rate(0.5 + 0.5 * skill)
+    return {
+        "reward": accuracy + 0.5 * style,
+        "rewards/accuracy/mean": accuracy,
+        "rewards/style/mean": style,
+        "frac_reward_zero_std": rate(0.15 + 0.3 * skill),
+        "completions/mean_length": 300 * (1 + rng.uniform(-0.4, 1) * skill) * np.exp(drift(0.12)),
+        "completions/clipped_ratio": rate(rng.uniform(0, 0.08) + drift(0.01)),
+        "kl": rng.uniform(0.005, 0.2) * skill * np.exp(drift(0.5)),
+        "entropy": (1 - rng.uniform(0.2, 0.7) * skill) * np.exp(drift(0.1)),
+        "grad_norm": 10 ** rng.uniform(-2, 2)
+        * np.exp(drift(0.4))
+        * np.where(rng.random(rows) < 0.2, 0.001, 1),
+        "loss": drift(0.05),
+        "sampling/sampling_logp_difference/mean": 0.015 * np.exp(drift(0.3)),
+    }
+
+
+BASE = healthy(3)
+NOISE = np.random.default_rng(1).normal(size=ROWS)
+FLAT = 0.5 + 0.05 * NOISE - 0.02 * T
+LATE, BLIP = T > 0.7, np.arange(ROWS) == 300
+
+
+def spoiled(name, where, value):
+    return {name: np.where(where, value, BASE[name])}
+
+
+# For each kind: what makes the run fail, and what only looks like it.
+CASES = {
+    Kind.NON_FINITE: (spoiled("grad_norm", LATE, np.nan), spoiled("rewards/style/mean", BLIP, np.nan)),
+    Kind.REWARD_COLLAPSE: (spoiled("reward", LATE, 0.1), spoiled("reward", BLIP, 0)),
+    Kind.REWARD_NOT_IMPROVING: ({"reward": FLAT}, {"reward": FLAT + np.minimum(0.5, 20 * T)}),
+    Kind.HACKING_SUSPECT: (
+        {"rewards/accuracy/mean": 0.4 - 0.3 * T + 0.02 * NOISE},
+        {"rewards/style/mean": 0 * T},
+    ),
+    Kind.DEAD_COMPONENT: (
+        spoiled("rewards/style/mean", LATE, 0),
+        {"rewards/size/mean": np.minimum(0, T - 0.5)},
+    ),
+    Kind.SATURATED_COMPONENT: (
+        spoiled("rewards/style/mean", LATE, 1),
+        {"rewards/style/mean": 0.9 + 0.02 * NOISE},
+    ),
+    Kind.ZERO_ADVANTAGE: (
+        spoiled("frac_reward_zero_std", LATE, 1),
+        {"frac_reward_zero_std": 1.0 * (NOISE > 0)},
+    ),
+    Kind.TRUNCATION_HIGH: (
+        {"completions/clipped_ratio": [1] * 4},
+        spoiled("completions/clipped_ratio", BLIP, 1),
+    ),
+    Kind.TRUNCATION_RISING: (
+        {"completions/clipped_ratio": 0.03 + np.maximum(0, T - 0.7)},
+        {"completions/clipped_ratio": 0.3 - 0.25 * T},
+    ),
+    Kind.LENGTH_RUNAWAY: (
+        {"completions/mean_length": 200 + 1500 * T**2, "reward": FLAT},
+        {"completions/mean_length": 200 + 1500 * T**2},
+    ),
+    Kind.LENGTH_COLLAPSE: (
+        spoiled("completions/mean_length", LATE, 4),
+        {"completions/mean_length": 1150 - 670 * T},
+    ),
+    Kind.KL_BLOWUP: (spoiled("kl", LATE, 8), {"kl": np.where(BLIP, 50, 1e-5 * 10 ** (4 * T))}),
+    Kind.GRAD_SPIKE: (spoiled("grad_norm", BLIP, 1e5), {"grad_norm": np.where(NOISE > 0.5, 140, 0.004)}),
+    Kind.ENTROPY_COLLAPSE: ({"entropy": np.exp(-12 * T), "reward": FLAT}, {"entropy": 1.4 - 0.9 * T}),
+    Kind.ENTROPY_EXPLOSION: (
+        {"entropy": 0.5 + 30 * np.maximum(0, T - 0.7) ** 2},
+        {"entropy": 0.3 + np.abs(T - 0.4)},
+    ),
+    Kind.SAMPLER_MISMATCH: (
+        {"training/rollout_probs_diff_mean": 0.004 + 0.03 * LATE},
+        {"rollout_corr/kl": 0.01 * NOISE},
+    ),
+}
+ONLY_NOTES = {Kind.SATURATED_COMPONENT, Kind.GRAD_SPIKE}
+
+
+def found(changes, kind, **options):
+    return [one for one in examine(run_of({**BASE, **changes}, **options)).findings if one.kind is kind]
+
+
+@pytest.mark.parametrize("kind", Kind, ids=lambda kind: kind.value)
+def test_a_failing_run_and_a_healthy_lookalike(kind):
+    failing, lookalike = CASES[kind]
+    [finding] = found(failing, kind)
+    assert finding.severity is Severity.NOTE if kind in ONLY_NOTES else finding.severity >= Severity.WARNING
+    assert found(lookalike, kind) == []
+
+
+def test_a_finding_has_its_steps_and_can_recover():
+    [lasting] = found(spoiled("reward", LATE, 0.1), Kind.REWARD_COLLAPSE, every=10)
+    assert (lasting.severity, lasting.active, lasting.end_step) == (Severity.CRITICAL, True, 4000)
+    assert lasting.start_step == pytest.approx(2800, abs=50)
+    [past] = found(spoiled("reward", (T > 0.5) & (T < 0.7), 0.1), Kind.REWARD_COLLAPSE)
+    assert (past.severity, past.active) == (Severity.WARNING, False)
+
+
+@pytest.mark.parametrize(
+    "kind", [Kind.REWARD_COLLAPSE, Kind.TRUNCATION_RISING, Kind.KL_BLOWUP, Kind.ZERO_ADVANTAGE]
+)
+def test_a_finding_does_not_flicker(kind):
+    metrics = {**BASE, **CASES[kind][0]}
+    seen = [
+        bool(found({name: values[:rows] for name, values in metrics.items()}, kind))
+        for rows in range(270, 400, 2)
+    ]
+    assert seen == sorted(seen)
+    assert seen[-1]
+
+
+def test_healthy_runs_rarely_get_a_warning_and_never_a_critical():
+    worst = []
+    for seed in range(200):
+        metrics = healthy(seed, 600)
+        prefixes = (
+            run_of({name: values[:rows] for name, values in metrics.items()})
+            for rows in (5, 12, 25, 40, 70, 120, 200, 350, 600)
+        )
+        worst.append(max((one.severity for run in prefixes for one in examine(run).findings), default=0))
+    assert worst.count(Severity.CRITICAL) == 0
+    assert worst.count(Severity.WARNING) < 10
+
+
+def test_one_step_faults_are_found_in_a_long_run():
+    metrics = healthy(0, 100_000)
+    metrics["grad_norm"][77_777], metrics["kl"][88_888] = 1e6, np.inf
+    steps = {one.kind: one.start_step for one in examine(run_of(metrics)).findings}
+    assert (steps[Kind.GRAD_SPIKE], steps[Kind.NON_FINITE]) == (77_778, 88_889)
+
+
+def test_extreme_values_give_no_error():
+    rng = np.random.default_rng(0)
+    for rows in (1, 2, 9, 15, 26, 45, 300):
+        for pool in ([0], [np.nan], [1e308, -1e308, 0], [1e-300, 1, np.inf], [0, 1]):
+            health = examine(run_of({name: rng.choice(pool, rows) for name in BASE}))
+            assert len({*health.passed, *health.skipped, *(one.kind for one in health.findings)}) == len(Kind)
+
+
+def test_the_samples(samples):
+    def told(name):
+        return [(one.severity.label, one.message) for one in examine(load_one(samples / name)).findings]
+
+    assert told("icrm")[0] == (
+        "warning",
+        "Reward rose from 1.9 to 4.6 while accuracy_reward stayed 0 and length more than doubled",
+    )
+    assert told("rollout-env")[0] == (
+        "warning",
+        "Truncation has climbed since about step 557, from 9.7% to about 32%",
+    )
+    assert told("negotiation")[0] == ("warning", "successful_no_deal_reward_func is always 0")
+    assert told("negotiation")[1][1].startswith("Reward has not improved")
+    assert told("triton-kernels")[0] == ("note", "One gradient spike of 61.9 at step 51, which did no harm")
+    assert {severity for severity, _ in told("supergames")} == {"note"}
+
+
+def test_related_findings_are_one_story(samples):
+    findings = examine(load_one(samples / "icrm")).findings
+    assert [(one.kind, one.part_of) for one in findings] == [
+        (Kind.HACKING_SUSPECT, None),
+        (Kind.DEAD_COMPONENT, Kind.HACKING_SUSPECT),
+    ]
+
+
+def test_advice_uses_the_trainers_own_names():
+    [finding] = examine(
+        run_of({"critic/score/mean": [0] * 5, "response_length/clip_ratio": [1] * 5})
+    ).findings
+    assert "data.max_response_length" in finding.advice
+
+
+def test_length_pinned_at_a_cap_shows_truncation_in_eval_rows():
+    [finding] = examine(
+        run_of({"eval_reward": [0.1] * 6, "eval_completion_length": [256, 256, 250, 256, 256, 256]})
+    ).findings
+    assert (finding.kind, finding.metric) == (Kind.TRUNCATION_HIGH, "eval_completion_length")
+
+
+def test_what_was_not_checked_is_listed():
+    short = examine(
+        run_of({"reward": [1, 2, 3], "loss": [0, -1, 0], "clip_ratio": [0, 0, 0]}), muted={Kind.NON_FINITE}
+    )
+    assert short.skipped[Kind.REWARD_NOT_IMPROVING] == "too early to tell"
+    assert short.skipped[Kind.KL_BLOWUP] == "no KL is logged"
+    assert "muted" in short.skipped[Kind.NON_FINITE]
+    assert len(short.normal) == 3
+    supervised = examine(run_of({"loss": FLAT, "grad_norm": FLAT, "entropy": np.exp(-12 * T)}))
+    assert (supervised.findings, set(supervised.passed)) == ((), {Kind.NON_FINITE, Kind.GRAD_SPIKE})

@@ -1,0 +1,101 @@
+"""Real processes that stand in for trainers."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from grpotop.analysis.progress import Signs, run_state
+from grpotop.analysis.summary import most_relevant
+from grpotop.model import State
+from tests import writers
+from tests.support import load_one, wait_for, watching, write
+
+SCRIPT = """
+import pathlib, sys
+held = [open(name, "ab") for name in sys.argv[1:] if name.endswith(".jsonl")]
+for line in sys.stdin:
+    pathlib.Path(line.strip()).touch()
+"""
+
+
+@contextmanager
+def trainer(folder, *arguments, stdout=subprocess.DEVNULL):
+    script = write(folder / "train.py", SCRIPT.encode())
+    command = [sys.executable, script, *arguments]
+    with subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.PIPE, stdout=stdout, stderr=stdout
+    ) as process:
+        yield process
+        process.kill()
+
+
+def state_under(loader, folder):
+    return [run.progress.state for run in loader.snapshot.runs if run.path.is_relative_to(folder)]
+
+
+def test_a_redirected_job_is_found_from_anywhere_and_its_death_is_seen(tmp_path, monkeypatch):
+    job, elsewhere = tmp_path / "job", tmp_path / "elsewhere"
+    log = write(job / "nohup.out", writers.trl_console(writers.grpo_rows(5), 100))
+    elsewhere.mkdir()
+    monkeypatch.chdir(elsewhere)
+    with log.open("ab") as stdout, trainer(job, stdout=stdout) as process, watching() as loader:
+        wait_for(lambda: state_under(loader, job) == [State.LIVE])
+        process.kill()  # And not collected: a zombie is dead too.
+        wait_for(lambda: state_under(loader, job) == [State.DIED])
+
+
+def test_with_a_path_jobs_are_matched_and_add_no_runs(tmp_path):
+    for name in ("mine/idle", "mine/going", "other"):
+        write(tmp_path / name / "metrics.jsonl", writers.json_lines(writers.grpo_rows(5)), age_seconds=99)
+    with (
+        trainer(tmp_path, "other/metrics.jsonl"),
+        trainer(tmp_path / "mine", "going/metrics.jsonl") as process,
+        watching(tmp_path / "mine") as loader,
+    ):
+        wait_for(lambda: state_under(loader, tmp_path) == [State.LIVE, State.QUIET])
+        assert most_relevant(loader.snapshot.runs).name == "going"
+        process.kill()
+        wait_for(lambda: state_under(loader, tmp_path) == [State.ENDED, State.QUIET])
+
+
+def test_a_job_is_shown_by_its_output_dir_before_it_writes_anything(tmp_path):
+    with trainer(tmp_path, "--output_dir=out") as process, watching(tmp_path) as loader:
+        wait_for(lambda: state_under(loader, tmp_path / "out") == [State.LIVE])
+        write(tmp_path / "out/checkpoint-5/trainer_state.json", writers.trainer_state(writers.grpo_rows(5)))
+        wait_for(
+            lambda: (
+                [(run.progress.step, process.pid in run.pids) for run in loader.snapshot.runs] == [(5, True)]
+            )
+        )
+
+
+def test_a_job_that_shows_no_file_is_matched_by_its_working_folder(tmp_path):
+    state = writers.trainer_state(writers.grpo_rows(5))
+    write(tmp_path / "old/checkpoint-5/trainer_state.json", state, age_seconds=600)
+    with trainer(tmp_path), watching(tmp_path) as loader:
+        write(tmp_path / "new/checkpoint-5/trainer_state.json", state, age_seconds=-2)
+        wait_for(lambda: state_under(loader, tmp_path) == [State.LIVE, State.QUIET])
+
+
+def test_a_fresh_checkpoint_with_no_process_is_not_live(samples):
+    assert load_one(samples / "rollout-env").progress.state is State.QUIET
+
+
+@pytest.mark.parametrize(
+    ("changes", "state"),
+    [
+        ({"process_started_at": 0, "updated_at": 9950}, State.LIVE),
+        ({"process_started_at": 0, "updated_at": 9800}, State.STALLED),
+        ({"process_started_at": 0, "updated_at": 9800, "longest_gap_seconds": 300}, State.LIVE),
+        ({"process_started_at": 9700, "updated_at": 100}, State.LIVE),
+        ({"process_started_at": 0, "process_ended_at": 9999, "updated_at": 9990}, State.DIED),
+        ({"process_started_at": 0, "process_ended_at": 5000, "updated_at": 9990}, State.LIVE),
+        ({"updated_at": 9900}, State.QUIET),
+        ({"updated_at": 100, "finished": True}, State.FINISHED),
+    ],
+)
+def test_states_at_ten_seconds_a_step(changes, state):
+    usual = {"finished": False, "last_step_known": True, "usual_gap_seconds": 10, "longest_gap_seconds": 12}
+    assert run_state(Signs(**{**usual, "checkpoints_only": False, **changes}), now=10_000) is state

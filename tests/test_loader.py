@@ -1,0 +1,221 @@
+"""What clusters do to files. After each fault, the live view must equal a fresh read."""
+
+import errno
+import os
+import shutil
+import threading
+import time
+
+import pytest
+
+from grpotop.model import State
+from grpotop.runs import crew, files
+from tests import writers
+from tests.support import append, contents, load, load_one, wait_for, watching, write
+
+FORMATS = {
+    "metrics.jsonl": writers.json_lines,
+    "metrics.csv": writers.table,
+    "verl.log": writers.verl_console,
+    "trl.log": lambda rows: writers.trl_console(rows, 1000).removesuffix(b"\n"),
+    "events.out.tfevents.1": writers.tensorboard,
+    "run.wandb": writers.wandb,
+    "trainer_state.json": writers.trainer_state,
+}
+STREAMS = [name for name in FORMATS if name != "trainer_state.json"]
+
+
+def made(name, last, seed=0):
+    return FORMATS[name](list(writers.grpo_rows(last, seed=seed)))
+
+
+def shown(loader):
+    return [contents(run) for run in loader.snapshot.runs]
+
+
+def catch_up(loader, folder, step):
+    fresh = load(folder)
+    assert [run.extent[1] for run in fresh] == [step]
+    wait_for(lambda: shown(loader) == [contents(run) for run in fresh])
+
+
+def by_rename(path, data):
+    write(path.with_name(".draft"), data).replace(path)
+
+
+def by_deleting(path, data):
+    path.unlink()
+    time.sleep(0.15)
+    write(path, data)
+
+
+def by_deleting_the_folder(path, data):
+    shutil.rmtree(path.parent)
+    time.sleep(0.15)
+    write(path, data)
+
+
+@pytest.mark.parametrize("replace", [by_rename, write, by_deleting, by_deleting_the_folder])
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_file_that_is_replaced(tmp_path, name, replace):
+    path = write(tmp_path / "run" / name, made(name, 30))
+    with watching(tmp_path) as loader:
+        for last, seed in ((40, 0), (10, 1), (60, 2), (60, 3)):
+            replace(path, made(name, last, seed))
+            catch_up(loader, tmp_path, last)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_emptied_or_missing_file_keeps_its_data_and_says_so(tmp_path, name):
+    path = write(tmp_path / name, made(name, 30))
+    with watching(tmp_path) as loader:
+        for harm, words in ((lambda: path.write_bytes(b""), "emptied"), (path.unlink, "gone")):
+            harm()
+            wait_for(lambda: words in str(loader.snapshot.runs[0].problems))  # noqa: B023
+            assert loader.snapshot.runs[0].extent == (1, 30)
+
+
+@pytest.mark.parametrize("where", ["tail", "middle"])
+@pytest.mark.parametrize(
+    ("name", "filler"), [*((name, b"\0") for name in STREAMS), *((name, b"\xff") for name in STREAMS[-2:])]
+)
+def test_bytes_that_arrive_late_at_the_same_size_and_time(tmp_path, name, where, filler):
+    start, whole = len(made(name, 20)), made(name, 30)
+    length = len(whole) - start if where == "tail" else 900
+    path = write(tmp_path / name, whole[:start] + filler * length + whole[start + length :], age_seconds=9)
+    with watching(tmp_path) as loader:
+        before = path.stat()
+        with path.open("r+b") as file:
+            file.write(whole)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        catch_up(loader, tmp_path, 30)
+        assert loader.snapshot.runs[0].problems == ()
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_a_resumed_job_appends_to_a_stump(tmp_path, name):
+    kept, whole = made(name, 20), made(name, 30)
+    path = write(tmp_path / name, whole[: len(kept) + (250 if name.endswith(".log") else 30)])
+    with watching(tmp_path) as loader:
+        rest = writers.wandb(writers.grpo_rows(30, 21), path.stat().st_size) if name == "run.wandb" else None
+        append(path, rest or whole[len(kept) :])
+        catch_up(loader, tmp_path, 30)
+        assert "skipped 1 bad" in loader.snapshot.runs[0].problems[0]
+
+
+def test_only_new_bytes_are_read(tmp_path, monkeypatch):
+    path, sizes, pread = write(tmp_path / "metrics.jsonl", made("metrics.jsonl", 9000)), [], os.pread
+    with watching(tmp_path) as loader:
+        monkeypatch.setattr(
+            files.os, "pread", lambda *words: sizes.append(len(data := pread(*words))) or data
+        )
+        append(path, writers.json_lines(writers.grpo_rows(9001, 9001)))
+        wait_for(lambda: loader.snapshot.runs[0].progress.step == 9001)
+    assert sum(sizes) < path.stat().st_size / 20
+
+
+@pytest.mark.parametrize("number", [errno.ESTALE, errno.EIO, errno.EACCES])
+def test_a_read_that_fails_for_a_while(tmp_path, monkeypatch, number):
+    def fail(*_):
+        raise OSError(number, os.strerror(number))
+
+    path = write(tmp_path / "metrics.jsonl", made("metrics.jsonl", 10))
+    with watching(tmp_path) as loader:
+        with monkeypatch.context() as patch:
+            patch.setattr(files.os, "pread", fail)
+            path.write_bytes(made("metrics.jsonl", 20))
+            wait_for(lambda: os.strerror(number)[1:] in str(loader.snapshot.runs[0].problems))
+            assert loader.snapshot.runs[0].progress.step == 10
+        catch_up(loader, tmp_path, 20)
+
+
+def test_a_read_that_hangs_holds_up_no_other_run(tmp_path, monkeypatch):
+    stuck, fine = (write(tmp_path / name / "metrics.jsonl", made("metrics.jsonl", 10)) for name in "ab")
+    release, pread, inode = threading.Event(), os.pread, stuck.stat().st_ino
+
+    def hang(descriptor, *words):
+        if os.fstat(descriptor).st_ino == inode:
+            release.wait()
+        return pread(descriptor, *words)
+
+    monkeypatch.setattr(crew, "_HUNG_SECONDS", 0.4)
+    with watching(tmp_path) as loader:
+        monkeypatch.setattr(files.os, "pread", hang)
+        stuck.write_bytes(made("metrics.jsonl", 15))
+        wait_for(lambda: "not returning" in str(loader.snapshot.runs[0].problems))
+        fine.write_bytes(made("metrics.jsonl", 20))
+        wait_for(lambda: [run.progress.step for run in loader.snapshot.runs] == [10, 20])
+        release.set()
+        wait_for(
+            lambda: (
+                [(run.progress.step, run.problems) for run in loader.snapshot.runs] == [(15, ()), (20, ())]
+            )
+        )
+
+
+def test_polling_carries_on_when_inotify_is_exhausted(tmp_path, monkeypatch):
+    attempts = []
+
+    def refuse(*_, **__):
+        attempts.append(1)
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr("watchfiles.watch", refuse)
+    with watching(tmp_path) as loader:
+        wait_for(lambda: attempts)
+        write(tmp_path / "new" / "deep" / "metrics.jsonl", made("metrics.jsonl", 5))
+        catch_up(loader, tmp_path, 5)
+
+
+@pytest.mark.parametrize("skew_seconds", [-7200, 7200])
+def test_skewed_file_times_do_not_decide_what_is_live(tmp_path, skew_seconds):
+    path = write(tmp_path / "metrics.jsonl", made("metrics.jsonl", 5), age_seconds=skew_seconds)
+    with watching(tmp_path) as loader:
+        assert loader.snapshot.runs[0].progress.state is State.QUIET
+        write(path, made("metrics.jsonl", 6), age_seconds=skew_seconds)
+        wait_for(lambda: loader.snapshot.runs[0].progress.state is State.LIVE)
+        assert loader.snapshot.runs[0].progress.updated_at == pytest.approx(time.time(), abs=60)
+
+
+def test_checkpoints_rotate_without_a_gap(tmp_path):
+    write(tmp_path / "checkpoint-10/trainer_state.json", made("trainer_state.json", 10))
+    with watching(tmp_path) as loader:
+        for step in (20, 30):
+            data = made("trainer_state.json", step)
+            path = write(tmp_path / f"checkpoint-{step}/trainer_state.json", data[: len(data) // 3])
+            shutil.rmtree(tmp_path / f"checkpoint-{step - 10}")
+            time.sleep(0.2)
+            assert loader.snapshot.runs[0].extent == (1, step - 10)
+            path.write_bytes(data)
+            catch_up(loader, tmp_path, step)
+
+
+def test_a_folder_made_again_with_other_files_drops_the_old_launch(tmp_path):
+    write(tmp_path / "run/events.out.tfevents.1", made("events.out.tfevents.1", 30))
+    with watching(tmp_path) as loader:
+        shutil.rmtree(tmp_path / "run")
+        write(tmp_path / "run/events.out.tfevents.2", made("events.out.tfevents.1", 5, seed=1))
+        catch_up(loader, tmp_path, 5)
+
+
+def test_an_endless_line_is_skipped_and_the_rest_is_read(tmp_path):
+    data = made("metrics.jsonl", 10).replace(b'"step": 5}', b"1" * (17 << 20))
+    run = load_one(write(tmp_path / "metrics.jsonl", data))
+    assert (len(run.metrics["loss"]), run.problems[-1]) == (
+        9,
+        "metrics.jsonl: skipped a record longer than 16 MB",
+    )
+
+
+def test_watching_leaves_the_files_as_they_were(trl_runs):
+    def fingerprint():
+        return {
+            path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
+            for path in trl_runs.rglob("*")
+        }
+
+    before = fingerprint()
+    with watching(trl_runs) as loader:
+        time.sleep(0.3)
+        assert len(loader.snapshot.runs) == 10
+    assert fingerprint() == before

@@ -1,0 +1,119 @@
+"""What holds for every reader."""
+
+import random
+
+import pytest
+
+from grpotop.errors import UnreadableError
+from tests import writers
+from tests.support import contents, points, read
+
+ROWS = [*writers.grpo_rows(30), *writers.grpo_rows(40, 21, seed=1)]
+ROWS[5]["loss"] = float("nan")
+MADE = {
+    "state": writers.trainer_state([{**row, "note": 'a }, {"b"]} é'} for row in ROWS]),
+    "state on one line": writers.trainer_state(ROWS, indent=None),
+    "json lines": writers.json_lines(ROWS[:9]) + b'{"step": 10, "lo' + writers.json_lines(ROWS[9:]),
+    "table": writers.table(ROWS).replace(b"\n", b"\r\n"),
+    "verl": writers.verl_console(ROWS),
+    "buffered console": writers.trl_console(ROWS[:30], 30, burst=7),
+    "console without marks": writers.trl_console(ROWS[:30], 30, burst=7, marks=False),
+    "tensorboard": writers.tensorboard(ROWS[:9]) + b"damage" + writers.tensorboard(ROWS[9:], as_tensor=True),
+    "wandb": writers.wandb(ROWS * 3),
+}
+REAL = [
+    "*/train.log",
+    "a_full/**/*tfevents*",
+    "a_full/**/*.wandb",
+    "a_full/**/output.log",
+    "c_resume/**/*.json",
+]
+
+
+def assert_cuts_do_not_matter(data, seed):
+    rng, whole = random.Random(seed), read(data)
+    assert whole.metrics
+    for pieces in (1, 7, 400):
+        cut = read(data, sorted(rng.sample(range(len(data)), pieces)))
+        assert contents(cut) == contents(whole)
+        assert (cut.bar, cut.settings, cut.finished) == (whole.bar, whole.settings, whole.finished)
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_pieces_give_the_same_as_the_whole(name):
+    for seed in range(3):
+        assert_cuts_do_not_matter(MADE[name], seed)
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_a_byte_at_a_time_gives_the_same_as_the_whole(name):
+    data = MADE[name]
+    assert contents(read(data, range(2500))) == contents(read(data))
+
+
+@pytest.mark.parametrize("pattern", REAL)
+def test_pieces_of_real_logs_give_the_same_as_the_whole(trl_runs, pattern):
+    paths = sorted(trl_runs.glob(pattern))
+    assert paths
+    for path in paths:
+        assert_cuts_do_not_matter(path.read_bytes(), 0)
+
+
+@pytest.mark.parametrize("name", ["state", "json lines", "table", "verl", "tensorboard"])
+def test_a_restart_replaces_the_rows_from_its_step_on(name):
+    log = read(MADE[name])
+    reward = log.metrics["actor/reward" if name == "verl" else "reward"]
+    assert reward.steps.tolist() == list(range(1, 41))
+    assert reward.at(21) == pytest.approx(ROWS[30]["reward"])
+    assert (log.restarts, log.replaced_rows) == ((21,), 10)
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_damaged_bytes_give_a_log_or_a_refusal(name):
+    rng, outcomes = random.Random(name), []
+    for _ in range(40):
+        data = bytearray(MADE[name])
+        for _ in range(3):
+            start = rng.randrange(len(data))
+            data[start : start + rng.randrange(40)] = rng.choice(
+                [b"", bytes(30), rng.randbytes(9), b"9" * 400]
+            )
+        try:
+            outcomes.append(read(bytes(data)).metrics)
+        except UnreadableError:
+            continue
+    assert sum(map(bool, outcomes)) > 20
+    assert all((one.steps[1:] > one.steps[:-1]).all() for metrics in outcomes for one in metrics.values())
+
+
+def test_late_eval_rows_and_a_second_writer_are_not_restarts():
+    rows = [
+        {"step": 1, "reward": 1, "length": 5, "time/step": 9},
+        {"step": 2, "reward": 2, "length": 5, "time/step": 9},
+        {"step": 3, "reward": 3, "length": 5, "time/step": 9},
+        {"step": 1, "loss": 1, "grad_norm": 1, "time/step": 8},
+        {"step": 2, "eval_reward": 7, "epoch": 1},
+        {"step": 2, "loss": 2, "grad_norm": 1, "time/step": 8},
+    ]
+    log = read(writers.json_lines(rows))
+    assert log.restarts == ()
+    assert points(log.metrics["reward"]) == [(1, 1), (2, 2), (3, 3)]
+    assert points(log.metrics["eval_reward"]) == [(2, 7)]
+
+
+def test_records_of_one_step_merge_and_the_later_wins():
+    log = read(writers.json_lines([{"step": 1, "a": 1, "b": 1}, {"step": 1, "a": 2}]))
+    assert (points(log.metrics["a"]), points(log.metrics["b"])) == ([(1, 2)], [(1, 1)])
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (writers.json_lines([{"step": 1, **{f"m{index}": 1 for index in range(20_001)}}]), "20,000 metrics"),
+        (b'{"step": 1, "a": ' + b'{"a": ' * 40 + b"1" + b"}" * 41 + b"\n", "nested more than 32"),
+    ],
+    ids=["metrics", "nesting"],
+)
+def test_input_past_the_limits_is_refused(data, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        read(b'{"step": 0, "loss": 1}\n' + data)

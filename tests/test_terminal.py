@@ -1,0 +1,84 @@
+"""End to end, in real tmux."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import uuid
+
+import psutil
+import pytest
+
+from tests import writers
+from tests.support import wait_for, write
+
+pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+
+
+@pytest.fixture
+def tmux():
+    command = ["tmux", "-u", "-f", os.devnull, "-L", f"grpotop-test-{uuid.uuid4().hex[:8]}"]
+
+    def tmux(*words):
+        return subprocess.run([*command, *words], capture_output=True, encoding="utf-8").stdout
+
+    yield tmux
+    tmux("kill-server")
+
+
+def start(tmux, folder, before=""):
+    write(folder / "checkpoint-10/trainer_state.json", writers.trainer_state(writers.grpo_rows(10)))
+    app = shlex.join([sys.executable, "-X", "utf8", "-m", "grpotop", str(folder)])
+    tmux(
+        "new-session",
+        "-d",
+        "-x",
+        "120",
+        "-y",
+        "35",
+        "sh",
+        "-c",
+        f'{before}{app}; echo "exit $?"; stty -a; read end',
+    )
+    see(tmux, "step 10/1000")
+    return psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}"))).children()[0]
+
+
+def see(tmux, text):
+    return wait_for(lambda: text in (screen := tmux("capture-pane", "-p")) and screen)
+
+
+def test_a_new_checkpoint_arrives_on_screen(tmux, tmp_path):
+    start(tmux, tmp_path)
+    write(tmp_path / "checkpoint-20/trainer_state.json", writers.trainer_state(writers.grpo_rows(20)))
+    assert "Reward" in see(tmux, "step 20/1000")
+    tmux("send-keys", "g", "1", "5", "Enter")
+    assert "Metrics at step 15" in see(tmux, "at step 15")
+
+
+@pytest.mark.parametrize("key", ["q", "C-c"])
+def test_a_tiny_terminal_and_quitting_leave_all_in_order(tmux, tmp_path, key):
+    start(tmux, tmp_path)
+    for width, height in (("1", "1"), ("130", "40")):
+        tmux("resize-window", "-x", width, "-y", height)
+        tmux("send-keys", "2")
+    see(tmux, "Reward spread")
+    tmux("send-keys", key)
+    screen = see(tmux, "icanon")
+    assert ("exit 0" in screen, "-icanon" in screen, "Traceback" in screen) == (True, False, False)
+    assert tmux("display-message", "-p", "#{alternate_on}#{cursor_flag}#{mouse_any_flag}") == "010\n"
+
+
+@pytest.mark.parametrize("before", ["", "trap '' HUP; "])
+def test_a_dropped_connection_leaves_no_process(tmux, tmp_path, before):
+    app = start(tmux, tmp_path, before)
+    tmux("kill-server")
+
+    def has_ended():
+        try:
+            return app.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    assert wait_for(has_ended)

@@ -1,0 +1,88 @@
+"""TensorBoard, W&B and Trackio, against the trainer state of the same real job."""
+
+import os
+import pickle
+import sqlite3
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from grpotop.readers.training_args import training_args
+from tests import writers
+from tests.support import load, load_one, points, read, wait_for, watching
+
+
+@pytest.mark.parametrize("pattern", ["**/*tfevents*", "**/*.wandb", "**/*.db"])
+def test_names_steps_and_values_match_the_trainer_state(trl_runs, pattern):
+    state = load_one(next(trl_runs.glob("a_full/**/checkpoint-40/trainer_state.json")))
+    run = load_one(next((trl_runs / "a_full").glob(pattern)))
+    assert not any(name.startswith(("profiling", "completions/_", "_")) for name in run.metrics)
+    for name, series in state.metrics.items():
+        assert run.metrics[name].steps.tolist() == series.steps.tolist()
+        assert run.metrics[name].values == pytest.approx(series.values, rel=1e-6)
+    assert run.settings["reward_weights"] == (1, 0.5, 2)
+
+
+def test_trainers_with_their_own_train_section_keep_their_names():
+    events = [(0, "rollout/raw_reward", 1), (0, "train/loss", 5), (1, "train/loss", 6)]
+    events += [(1, "rollout/raw_reward", 2), (2, "train/loss", 7)]
+    log = read(b"".join(writers.event(step, writers.scalar(tag, value)) for step, tag, value in events))
+    assert points(log.metrics["train/loss"]) == [(0, 6), (1, 7)]
+
+
+def test_wandbs_own_step_serves_where_the_trainer_sets_it():
+    rows = [{"critic/score/mean": 0.5, "_step": 10}, {"critic/score/mean": 0.7, "_step": 20}]
+    log = read(writers.wandb_blocks(map(writers.wandb_history, rows)))
+    assert points(log.metrics["critic/score/mean"]) == [(10, 0.5), (20, 0.7)]
+
+
+def test_a_wandb_record_may_span_many_blocks():
+    log = read(writers.wandb(writers.grpo_rows(3, extra=3000)))
+    assert (len(log.metrics), log.last_step, log.problems) == (3012, 3, ())
+
+
+def test_trackio_is_followed_while_its_writer_is_open(tmp_path):
+    database = sqlite3.connect(tmp_path / "project.db", isolation_level=None)
+    database.execute("PRAGMA journal_mode=WAL")
+    database.execute("CREATE TABLE metrics (id INTEGER PRIMARY KEY, timestamp, run_name, step, metrics)")
+    database.close()
+    insert = (
+        "INSERT INTO metrics VALUES (NULL, '', '{}', 0, '{{\"train/reward\": 1, \"train/global_step\": {}}}')"
+    )
+    script = "import sqlite3, sys\nd = sqlite3.connect(sys.argv[1], isolation_level=None)\nfor q in sys.stdin: d.execute(q)"
+    command = [sys.executable, "-c", script, tmp_path / "project.db"]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, text=True, bufsize=1) as writer,
+        watching(tmp_path) as loader,
+    ):
+        for name, step in (("one", 1), ("two", 5), ("one", 2)):
+            print(insert.format(name, step), file=writer.stdin)
+            wait_for(lambda: (name, step) in [(run.name, run.progress.step) for run in loader.snapshot.runs])  # noqa: B023
+    assert [run.name for run in load(tmp_path)] == ["one", "two"]
+
+
+def test_training_args_gives_only_allowed_settings(trl_runs):
+    with next(trl_runs.glob("a_full/**/training_args.bin")).open("rb") as file:
+        settings = training_args(file)
+    assert settings["reward_weights"] == (1, 0.5, 2)
+    assert (settings["beta"], settings["max_completion_length"], settings["lr_scheduler_type"]) == (
+        0.04,
+        24,
+        "linear",
+    )
+
+
+def test_training_args_runs_nothing_and_keeps_no_token(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    with zipfile.ZipFile(tmp_path / "args.bin", "w") as archive:
+        archive.writestr(
+            "args/data.pkl", pickle.dumps({"hub_token": "hf_secret", "beta": 0.1, "x": Trap()}, 2)
+        )
+    with (tmp_path / "args.bin").open("rb") as file:
+        assert training_args(file) == {"beta": 0.1}
+    assert not (tmp_path / "sprung").exists()
