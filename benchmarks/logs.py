@@ -83,7 +83,8 @@ class Logs:
         """2,000 steps, among engine messages, other bars, printed dicts and model output."""
         chatter = (
             "INFO 01-01 00:00:00 [metrics.py:417] Avg prompt throughput: 812.3 tokens/s, Running: 64 reqs\n"
-            "\rProcessed prompts:  50%|#####     | 32/64 [00:05<00:05,  6.10it/s, est. speed input: 9 toks/s]\n"
+            "\rProcessed prompts:  50%|#####     | 32/64 [00:05<00:05,  6.10it/s, est. "
+            "speed input: 9 toks/s]\n"
             "{'role': 'assistant', 'content': 'Let me think about this step by step.'}\n"
             + "First we factor the polynomial, and then we check each root against the constraint.\n"
             * 7

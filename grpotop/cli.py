@@ -102,6 +102,6 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         add("--view", choices=VIEW_NAMES, type=str.lower, help="open on this view, without the sidebar")
         add("--theme", choices=("dark", "light"))
         add("--smoothing", choices=("auto", "low", "high", "off"))
-        add("--poll-seconds", type=float, metavar="SECONDS", help="how often to look at files (default: 0.5)")
+        add("--poll-seconds", type=float, metavar="SECONDS", help="how often to look at files (default: 1)")
         add("--version", action="version", version=f"grpotop {__version__}")
     return parser.parse_intermixed_args(arguments)

@@ -24,7 +24,7 @@ class Config:
     roots: tuple[Path, ...] = ()
     theme: str | None = None
     smoothing: str = "auto"
-    poll_seconds: float = 0.5
+    poll_seconds: float = 1.0
     mute: frozenset[Kind] = frozenset()
     roles: CustomRoles = ()
 

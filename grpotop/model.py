@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Series:
     """One metric. Steps strictly ascend; values are as logged, and may be NaN or infinite."""
 
@@ -47,14 +47,18 @@ class Series:
         return float(self.values[index]) if index < len(self) and self.steps[index] == step else None
 
     def between(self, first: int, last: int) -> Series:
-        return self[self.steps.searchsorted(first) : self.steps.searchsorted(last, "right")]
+        start, stop = self.steps.searchsorted((first, last + 1))
+        return self[start:stop]
 
     def before(self, step: int) -> Series:
         return self[: self.steps.searchsorted(step)]
 
     def finite(self) -> Series:
-        mask = np.isfinite(self.values)
-        return self if mask.all() else self[mask]
+        return self if self._is_finite else self[np.isfinite(self.values)]
+
+    @cached_property
+    def _is_finite(self) -> bool:
+        return bool(np.isfinite(self.values).all())
 
 
 EMPTY = Series(np.empty(0, np.int64), np.empty(0))

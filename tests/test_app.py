@@ -105,7 +105,8 @@ async def test_the_table_sorts_filters_and_shows_what_differs(samples):
 async def test_what_did_the_model_write(samples):
     async with driving(samples / "tiny-grpo") as app:
         await app.press("6")
-        screen = await app.until("8 samples from step 40, the newest")
+        await app.until("8 samples from step 40, the newest")
+        screen = await app.until("<answer>8</answer>")
         assert re.search(r" 3 +1.5 +1 +0 +1  <answer>8</answer>", screen)  # The weights are 1, 0.5 and 2.
         await app.press("s c")
         assert app.app.clipboard == "<answer>8</answer>"
@@ -173,12 +174,14 @@ async def test_a_new_critical_finding_rings_once_and_an_old_one_never(tmp_path):
     log_of(tmp_path / "old", 20, loss=math.nan)
     path, bells = log_of(tmp_path / "[bold]new\x1b[0m", 20), []
     async with driving(tmp_path) as app:
+
+        def findings():
+            return app.app.snapshot.runs[0].health.findings
+
         app.app.bell = lambda: bells.append(1)
         for row in writers.grpo_rows(23, 21):
             append(path, writers.json_lines([{**row, "loss": math.nan}]))
-            await app.until(
-                lambda: any(one.end_step == row["step"] for one in app.app.snapshot.runs[0].health.findings)
-            )  # noqa: B023
+            await app.until(lambda step=row["step"]: [one.end_step for one in findings()] == [step])
         [toast] = app.app._notifications
         assert (bells, toast.markup) == ([1], False)
         assert toast.message.startswith(r"[bold]new\x1b[0m: loss is NaN at step 21")

@@ -11,7 +11,10 @@ from tests.support import write
 
 
 def test_every_key(private_home):
-    text = '\ufeffroots = ["~/runs"]\r\ntheme = "light"\nsmoothing = "off"\npoll_seconds = 2\nmute = ["grad_spike"]\n'
+    text = (
+        '\ufeffroots = ["~/runs"]\r\ntheme = "light"\nsmoothing = "off"\npoll_seconds = '
+        '2\nmute = ["grad_spike"]\n'
+    )
     write(config_path(), (text + '[roles]\nreward = "my/score"\n').encode())
     config = load_config()
     assert (config.roots, config.theme, config.smoothing, config.poll_seconds) == (

@@ -65,7 +65,10 @@ def test_a_scripts_own_tqdm_writes_do_not_shift_the_steps():
 
 
 def test_every_spelling_of_a_number():
-    line = "{'loss': '2.433e+04', 'a': nan, 'b': None, 'c': np.float64(-0.5), 'd': -inf, 'e': [\"it's\"], 'epoch': 1}"
+    line = (
+        "{'loss': '2.433e+04', 'a': nan, 'b': None, 'c': np.float64(-0.5), 'd': -inf, 'e': "
+        "[\"it's\"], 'epoch': 1}"
+    )
     values = {name: series.at(None) for name, series in read(line.encode()).metrics.items()}
     assert math.isnan(values.pop("a"))
     assert values == {"loss": 24330, "c": -0.5, "d": -math.inf, "epoch": 1}
@@ -107,7 +110,10 @@ def test_an_open_verl_line_counts_only_once_it_has_its_last_key():
 
 def test_openrlhf_and_swift():
     text = "INFO 08-13 10:00:00 ppo_trainer.py:547] ✨ Global step 7: {'reward': 0.5, 'policy_loss': 0.01}\n"
-    text += "INFO 08-13 10:00:01 ppo_trainer.py:600] ✨ Evaluation completed, global_step 7, eval_metrics: {'eval_x_pass1': 0.2}\n"
+    text += (
+        "INFO 08-13 10:00:01 ppo_trainer.py:600] ✨ Evaluation completed, global_step 7, "
+        "eval_metrics: {'eval_x_pass1': 0.2}\n"
+    )
     log = read(text.encode())
     assert (points(log.metrics["reward"]), points(log.metrics["eval_x_pass1"])) == ([(7, 0.5)], [(7, 0.2)])
     swift = read(b"{'loss': 0.5, 'reward': 1.0, 'epoch': 0.1, 'global_step/max_steps': '15/200'}\n")

@@ -161,6 +161,7 @@ def test_extreme_values_give_no_error():
         for pool in ([0], [np.nan], [1e308, -1e308, 0], [1e-300, 1, np.inf], [0, 1]):
             health = examine(run_of({name: rng.choice(pool, rows) for name in BASE}))
             assert len({*health.passed, *health.skipped, *(one.kind for one in health.findings)}) == len(Kind)
+            assert "failed" not in str(health.skipped)
 
 
 def test_the_samples(samples):

@@ -100,7 +100,9 @@ def test_a_resumed_job_appends_to_a_stump(tmp_path, name):
         rest = writers.wandb(writers.grpo_rows(30, 21), path.stat().st_size) if name == "run.wandb" else None
         append(path, rest or whole[len(kept) :])
         catch_up(loader, tmp_path, 30)
-        assert "skipped 1 bad" in loader.snapshot.runs[0].problems[0]
+        # In a table, nothing shows where the stump ends and the next row begins.
+        rows = 29 if name == "metrics.csv" else 30
+        assert {len(series) for series in loader.snapshot.runs[0].metrics.values()} == {rows}
 
 
 def test_only_new_bytes_are_read(tmp_path, monkeypatch):

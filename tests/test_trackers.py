@@ -51,7 +51,10 @@ def test_trackio_is_followed_while_its_writer_is_open(tmp_path):
     insert = (
         "INSERT INTO metrics VALUES (NULL, '', '{}', 0, '{{\"train/reward\": 1, \"train/global_step\": {}}}')"
     )
-    script = "import sqlite3, sys\nd = sqlite3.connect(sys.argv[1], isolation_level=None)\nfor q in sys.stdin: d.execute(q)"
+    script = (
+        "import sqlite3, sys\nd = sqlite3.connect(sys.argv[1], isolation_level=None)\nfor q "
+        "in sys.stdin: d.execute(q)"
+    )
     command = [sys.executable, "-c", script, tmp_path / "project.db"]
     with (
         subprocess.Popen(command, stdin=subprocess.PIPE, text=True, bufsize=1) as writer,

@@ -65,7 +65,10 @@ def verl_console(rows):
 
 
 def bar(step, total):
-    return f"\r{100 * step // total:3}%|##        | {step}/{total} [{step // 30:02}:{2 * step % 60:02}<00:10,  2.00s/it]"
+    return (
+        f"\r{100 * step // total:3}%|##        | {step}/{total} "
+        f"[{step // 30:02}:{2 * step % 60:02}<00:10,  2.00s/it]"
+    )
 
 
 def trl_console(rows, total, *, burst=1, marks=True, noise=""):

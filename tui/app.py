@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rich.color import ColorSystem
 from textual.app import App
 from textual.events import Event, Key, Paste
 from textual.filter import LineFilter, NoColor
@@ -19,16 +20,20 @@ from grpotop.tui import navigation, timeline
 from grpotop.tui.alerts import Alerts, successors
 from grpotop.tui.controls import Controls
 from grpotop.tui.layout import Dashboard, Tabs
+from grpotop.tui.patching import escape_sequences
 from grpotop.tui.sample_feed import SampleFeed
 from grpotop.tui.scene import Scene
 from grpotop.tui.state import Pane, View, ViewState
 from grpotop.widgets.ascii import AsciiFilter
 from grpotop.widgets.board import Board
+from grpotop.widgets.canvas import Canvas, Patch
+from grpotop.widgets.cells import Line
 from grpotop.widgets.listing import Listing
 from grpotop.widgets.palette import Depth, Palette, palette_for
 
 # After this long, or at the first key, a run that turns up no longer takes the selection.
 _CHOOSING_SECONDS = 3.0
+_COLOUR_SYSTEMS = {Depth.TRUE_COLOUR: ColorSystem.TRUECOLOR, Depth.COLOURS_256: ColorSystem.EIGHT_BIT}
 
 
 class SnapshotPublished(Message):
@@ -59,7 +64,7 @@ class Grpotop(App[None], inherit_bindings=False):
         super().__init__()
         self.loader, self.state, self.snapshot = loader, state, loader.snapshot
         self.samples: SamplePage | None = None
-        self.dashboard = Dashboard()
+        self.dashboard = Dashboard(self._send)
         self._depth, self._ascii_only, self._clock = depth, ascii_only, clock
         self._controls, self._alerts = Controls(self), Alerts()
         self._sample_feed = SampleFeed(lambda page: self.post_message(SamplesLoaded(page)))
@@ -84,6 +89,11 @@ class Grpotop(App[None], inherit_bindings=False):
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return self.filters
+
+    def filtered(self, line: Line) -> Line:
+        for line_filter in self.filters:
+            line = line_filter.apply(line, self.screen.styles.background)
+        return line
 
     def on_mount(self) -> None:
         self._take(self.snapshot)
@@ -167,6 +177,17 @@ class Grpotop(App[None], inherit_bindings=False):
                 (scene.run, self.state.cursor) if self.state.view is View.SAMPLES else None
             )
         self.call_after_refresh(self.loader.resume)
+
+    def _send(self, canvas: Canvas, patches: list[Patch]) -> None:
+        # Only Textual knows which cells a toast covers.
+        if self.is_headless or not self._driver or len(self._notifications):
+            canvas.refresh()
+            return
+        left, top = canvas.region.offset
+        on_screen = ((left + x, top + y, self.filtered(line)) for x, y, line in patches)
+        self._driver.write(
+            escape_sequences(on_screen, _COLOUR_SYSTEMS.get(self._depth, ColorSystem.STANDARD))
+        )
 
     def _tick(self) -> None:
         """Ages grow though nothing arrives."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from grpotop.analysis.health.normal import ZERO_CLIP
 from grpotop.analysis.lengths import TERMINATED_ROLES, Cap, length_cap
 from grpotop.analysis.progress import elapsed_seconds
 from grpotop.formatting import number
+from grpotop.memo import remembered
 from grpotop.model import EMPTY, Role, Run, Series
 from grpotop.tui.scene import Scene
 from grpotop.widgets.breakdown import COMPONENT_COLOUR
@@ -57,8 +57,8 @@ _LOOKS = {
     Role.TOKENS: Look("Tokens", 7),
 }
 _CAPPED_ROLES = (Role.LENGTH, Role.LENGTH_MAX, Role.TERMINATED)
-_elapsed = lru_cache(maxsize=8)(elapsed_seconds)
-_cap = lru_cache(maxsize=8)(length_cap)
+_elapsed = remembered(elapsed_seconds)
+_cap = remembered(length_cap)
 
 
 def look_of(run: Run, metric: str) -> Look:

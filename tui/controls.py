@@ -85,9 +85,10 @@ class Controls:
 
     def page(self, scene: Scene, direction: int) -> ViewState:
         state, dashboard = scene.state, self._app.dashboard
-        if state.view.has_charts and not state.help and state.focus is not Pane.RUNS:
-            if state.focus is Pane.CHARTS or dashboard.charts.has_more or state.view is not View.METRIC:
-                return replace(state, panel=dashboard.charts.panel_on_page(direction))
+        # In view 5 the keys page through the picker, unless charts are hidden.
+        on_charts = state.focus is Pane.CHARTS or dashboard.charts.has_more or state.view is not View.METRIC
+        if on_charts and state.view.has_charts and not state.help and state.focus is not Pane.RUNS:
+            return replace(state, panel=dashboard.charts.panel_on_page(direction))
         pane = dashboard.query_one(f"#{Pane.DETAIL.value if state.help else state.focus.value}")
         return self.move(scene, direction * max(1, pane.size.height - 3))
 

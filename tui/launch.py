@@ -13,6 +13,7 @@ from grpotop.errors import UsageError
 from grpotop.model import Snapshot
 from grpotop.preferences import load_preferences
 from grpotop.runs.loader import Loader
+from grpotop.tui.hangup import exit_on_hang_up
 from grpotop.tui.state import Pane, View, ViewState
 
 # Small trees are read whole before the first frame. Larger ones are drawn while they load.
@@ -32,6 +33,7 @@ def launch(options: argparse.Namespace) -> int:
             loader.load()
             require_runs(loader)
         else:
+            exit_on_hang_up(stack.close)
             _give_head_start(loader)
         from grpotop.tui import terminal  # Textual loads only now that the paths are known to be good.
 

@@ -17,7 +17,7 @@ from grpotop.tui.state import Pane, View
 from grpotop.tui.views import PAGES, sheet_for
 from grpotop.tui.views.help import help_article
 from grpotop.widgets.board import Board, Sheet
-from grpotop.widgets.canvas import Canvas
+from grpotop.widgets.canvas import Canvas, Patch
 from grpotop.widgets.cells import Line, span
 from grpotop.widgets.gpu_strip import gpu_strip
 from grpotop.widgets.header import header
@@ -45,7 +45,7 @@ class Tabs(Canvas):
 
 
 class Dashboard(Screen[None]):
-    def __init__(self) -> None:
+    def __init__(self, send: Callable[[Canvas, list[Patch]], None]) -> None:
         super().__init__()
         self.header, self.gpus, self.strip, self.footer = (
             Canvas(id=id) for id in ("header", "gpus", "strip", "footer")
@@ -57,6 +57,8 @@ class Dashboard(Screen[None]):
             *(self.header, self.gpus, self.strip, self.runs, self.metrics),
             *(self.tabs, self.charts, self.items, self.detail, self.footer),
         )
+        for canvas in self._canvases:
+            canvas.send = send
         self._arrangement: object = None
 
     def compose(self) -> ComposeResult:

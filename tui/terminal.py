@@ -2,14 +2,12 @@
 
 import asyncio
 import gc
-import os
 import shutil
 import signal
 import sys
 
 from rich.console import Console
 from rich.segment import Segment, Segments
-from textual.color import Color
 from textual.pilot import Pilot
 
 from grpotop.runs.loader import Loader
@@ -24,23 +22,10 @@ _PIPED_SIZE = (160, 45)
 def run_app(loader: Loader, state: ViewState, *, ascii_only: bool) -> int:
     app = Grpotop(loader, state, _depth(Console()), ascii_only=ascii_only or not _speaks_unicode())
 
-    def leave_if_hung_up() -> None:
-        """With SIGHUP ignored, a dropped connection shows only as a terminal that has gone."""
-        if not os.isatty(0):
-            hang_up()
-
-    def hang_up() -> None:
-        # Textual still writes to the terminal as it closes, and must not fail or block in that.
-        for descriptor in (1, 2):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        app.exit()
-
     async def after_first_frame(pilot: Pilot[object]) -> None:
         loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGHUP, hang_up)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, app.exit)
-        app.set_interval(1, leave_if_hung_up)
         app.call_after_refresh(settle_in)
 
     def settle_in() -> None:
@@ -65,9 +50,7 @@ def print_frame(loader: Loader, state: ViewState, *, ascii_only: bool) -> int:
     async def capture(pilot: Pilot[object]) -> None:
         await pilot.pause(0)
         for line in app.dashboard.frame():
-            for line_filter in app.filters:
-                line = line_filter.apply(line, Color(0, 0, 0))
-            segments.extend([*line, Segment.line()])
+            segments.extend([*app.filtered(line), Segment.line()])
         app.exit()
 
     app.run(headless=True, size=(columns, rows), auto_pilot=capture)

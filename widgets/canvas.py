@@ -1,19 +1,20 @@
-"""The base of every widget: lines of cells, of which only the changed spans reach the terminal."""
+"""The base of every widget: lines of cells, which knows the spans that differ from the last frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from os.path import commonprefix
 
-from rich.cells import cell_len
 from rich.segment import Segment
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from grpotop.widgets.cells import Line, fitted, width_of
+from grpotop.widgets.cells import Line, cells_in, fitted
 from grpotop.widgets.palette import Depth, Palette, palette_for
 
 Painter = Callable[[int, int], list[Line]]
 """Draws for a width and a height."""
+Patch = tuple[int, int, Line]
+"""A column, a row, and the segments that now stand there."""
 
 
 class Canvas(Widget):
@@ -22,6 +23,8 @@ class Canvas(Widget):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
         self.palette: Palette = palette_for("dark", Depth.NONE)
+        self.send: Callable[[Canvas, list[Patch]], object] = lambda canvas, patches: canvas.refresh()
+        """Gets the changes to the screen."""
         self._painter: Painter = lambda width, height: []
         self._lines: list[Line] = []
         self._painted_size: Size | None = None
@@ -33,13 +36,9 @@ class Canvas(Widget):
             return
         before = self._lines
         self._repaint()
-        changed = [
-            _changed_span(old, new, y)
-            for y, (old, new) in enumerate(zip(before, self._lines, strict=True))
-            if old != new
-        ]
-        if changed:
-            self.refresh(*changed)
+        rows = enumerate(zip(before, self._lines, strict=True))
+        if patches := [patch for y, (old, new) in rows if old != new for patch in _patches(old, new, y)]:
+            self.send(self, patches)
 
     def invalidate(self) -> None:
         """Put off drawing until the size is known."""
@@ -51,28 +50,46 @@ class Canvas(Widget):
             self._repaint()
         return self._lines
 
-    def render_line(self, y: int) -> Strip:
-        lines = self.lines()
-        return Strip(lines[y], self.size.width) if y < len(lines) else Strip.blank(self.size.width)
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """A canvas has no border or padding, and needs no cache besides its own lines."""
+        width, background = self.size.width, self.app.screen.styles.background
+        strips = [Strip(line, width).crop(crop.x, crop.right) for line in self.lines()[crop.y : crop.bottom]]
+        for line_filter in self.get_line_filters():
+            strips = [strip.apply_filter(line_filter, background) for strip in strips]
+        return strips
 
     def _repaint(self) -> None:
         width, height = self._painted_size = self.size
         lines = self._painter(width, height)[:height] if width and height else []
         lines += [[]] * (height - len(lines))
-        self._lines = [fitted(line, width, self.palette.plain) for line in lines]
+        padding = self.palette.plain
+        self._lines = [fitted(line, width, padding) for line in lines]
 
 
-def _changed_span(old: Line, new: Line, y: int) -> Region:
-    start, end = _common_cells(old, new, 1), width_of(new) - _common_cells(old[::-1], new[::-1], -1)
-    return Region(start, y, max(1, end - start), 1)
+def _patches(old: Line, new: Line, y: int) -> Iterator[Patch]:
+    """Segments are compared by position, so a change in one chart spares the chart beside it."""
+    before = dict(_placed(old))
+    start, changed = 0, list[Segment]()
+    for x, segment in _placed(new):
+        was = before.get(x)
+        if was == segment:
+            if changed:
+                yield start, y, changed
+            changed = []
+        elif changed:
+            changed.append(segment)
+        else:
+            same = commonprefix([was.text, segment.text]) if was and was.style is segment.style else ""
+            same = (
+                same if cells_in(segment.text) == len(segment.text) else ""
+            )  # Never split a wide character.
+            start, changed = x + len(same), [Segment(segment.text[len(same) :], segment.style)]
+    if changed:
+        yield start, y, changed
 
 
-def _common_cells(old: list[Segment], new: list[Segment], direction: int) -> int:
-    cells = 0
-    for before, after in zip(old, new, strict=False):
-        if before != after:
-            if before.style == after.style:
-                cells += cell_len(commonprefix([before.text[::direction], after.text[::direction]]))
-            break
-        cells += cell_len(after.text)
-    return cells
+def _placed(line: Line) -> Iterator[tuple[int, Segment]]:
+    x = 0
+    for segment in line:
+        yield x, segment
+        x += cells_in(segment.text)

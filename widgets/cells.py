@@ -13,6 +13,7 @@ from grpotop.formatting import printable
 from grpotop.widgets.palette import Palette
 
 Line = list[Segment]
+_NARROW = re.compile("[ -~×…↑↓\u2500-\u25cf\u2800-\u28ff]*")
 _REWARD_ENDING = re.compile(r"(?:_reward)?(?:_func|_fn)?$")
 
 
@@ -20,8 +21,14 @@ def span(text: str, style: Style) -> Segment:
     return Segment(text if text.isascii() and text.isprintable() else printable(text), style)
 
 
+def cells_in(text: str) -> int:
+    """As `cell_len`, with a short cut for what charts are made of."""
+    return len(text) if text.isascii() or _NARROW.fullmatch(text) else cell_len(text)
+
+
 def width_of(line: Iterable[Segment]) -> int:
-    return sum(cell_len(segment.text) for segment in line)
+    text = "".join([segment.text for segment in line])
+    return len(text) if _NARROW.fullmatch(text) else sum(cells_in(segment.text) for segment in line)
 
 
 def fitted(line: Line, width: int, padding: Style, fill: str = " ") -> Line:

@@ -1,7 +1,6 @@
 """A chart in its box: the title with its value, the legend, the axes and the cursor."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ from rich.style import Style
 
 from grpotop.analysis.trend import change
 from grpotop.formatting import number, percent
+from grpotop.memo import remembered
 from grpotop.model import Series
 from grpotop.widgets.axes import x_ticks
 from grpotop.widgets.cells import Line, framed, shortened, span, width_of, wrapped
@@ -193,7 +193,7 @@ class ChartPanel:
         ]
 
 
-@lru_cache(maxsize=32)
+@remembered
 def _arrow(series: Series, lens: Lens) -> str:
     moved = change(series.between(lens.first_step, lens.last_step))
     return moved.arrow if moved else ""

@@ -1,14 +1,14 @@
 """The symbols that stand beside colour, and small drawings made of characters."""
 
-from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from rich.segment import Segment
 
-from grpotop.analysis.smoothing import binned
-from grpotop.analysis.trend import tame
 from grpotop.formatting import number, percent
+from grpotop.memo import remembered
 from grpotop.model import Run, Series, Severity, State
+from grpotop.widgets.axes import LARGEST
 from grpotop.widgets.cells import Line
 from grpotop.widgets.palette import Palette
 
@@ -37,19 +37,22 @@ def sparkline(series: Series, width: int) -> str:
     return tall_sparkline(series, width, 1)[0]
 
 
-@lru_cache(maxsize=128)
+@remembered
 def tall_sparkline(series: Series, width: int, rows: int) -> list[str]:
     """Bars, the top row first. They stop short of the top, so that neighbours do not run together."""
-    finite = series.finite()
+    finite = series.finite().values
     if not len(finite) or width < 1:
         return [("×" if len(series) else " ") * width] * rows
-    edges = np.linspace(0, len(finite), min(width, len(finite)) + 1).astype(np.int64)
-    means = tame(binned(edges, finite.values).mean)[np.arange(width) * (len(edges) - 1) // width]
-    spread = float(np.ptp(means))
-    if spread <= 1e-6 * abs(float(means[0])):
-        eighths = [4 if means[0] else 1] * width
+    starts = np.arange(width) * len(finite) // width
+    with np.errstate(all="ignore"):
+        sums = np.add.reduceat(finite, starts).tolist()
+    counts = (max(1, end - start) for start, end in pairwise([*starts.tolist(), len(finite)]))
+    means = [max(-LARGEST, min(LARGEST, total / count)) for total, count in zip(sums, counts, strict=True)]
+    low, spread = min(means), max(means) - min(means)
+    if spread <= 1e-6 * abs(low):
+        eighths = [4 if low else 1] * width
     else:
-        eighths = (1.5 + (means - means.min()) / spread * (7 * rows - 1)).astype(int).tolist()
+        eighths = [int(1.5 + (mean - low) / spread * (7 * rows - 1)) for mean in means]
     return ["".join(_BLOCKS[min(8, max(0, level - 8 * row))] for level in eighths) for row in range(rows)][
         ::-1
     ]

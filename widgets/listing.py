@@ -56,9 +56,9 @@ class Listing(Canvas):
 
     def on_click(self, event: Click) -> None:
         row = event.y - 1 - bool(self.rows.columns)
-        if row >= 0 and self._top + row < len(self.rows.keys):
-            if isinstance(key := self.rows.keys[self._top + row], str):
-                self.post_message(self.Picked(self, key))
+        key = self.rows.keys[self._top + row] if 0 <= row < len(self.rows.keys) - self._top else None
+        if isinstance(key, str):
+            self.post_message(self.Picked(self, key))
 
     def on_mouse_scroll_down(self, event: MouseScrollDown) -> None:
         self._top += 3

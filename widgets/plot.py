@@ -158,9 +158,9 @@ class Plot:
 
     def _draw_guides(self, chart: Chart) -> None:
         guides = np.zeros_like(self.codes)
-        if chart.level and not self._lens.normalised:
-            if 0 <= self.scale.heights(np.array([chart.level.value], float))[0] <= 1.001:
-                guides[self.row_of(chart.level.value)] = ord("╌")
+        level = chart.level.value if chart.level and not self._lens.normalised else None
+        if level is not None and 0 <= self.scale.heights(np.array([level], float))[0] <= 1.001:
+            guides[self.row_of(level)] = ord("╌")
         for step in chart.restarts:
             if (cell := self.axis.cell_of(self.axis.x_of(step))) is not None:
                 guides[:, cell] = ord("┊")
@@ -177,7 +177,7 @@ class Plot:
         return self.colours.index(colour)
 
 
-cached_plot = lru_cache(maxsize=24)(Plot)
+cached_plot = lru_cache(maxsize=16)(Plot)
 
 
 def _visible(trace: Trace, lens: Lens) -> Series:

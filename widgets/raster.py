@@ -4,18 +4,17 @@ One NaN, or one point far outside the limits, makes plotext's kernel abort the p
 ever given whole dots that lie on the canvas.
 """
 
+import sys
 from functools import lru_cache
-from typing import Any
+from types import ModuleType, SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
-import plotext
 
 from grpotop.model import Ints
 
 DOTS_ACROSS, DOTS_DOWN = 2, 4
 BRAILLE = 0x2800
-
-plotext.terminal.limit(False, False)
 
 
 def braille(xs: Ints, ys: Ints, joined: Ints, width: int, height: int) -> Ints:
@@ -50,6 +49,11 @@ def _draw(points: bytes, width: int, height: int) -> Ints:
 
 @lru_cache(maxsize=1)
 def _figure() -> Any:
+    # Two thirds of plotext's import time goes into building its manual, so that module is stood in for.
+    sys.modules.setdefault("plotext._doc.doc", cast(ModuleType, SimpleNamespace(docs=None)))
+    import plotext
+
+    plotext.terminal.limit(False, False)
     figure = plotext.figure
     figure.axes(False)
     for axis in "xy":

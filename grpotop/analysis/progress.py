@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.model import Series, State
+from grpotop.model import EMPTY, Series, State
 
 # All of these are our own choice. Evaluation and saving make some steps many times the usual length.
 _STALL_FACTOR = 10
@@ -12,6 +12,7 @@ _STALL_FLOOR_SECONDS = 60
 _START_UP_SECONDS = 1800
 _QUIET_FACTOR = 3
 _QUIET_FLOOR_SECONDS = 15
+_LAST_WORDS_SECONDS = 0.9
 _RECENT_ROWS = 50
 
 
@@ -33,7 +34,8 @@ class Signs:
 def run_state(signs: Signs, now: float) -> State:
     if signs.finished:
         return State.FINISHED
-    if signs.process_started_at is not None and signs.process_ended_at is None:
+    # A process that has just ended may have written its last step, which we have yet to read.
+    if signs.process_started_at is not None and now - (signs.process_ended_at or now) < _LAST_WORDS_SECONDS:
         return State.STALLED if _overdue(signs, signs.process_started_at, now) else State.LIVE
     # Data that arrives well after the process has gone comes from another one, perhaps on another host.
     if signs.process_ended_at is not None and (signs.updated_at or 0) < signs.process_ended_at + 10:
@@ -73,5 +75,5 @@ def recent_gaps(clock: Series, restarts: tuple[int, ...]) -> tuple[float | None,
 def elapsed_seconds(clock: Series) -> Series:
     """Time since the first row. Where a relaunch began its own clock again, no time is counted."""
     if not len(clock):
-        return clock
+        return EMPTY
     return Series(clock.steps, np.append(0.0, np.maximum(np.diff(clock.values), 0).cumsum()))

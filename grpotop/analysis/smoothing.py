@@ -62,8 +62,8 @@ def smoothed(x: Floats, y: Floats, strength: float) -> Floats:
 
 def _without_lone_spikes(y: Floats) -> Floats:
     """The band shows a spike. The line should not be dragged after it."""
-    padded = np.pad(y, 1, "reflect")
-    middle = np.sort(np.stack((padded[:-2], y, padded[2:])), axis=0)[1]
+    before, after = np.append(y[1], y[:-1]), np.append(y[1:], y[-2])
+    middle = np.minimum(np.maximum(y, np.minimum(before, after)), np.maximum(before, after))
     excess = np.abs(y - middle)
     usual = np.sort(np.abs(np.diff(y)))[int(0.85 * (len(y) - 1))]
     spikes = excess > 4 * usual

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, ValuesView
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 
@@ -60,7 +62,12 @@ def pivot(rows: Sequence[Row], *, lenient: bool) -> dict[str, _Cells]:
         for names, positions in shapes.items():
             check_metric_count(max(len(names), len(pieces)))
             where = indices[positions]
-            cells = zip(*[objects[position].values() for position in positions], strict=True)
+            records = [objects[position].values() for position in positions]
+            if (matrix := _as_matrix(records, lenient=lenient)) is not None:
+                for name, values in zip(names, matrix.T, strict=True):
+                    pieces[prefix + name].append((where, values))
+                continue
+            cells = zip(*records, strict=True)
             for name, column in zip(names, cells, strict=True):
                 types = set(map(type, column))
                 if dict in types:
@@ -85,6 +92,17 @@ def as_number(cell: object, *, lenient: bool = True) -> float | None:
         except OverflowError:
             return -math.inf if str(cell).startswith("-") else math.inf
     return None
+
+
+def _as_matrix(records: Sequence[ValuesView[object]], *, lenient: bool) -> Floats | None:
+    """The quick way, for rows of nothing but numbers."""
+    if not lenient and bool in map(type, records[0]):
+        return None
+    try:
+        packed = b"".join(starmap(struct.Struct(f"{len(records[0])}d").pack, records))
+    except struct.error:
+        return None
+    return np.frombuffer(packed).reshape(len(records), len(records[0]))
 
 
 def _numbers(where: Ints, column: Sequence[object], *, plain: bool, lenient: bool) -> _Cells:

@@ -121,6 +121,8 @@ def _verl_row(text: str) -> Row | None:
     row: Row = {}
     for pair in (_WRAPPED.sub(r"\1", text) if "(" in text else text).split(" - "):
         name, _, value = pair.rpartition(":")
+        if name in row or "pid=" in name:  # Two lines that have run together.
+            return None
         try:
             row[name] = float(value)
         except ValueError:

@@ -74,13 +74,14 @@ class History:
     def _append(self, batch: Batch) -> None:
         check_metric_count(len(self._columns) + len(batch.columns.keys() - self._columns.keys()))
         used = np.zeros(len(batch.steps), bool)
-        for name, (rows, values) in batch.columns.items():
-            if name not in self._columns:
-                self._columns[name] = Column()
-            self._columns[name].extend(batch.steps[rows], values)
+        for rows, _ in batch.columns.values():
             used[rows] = True
         if batch.columns:
             self._rows.extend(batch.steps[used], batch.times[used])
+        for name, (rows, values) in batch.columns.items():
+            if name not in self._columns:
+                self._columns[name] = Column(axis=self._rows)
+            self._columns[name].extend(batch.steps[rows], values)
 
     def _first_restart(self, batch: Batch) -> int | None:
         """The first record that goes back over steps that its own metrics have already passed.

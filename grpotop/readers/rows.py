@@ -4,6 +4,7 @@ import json
 import math
 import re
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 import orjson
@@ -36,7 +37,7 @@ STEP_KEYS = (
 _DOUBTFUL_STEP_KEYS = frozenset({"steps", "iteration", "iter"})
 TRAINER_STEP_KEYS = frozenset(STEP_KEYS) - _DOUBTFUL_STEP_KEYS - {"_step"}
 TIME_KEYS = ("_timestamp", "timestamp", "wall_time", "time")
-_SPECIAL_KEYS = frozenset({*STEP_KEYS, *TIME_KEYS, "total_steps", "max_steps", "elapsed_time"})
+_OTHER_FIELDS = frozenset({*TIME_KEYS, "total_steps", "max_steps", "elapsed_time"})
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 EARLIEST_TIMESTAMP = 1e9  # A smaller number of seconds is a duration.
 
@@ -54,6 +55,8 @@ def parse_json(data: bytes | str) -> object:
 
 def as_step(cell: object) -> int | None:
     """A step from 10, 10.0, "10" or "10/200"."""
+    if type(cell) is int:
+        return cell if 0 <= cell <= MAX_STEP else None
     value = as_number(cell.partition("/")[0] if isinstance(cell, str) else cell)
     return int(value) if value is not None and 0 <= value <= MAX_STEP and value.is_integer() else None
 
@@ -64,6 +67,12 @@ def clock_seconds(text: str) -> float:
         return float(sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":")))))
     parts = re.findall(r"(\d{1,9})([dhms])", text[:40])
     return sum(int(amount) * _SECONDS_IN[unit] for amount, unit in parts) if parts else math.nan
+
+
+@lru_cache(maxsize=64)
+def _bookkeeping(keys: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
+    """A row's step keys, the best first, and whether it has times or totals."""
+    return tuple(key for key in STEP_KEYS if key in keys), not _OTHER_FIELDS.isdisjoint(keys)
 
 
 class RowRecorder(Recorder):
@@ -79,12 +88,12 @@ class RowRecorder(Recorder):
 
     def add(self, row: Row, step: int | None = None, time: float = math.nan) -> int | None:
         """Take `row` at `step`, or else at its own step. Returns that, or None if there is neither."""
-        special = _SPECIAL_KEYS.intersection(row)
-        own_step = self._pop_step(row, special)
+        step_keys, has_other_fields = _bookkeeping(tuple(row))
+        own_step = self._pop_step(row, step_keys)
         step = own_step if step is None else step
         if step is None:
             return None
-        if special - {"step"}:
+        if has_other_fields:
             own_time = self._pop_time(row)
             time = time if math.isnan(own_time) else own_time
             if total := as_step(row.pop("total_steps", None) or row.pop("max_steps", None)):
@@ -112,10 +121,10 @@ class RowRecorder(Recorder):
             columns = pivot(rows, lenient=self.lenient)
             self.history.extend(Batch(np.array(steps, np.int64), np.array(times, np.float64), columns))
 
-    def _pop_step(self, row: Row, special: frozenset[str]) -> int | None:
+    def _pop_step(self, row: Row, keys: tuple[str, ...]) -> int | None:
         step = None
-        for key in STEP_KEYS:
-            if key in special and (step is None or key not in _DOUBTFUL_STEP_KEYS):
+        for key in keys:
+            if step is None or key not in _DOUBTFUL_STEP_KEYS:
                 cell = row.pop(key)
                 if step is None:
                     step = as_step(cell)

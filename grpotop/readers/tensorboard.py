@@ -16,7 +16,7 @@ from grpotop.readers.batch import Batch, check_metric_count
 from grpotop.readers.limits import MAX_STEP
 from grpotop.readers.protos import message_class
 from grpotop.readers.rows import STEP_KEYS, parse_json
-from grpotop.readers.tfrecord import frames
+from grpotop.readers.tfrecord import frames, unaligned
 from grpotop.readers.tracker import with_trainer_names
 from grpotop.settings import allowed_settings
 
@@ -42,14 +42,25 @@ _NOT_METRICS = frozenset({*STEP_KEYS, "train/step", "eval/step", "placeholder"})
 _SLIME_REWARD = b"rollout/raw_reward"
 
 
+class _TagNumbers(dict[bytes, int]):
+    """Numbers each tag as it is first looked up."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+
+    def __missing__(self, tag: bytes) -> int:
+        check_metric_count(len(self) + 1)
+        self.names.append(tag.decode(errors="replace"))
+        return self.setdefault(tag, len(self))
+
+
 class TensorBoardReader(Reader):
     format = Format.TENSORBOARD
     record = "record"
 
     def __init__(self) -> None:
         super().__init__()
-        self._tag_numbers: dict[bytes, int] = {}
-        self._names: list[str] = []
+        self._tags = _TagNumbers()
         self._rollout = -1
 
     def feed(self, data: bytes) -> int:
@@ -75,34 +86,34 @@ class TensorBoardReader(Reader):
 
     def _plain_scalars(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Mask, _Scalars]:
         """Decode the events that are exactly: time, step, and one short tag with a float."""
-        octets = np.frombuffer(data + bytes(32), np.uint8)
+        data += bytes(256)  # So that no look ahead runs off the end.
+        octets = np.frombuffer(data, np.uint8)
         has_step = octets[starts + 9] == 0x10
         steps, position, more = np.zeros(len(starts), np.int64), starts + 9 + has_step, has_step
         for shift in range(0, 35, 7):
             steps |= (octets[position] & 0x7F).astype(np.int64) * more << shift
             position, more = position + more, more & (octets[position] >= 0x80)
-        layout = octets[position[:, None] + np.arange(6)].astype(np.int64)
-        tag_length = layout[:, 5]
+        layout = unaligned(data, "<i8")[position]  # Three tags, each followed by a length.
+        summary_length, tag_length = layout >> 8 & 0xFF, layout >> 40 & 0xFF
         plain = (
             (octets[starts] == 0x09)
             & ~more
-            & (layout[:, 0::2] == (0x2A, 0x0A, 0x0A)).all(axis=1)
-            & (layout[:, 1] == tag_length + 9)
-            & (layout[:, 1] < 0x80)
+            & (layout & 0xFF00FF00FF == 0x0A000A002A)
+            & (summary_length == tag_length + 9)
+            & (summary_length < 0x80)
             & (position + tag_length + 11 == ends)
             & (octets[ends - 5] == 0x15)
         )
         starts, ends = starts[plain], ends[plain]
-        spans = zip((position[plain] + 6).tolist(), (ends - 5).tolist(), strict=True)
-        tags = [data[start:end] for start, end in spans]
-        for tag in dict.fromkeys(tags):
-            self._number(tag)
+        width = int(tag_length[plain].max(initial=1))
+        padded = unaligned(data, f"V{width}")[position[plain] + 6].view(np.uint8).reshape(-1, width)
+        tags = (padded * (np.arange(width) < tag_length[plain, None])).view(f"S{width}")[:, 0].tolist()
         scalars = np.empty(len(starts), _SCALAR)
         scalars["event"] = np.flatnonzero(plain)
-        scalars["tag"] = list(map(self._tag_numbers.__getitem__, tags))
+        scalars["tag"] = np.fromiter(map(self._tags.__getitem__, tags), np.int64, len(tags))
         scalars["step"] = steps[plain]
-        scalars["time"] = octets[starts[:, None] + np.arange(1, 9)].view("<f8")[:, 0]
-        scalars["value"] = octets[ends[:, None] + np.arange(-4, 0)].view("<f4")[:, 0]
+        scalars["time"] = unaligned(data, "<f8")[starts + 1]
+        scalars["value"] = unaligned(data, "<f4")[ends - 4]
         return plain, scalars
 
     def _decode(self, index: int, payload: bytes) -> list[tuple[int, int, int, float, float]]:
@@ -118,32 +129,25 @@ class TensorBoardReader(Reader):
                 self.settings.update(allowed_settings(config) if isinstance(config, dict) else {})
             number = value.simple if value.HasField("simple") else _tensor_scalar(value.tensor)
             if number is not None and 0 <= event.step <= MAX_STEP:
-                scalars.append((index, self._number(value.tag), event.step, event.wall_time, number))
+                scalars.append((index, self._tags[value.tag], event.step, event.wall_time, number))
         return scalars
-
-    def _number(self, tag: bytes) -> int:
-        if tag not in self._tag_numbers:
-            check_metric_count(len(self._names) + 1)
-            self._tag_numbers[tag] = len(self._names)
-            self._names.append(tag.decode(errors="replace"))
-        return self._tag_numbers[tag]
 
     def _take(self, scalars: _Scalars) -> None:
         tags, steps = scalars["tag"], scalars["step"]
-        if _SLIME_REWARD in self._tag_numbers:
+        if _SLIME_REWARD in self._tags:
             steps = self._on_rollout_axis(tags, steps)
-        order = tags.argsort(kind="stable")
+        order = tags.astype(np.int16).argsort(kind="stable")  # A radix sort, for so small a type.
         groups = np.split(order, np.flatnonzero(np.diff(tags[order])) + 1)
-        named = ((self._names[tags[rows[0]]], rows) for rows in groups)
+        named = ((self._tags.names[tags[rows[0]]], rows) for rows in groups)
         columns = {name: (rows, scalars["value"][rows]) for name, rows in named if name not in _NOT_METRICS}
         self.history.extend(Batch(steps, scalars["time"], columns))
 
     def _on_rollout_axis(self, tags: Ints, steps: Ints) -> Ints:
         """slime counts `train/` tags in updates. Each moves to the rollout that came before it."""
-        is_rollout = tags == self._tag_numbers[_SLIME_REWARD]
+        is_rollout = tags == self._tags[_SLIME_REWARD]
         rollouts = np.append(self._rollout, steps[is_rollout])[is_rollout.cumsum()]
         self._rollout = int(rollouts[-1])
-        is_update = np.array([name.startswith("train/") for name in self._names])[tags]
+        is_update = np.array([name.startswith("train/") for name in self._tags.names])[tags]
         return np.where(is_update & (rollouts >= 0), rollouts, steps)
 
 

@@ -2,15 +2,30 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from google_crc32c import value as crc32c
+from numpy.typing import NDArray
 
 from grpotop.model import Ints
 
 _HEADER, _FOOTER = 12, 4
 # Where a record could begin: a length that is above zero and below 16 MB.
 _POSSIBLE_HEADER = re.compile(rb"(?=(?!\0\0\0)...\0{5})", re.DOTALL)
+_EVENT_OPENING = 0x09  # The tag of an event's first field, its time.
+
+
+def _masked(checksum: Any) -> Any:
+    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+_SHORT_HEADERS = np.array([_masked(crc32c(length.to_bytes(8, "little"))) for length in range(256)])
+
+
+def unaligned(data: bytes, dtype: str) -> NDArray[Any]:
+    """The value of type `dtype` that begins at each byte."""
+    return np.ndarray(max(0, len(data) - np.dtype(dtype).itemsize + 1), dtype, data, strides=(1,))
 
 
 @dataclass(frozen=True)
@@ -44,22 +59,38 @@ def frames(data: bytes) -> Frames:
 
 def _good_run(data: bytes, position: int) -> Ints:
     """The boundaries of the records from `position` up to the first that is cut or damaged."""
-    found = [position]
-    last_header = len(data) - _HEADER
-    while position <= last_header and not data[position + 3]:
-        length = data[position] | data[position + 1] << 8 | data[position + 2] << 16
-        position += length + _HEADER + _FOOTER
-        if position > len(data) or not length:
-            break
-        found.append(position)
-    edges = np.array(found, np.int64)
+    edges = _boundaries(data, position)
     starts, ends = edges[:-1] + _HEADER, edges[1:] - _FOOTER
     # A wrong length misplaces the payload's checksum, so the length's own need not be checked.
-    sums = [crc32c(data[start:end]) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    stored = np.frombuffer(data, np.uint8)[ends[:, None] + np.arange(4)].view("<u4")[:, 0]
-    unmasked = np.array(sums, np.int64)
-    wrong = ((unmasked >> 15 | unmasked << 17) + 0xA282EAD8) & 0xFFFFFFFF != stored
+    sums, lengths = np.empty(len(starts), np.int64), ends - starts
+    for length in set(
+        lengths.tolist()
+    ):  # numpy cuts out payloads of one length far faster than slicing does.
+        alike = lengths == length
+        sums[alike] = list(map(crc32c, unaligned(data, f"V{length}")[starts[alike]].tolist()))
+    wrong = _masked(sums) != unaligned(data, "<u4")[ends]
     return edges[: wrong.argmax() + 1] if wrong.any() else edges
+
+
+def _boundaries(data: bytes, position: int) -> Ints:
+    """Follows the lengths from record to record. Runs of short ones are found at once, by their headers."""
+    short = np.flatnonzero(np.frombuffer(data, np.uint8)[_HEADER:] == _EVENT_OPENING)
+    lengths = unaligned(data, "<u8")[short].clip(0, len(_SHORT_HEADERS) - 1).astype(np.int64)
+    genuine = (_SHORT_HEADERS[lengths] == unaligned(data, "<u4")[short + 8]) & (
+        lengths < len(_SHORT_HEADERS) - 1
+    )
+    short, short_ends = short[genuine], (short + lengths)[genuine] + _HEADER + _FOOTER
+    run_ends = np.append(np.flatnonzero(short_ends[:-1] != short[1:]) + 1, len(short))
+    found = [np.array([position])]
+    while length := int.from_bytes(data[position : position + 8], "little"):
+        index = short.searchsorted(position)
+        if index < len(short) and short[index] == position:
+            found.append(short_ends[index : run_ends[run_ends.searchsorted(index, "right")]])
+        else:
+            found.append(np.array([position + min(length, len(data)) + _HEADER + _FOOTER]))
+        position = int(found[-1][-1])
+    edges = np.concatenate(found)
+    return edges[: max(1, edges.searchsorted(len(data), "right"))]
 
 
 def _next_good_record(data: bytes, position: int) -> int | None:
@@ -73,6 +104,4 @@ def _next_good_record(data: bytes, position: int) -> int | None:
 
 def _checksum_holds(data: bytes, start: int, length: int) -> bool:
     end = start + length
-    checksum: int = crc32c(data[start:end])
-    masked = ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
-    return masked.to_bytes(4, "little") == data[end : end + 4]
+    return bool(_masked(crc32c(data[start:end])).to_bytes(4, "little") == data[end : end + 4])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -77,11 +78,16 @@ def _flat_row(items: Any) -> Row | None:
     keys, paths, jsons = items.keys, items.paths, items.jsons
     if (keys and paths) or len(keys or paths) != len(jsons):
         return None
-    names = b"\0".join(keys or paths).decode(errors="replace").split("\0")
-    values = parse_json(b"[" + b",".join(jsons) + b"]")
+    names = _names(b"\0".join((keys or paths)[:]))
+    values = parse_json(b"[" + b",".join(jsons[:]) + b"]")
     if not isinstance(values, list) or len(values) != len(names):
         return None
     return dict(zip(names, values, strict=True))
+
+
+@lru_cache(maxsize=64)
+def _names(joined: bytes) -> list[str]:
+    return joined.decode(errors="replace").split("\0")
 
 
 def _nested_row(items: Iterable[Any]) -> Row:

@@ -1,31 +1,26 @@
 """A group of logs turned into a `Run`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
 from grpotop.analysis.progress import Signs, recent_gaps
 from grpotop.analysis.roles import CustomRoles, assign_roles
 from grpotop.formatting import count
-from grpotop.model import Format, Origin, Progress, Role, Run
+from grpotop.model import Format, Origin, Progress, Role, Run, State
 from grpotop.readers.base import Log
+from grpotop.runs.checkpoints import COPY_SECONDS
 from grpotop.runs.merge import merge
 from grpotop.runs.parts import Home, Part
-from grpotop.settings import Setting, positive_number
+from grpotop.settings import Setting, Settings, positive_number
 
 _STEP_LIMITS = ("max_steps", "trainer.total_training_steps")
 
 
-@dataclass(frozen=True)
-class Assembled:
+def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> tuple[Run, Signs]:
     """A run as its files tell it, and the signs from which its state follows as time passes."""
-
-    run: Run
-    signs: Signs
-
-
-def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> Assembled:
     merged = merge(parts)
     problems = [f"{part.path.name}: {text}" for part in parts for text in _problems(part)]
     if merged.replaced_rows:
@@ -46,28 +41,15 @@ def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> As
         loaded=min(part.reading.loaded for part in parts),
     )
     step = _step(merged.current)
-    limits = (
-        log.bar.total if log.bar else positive_number(log.settings, *_STEP_LIMITS) for log in merged.current
-    )
-    limit = next(filter(None, limits), None) or positive_number(settings, *_STEP_LIMITS)
+    limit = _step_limit(merged.current, settings)
     # Rows that are only counted cannot be held against a true limit.
     counted = run.steps_inferred and not any(log.bar for log in merged.current)
     finished = any(log.finished and log.last_step == step for log in merged.current)
     finished |= bool(step is not None and limit and step >= limit and not counted)
     seconds_per_step, usual_gap, longest_gap = _pace(run, parts, merged.current)
     updated_at = max(filter(None, (part.reading.updated_at(part.log) for part in parts)), default=None)
-    return Assembled(
-        replace(
-            run,
-            progress=Progress(
-                step=step,
-                max_steps=int(limit) if limit else None,
-                seconds_per_step=seconds_per_step,
-                updated_at=updated_at,
-            ),
-        ),
-        Signs(finished, bool(limit), updated_at, usual_gap, longest_gap, run.checkpoints_only),
-    )
+    signs = Signs(finished, bool(limit), updated_at, usual_gap, longest_gap, run.checkpoints_only)
+    return replace(run, progress=Progress(State.QUIET, step, limit, seconds_per_step, updated_at)), signs
 
 
 def _problems(part: Part) -> tuple[str, ...]:
@@ -92,27 +74,30 @@ def _step(current: Sequence[Log]) -> int | None:
     return max((step for step in steps if step is not None), default=None)
 
 
+def _step_limit(current: Sequence[Log], settings: Settings) -> int | None:
+    for log in current:
+        if limit := log.bar.total if log.bar else positive_number(log.settings, *_STEP_LIMITS):
+            return int(limit)
+    return int(positive_number(settings, *_STEP_LIMITS) or 0) or None
+
+
 def _pace(
     run: Run, parts: Sequence[Part], current: Sequence[Log]
 ) -> tuple[float | None, float | None, float]:
     """Seconds per step, the usual seconds between arrivals of data, and the longest of late."""
     by_clock, longest_gap = recent_gaps(run.clock, run.restarts)
     by_bar = next((log.bar.seconds_per_step for log in current if log.bar and log.bar.seconds_per_step), None)
-    step_times = run.series(Role.STEP_TIME)[-20:].finite().values
-    by_metric = (
-        float(np.median(step_times))
-        if len(step_times) and 0 < step_times.min() < step_times.max() + 1 < 1e7
-        else None
-    )
+    step_times = [
+        seconds for seconds in run.series(Role.STEP_TIME).values[-20:].tolist() if 0 < seconds < 1e7
+    ]
+    by_metric = median(step_times) if step_times else None
     observed = min(filter(None, (part.reading.usual_gap_seconds for part in parts)), default=None)
     if run.checkpoints_only:
-        save_steps = positive_number(run.settings, "save_steps")
-        by_saves = (
-            observed / save_steps if observed and observed > 60 and save_steps and save_steps >= 1 else None
-        )
+        save_steps = int(positive_number(run.settings, "save_steps") or 0)
+        by_saves = observed / save_steps if observed and observed > COPY_SECONDS and save_steps else None
         seconds_per_step = by_saves or by_metric
-        expected = seconds_per_step * save_steps if seconds_per_step and save_steps else 0
-        return seconds_per_step, observed and max(observed, expected), 0.0
+        # A checkpoint's age alone does not show that its job lives. Two of them, at a pace, do.
+        return seconds_per_step, observed and max(observed, (seconds_per_step or 0) * save_steps), 0.0
     seconds_per_step = by_clock or by_bar or by_metric
     recent_rows = max((log.rows for log in current), key=len).steps[-10:] if current else ()
     row_interval = int(np.diff(recent_rows).max()) if len(recent_rows) > 1 else 1

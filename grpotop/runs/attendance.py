@@ -57,13 +57,13 @@ class Attendance:
             return Presence(min(job.started_at for job in alive), None, frozenset(job.pid for job in alive))
         return Presence(min(job.started_at for job in jobs), max(self._ended_at[job] for job in jobs))
 
-    def waiting_jobs(self) -> dict[Path, list[Job]]:
-        """The jobs that name an output folder and have written nothing yet, by that folder."""
+    def waiting_jobs(self) -> dict[Path, frozenset[int]]:
+        """The output folders of trainers that have written nothing yet, with their processes."""
         taken = {job.output_folder for job in self.alive if job in self._claims}
-        waiting: dict[Path, list[Job]] = {}
+        waiting: dict[Path, frozenset[int]] = {}
         for job in self.alive:
-            if job.output_folder and job.output_folder not in taken:
-                waiting.setdefault(job.output_folder, []).append(job)
+            if job.says_training and job.output_folder and job.output_folder not in taken:
+                waiting[job.output_folder] = waiting.get(job.output_folder, frozenset()) | {job.pid}
         return waiting
 
     def _claim(self, job: Job, groups: Sequence[Group]) -> None:

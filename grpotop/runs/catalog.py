@@ -7,18 +7,19 @@ from pathlib import Path
 
 from grpotop.runs.checkpoints import Checkpoints
 from grpotop.runs.crew import Crew, Priority, Task
-from grpotop.runs.folders import Folder, is_likely_log
+from grpotop.runs.folders import Folder, is_promising
 from grpotop.runs.source import Source
 
 MAX_DEPTH = 8
 _MAX_FOLDERS = 10_000
 _MAX_FILES = 10_000
 _MAX_OTHER_FILES = 2_000
-_LIKELY_SEARCH_BYTES, _OTHER_SEARCH_BYTES = 64 << 20, 1 << 20
+LIKELY_SEARCH_BYTES, _OTHER_SEARCH_BYTES = 64 << 20, 1 << 20
 # Whatever changed this recently is looked at on every round. The rest take turns.
 _HOT_SECONDS = 900
-_MAX_HOT = 64
-_TURNS_A_ROUND = 24
+_MAX_HOT = 24
+_MAX_WATCHED = 64
+_TURNS_A_ROUND = 12
 
 
 class Catalog:
@@ -32,7 +33,7 @@ class Catalog:
         self._logs: set[Source] = set()
         self.overflowed = False
         self._crew, self._patient = crew, patient
-        self._other_files = 0
+        self._other_files: set[str] = set()
         self._roots: list[Task] = []
         self._hot: dict[Task, float] = {}
         self._log_turns: deque[Task] = deque()
@@ -48,7 +49,7 @@ class Catalog:
             folder = self.folders[path] = Folder(path, depth_left)
             folder.not_before = not_before
             self._other_turns.append(folder)
-            self._crew.submit(folder, Priority.FOLDER)
+            self._crew.submit(folder, Priority.PROMISING_FOLDER if is_promising(path) else Priority.FOLDER)
         elif depth_left > folder.depth_left or not_before < folder.not_before:
             folder.depth_left = max(depth_left, folder.depth_left)
             folder.not_before = min(not_before, folder.not_before)
@@ -108,7 +109,7 @@ class Catalog:
         return [task for task in tasks if task]
 
     def folders_to_watch(self) -> frozenset[Path]:
-        recent = sorted(self._logs, key=lambda source: -source.result.modified_at)[:_MAX_HOT]
+        recent = sorted(self._logs, key=lambda source: -source.result.modified_at)[:_MAX_WATCHED]
         tasks = (*self._roots[:_MAX_HOT], *recent, *self._hot)
         folders = {
             task.path if isinstance(task, Folder | Checkpoints) else task.path.parent for task in tasks
@@ -123,16 +124,17 @@ class Catalog:
             self.troubled[folder.path] = listing.trouble
         if listing.states:
             self._add_checkpoints(folder)
-        for path in listing.files:
-            likely = is_likely_log(path.name)
-            if path not in self.sources:
-                self._other_files += not likely
-                self.overflowed |= len(self.sources) >= _MAX_FILES
-                if len(self.sources) >= _MAX_FILES or (not likely and self._other_files > _MAX_OTHER_FILES):
-                    continue
-            self.add_file(path, _LIKELY_SEARCH_BYTES if likely else _OTHER_SEARCH_BYTES, folder.not_before)
+        for path in map(Path, listing.likely_files):
+            if path in self.sources or len(self.sources) < _MAX_FILES:
+                self.add_file(path, LIKELY_SEARCH_BYTES, folder.not_before)
+            else:
+                self.overflowed = True
+        for name in listing.other_files:
+            if name in self._other_files or len(self._other_files) < _MAX_OTHER_FILES:
+                self._other_files.add(name)
+                self.add_file(Path(name), _OTHER_SEARCH_BYTES, folder.not_before)
         for path in listing.folders if folder.depth_left else ():
-            if path in self.folders or len(self.folders) < _MAX_FOLDERS:
+            if path in self.folders or len(self.folders) < _MAX_FOLDERS * (1 + is_promising(path)):
                 self.add_folder(path, folder.depth_left - 1, folder.not_before)
             else:
                 self.overflowed = True

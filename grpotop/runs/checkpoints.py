@@ -14,7 +14,7 @@ from grpotop.settings import Settings
 
 _COMPARED_BYTES = 4096
 # Training cannot reach a second checkpoint this soon, but copying can. Our own choice.
-_COPY_SECONDS = 60
+COPY_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Checkpoints(Source):
         match self._states:
             case [newest, previous, *_] if newest is self._chosen and previous.whole:
                 gap = newest.modified_at - previous.modified_at
-                if gap > _COPY_SECONDS and newest.history_bytes > previous.history_bytes:
+                if gap > COPY_SECONDS and newest.history_bytes > previous.history_bytes:
                     return gap
         return None
 
@@ -100,7 +100,7 @@ def _current(states: list[_State]) -> _State:
     # A relaunch can repeat every value, but not how long each step took.
     timed = any(key in last_rows for key in (b'"step_time"', b'"train_speed', b'_runtime"'))
     for state in sorted(longer, key=lambda state: -state.history_bytes):
-        close_in_time = newest.modified_at - state.modified_at < _COPY_SECONDS
+        close_in_time = newest.modified_at - state.modified_at < COPY_SECONDS
         if (timed or close_in_time) and state.history(newest.history_bytes - length, length) == last_rows:
             return state
     return newest

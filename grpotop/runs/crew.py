@@ -35,9 +35,10 @@ class Priority(IntEnum):
     ROUTINE = 0
     FOCUSED = 1
     LIKELY_FILE = 2
-    FOLDER = 3
-    BULK = 4
-    OTHER_FILE = 5
+    PROMISING_FOLDER = 3
+    FOLDER = 4
+    BULK = 5
+    OTHER_FILE = 6
 
 
 class Crew:

@@ -12,19 +12,23 @@ class Events:
         self._on_change = on_change
         self._folders: frozenset[Path] = frozenset()
         self._stop = threading.Event()
+        self._lock, self._closed = threading.Lock(), False
         self._threads: list[threading.Thread] = []
 
     def watch(self, folders: frozenset[Path]) -> None:
-        if folders != self._folders:
-            self._stop.set()
-            self._folders, self._stop = folders, threading.Event()
-            thread = threading.Thread(target=self._run, args=(folders, self._stop), daemon=True)
-            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
-            thread.start()
+        with self._lock:
+            if folders != self._folders and not self._closed:
+                self._stop.set()
+                self._folders, self._stop = folders, threading.Event()
+                thread = threading.Thread(target=self._run, args=(folders, self._stop), daemon=True)
+                thread.start()
+                self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     def stop(self) -> None:
         """Waits a moment, because a thread that is inside the Rust watcher at exit can abort Python."""
-        self._stop.set()
+        with self._lock:
+            self._closed = True
+            self._stop.set()
         for thread in self._threads:
             thread.join(0.3)
 
@@ -40,8 +44,8 @@ class Events:
                     *filter(Path.is_dir, folders),
                     recursive=False,
                     watch_filter=None,
-                    debounce=80,
-                    step=40,
+                    debounce=1,
+                    step=75,
                     force_polling=False,
                     ignore_permission_denied=True,
                     stop_event=stop,

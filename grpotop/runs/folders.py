@@ -27,6 +27,9 @@ _SKIPPED_FOLDERS = re.compile(
     r"\..*|__pycache__|site-packages|node_modules|(?:hf_|huggingface_|pip_|unsloth_compiled_)?cache"
     r"|mlruns|completions|media|global_step_?\d+|(?:models|datasets)--.*"
 )
+_PROMISING_FOLDER = re.compile(
+    r"out|run|log|checkpoint|ckpt|exp|result|save|train|grpo|wandb|board", re.IGNORECASE
+)
 _MARKS_OF_TOOLING = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 _MAX_ENTRIES = 50_000
 _MAX_LIKELY_FILES = 2000
@@ -37,13 +40,14 @@ def may_be_log(name: str) -> bool:
     return not _NEVER.fullmatch(name)
 
 
-def is_likely_log(name: str) -> bool:
-    return bool(_LIKELY.fullmatch(name))
+def is_promising(folder: Path) -> bool:
+    return bool(_PROMISING_FOLDER.search(folder.name) or _PROMISING_FOLDER.search(folder.parent.name))
 
 
 @dataclass(frozen=True)
 class Listing:
-    files: tuple[Path, ...] = ()
+    likely_files: tuple[str, ...] = ()
+    other_files: tuple[str, ...] = ()
     states: tuple[Path, ...] = ()
     """Where this folder's trainer states are, or will be once a save ends."""
     folders: tuple[Path, ...] = ()
@@ -97,13 +101,16 @@ class Folder:
                 states.append(Path(entry.path, STATE_NAME))
             elif _is_folder(entry):
                 if not _SKIPPED_FOLDERS.fullmatch(entry.name):
-                    folders.append(_real_path(entry))
+                    folders.append(Path(_real_path(entry)))
             elif may_be_log(entry.name):
-                (likely if is_likely_log(entry.name) else others).append(entry)
-        files = map(_real_path, likely[-_MAX_LIKELY_FILES:] + others[:_MAX_OTHER_FILES])
+                (likely if _LIKELY.fullmatch(entry.name) else others).append(entry)
+        files = (
+            tuple(map(_real_path, likely[-_MAX_LIKELY_FILES:])),
+            tuple(map(_real_path, others[:_MAX_OTHER_FILES])),
+        )
         crowded = len(entries) == _MAX_ENTRIES or len(likely) > _MAX_LIKELY_FILES
         trouble = "too many entries to search them all" if crowded else None
-        return Listing(tuple(files), tuple(states), tuple(folders), trouble)
+        return Listing(*files, tuple(states), tuple(folders), trouble)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -113,6 +120,6 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _real_path(entry: os.DirEntry[str]) -> Path:
+def _real_path(entry: os.DirEntry[str]) -> str:
     """Everything is known by its real path, so links neither loop nor show a run twice."""
-    return Path(os.path.realpath(entry.path) if entry.is_symlink() else entry.path)
+    return os.path.realpath(entry.path) if entry.is_symlink() else entry.path

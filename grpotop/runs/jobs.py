@@ -35,6 +35,8 @@ class Job:
     output_folder: Path | None = field(compare=False)
     nearby: tuple[Path, ...] = field(compare=False)
     """For a process that looks like a trainer, the folders under which it probably writes."""
+    says_training: bool = field(compare=False)
+    """Whether its command line does. Inference scripts have output folders too."""
 
 
 class Jobs:
@@ -89,9 +91,9 @@ def _examine(process: psutil.Process) -> Job | None:
     is_launcher = bool(_LAUNCHER.match(programs[0].lower()))
     folder = Path(process.cwd())
     output = _output_folder(words, folder) if is_launcher else None
-    trains = is_launcher and bool(
-        output or _TRAINING_WORDS.search(" ".join(programs)) or _uses_torch(process)
-    )
+    arguments = " ".join(os.path.basename(word) for word in words[:12]).lower()
+    says_training = is_launcher and bool(_TRAINING_WORDS.search(arguments))
+    trains = says_training or (is_launcher and bool(output or _uses_torch(process)))
     files = frozenset(
         Path(file.path)
         for file in process.open_files()  # Regular files only.
@@ -104,7 +106,14 @@ def _examine(process: psutil.Process) -> Job | None:
         return None
     nearby = (folder, _trackio_folder(process, folder), *filter(None, [output])) if trains else ()
     return Job(
-        process.pid, process.create_time(), process.ppid(), hash((folder, *words)), files, output, nearby
+        process.pid,
+        process.create_time(),
+        process.ppid(),
+        hash((folder, *words)),
+        files,
+        output,
+        nearby,
+        says_training,
     )
 
 

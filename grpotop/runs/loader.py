@@ -12,14 +12,15 @@ from grpotop.runs.catalog import Catalog
 from grpotop.runs.crew import Crew, Priority, Task
 from grpotop.runs.events import Events
 from grpotop.runs.gpus import Gpus
-from grpotop.runs.jobs import Job, Jobs
+from grpotop.runs.jobs import Jobs
+from grpotop.runs.leads import Leads
 from grpotop.runs.roster import Roster
 from grpotop.runs.scope import Scope
 from grpotop.runs.source import Source
 
-_BUSY_PUBLISH_SECONDS = 0.4
-_JOBS_SECONDS, _GPUS_SECONDS = 1.5, 2.0
-_NEARBY_DEPTH = 4
+_BUSY_PUBLISH_SECONDS = 0.8
+_STATES_SECONDS, _JOBS_SECONDS, _GPUS_SECONDS, _WATCH_SECONDS = 0.9, 1.5, 1.5, 1.5
+_RECENT_SECONDS = 120
 _HANGS = "a read is not returning"
 
 
@@ -41,11 +42,11 @@ class Loader:
         self._wake, self._stop = threading.Event(), threading.Event()
         self._crew = Crew(self._wake.set)
         self._catalog = Catalog(self._crew, patient=poll_seconds is not None)
-        self._roster = Roster(custom_roles, diagnose)
+        self._leads = Leads(scope, self._catalog)
+        self._roster = Roster(self._leads.is_wanted, custom_roles, diagnose)
         self._events = Events(self._on_events)
         self._jobs, self._gpus = Jobs(), Gpus()
         self._hung: frozenset[Task] = frozenset()
-        self._foreign: set[Path] = set()  # Found through a job, and outside the scope.
         self._due: dict[str, float] = {}
         self._news = self._busy = True
         self._crew.submit(self._jobs)
@@ -109,9 +110,13 @@ class Loader:
         self._crew.keep_staffed()
         self._busy = self._crew.is_busy()
         self._news |= bool(changed)
+        if self._roster.has_unchecked_runs:
+            self._roster.check(self.focused)
+            self._busy = self._news = True
+            self._wake.set()
         # While a big load goes on, the screen is given a little at a time.
-        hurried = not self._busy or not self.snapshot.runs or self._is_due("publish", _BUSY_PUBLISH_SECONDS)
-        if hurried and (self._news or not self.snapshot.settled or self._is_due("states", 1.0)):
+        ready = not self._busy or not self.snapshot.runs or self._is_due("publish", _BUSY_PUBLISH_SECONDS)
+        if ready and (self._news or not self.snapshot.settled or self._is_due("states", _STATES_SECONDS)):
             self._update_snapshot()
 
     def _absorb(self, task: Task) -> None:
@@ -120,36 +125,12 @@ class Loader:
             self._catalog.heat(task)
         if isinstance(task, Source) and task.result.logs:
             self._roster.take_reading(task.path, task.result, at_start=not self.snapshot.settled)
-            if time.time() - task.result.modified_at < 900:
+            if time.time() - task.result.modified_at < _RECENT_SECONDS:
                 self._catalog.heat(task)
         elif task is self._jobs:
             self._roster.take_jobs(self._jobs.result)
-            for job in filter(self._concerns_us, self._jobs.result):
-                self._follow(job)
-
-    def _concerns_us(self, job: Job) -> bool:
-        if self.scope.includes_jobs:
-            return True
-        places = (*job.files, *filter(None, [job.output_folder]))
-        inside = any(path.is_relative_to(folder) for path in places for folder in self.scope.folders)
-        return inside or any(
-            folder.is_relative_to(near) for near in job.nearby for folder in self.scope.folders
-        )
-
-    def _follow(self, job: Job) -> None:
-        """Read what the job writes. With a PATH, that shows only as part of a run under the PATH."""
-        folders = [job.output_folder] if job.output_folder else []
-        for path in job.files:
-            self._catalog.heat(self._catalog.add_file(path, search_bytes=None if job.nearby else 64 << 20))
-            if "tfevents" in path.name and path.parent.parent.name == "runs":
-                folders.append(path.parents[2])
-            elif path.suffix == ".wandb" or path.name == "grpotop.jsonl":
-                folders.append(path.parent)
-        self._foreign.update(job.files, folders)
-        for folder in folders if self.scope.includes_jobs else ():
-            self._catalog.heat(self._catalog.add_folder(folder, depth_left=3))
-        for folder in job.nearby if self.scope.includes_jobs else ():
-            self._catalog.heat(self._catalog.add_folder(folder, _NEARBY_DEPTH, not_before=job.started_at))
+            for job in self._jobs.result:
+                self._leads.follow(job)
 
     def _note_hangs(self) -> None:
         hung = self._crew.hung()
@@ -161,27 +142,15 @@ class Loader:
         self._hung = hung
 
     def _update_snapshot(self) -> None:
-        runs = self._roster.runs(self._is_wanted, self.focused)
-        self._news = self._roster.unchecked
+        old, runs = self.snapshot, self._roster.runs(self.focused)
+        self._news = self._roster.has_unchecked_runs
         self._jobs.watched = frozenset().union(*(run.pids for run in runs))
-        self._crew.focused = frozenset(
-            self._catalog.sources[path] for path in self._roster.sources_of(self.focused)
-        )
-        old = self.snapshot
-        new = Snapshot(
-            runs,
-            old.searched,
-            old.settled or not (self._busy or self._news),
-            self._notices(),
-            self._gpus.result,
-        )
+        attended = self._roster.sources_of({*self.focused, *(run.key for run in runs if run.pids)})
+        self._crew.focused = frozenset(self._catalog.sources[path] for path in attended)
+        settled = old.settled or not (self._busy or self._news)
+        new = Snapshot(runs, old.searched, settled, self._notices(), self._gpus.result)
         if vars(new) != vars(old):
             self.snapshot = new
-        if self._news:
-            self._wake.set()
-
-    def _is_wanted(self, path: Path) -> bool:
-        return self.scope.includes_jobs or path not in self._foreign or self.scope.has(path)
 
     def _notices(self) -> tuple[str, ...]:
         notices = [f"{path}: {trouble}" for path, trouble in self._catalog.troubled.items()]
@@ -198,7 +167,7 @@ class Loader:
                 self._crew.submit(self._jobs)
             if self._is_due("gpus", _GPUS_SECONDS):
                 self._crew.submit(self._gpus, Priority.FOLDER)
-        if self.snapshot.settled and self._is_due("watch", 2.0):
+        if self.snapshot.settled and self._is_due("watch", _WATCH_SECONDS):
             self._events.watch(self._catalog.folders_to_watch())
 
     def _is_due(self, chore: str, every_seconds: float) -> bool:

@@ -13,7 +13,7 @@ from grpotop.readers.limits import MAX_RECORD_BYTES
 from grpotop.runs.files import Stamp, read_at
 
 HEAD_BYTES = 64 << 10
-_SLICE_BYTES = 256 << 10
+_SLICE_BYTES = 512 << 10
 _WINDOW_BYTES = 4 << 10
 # A last line with no line end is taken once its writer has left it alone for this long.
 _SETTLE_SECONDS = 1.0

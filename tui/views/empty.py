@@ -13,7 +13,8 @@ def no_runs(snapshot: Snapshot) -> NoticePanel:
     notices = "".join(f"\n! {notice}" for notice in snapshot.notices[:5])
     return NoticePanel(
         "No runs yet" if snapshot.settled else "Searching",
-        f"Searched for trainer states, TensorBoard, W&B and Trackio files, JSON Lines, tables and console logs in:\n"
+        f"Searched for trainer states, TensorBoard, W&B and Trackio files, JSON Lines, "
+        f"tables and console logs in:\n"
         f"{places}\n{notices}\nStill watching: a run appears here as soon as it writes one of these.\n\n"
         "To look elsewhere: grpotop PATH\nTo see what it can do: grpotop demo",
     )
@@ -25,7 +26,8 @@ def no_charts(scene: Scene) -> NoticePanel:
         return NoticePanel(
             "Nothing logged yet",
             f"Watching {run.path}\n\nWith its default settings, TRL writes nothing to disk before the first "
-            f"checkpoint, and a redirected console holds its lines back. To see every step, pass {CALLBACK_FIX} "
+            f"checkpoint, and a redirected console holds its lines back. To see every "
+            f"step, pass {CALLBACK_FIX} "
             'to the trainer, or set report_to="tensorboard".',
         )
     if state.view is View.METRIC:

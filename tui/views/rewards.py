@@ -1,15 +1,14 @@
 """View 2: which reward is driving the total, and is any dead?"""
 
-from functools import lru_cache
-
 from grpotop.analysis.breakdown import breakdown
+from grpotop.memo import remembered
 from grpotop.model import Role
 from grpotop.tui.charts import metric_chart, present, role_chart, role_charts
 from grpotop.tui.scene import Scene
 from grpotop.widgets.board import Sheet
 from grpotop.widgets.breakdown import BreakdownPanel
 
-_breakdown = lru_cache(maxsize=4)(breakdown)
+_breakdown = remembered(breakdown)
 
 
 def components_panel(scene: Scene) -> BreakdownPanel | None:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 from rich.segment import Segment
 
 from grpotop.analysis.summary import age_text, step_text
 from grpotop.analysis.trend import Change, change
 from grpotop.formatting import number
+from grpotop.memo import remembered
 from grpotop.model import Role, Run
 from grpotop.settings import Setting
 from grpotop.tui.scene import Scene
@@ -22,14 +22,10 @@ from grpotop.widgets.listing import Rows
 from grpotop.widgets.palette import Palette
 from grpotop.widgets.reader import Article
 
-_changes: WeakKeyDictionary[Run, dict[Role, Change | None]] = WeakKeyDictionary()
 
-
+@remembered
 def _change(run: Run, role: Role) -> Change | None:
-    known = _changes.setdefault(run, {})
-    if role not in known:
-        known[role] = change(run.series(role))
-    return known[role]
+    return change(run.series(role))
 
 
 def _recent(run: Run, role: Role) -> float | None:

@@ -10,6 +10,7 @@ from rich.segment import Segment
 from grpotop.analysis.breakdown import reward_weights
 from grpotop.analysis.trainers import Knob, knob_name
 from grpotop.formatting import count, number
+from grpotop.memo import remembered
 from grpotop.model import Role, Run, Sample, SamplePage
 from grpotop.settings import positive_number
 from grpotop.tui.scene import Scene
@@ -22,7 +23,7 @@ from grpotop.widgets.palette import Palette
 from grpotop.widgets.reader import Article
 
 _NUMBER_CELLS = 10
-_weights = lru_cache(maxsize=4)(reward_weights)
+_weights = remembered(reward_weights)
 
 
 def page(scene: Scene) -> Page:
@@ -158,7 +159,10 @@ def _title(scene: Scene, loaded: SamplePage) -> str:
     which = (
         ", the newest" if cursor is None else "" if cursor == loaded.step else f", the nearest to {cursor}"
     )
-    return f"{count(len(loaded.samples), 'sample')} from step {loaded.step}{which}, {scene.state.sample_order.value}"
+    return (
+        f"{count(len(loaded.samples), 'sample')} from step {loaded.step}{which}, "
+        f"{scene.state.sample_order.value}"
+    )
 
 
 def _caveat(run: Run, loaded: SamplePage) -> str:

@@ -1,13 +1,18 @@
-"""What is going wrong in a run. A check is a pure function of roles, so it serves every trainer."""
+"""What is going wrong in a run. A check is a pure function of roles, so it serves every trainer.
+
+Its advice names settings as `$LEARNING_RATE`, and the trainer's own names are filled in here.
+"""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from string import Template
 
 import numpy as np
 
 from grpotop.analysis.health import components, lengths, rewards, sampling, stability
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.normal import what_is_normal
+from grpotop.analysis.trainers import Knob, knob_name
 from grpotop.model import Finding, Health, Kind, Role, Run
 
 CHECKS: dict[Kind, Callable[[Evidence], Iterator[Finding]]] = {
@@ -46,6 +51,7 @@ _COMPANIONS = {
 
 def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
     evidence = Evidence(run)
+    knobs = {knob.name: knob_name(run.roles.trainer, knob) for knob in Knob}
     is_rl = any(map(evidence.has, _SIGNS_OF_RL))
     findings: list[Finding] = []
     passed, skipped = [], {}
@@ -59,8 +65,10 @@ def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
                 found = list(check(evidence))
         except SkippedError as reason:
             skipped[kind] = str(reason)
+        except (ValueError, ArithmeticError, IndexError) as error:  # One odd run must not stop the rest.
+            skipped[kind] = f"grpotop failed on it: {error!r}"
         else:
-            findings += found
+            findings += [replace(one, advice=Template(one.advice).substitute(knobs)) for one in found]
             passed += [] if found else [kind]
     return Health(tuple(_as_stories(findings)), tuple(passed), skipped, what_is_normal(run))
 

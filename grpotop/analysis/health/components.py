@@ -7,7 +7,6 @@ import numpy as np
 
 from grpotop.analysis.health.evidence import Evidence, Track, most_telling, with_lead
 from grpotop.analysis.health.windows import Episode, delayed, episodes, holds_now, trailing_mean
-from grpotop.analysis.trainers import Knob
 from grpotop.formatting import number
 from grpotop.model import Finding, Kind, Role, Severity
 
@@ -39,8 +38,9 @@ def dead_component(evidence: Evidence) -> Iterator[Finding]:
             Severity.WARNING if component.is_current(episode) else Severity.NOTE,
             episode,
             message,
-            "It teaches nothing. Run it on a few real completions: a strict pattern, or a closing tag cut off "
-            f"by {evidence.knob(Knob.LENGTH_CAP)}, is the usual cause.",
+            "It teaches nothing. Run it on a few real completions: a strict pattern, or "
+            "a closing tag cut off "
+            "by $LENGTH_CAP, is the usual cause.",
         )
 
 
@@ -62,7 +62,8 @@ def saturated_component(evidence: Evidence) -> Iterator[Finding]:
                 Kind.SATURATED_COMPONENT,
                 Severity.NOTE,
                 episode,
-                f"{name} has sat at its best value, {number(best, 3)}, since step {component.step(episode.first)}",
+                f"{name} has sat at its best value, {number(best, 3)}, since step "
+                f"{component.step(episode.first)}",
                 "A constant cancels within a group, which is fine while other components still vary.",
             )
 
@@ -96,9 +97,10 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Finding]:
             Kind.HACKING_SUSPECT,
             Severity.WARNING,
             Episode(min(onset, len(track) - 1), len(track) - 1),
-            f"Reward rose from {number(reward.early, 2)} to {number(reward.late, 2)} while {name} {fate}{side_effect}",
+            f"Reward rose from {number(reward.early, 2)} to {number(reward.late, 2)} "
+            f"while {name} {fate}{side_effect}",
             "The policy may be earning reward without solving the task. Read the best-rewarded samples, then "
-            f"rebalance {evidence.knob(Knob.REWARD_WEIGHTS)}.",
+            "rebalance $REWARD_WEIGHTS.",
         )
         return
 

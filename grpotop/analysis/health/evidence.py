@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from grpotop.analysis.health.windows import Episode, holds_now, rise_scores
-from grpotop.analysis.trainers import Knob, knob_name
 from grpotop.analysis.trend import noise, tame, tenth
 from grpotop.model import Finding, Floats, Ints, Kind, Role, Run, Series, Severity
 
@@ -103,9 +102,6 @@ class Evidence:
         if enough := {name: track for name, track in tracks.items() if len(track) >= rows}:
             return enough
         raise SkippedError("too early to tell")
-
-    def knob(self, knob: Knob) -> str:
-        return knob_name(self.run.roles.trainer, knob)
 
     def reward_shift(self, step: int, until: int | None = None) -> float | None:
         """How reward moved from just before `step` to after it, in standard errors. None if unknown."""

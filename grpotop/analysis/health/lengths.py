@@ -16,14 +16,11 @@ from grpotop.analysis.health.windows import (
     turning_point,
 )
 from grpotop.analysis.lengths import length_cap
-from grpotop.analysis.trainers import Knob
 from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
 from grpotop.model import Finding, Kind, Role, Severity
 
-
-def _raise_the_cap(evidence: Evidence) -> str:
-    return f"Cut-off answers are scored as if they were whole. Raise {evidence.knob(Knob.LENGTH_CAP)}, or penalise overlong ones."
+_RAISE_THE_CAP = "Cut-off answers are scored as if whole. Raise $LENGTH_CAP, or penalise overlong ones."
 
 
 def truncation_high(evidence: Evidence) -> Iterator[Finding]:
@@ -43,8 +40,9 @@ def truncation_high(evidence: Evidence) -> Iterator[Finding]:
         Kind.TRUNCATION_HIGH,
         Severity.CRITICAL if nearly_all else Severity.WARNING if active else Severity.NOTE,
         episode,
-        f"From step {truncated.step(episode.first)}, {percent(level, 2)} of completions were cut off at the length cap",
-        _raise_the_cap(evidence),
+        f"From step {truncated.step(episode.first)}, {percent(level, 2)} of completions "
+        f"were cut off at the length cap",
+        _RAISE_THE_CAP,
     )
 
 
@@ -62,8 +60,9 @@ def _length_pinned(evidence: Evidence) -> Iterator[Finding]:
             Kind.TRUNCATION_HIGH,
             Severity.WARNING,
             episode,
-            f"Mean length is {number(mean)} against a cap of {number(cap.tokens)}, so most completions are cut off",
-            _raise_the_cap(evidence),
+            f"Mean length is {number(mean)} against a cap of {number(cap.tokens)}, so "
+            f"most completions are cut off",
+            _RAISE_THE_CAP,
         )
 
 
@@ -94,7 +93,7 @@ def truncation_rising(evidence: Evidence) -> Iterator[Finding]:
         Episode(onset, episode.last),
         f"Truncation {'has ' if active else ''}climbed since about step {truncated.step(onset)}, "
         f"from {percent(before, 2)} to about {percent(now, 2)}",
-        _raise_the_cap(evidence),
+        _RAISE_THE_CAP,
     )
 
 
@@ -117,7 +116,7 @@ def length_runaway(evidence: Evidence) -> Iterator[Finding]:
         episode,
         f"Length grew from {number(start, 3)} to {number(peak, 3)} tokens"
         + (" with no gain in reward" if reward else ""),
-        f"Look for repetition in the samples. Try {evidence.knob(Knob.LOSS_TYPE)}, or a length penalty.",
+        "Look for repetition in the samples. Try $LOSS_TYPE, or a length penalty.",
     )
 
 
@@ -137,5 +136,5 @@ def length_collapse(evidence: Evidence) -> Iterator[Finding]:
         f"Length fell from {number(start, 3)} to {number(shortest, 3)} tokens"
         + (" while reward rose" if paid_off else ""),
         "Read the samples: the policy may have stopped reasoning. See whether a length penalty or a format "
-        f"reward pays for short answers, and adjust {evidence.knob(Knob.REWARD_WEIGHTS)}.",
+        "reward pays for short answers, and adjust $REWARD_WEIGHTS.",
     )

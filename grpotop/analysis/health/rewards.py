@@ -14,7 +14,6 @@ from grpotop.analysis.health.windows import (
     trailing_noise,
     wander,
 )
-from grpotop.analysis.trainers import Knob
 from grpotop.formatting import number, percent
 from grpotop.model import Finding, Floats, Kind, Role, Series, Severity
 
@@ -50,9 +49,10 @@ def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
         Kind.REWARD_COLLAPSE,
         Severity.CRITICAL if active else Severity.WARNING,
         episode,
-        f"Reward fell from {number(high, 3)} to {number(low, 3)} after step {reward.step(episode.first)}{outcome}",
-        f"Read the samples around that step. If they degraded, resume from an earlier checkpoint with "
-        f"{evidence.knob(Knob.LEARNING_RATE)} lower or {evidence.knob(Knob.KL_WEIGHT)} higher.",
+        f"Reward fell from {number(high, 3)} to {number(low, 3)} after step "
+        f"{reward.step(episode.first)}{outcome}",
+        "Read the samples around that step. If they degraded, resume from an earlier checkpoint with "
+        "$LEARNING_RATE lower or $KL_WEIGHT higher.",
     )
 
 
@@ -70,8 +70,8 @@ def reward_not_improving(evidence: Evidence) -> Iterator[Finding]:
         f"Reward has not improved beyond its noise: {number(reward.early, 3)} in the first tenth of the run, "
         f"{number(reward.late, 3)} in the last",
         ("" if warn else "Some runs take 300 steps to move. ")
-        + f"Check that the reward tells good samples from bad, then try {evidence.knob(Knob.LEARNING_RATE)} "
-        f"or {evidence.knob(Knob.GROUP_SIZE)} higher.",
+        + "Check that the reward tells good samples from bad, then try $LEARNING_RATE "
+        "or $GROUP_SIZE higher.",
     )
 
 
@@ -118,6 +118,5 @@ def zero_advantage(evidence: Evidence) -> Iterator[Finding]:
         "and so taught nothing",
         "Reward is near its best, so these prompts look solved: add harder ones, or stop."
         if solved
-        else f"Check the scorer on real samples, add easier prompts, or raise {evidence.knob(Knob.GROUP_SIZE)} "
-        f"or {evidence.knob(Knob.TEMPERATURE)}.",
+        else "Check the scorer on real samples, add easier prompts, or raise $GROUP_SIZE or $TEMPERATURE.",
     )

@@ -6,7 +6,6 @@ import numpy as np
 
 from grpotop.analysis.health.evidence import Evidence, SkippedError, most_telling, with_lead
 from grpotop.analysis.health.windows import delayed, episodes, trailing_median
-from grpotop.analysis.trainers import Knob
 from grpotop.formatting import number
 from grpotop.model import Finding, Kind, Role, Severity
 
@@ -36,8 +35,8 @@ def entropy_collapse(evidence: Evidence) -> Iterator[Finding]:
         Severity.WARNING if entropy.is_current(episode) and not still_learning else Severity.NOTE,
         episode,
         f"Entropy fell from {number(start, 2)} to {number(lowest, 2)} by step {entropy.step(episode.first)}",
-        f"With little left to explore, reward tends to level off. Raise {evidence.knob(Knob.UPPER_CLIP)}, "
-        f"{evidence.knob(Knob.TEMPERATURE)} or {evidence.knob(Knob.KL_WEIGHT)}.",
+        "With little left to explore, reward tends to level off. Raise $UPPER_CLIP, "
+        "$TEMPERATURE or $KL_WEIGHT.",
     )
 
 
@@ -59,8 +58,7 @@ def entropy_explosion(evidence: Evidence) -> Iterator[Finding]:
         episode,
         f"Entropy rose from {number(was, 2)} to {number(peak, 2)} after step {entropy.step(episode.first)}"
         + (", and reward fell" if harmed else ""),
-        f"Check the samples for gibberish. Lower {evidence.knob(Knob.LEARNING_RATE)} or "
-        f"{evidence.knob(Knob.UPPER_CLIP)}, and any entropy bonus.",
+        "Check the samples for gibberish. Lower $LEARNING_RATE or $UPPER_CLIP, and any entropy bonus.",
     )
 
 
@@ -80,8 +78,9 @@ def sampler_mismatch(evidence: Evidence) -> Iterator[Finding]:
                 Kind.SAMPLER_MISMATCH,
                 Severity.WARNING if gap.is_current(episode) else Severity.NOTE,
                 with_lead(episode, 8 if episode.first < 9 else 4),
-                f"Sampler and trainer disagree: {gap.metric} went {bound}, and is typically {number(typical, 2)}",
-                f"Review {evidence.knob(Knob.SAMPLER_CORRECTION)}, and give sampler and trainer the same precision. "
+                f"Sampler and trainer disagree: {gap.metric} went {bound}, and is "
+                f"typically {number(typical, 2)}",
+                "Review $SAMPLER_CORRECTION, and give sampler and trainer the same precision. "
                 "A low top_p or top_k also widens the gap.",
             )
             return

@@ -6,7 +6,6 @@ import numpy as np
 
 from grpotop.analysis.health.evidence import Evidence, SkippedError, with_lead
 from grpotop.analysis.health.windows import delayed, episodes, trailing_median
-from grpotop.analysis.trainers import Knob
 from grpotop.formatting import number
 from grpotop.model import Finding, Floats, Kind, Role, Severity
 
@@ -47,8 +46,9 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
         + (f"; so is {', '.join(others)}" if others else ""),
         "The fp16 loss scaler skips such steps. A few are harmless."
         if scaler
-        else f"Check the samples for gibberish. Resume from a checkpoint before step {start}, in bf16 and with "
-        f"{evidence.knob(Knob.LEARNING_RATE)} lower.",
+        else f"Check the samples for gibberish. Resume from a checkpoint before step {start}, "
+        f"in bf16 and with "
+        f"$LEARNING_RATE lower.",
     )
 
 
@@ -87,9 +87,10 @@ def kl_blowup(evidence: Evidence) -> Iterator[Finding]:
         Kind.KL_BLOWUP,
         severity,
         with_lead(episode, 2),
-        f"KL jumped from {number(was, 2)} to {number(peak, 2)} after step {kl.step(episode.first - 3)}{effect}",
-        f"The policy has moved far from the reference. If reward suffers, raise {evidence.knob(Knob.KL_WEIGHT)} "
-        f"or lower {evidence.knob(Knob.LEARNING_RATE)}.",
+        f"KL jumped from {number(was, 2)} to {number(peak, 2)} after step "
+        f"{kl.step(episode.first - 3)}{effect}",
+        "The policy has moved far from the reference. If reward suffers, raise $KL_WEIGHT "
+        "or lower $LEARNING_RATE.",
     )
 
 
@@ -118,7 +119,7 @@ def grad_spike(evidence: Evidence) -> Iterator[Finding]:
         bool(spikes[-1] >= len(norms) - 10),
         f"{what} of {number(norms.values[top], 3)} at step {top_step}{effect}",
         f"The norm is usually under {number(usual[top], 2)}, and is logged before "
-        f"{evidence.knob(Knob.GRAD_CLIP)} applies. If spikes recur, lower {evidence.knob(Knob.LEARNING_RATE)}.",
+        f"$GRAD_CLIP applies. If spikes recur, lower $LEARNING_RATE.",
     )
 
 
