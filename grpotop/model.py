@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from grpotop.formatting import count
 from grpotop.settings import Settings
 
 Ints = NDArray[np.int64]
@@ -233,7 +234,8 @@ class Run:
     restarts: tuple[int, ...] = ()
     steps_inferred: bool = False
     sources: tuple[Origin, ...] = ()
-    problems: tuple[str, ...] = ()
+    read_problems: tuple[str, ...] = ()
+    replaced_rows: int = 0
     progress: Progress = Progress()
     health: Health = field(default_factory=Health)
     loaded: float = 1.0
@@ -242,6 +244,12 @@ class Run:
 
     def series(self, role: Role) -> Series:
         return self.metrics[self.roles.names[role]] if role in self.roles.names else EMPTY
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """Every way in which the data differs from what its files hold."""
+        replaced = f"a restart replaced {count(self.replaced_rows, 'row')}"
+        return (*self.read_problems, replaced) if self.replaced_rows else self.read_problems
 
     @cached_property
     def extent(self) -> tuple[int, int]:

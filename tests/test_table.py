@@ -43,3 +43,9 @@ def test_an_ambiguous_table_names_the_cause(text, cause):
 def test_a_row_appended_to_a_stump_and_a_total_are_skipped():
     log = read(b"step,a,b\n1,1,1\n2,23,3,3\n4,4,4\nTotal,8,8\n")
     assert (log.rows.steps.tolist(), log.problems) == ([1, 4], ("skipped 2 bad lines",))
+
+
+def test_spreadsheet_formats_are_numbers_and_errors_are_counted():
+    log = read("step,a\n1,(0.5)\n2,0.5-\n3,−０．５\n4,n/a\n5,#DIV/0!\n".encode())
+    assert points(log.metrics["a"]) == [(1, -0.5), (2, -0.5), (3, -0.5)]
+    assert log.problems == ("skipped 1 cell with text in a column of numbers",)

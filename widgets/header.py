@@ -53,8 +53,8 @@ def _facts(run: Run, now: float, detail: int, palette: Palette) -> list[Line]:
         )
     elif run.sources:
         facts.append([Segment("age unknown" + ": file time is in the future" * (detail > 3), label)])
-    if run.problems and detail:
-        text = count(len(run.problems), "read problem") if detail > 3 else f"!{len(run.problems)}"
+    if run.read_problems and detail:
+        text = count(len(run.read_problems), "read problem") if detail > 3 else f"!{len(run.read_problems)}"
         facts.append([Segment(text, palette.ink(palette.warning))])
     return facts
 

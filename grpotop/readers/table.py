@@ -4,11 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 from grpotop.errors import UnreadableError
+from grpotop.formatting import count
 from grpotop.model import Format
-from grpotop.readers.base import Reader
+from grpotop.readers.base import Log, Reader
 from grpotop.readers.batch import Row, check_metric_count
 from grpotop.readers.history import History
 from grpotop.readers.jsonl import TELLTALE_METRICS, holds_samples
@@ -20,7 +22,8 @@ csv.field_size_limit(MAX_RECORD_BYTES)
 _TITLE_LINES = 12
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is above a thousand, or below two.
-_SPREADSHEET_SIGNS = str.maketrans({"−": "-", " ": "", "\xa0": "", "\u202f": "", "'": "", "’": ""})
+_ODD = re.compile(r"[\d#]")  # Unlike n/a, such text stands where a number was meant.
+_SPREADSHEET_SIGNS = str.maketrans({"−": "-", " ": "", "'": "", "’": ""})
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,11 @@ def _decimal_marks(lines: list[str], delimiter: str) -> set[str] | None:
 
 
 def _bare(cell: str) -> str:
-    return cell.strip().translate(_SPREADSHEET_SIGNS).removesuffix("%")
+    """Without what a spreadsheet's number formats add. Accounting formats write -1 as (1) or 1-."""
+    text = normalize("NFKC", cell).strip().translate(_SPREADSHEET_SIGNS)
+    if text.endswith("-") or (text.startswith("(") and text.endswith(")")):
+        text = "-" + text.strip("()").removesuffix("-")
+    return text.removesuffix("%")
 
 
 def _decimal_mark(text: str) -> str:
@@ -95,7 +102,8 @@ class TableReader(RowRecorder, Reader):
         self._dialect = dialect
         self._keys: list[str] = []
         self._line = 0
-        self._has_rows = False
+        self._numeric_keys: set[str] = set()
+        self._odd_cells = 0
         self._counted_rows = 0
 
     @property
@@ -119,6 +127,11 @@ class TableReader(RowRecorder, Reader):
             return 0
         return self.feed(tail + b"\n") - 1
 
+    def snapshot(self) -> Log:
+        log = super().snapshot()
+        odd = f"skipped {count(self._odd_cells, 'cell')} with text in a column of numbers"
+        return replace(log, problems=(*log.problems, odd)) if self._odd_cells else log
+
     def _records(self, lines: list[bytes]) -> Iterator[tuple[list[str], int]]:
         """Each whole record, and the number of lines read so far. A quoted cell may span lines."""
         text = [line.decode("utf-8-sig", "replace").replace("\0", "?") for line in lines]
@@ -141,20 +154,26 @@ class TableReader(RowRecorder, Reader):
             if not self._keys:
                 return
         if any(cell.strip() for cell in cells[len(self._keys) :]):
-            if not self._has_rows:
+            if not self._numeric_keys:
                 raise UnreadableError(
                     f"line {self._line} has {len(cells)} cells, and the header {len(self._keys)}; "
                     "put numbers with decimal commas in quotes, or semicolons between cells"
                 )
             self.skipped += 1
             return
-        self._has_rows = True
         pairs = zip(self._keys, cells, strict=False)
         row: Row = {key: self._value(key, cell) for key, cell in pairs if key and cell}
+        self._numeric_keys.update(key for key, value in row.items() if type(value) is float)
+        odd_cells = sum(
+            type(row[key]) is str and bool(_ODD.search(str(row[key])))
+            for key in row.keys() & self._numeric_keys
+        )
         if self.steps_inferred:
             self._counted_rows += 1
         if self.add(row, self._counted_rows if self.steps_inferred else None) is None:
             self.skipped += 1
+        else:
+            self._odd_cells += odd_cells
 
     def _take_header(self, cells: list[str]) -> None:
         check_metric_count(len(cells))
@@ -179,7 +198,7 @@ class TableReader(RowRecorder, Reader):
         if _EITHER_WAY.fullmatch(text):
             mark = self._settle(key, text)
         plain = "".join("." if char == mark else char for char in text if char == mark or char not in ".,")
-        return float(plain) / 100 if cell.rstrip().endswith("%") else float(plain)
+        return float(plain) / 100 if "%" in cell else float(plain)
 
     def _settle(self, key: str, text: str) -> str:
         """The decimal mark for a number that reads either way."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from grpotop.analysis.progress import Signs, recent_gaps
 from grpotop.analysis.roles import CustomRoles, assign_roles
-from grpotop.formatting import count
 from grpotop.model import Format, Origin, Progress, Role, Run, State
 from grpotop.readers.base import Log
 from grpotop.runs.checkpoints import COPY_SECONDS
@@ -23,8 +22,6 @@ def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> tu
     """A run as its files tell it, and the signs from which its state follows as time passes."""
     merged = merge(parts)
     problems = [f"{part.path.name}: {text}" for part in parts for text in _problems(part)]
-    if merged.replaced_rows:
-        problems.append(f"a restart replaced {count(merged.replaced_rows, 'row')}")
     settings = _settings(parts, merged.current)
     run = Run(
         key=home.identity,
@@ -37,7 +34,8 @@ def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> tu
         restarts=merged.restarts,
         steps_inferred=merged.steps_inferred,
         sources=tuple(Origin(part.path, part.log.format, part.log.last_step) for part in parts),
-        problems=tuple(problems),
+        read_problems=tuple(problems),
+        replaced_rows=merged.replaced_rows,
         loaded=min(part.reading.loaded for part in parts),
     )
     step = _step(merged.current)

@@ -8,7 +8,7 @@ from grpotop.runs.grouping import Group
 
 # A file with such a name is known by its folder.
 _GENERIC_STEM = re.compile(r"(?:train(?:ing)?[_-]?)?(?:log|out|output|stdout|stderr|nohup|metrics|history)?")
-_VERSION_FOLDER = re.compile(r"v\d+-\d{8}-\d{6}|exp_\d+|version_\d+|tensorboard|tb|logs?")
+_VERSION_FOLDER = re.compile(r"v\d+-\d{8}-\d{6}|exp_\d+|version_\d+|tensorboard|logs?")
 
 
 def run_names(groups: Sequence[Group]) -> list[str]:

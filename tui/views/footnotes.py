@@ -1,6 +1,6 @@
 """The lines under the charts: the top finding, and what limits the data."""
 
-from grpotop.formatting import duration
+from grpotop.formatting import count, duration
 from grpotop.model import Run, State
 from grpotop.settings import positive_number
 from grpotop.tui.scene import Scene
@@ -24,8 +24,11 @@ def footnotes(scene: Scene) -> tuple[Line, ...]:
         ]
         for top in findings[:1]
     ]
-    if problems := run.problems or scene.snapshot.notices[:1] * (view is View.OVERVIEW):
+    if problems := run.read_problems or scene.snapshot.notices[:1] * (view is View.OVERVIEW):
         lines.append([span(f" ! {'; '.join(problems)}", palette.ink(palette.warning))])
+    if run.restarts and view is View.OVERVIEW:
+        replaced = f", replacing {count(run.replaced_rows, 'row')}" * bool(run.replaced_rows)
+        lines.append([span(f" ↻ Restarted at step {run.restarts[-1]}{replaced}", palette.quiet)])
     if run.steps_inferred:
         lines.append(
             [span(" Steps are inferred: this log names none, so its rows are counted", palette.quiet)]
