@@ -13,9 +13,9 @@ from grpotop.readers.console_lines import BarLine, MetricsLine, Shape, parse_bar
 from grpotop.readers.console_steps import Launch, Moment
 from grpotop.readers.history import is_training_metric
 from grpotop.readers.limits import MAX_STEP
-from grpotop.readers.rows import TRAINER_STEP_KEYS, RowRecorder
+from grpotop.readers.rows import TRAINER_STEP_KEYS, RowRecorder, is_closing
 
-_BANNER = re.compile(rb"Total (?:optimization |training )?steps ?[=:] ?(\d[\d,]{0,12})")
+_BANNER = re.compile(rb"Total (?:(?<=\| Total )|optimization |training )steps ?[=:] ?(\d[\d,]{0,12})")
 _METRICS = (
     re.compile(rb"\{'[^'\n]{1,200}': '?(?:[-\d]|n[ap]|None|inf|tensor|True|False)"),
     re.compile(rb"step:\d+ - "),
@@ -43,6 +43,7 @@ class ConsoleReader(RowRecorder, Reader):
         self._held: list[Row | None] = []  # Dicts that wait for the redraw.
         self._prints_learning_rate = False
         self._last_keys: tuple[str, ...] = ()
+        self._short_line: MetricsLine | None = None
         self._rollout: int | None = None
 
     def feed(self, data: bytes) -> int:
@@ -116,7 +117,11 @@ class ConsoleReader(RowRecorder, Reader):
             self.settings["max_steps"] = int(banner[1].replace(b",", b""))
 
     def _take_bar(self, bar: BarLine) -> None:
-        launch = self._launches.get(bar.total)
+        # Another loop's bar may have the trainer's total, but not its step and its elapsed time as well.
+        resumes_training = self._training and self._training.is_continued_by(
+            bar.total, bar.step, bar.elapsed_seconds
+        )
+        launch = self._training if resumes_training else self._launches.get(bar.total)
         first = launch is None or bar.step < launch.now.step
         if launch is None or first:
             if len(self._launches) > _MAX_BARS:
@@ -124,10 +129,12 @@ class ConsoleReader(RowRecorder, Reader):
             launch = self._launches[bar.total] = Launch(bar.total)
         launch.draw(Moment(bar.step, bar.elapsed_seconds), bar.seconds_per_step, first=first)
         self._drawn = launch
-        known_totals = (self.settings.get("max_steps"), self._training and self._training.total)
+        announced = bar.total == self.settings.get("max_steps") and not (
+            self._training and self._training.marked
+        )
         if self._blanked and not first:
             launch.mark(around_lone_dict=len(self._held) == 1)
-        if launch.marked or bar.labelled or bar.total in known_totals:
+        if launch.marked or bar.labelled or announced:
             self._training = launch
         self._release_held()
 
@@ -148,10 +155,15 @@ class ConsoleReader(RowRecorder, Reader):
 
     def _take_stepped(self, line: MetricsLine, row: Row) -> None:
         if line.shape is Shape.VERL and any(map(is_training_metric, row)):
-            # Every training line has much the same keys. A short one is a model's imitation.
+            # Training lines have much the same keys. A short one is an imitation, unless its like follows.
             if len(row) < max(2, sum(map(is_training_metric, self._last_keys)) // 3):
-                return
-            self._last_keys = tuple(row)
+                before, self._short_line = self._short_line, line
+                if not (
+                    before and before.row and before.row.keys() == row.keys() and before.step != line.step
+                ):
+                    return
+                self.add(before.row, before.step)
+            self._last_keys, self._short_line = tuple(row), None
         if line.shape is Shape.ROLLOUT:
             self._rollout = line.step
         row.pop("train/step", None)
@@ -167,9 +179,7 @@ class ConsoleReader(RowRecorder, Reader):
             return
         is_training = "loss" in row or "lr" in row or ("reward" in row and not self._prints_learning_rate)
         has_own_step = not TRAINER_STEP_KEYS.isdisjoint(row) or "/" in str(row.get("iteration"))
-        if is_training and (len(row) < 3 or (self._prints_learning_rate and "learning_rate" not in row)):
-            return
-        if not (has_own_step or "epoch" in row or "learning_rate" in row):
+        if self._is_imitation(row, launch, is_training=is_training, has_own_step=has_own_step):
             return
         self._prints_learning_rate |= is_training and "learning_rate" in row
         if has_own_step:
@@ -177,6 +187,14 @@ class ConsoleReader(RowRecorder, Reader):
         elif moment := self._place(row, launch, is_training=is_training):
             self.add(row, moment.step, moment.elapsed_seconds)
             self._recount(launch, row)
+
+    def _is_imitation(self, row: Row, launch: Launch, *, is_training: bool, has_own_step: bool) -> bool:
+        """Models and reward functions print dicts too, but not with the keys that this trainer does."""
+        if is_training and (len(row) < 3 or (self._prints_learning_rate and "learning_rate" not in row)):
+            return True
+        if "epoch" in row or "learning_rate" in row:
+            return False
+        return not has_own_step or self._prints_learning_rate or bool(launch.row_steps) or len(row) < 3
 
     def _launch_for_dict(self) -> Launch:
         if self._training and (self._training.marked or self._training is self._drawn):
@@ -192,13 +210,13 @@ class ConsoleReader(RowRecorder, Reader):
                 self.relaunch(moment.step)
             self._training, self.steps_inferred = launch, launch.inferred
             return moment
-        if "train_runtime" in row or (len(row) > 2 and any(key.startswith("eval_") for key in row)):
+        if is_closing(row) or (len(row) > 2 and any(key.startswith("eval_") for key in row)):
             return launch.place_evaluation()
         return launch.place_extra_row()
 
     def _recount(self, launch: Launch, row: Row) -> None:
         final_step = None
-        if "train_runtime" in row:
+        if is_closing(row):
             launch.closed = True
             factors = [as_number(row.get(key)) or 0 for key in ("train_runtime", "train_steps_per_second")]
             final_step = launch.total or as_number(self.settings.get("max_steps")) or math.prod(factors)

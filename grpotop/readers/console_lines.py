@@ -18,7 +18,15 @@ from grpotop.readers.rows import clock_seconds
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _REPEATED = re.compile(r"\s*\[repeated \d+x across cluster\].*")
 _AFTER_BAR = re.compile(r".*\[[^\[\]]*(?:/s|s/\w+)[^\[\]]*\]")
-_TAGS = r"\s*(?:(?:\([^()]*pid=\d+[^()]*\)|\[[^\[\]]{1,60}\]:?|\d+:)\s*)*"
+_TAG_SHAPES = (
+    r"\([^()]*pid=\d+[^()]*\)",  # Ray
+    r"\[[^\[\]]{1,60}\]:?",  # torchrun, and loggers
+    r"\d+: ",  # srun
+    r"[\w.-]{1,40} +\| ",  # Docker Compose, and loguru's level
+    r"(?:[A-Z][a-z]{2} +\d\d? |[\d-]{10}[T ])?\d\d:\d\d:\d\d[.,\d]*Z? (?:\| )?",  # ts, and Kubernetes
+    r"\d+\.\ds \d+ ",  # Kaggle
+)
+_TAGS = rf"\s*(?:(?:{'|'.join(_TAG_SHAPES)})\s*){{0,8}}"
 _ONLY_TAGS = re.compile(_TAGS)
 _RAY_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
 _FROM_LOGGER = re.compile(_TAGS + r"(?:\d{2,4}[-/]\d\d|INFO|WARNING|[\w.]+\.py:\d+)[^{}]{0,200}")
@@ -30,7 +38,7 @@ _BAR = re.compile(
     r"%\|[^|]*\| *(?P<step>\d{1,12})/(?P<total>\d{1,12}) \[(?P<elapsed>[\d:]+)<[^,\]]*, *"
     r"(?:(?P<rate>\d+(?:\.\d+)?)|\?) ?(?P<unit>\w*/\w+)[^\]]*\] *(?P<nested>\x1b\[A)?"
 )
-_TRAINING_LABEL = re.compile(r"Train(?:ing)?(?: Progress)?:$")
+_TRAINING_LABEL = re.compile(r"Train(?:ing)?(?: Progress)?: *$")
 _WRAPPED = re.compile(r"(?:np\.\w+|tensor)\(([^,()]*)[^()]*\)")
 _NOT_JSON = re.compile(r"(?<=: )(None|True|False|nan|-?inf)(?=[,}])")
 _AS_JSON = {"None": "null", "True": "true", "False": "false"}
@@ -99,7 +107,7 @@ def parse_bar(line: str) -> BarLine | None:
     match = _BAR.search(line, 0, 2048)
     if not match or match["nested"]:
         return None
-    before = _ESCAPE.sub("", line[: match.start()]).rstrip("0123456789").rstrip()
+    before = _ESCAPE.sub("", line[: match.start()]).rstrip("0123456789")
     label = _TRAINING_LABEL.search(before)
     if not _ONLY_TAGS.fullmatch(before[: label.start()] if label else before):
         return None

@@ -3,7 +3,7 @@
 from grpotop.errors import NotALogError
 from grpotop.readers.base import Reader
 from grpotop.readers.console import ConsoleReader
-from grpotop.readers.jsonl import JsonLinesReader, first_objects, holds_metrics, holds_samples
+from grpotop.readers.jsonl import JsonLinesReader, first_objects, holds_samples, is_log
 from grpotop.readers.table import TableReader, table_dialect
 from grpotop.readers.trainer_state import TrainerStateReader, history_start
 
@@ -35,8 +35,8 @@ def _text_reader(head: bytes) -> Reader:
     if history_start(head) is not None:
         return TrainerStateReader()
     objects = first_objects(head)
-    if any(map(holds_metrics, objects)):
-        return JsonLinesReader()
+    if is_log(objects):
+        return JsonLinesReader(objects)
     if any(map(holds_samples, objects)):
         raise NotALogError(_SAMPLES_ONLY)
     if dialect := table_dialect(head):

@@ -10,7 +10,7 @@ from grpotop.model import Ints, Series
 from grpotop.readers.batch import Batch, check_metric_count
 from grpotop.readers.column import Column
 
-_BESIDE_TRAINING = re.compile(r"(?:eval|val|validation|test)[_/-]|(?:train/|training/)?epoch$")
+_BESIDE_TRAINING = re.compile(r"(?:eval|val|validation|test)[_/-]|(?:train/|training/)?epoch$", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -22,9 +22,13 @@ def is_training_metric(name: str) -> bool:
 class History:
     """Takes records in the order of writing, and keeps one clean line for each metric."""
 
-    def __init__(self, *, in_any_order: bool = False) -> None:
-        """With `in_any_order`, as in a sorted table, only a repeated step can be a restart."""
-        self._in_any_order = in_any_order
+    def __init__(self, *, in_any_order: bool = False, single_values: bool = False) -> None:
+        """With `in_any_order`, as in a sorted table, only a repeated step can be a restart.
+
+        With `single_values`, as in TensorBoard, a record has no other metrics to outvote one that keeps
+        a counter of its own. So only the first training metric can show a restart.
+        """
+        self._in_any_order, self._single_values = in_any_order, single_values
         self._columns: dict[str, Column] = {}
         self._rows = Column()
         self.restarts: tuple[int, ...] = ()
@@ -93,12 +97,13 @@ class History:
             return None
         votes = np.zeros(len(batch.steps), np.int64)
         passed = np.zeros(len(batch.steps), bool)
-        for name, (rows, _) in batch.columns.items():
-            if is_training_metric(name):
-                steps = batch.steps[rows]
-                reached = _highest_before(steps, self._columns.get(name, Column()).last_step)
-                votes[rows] += np.where(reached >= steps, 1, -1)
-                passed[rows] |= reached > steps
+        voters = filter(is_training_metric, (*self._columns, *batch.columns))
+        for name in {*islice(voters, 1 if self._single_values else None)} & batch.columns.keys():
+            rows = batch.columns[name][0]
+            steps = batch.steps[rows]
+            reached = _highest_before(steps, self._columns.get(name, Column()).last_step)
+            votes[rows] += np.where(reached >= steps, 1, -1)
+            passed[rows] |= reached > steps
         restarts = passed & (votes > 0)
         if self._in_any_order:
             repeated = np.ones(len(batch.steps), bool)

@@ -61,6 +61,11 @@ def as_step(cell: object) -> int | None:
     return int(value) if value is not None and 0 <= value <= MAX_STEP and value.is_integer() else None
 
 
+def is_closing(row: Row) -> bool:
+    """Hugging Face's summary. When it counts tokens, its training rows have a runtime too."""
+    return row.get("train_runtime") is not None and row.get("loss") is None
+
+
 def clock_seconds(text: str) -> float:
     """The seconds in `1:02:03` or `1h 2m 3s`, or NaN."""
     if re.fullmatch(r"\d{1,6}(:\d\d){1,2}", text):
@@ -99,7 +104,7 @@ class RowRecorder(Recorder):
             if total := as_step(row.pop("total_steps", None) or row.pop("max_steps", None)):
                 self.settings["max_steps"] = total
         # Hugging Face closes with a summary, which a final evaluation may follow.
-        if row.get("train_runtime") is not None:
+        if is_closing(row):
             self.finished = True
         elif self.finished and row.get("loss") is not None:
             self.finished = False

@@ -104,6 +104,7 @@ class TableReader(RowRecorder, Reader):
         self._line = 0
         self._numeric_keys: set[str] = set()
         self._odd_cells = 0
+        self._open_quote = False
         self._counted_rows = 0
 
     @property
@@ -113,7 +114,7 @@ class TableReader(RowRecorder, Reader):
     def feed(self, data: bytes) -> int:
         # A final CR waits, in case it is half of a CRLF.
         lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
-        taken = 0
+        taken, self._open_quote = 0, False
         for cells, lines_so_far in self._records(lines):
             self._line += lines_so_far - taken
             taken = lines_so_far
@@ -123,14 +124,18 @@ class TableReader(RowRecorder, Reader):
 
     def finish(self, tail: bytes) -> int:
         records = list(self._records((tail + b"\n").splitlines(keepends=True)))
+        self._open_quote = not records and tail.count(b"\n") > 1
         if not records or len(records[0][0]) < len(self._keys):
             return 0
         return self.feed(tail + b"\n") - 1
 
     def snapshot(self) -> Log:
         log = super().snapshot()
-        odd = f"skipped {count(self._odd_cells, 'cell')} with text in a column of numbers"
-        return replace(log, problems=(*log.problems, odd)) if self._odd_cells else log
+        problems = {
+            f"skipped {count(self._odd_cells, 'cell')} with text in a column of numbers": self._odd_cells,
+            f"a quote on line {self._line + 1} is never closed, and hides the rest": self._open_quote,
+        }
+        return replace(log, problems=(*log.problems, *(text for text, found in problems.items() if found)))
 
     def _records(self, lines: list[bytes]) -> Iterator[tuple[list[str], int]]:
         """Each whole record, and the number of lines read so far. A quoted cell may span lines."""
@@ -164,10 +169,8 @@ class TableReader(RowRecorder, Reader):
         pairs = zip(self._keys, cells, strict=False)
         row: Row = {key: self._value(key, cell) for key, cell in pairs if key and cell}
         self._numeric_keys.update(key for key, value in row.items() if type(value) is float)
-        odd_cells = sum(
-            type(row[key]) is str and bool(_ODD.search(str(row[key])))
-            for key in row.keys() & self._numeric_keys
-        )
+        texts = (cell for key, cell in row.items() if isinstance(cell, str) and key in self._numeric_keys)
+        odd_cells = sum(map(bool, map(_ODD.search, texts)))
         if self.steps_inferred:
             self._counted_rows += 1
         if self.add(row, self._counted_rows if self.steps_inferred else None) is None:

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from grpotop.model import Format, Ints, Mask
 from grpotop.readers.base import Log, Reader
 from grpotop.readers.batch import Batch, check_metric_count
+from grpotop.readers.history import History
 from grpotop.readers.limits import MAX_STEP
 from grpotop.readers.protos import message_class
 from grpotop.readers.rows import STEP_KEYS, parse_json
@@ -60,6 +61,7 @@ class TensorBoardReader(Reader):
 
     def __init__(self) -> None:
         super().__init__()
+        self.history = History(single_values=True)
         self._tags = _TagNumbers()
         self._rollout = -1
 
@@ -81,7 +83,7 @@ class TensorBoardReader(Reader):
 
     def snapshot(self) -> Log:
         log = with_trainer_names(super().snapshot())
-        closing = log.metrics.get("train_runtime")
+        closing = log.metrics.get("train_loss") if "train_runtime" in log.metrics else None
         return replace(log, finished=bool(closing and closing.last_step == log.last_step))
 
     def _plain_scalars(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Mask, _Scalars]:

@@ -8,12 +8,18 @@ import numpy as np
 
 from grpotop.model import Floats, Format, Ints, Mask, Series
 from grpotop.readers.base import Log
+from grpotop.readers.history import is_training_metric
 
 _COMPARED_METRICS = 40
 _PROBES = 48
 # Settings and counters are the same in many runs, so they are no evidence. Consoles round the epoch.
 _UNTELLING = frozenset({"epoch", "learning_rate", "lr", "actor/lr", "training/epoch", "total_flos"})
 _ENOUGH_VALUES = 3
+
+
+def share_most_metrics(one: Log, other: Log) -> bool:
+    mine, theirs = (set(filter(is_training_metric, log.metrics)) for log in (one, other))
+    return 2 * len(mine & theirs) > max(len(mine), len(theirs))
 
 
 def first_disagreement(one: Log, other: Log) -> int | None:
@@ -41,18 +47,26 @@ def agree(one: Log, other: Log) -> bool:
     return any(_metrics_agree(mine, theirs, _is_rounded(one, other)) for mine, theirs in pairs)
 
 
-def aligned(log: Log, exact: Log) -> Log | None:
-    """`log`, whose steps are only a count, on the steps of `exact`. None if nothing places it."""
+def aligned(log: Log, exact: Log) -> Log:
+    """`log`, whose steps are only a count, on the steps of `exact`."""
     if by_values := _aligned_by_values(log, exact):
         return by_values
-    mine, theirs = log.metrics.get("epoch"), exact.metrics.get("epoch")
-    if not mine or not theirs or not theirs.values[-1] > 0:
+    # These rows replace all of `exact`'s, or come after them. Only a running total can say which.
+    name = next(
+        (name for name in ("num_tokens", "epoch") if name in log.metrics and name in exact.metrics), None
+    )
+    if not name:
         return log
-    # These rows come after all of `exact`'s, or replace them. Only their epochs can say which.
-    steps = np.nan_to_num(mine.values * theirs.last_step / theirs.values[-1]).clip(0, 2**40).round()
-    if len(mine) == len(log.rows) and (np.diff(steps) > 0).all():
-        return renumbered(log, mine.steps, steps.astype(np.int64), inferred=True)
-    return log if mine.values[0] <= theirs.values[0] + 0.01 else None
+    mine, theirs = log.metrics[name].values, exact.metrics[name].values
+    if mine[0] < theirs[-1] - 0.005 and mine[0] < (theirs[0] + theirs[-1]) / 2:
+        return log
+    rows = log.metrics.get("loss", log.rows)
+    beyond = (exact.last_step or 0) + _interval(exact.rows) * np.arange(1, len(rows) + 1)
+    return renumbered(log, rows.steps, beyond, inferred=True)
+
+
+def _interval(series: Series) -> int:
+    return max(1, int(series.steps[-1] - series.steps[-2]) if len(series) > 1 else series.last_step)
 
 
 def renumbered(log: Log, former: Ints, new: Ints, *, inferred: bool) -> Log:
@@ -75,10 +89,9 @@ def _aligned_by_values(log: Log, exact: Log) -> Log | None:
     mine, theirs = log.metrics.get(name), exact.metrics.get(name)
     if not mine or not theirs:
         return None
-    interval = int(theirs.steps[-1] - theirs.steps[-2]) if len(theirs) > 1 else theirs.last_step
     for start in np.flatnonzero(_close(theirs.values, mine.values[:1], rounded=True))[:20]:
         known = theirs.steps[start : start + len(mine)]
-        beyond = known[-1] + max(1, interval) * np.arange(1, len(mine) - len(known) + 1)
+        beyond = known[-1] + _interval(theirs) * np.arange(1, len(mine) - len(known) + 1)
         candidate = renumbered(log, mine.steps, np.append(known, beyond), inferred=False)
         if _metrics_agree(candidate.metrics, exact.metrics, rounded=True):
             return candidate

@@ -40,9 +40,15 @@ def assemble(home: Home, parts: Sequence[Part], custom_roles: CustomRoles) -> tu
     )
     step = _step(merged.current)
     limit = _step_limit(merged.current, settings)
+    if limit and (step or 0) > limit + 1:
+        limit = None  # Whatever that number limits, it is not this run.
     # Rows that are only counted cannot be held against a true limit.
     counted = run.steps_inferred and not any(log.bar for log in merged.current)
-    finished = any(log.finished and log.last_step == step for log in merged.current)
+    # verl tells W&B that all went well even when it crashes.
+    ends = [
+        log for log in merged.current if log.format is not Format.WANDB or (step or 0) + 1 >= (limit or 0)
+    ]
+    finished = any(log.finished and log.last_step == step for log in ends)
     finished |= bool(step is not None and limit and step >= limit and not counted)
     seconds_per_step, usual_gap, longest_gap = _pace(run, parts, merged.current)
     updated_at = max(filter(None, (part.reading.updated_at(part.log) for part in parts)), default=None)

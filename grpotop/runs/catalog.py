@@ -46,7 +46,7 @@ class Catalog:
         """Search `path`, but only for files written since `not_before`."""
         folder = self.folders.get(path)
         if not folder:
-            folder = self.folders[path] = Folder(path, depth_left)
+            folder = self.folders[path] = Folder(path, depth_left, is_root=depth_left == MAX_DEPTH)
             folder.not_before = not_before
             self._other_turns.append(folder)
             self._crew.submit(folder, Priority.PROMISING_FOLDER if is_promising(path) else Priority.FOLDER)

@@ -25,7 +25,7 @@ _NEVER = re.compile(
 )
 _SKIPPED_FOLDERS = re.compile(
     r"\..*|__pycache__|site-packages|node_modules|(?:hf_|huggingface_|pip_|unsloth_compiled_)?cache"
-    r"|mlruns|completions|media|global_step_?\d+|(?:models|datasets)--.*"
+    r"|mlruns|iteration_\d{6}|completions|media|global_step_?\d+|(?:models|datasets)--.*"
 )
 _PROMISING_FOLDER = re.compile(
     r"out|run|log|checkpoint|ckpt|exp|result|save|train|grpo|wandb|board", re.IGNORECASE
@@ -57,8 +57,8 @@ class Listing:
 class Folder:
     """`poll` runs on a crew thread. Other threads only look at `result`."""
 
-    def __init__(self, path: Path, depth_left: int) -> None:
-        self.path, self.depth_left = path, depth_left
+    def __init__(self, path: Path, depth_left: int, *, is_root: bool) -> None:
+        self.path, self.depth_left, self.is_root = path, depth_left, is_root
         self.not_before = 0.0  # Handed on to the sources inside.
         self.result = Listing()
         self._stamp: tuple[int, int] | None = None
@@ -89,7 +89,7 @@ class Folder:
     def _list(self) -> Listing:
         with os.scandir(self.path) as scan:
             entries = sorted(islice(scan, _MAX_ENTRIES), key=lambda entry: entry.name)
-        if any(entry.name in _MARKS_OF_TOOLING for entry in entries):
+        if not self.is_root and any(entry.name in _MARKS_OF_TOOLING for entry in entries):
             return Listing()
         likely: list[os.DirEntry[str]] = []
         others: list[os.DirEntry[str]] = []

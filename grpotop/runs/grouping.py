@@ -1,12 +1,13 @@
 """Which logs belong to one training job. They are joined only on evidence, the strongest first."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from grpotop.model import Format
-from grpotop.runs.agreement import agree
+from grpotop.runs.agreement import agree, share_most_metrics
 from grpotop.runs.jobs import Job
 from grpotop.runs.parts import Home, Part
 
@@ -36,11 +37,13 @@ class Group:
 def outline(part: Part) -> tuple[object, ...]:
     """What grouping can depend on. It changes ever more rarely as a log grows."""
     log, named = part.log, part.reading.output_folders[part.index]
+    rows = len(log.rows)
+    size = rows if log.format is Format.TRAINER_STATE else round(6 * math.log2(rows + 1))
     first_values = tuple(series.values[:1].tobytes() for series in list(log.metrics.values())[:8])
     return (
         part.key,
         log.format,
-        len(log.rows).bit_length(),
+        size,
         log.restarts,
         log.steps_inferred,
         named,
@@ -148,7 +151,7 @@ class Grouper:
                 formats[winner] = winner.formats
 
     def _join_by_lying_inside(self) -> None:
-        """The only console log in an output folder is that job's, even if it is a relaunch's."""
+        """The only console log in an output folder, with that job's metrics, is its relaunch."""
         consoles: dict[Path, list[Group]] = defaultdict(list)
         for group in self._groups:
             if group.parts and group.is_console:
@@ -156,7 +159,9 @@ class Grouper:
         for host in self._groups:
             inside = consoles.get(host.home.path, [])
             if len(inside) == 1 and host.home.is_output_folder and Format.CONSOLE not in host.formats:
-                _join(host, inside[0])
+                log = inside[0].parts[0].log
+                if not log.metrics or any(share_most_metrics(log, part.log) for part in host.parts):
+                    _join(host, inside[0])
 
     def _agree(self, guest: Group, host: Group) -> bool:
         for mine in guest.parts:

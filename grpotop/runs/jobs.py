@@ -10,7 +10,9 @@ import psutil
 
 from grpotop.runs.folders import may_be_log
 
-_OUTPUT_OPTION = re.compile(r"(?:--|[+\w.]*\.)?(?:output[_-]dir|out[_-]dir|out|log_path|default_local_dir)")
+_OUTPUT_OPTION = re.compile(r"(?:--|[+\w.]*\.)?(?:output[_-]dir|default_local_dir)")
+_LOOSE_OUTPUT_OPTION = re.compile(r"(?:--)?(?:out|out[_-]dir|log_path)")  # Any script may have these.
+_OTHER_WORK = re.compile(r"serve|(?<![a-z])eval|infer|plot|merge|convert")
 _LAUNCHER = re.compile(r"python|pt_main_thread|torchrun|accelerate|deepspeed|swift|trl|llamafactory|ray::")
 _TRAINING_WORDS = re.compile(
     r"train|grpo(?!top)|ppo\b|rloo|sft|finetun|verl|torchrun|accelerate|deepspeed|swift"
@@ -88,12 +90,16 @@ def _examine(process: psutil.Process) -> Job | None:
     programs = [os.path.basename(word) for word in words[:3]]
     if not words or programs[0] in _COPIERS or _WATCHERS.intersection(programs):
         return None
-    is_launcher = bool(_LAUNCHER.match(programs[0].lower()))
     folder = Path(process.cwd())
-    output = _output_folder(words, folder) if is_launcher else None
-    arguments = " ".join(os.path.basename(word) for word in words[:12]).lower()
-    says_training = is_launcher and bool(_TRAINING_WORDS.search(arguments))
-    trains = says_training or (is_launcher and bool(output or _uses_torch(process)))
+    named = " ".join(word for word in programs if len(word) < 60 and not word.startswith("-")).lower()
+    is_launcher = bool(_LAUNCHER.match(programs[0].lower()))
+    may_train = is_launcher and not _OTHER_WORK.search(named)
+    says_training = may_train and bool(
+        _TRAINING_WORDS.search(" ".join(map(os.path.basename, words[:12])).lower())
+    )
+    output = _output_folder(words, folder, _OUTPUT_OPTION) if may_train else None
+    trains = says_training or (may_train and bool(output or _uses_torch(process)))
+    output = output or (_output_folder(words, folder, _LOOSE_OUTPUT_OPTION) if says_training else None)
     files = frozenset(
         Path(file.path)
         for file in process.open_files()  # Regular files only.
@@ -117,11 +123,11 @@ def _examine(process: psutil.Process) -> Job | None:
     )
 
 
-def _output_folder(words: list[str], working_folder: Path) -> Path | None:
+def _output_folder(words: list[str], working_folder: Path, names: re.Pattern[str]) -> Path | None:
     for word, following in zip(words, [*words[1:], ""], strict=True):
         option, equals, value = word.partition("=")
         value = value if equals else following if option.startswith("--") else ""
-        if value and _OUTPUT_OPTION.fullmatch(option):
+        if value and names.fullmatch(option):
             return Path(os.path.realpath(working_folder / os.path.expanduser(value)))
     return None
 

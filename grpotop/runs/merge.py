@@ -12,10 +12,9 @@ import numpy as np
 
 from grpotop.model import EMPTY, Format, Series
 from grpotop.readers.base import Log
-from grpotop.readers.history import is_training_metric
 from grpotop.readers.limits import MAX_STEP
 from grpotop.readers.rows import EARLIEST_TIMESTAMP
-from grpotop.runs.agreement import aligned, first_disagreement, renumbered
+from grpotop.runs.agreement import aligned, first_disagreement, renumbered, share_most_metrics
 from grpotop.runs.parts import Part
 
 _PRECISION = {kind: rank for rank, kind in enumerate(Format)}
@@ -53,6 +52,10 @@ def merge(parts: Sequence[Part]) -> Merged:
             restarts.add(takeover)
         restarts.update(log.restarts)
         kept.append(log)
+    for state in (part for part in parts if part.log.format is Format.TRAINER_STATE and part.log in current):
+        if (step := _relaunch_since(state, kept, restarts)) is not None:
+            kept[kept.index(state.log)] = _cut(state.log, step)
+            current.remove(state.log)
     return Merged(
         metrics=_overlaid_metrics(kept),
         clock=_clock(kept),
@@ -79,7 +82,7 @@ def _on_one_axis(logs: list[Log]) -> list[Log]:
     """Give true steps to the logs that only count their rows, where the others know them."""
     exact = [log for log in logs if log.metrics and not log.steps_inferred]
     announced = next((log.announced_steps for log in logs if log.announced_steps), ())
-    placed: list[Log | None] = []
+    placed: list[Log] = []
     for log in logs:
         rows = log.metrics.get("loss", log.rows)
         if log.steps_inferred and exact:
@@ -88,7 +91,7 @@ def _on_one_axis(logs: list[Log]) -> list[Log]:
             placed.append(renumbered(log, rows.steps, np.array(announced[: len(rows)]), inferred=False))
         else:
             placed.append(log)
-    return [log for log in placed if log]
+    return placed
 
 
 def _is_steady(steps: tuple[int, ...]) -> bool:
@@ -102,11 +105,26 @@ def _takeover_step(older: Log, newer: Log) -> int | None:
     begins = newer.first_step
     if begins is None or not older.metrics:
         return None
-    names = {name for name in newer.metrics if is_training_metric(name)}
-    same_writer = older.format is newer.format and 2 * len(names.intersection(older.metrics)) > len(names)
-    if same_writer and begins != older.first_step and older.format is not Format.CONSOLE:
-        return begins
-    return first_disagreement(older, newer) if same_writer or older.format is not newer.format else None
+    if older.format is newer.format:
+        # A tracker opens a new file for each launch. Two scripts can write the other formats at once.
+        is_tracker = newer.format in (Format.TENSORBOARD, Format.WANDB, Format.TRACKIO)
+        starts_later = newer.rows.values[0] > older.rows.values[-1] > EARLIEST_TIMESTAMP
+        if not share_most_metrics(older, newer):
+            return None
+        if starts_later or (is_tracker and begins != older.first_step):
+            return begins
+    return first_disagreement(older, newer)
+
+
+def _relaunch_since(state: Part, logs: list[Log], restarts: set[int]) -> int | None:
+    """A relaunch with the same seed repeats every value. It shows as a restart after the last save."""
+    others = [log for log in logs if log.format is not Format.TRAINER_STATE]
+    if any((log.last_step or 0) >= (state.log.last_step or 0) for log in others):
+        return None
+    saved_at = state.reading.modified_at
+    return min(
+        (step for step in restarts for log in others if (log.rows.at(step) or 0) > saved_at), default=None
+    )
 
 
 def _cut(log: Log, step: int) -> Log:

@@ -146,7 +146,9 @@ class Source:
         caught_up = follower.loaded == 1
         if before.loaded == 1 and any(log.metrics for log in before.logs):
             # What is on screen stays until there is something whole to put in its place.
-            if not (caught_up and follower.whole and any(log.metrics for log in logs)):
+            if not (
+                caught_up and follower.whole and any(log.metrics or _is_console_bar(log) for log in logs)
+            ):
                 self.report(None if logs or not caught_up else "the file has been emptied")
                 return
         elif not logs:
@@ -183,6 +185,11 @@ def _found(logs: tuple[Log, ...]) -> tuple[Log, ...]:
         for log in logs
         if log.metrics or log.bar or log.format is Format.TRAINER_STATE or "logging_steps" in log.settings
     )
+
+
+def _is_console_bar(log: Log) -> bool:
+    """A relaunch has overwritten the log and is training, though its rows are still in a buffer."""
+    return log.format is Format.CONSOLE and log.bar is not None
 
 
 def _position(logs: tuple[Log, ...]) -> list[tuple[int | None, int | None]]:
