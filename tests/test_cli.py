@@ -121,7 +121,7 @@ def test_hostile_names_stay_text(run, tmp_path):
 def test_status_is_one_line_and_loads_no_textual(samples):
     code = "import sys; from grpotop.cli import main; main(); assert 'textual' not in sys.modules"
     line = in_subprocess("status", samples / "icrm", code=code)
-    assert line == "icrm  quiet  150/1328  reward 4.926  warning: hacking_suspect\n"
+    assert line == "icrm  quiet  150/1328  reward 4.926  warning: hacking suspect\n"
 
 
 def test_a_pipe_gets_one_plain_frame(samples):

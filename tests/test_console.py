@@ -128,3 +128,42 @@ def test_slime_uses_the_rollouts_counter():
             text += f"{prefix}step {update}: {{'train/loss': {update}, 'train/step': {update}}}\n" * 2
     log = read(text.encode())
     assert (points(log.metrics["train/loss"]), log.restarts) == ([(0, 1), (1, 3)], ())
+
+
+def test_a_runtime_on_every_row_is_not_the_end():
+    rows = [{**row, "train_runtime": 2.0 * row["step"]} for row in writers.grpo_rows(9)]
+    for data in (writers.trl_console(rows, 100), writers.trainer_state(rows), writers.tensorboard(rows)):
+        assert (read(data).last_step, read(data).finished) == (9, False)
+
+
+def test_stray_prints_change_neither_the_rows_nor_the_total():
+    noise = "{'step': 3, 'reward': 0.5, 'ok': 1}\n[response] Total steps = 12\n"
+    log = read(b'{"config": 1}\n' + writers.trl_console(writers.grpo_rows(20), 100, noise=noise))
+    assert (len(log.metrics["reward"]), log.restarts, log.settings, log.bar.total) == (20, (), {}, 100)
+
+
+def test_another_loop_with_the_trainers_total_is_not_a_relaunch():
+    inner = "\r  0%|  | 0/100 [00:00<?, ?it/s]\r100%|##| 100/100 [00:01<00:00, 99.0it/s]\n"
+    redraw = "\r" + " " * 60 + "\r"
+    text = writers.bar(0, 100)
+    for row in writers.grpo_rows(9):
+        bar = writers.bar(row["step"], 100)
+        text += f"{bar}{redraw}{writers.without_step(row)}\n{bar}{inner}"
+    log = read(text.encode())
+    assert (log.last_step, log.restarts, log.bar.step) == (9, (), 9)
+
+
+@pytest.mark.parametrize(
+    "prefix", ["trainer-1  | ", "12:01:02 | INFO | ", "Dec 31 14:00:00 ", "123.4s 55 ", "0: "]
+)
+def test_prefixes_that_other_programs_add(prefix):
+    text = "".join(f"{prefix}{writers.without_step(row)}\n" for row in writers.grpo_rows(3))
+    assert len(read(text.encode()).metrics["reward"]) == 3
+
+
+def test_a_verl_relaunch_may_log_fewer_keys():
+    short = "".join(f"step:{step} - critic/score/mean:0.5 - actor/lr:1.0\n" for step in (1, 2, 3))
+    log = read(
+        writers.verl_console(writers.grpo_rows(2)) + short.encode() + b"Final validation metrics: {}\n"
+    )
+    assert (len(log.metrics["critic/score/mean"]), log.finished) == (3, True)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 
 import pytest
 
@@ -122,3 +123,33 @@ def test_the_search_survives_loops_and_passes_over_the_rest(tmp_path):
     with (tmp_path / "weights").open("wb") as weights:
         weights.truncate(10 << 30)
     assert [run.name for run in load(tmp_path)] == ["real"]
+
+
+def test_a_resumed_jobs_counted_rows_follow_its_checkpoint(tmp_path):
+    checkpoint(tmp_path, rows(50), age_seconds=600)
+    write(
+        tmp_path / "train.log", "".join(f"{writers.without_step(row)}\n" for row in rows(60, 51, 1)).encode()
+    )
+    run = load_one(tmp_path)
+    assert (run.metrics["reward"].steps.tolist(), run.steps_inferred) == (list(range(1, 61)), True)
+
+
+def test_another_kind_of_job_in_an_output_folder_stays_apart(tmp_path):
+    checkpoint(tmp_path / "out", rows(50), age_seconds=600)
+    supervised = [{"loss": 3.0, "learning_rate": 1e-5, "step": step} for step in (1, 2, 3)]
+    write(tmp_path / "out/sft.log", writers.trl_console(supervised, 3))
+    assert [(run.name, run.progress.step) for run in load(tmp_path)] == [("out", 50), ("sft", 3)]
+
+
+def test_a_relaunch_with_the_same_seed_is_still_a_relaunch(tmp_path):
+    checkpoint(tmp_path / "out", rows(50), age_seconds=600)
+    write(tmp_path / EVENTS, writers.tensorboard(rows(50), start=time.time() - 700), age_seconds=600)
+    write(tmp_path / f"{EVENTS}2", writers.tensorboard(rows(5), start=time.time() - 10))
+    run = load_one(tmp_path)
+    assert (run.progress.step, run.restarts) == (5, (1,))
+
+
+def test_a_second_sparser_log_is_not_a_relaunch(tmp_path):
+    write(tmp_path / "grpotop.jsonl", writers.json_lines(rows(50)))
+    write(tmp_path / "metrics.jsonl", writers.json_lines(rows(50)[9::10]))
+    assert len(load_one(tmp_path).metrics["reward"]) == 50

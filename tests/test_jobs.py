@@ -99,3 +99,17 @@ def test_a_fresh_checkpoint_with_no_process_is_not_live(samples):
 def test_states_at_ten_seconds_a_step(changes, state):
     usual = {"finished": False, "last_step_known": True, "usual_gap_seconds": 10, "longest_gap_seconds": 12}
     assert run_state(Signs(**{**usual, "checkpoints_only": False, **changes}), now=10_000) is state
+
+
+def test_a_script_that_only_reads_a_run_does_not_make_it_live(tmp_path):
+    write(tmp_path / "out/checkpoint-5/trainer_state.json", writers.trainer_state(writers.grpo_rows(5)))
+    command = [
+        sys.executable,
+        write(tmp_path / "plot.py", b"print(flush=True); input()"),
+        "--output_dir",
+        "out",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert load_one(tmp_path).progress.state is State.QUIET
+        process.kill()

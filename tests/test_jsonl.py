@@ -42,3 +42,21 @@ def test_rows_with_no_step_are_counted_and_called_inferred():
 def test_a_dump_of_samples_is_not_metrics():
     with pytest.raises(UnreadableError, match="samples"):
         read(json_lines([{"input": "a", "output": "b", "score": 1, "step": 3}]))
+
+
+def test_a_header_of_settings_is_not_a_row():
+    log = read(json_lines([{"steps": 1000, "learning_rate": 1e-6, "api_key": "x"}, {"step": 1, "loss": 2}]))
+    assert (set(log.metrics), log.last_step, log.settings) == ({"loss"}, 1, {"learning_rate": 1e-6})
+
+
+def test_a_row_marked_as_an_evaluation_keeps_to_itself():
+    log = read(
+        json_lines([{"step": 1, "loss": 1}, {"step": 2, "loss": 2}, {"step": 1, "loss": 9, "split": "eval"}])
+    )
+    assert (points(log.metrics["loss"]), points(log.metrics["eval_loss"])) == ([(1, 1), (2, 2)], [(1, 9)])
+
+
+def test_a_data_set_with_a_steps_column_is_not_a_log():
+    assert (
+        read(json_lines({"question": "?", "steps": steps, "answer": 4} for steps in (3, 1, 2))).metrics == {}
+    )

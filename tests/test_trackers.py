@@ -89,3 +89,9 @@ def test_training_args_runs_nothing_and_keeps_no_token(tmp_path):
     with (tmp_path / "args.bin").open("rb") as file:
         assert training_args(file) == {"beta": 0.1}
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_tag_with_its_own_counter_is_not_a_restart():
+    side = b"".join(writers.event(step, writers.scalar("train/batch", 1)) for step in (0, 1, 2, 0))
+    log = read(writers.tensorboard(writers.grpo_rows(9)) + side)
+    assert (len(log.metrics["reward"]), log.restarts) == (9, ())

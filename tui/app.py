@@ -110,6 +110,9 @@ class Grpotop(App[None], inherit_bindings=False):
             self._draw_is_due = True
             self.call_later(self._draw)
 
+    def tell(self, text: str) -> None:
+        self.notify(printable(text), markup=False, timeout=3)
+
     async def on_event(self, event: Event) -> None:
         # Keys are taken here, in order, so that typing ahead of a prompt cannot reach the wrong place.
         if isinstance(event, Key | Paste):

@@ -42,7 +42,7 @@ def footer(scene: Scene, width: int) -> Line:
             palette.plain,
         )
     modes = ", ".join(_modes(scene)) if scene.snapshot.runs else ""
-    right = [Segment(f" {modes} ", palette.ink(palette.warning))] if modes else []
+    right = [span(f" {modes} ", palette.ink(palette.warning))] if modes else []
     *keys, help_key, quit_key = (key for key in ALL_KEYS if key.hint and state.view in key.views)
     closing = [*_hint(help_key, state, palette), *_hint(quit_key, state, palette)]
     line: Line = []
@@ -55,12 +55,27 @@ def footer(scene: Scene, width: int) -> Line:
 
 def _worth_hinting(keys: list[Key], scene: Scene) -> list[Key]:
     """Those that matter only here come first, as nobody would guess them."""
-    if scene.state.help or not scene.snapshot.runs:
-        return [key for key in keys if key.hint == "move" and scene.state.help]
-    special = {"normalise"} if scene.compared else set()
-    special |= {"pin"} if scene.state.filter_target is Pane.RUNS else set()
-    offered = (key for key in keys if key.hint != "normalise" or scene.compared)
-    return sorted(offered, key=lambda key: len(key.views) > 2 and key.hint not in special)
+    if scene.state.help:
+        return [key for key in keys if key.hint in ("move", "back")]
+    if not scene.snapshot.runs:
+        return []
+    first = ["sort", "copy", *["normalise"] * bool(scene.compared)]
+    first += ["pin"] * (scene.state.filter_target is Pane.RUNS) + ["open"] * (not scene.state.view.has_charts)
+    order = [
+        *first,
+        "move",
+        "run",
+        "step",
+        "find",
+        "go to",
+        "pane",
+        "pin",
+        "zoom",
+        "smooth",
+        "full",
+        "reverse",
+    ]
+    return sorted((key for key in keys if key.hint in order), key=lambda key: order.index(key.hint))
 
 
 def _hint(key: Key, state: ViewState, palette: Palette) -> Line:
@@ -76,7 +91,6 @@ def _modes(scene: Scene) -> list[str]:
     modes = {
         f"step {state.cursor}": state.cursor is not None,
         f"zoom {lens.first_step}-{lens.last_step}": is_zoomed(scene),
-        "0 resets": state.cursor is not None or state.span is not None,
     }
     if state.view.has_charts:
         modes |= {
@@ -86,4 +100,7 @@ def _modes(scene: Scene) -> list[str]:
             "outliers clipped": state.clip_outliers,
             "normalised": state.normalised,
         }
+    run_filter = state.filters.get(Pane.RUNS)
+    modes[f"runs /{run_filter}"] = bool(run_filter) and state.view is not View.RUNS
+    modes["0: reset"] = state.cursor is not None or state.span is not None
     return [mode for mode, is_on in modes.items() if is_on]

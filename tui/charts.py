@@ -8,7 +8,7 @@ from grpotop.analysis.lengths import TERMINATED_ROLES, Cap, length_cap
 from grpotop.analysis.progress import elapsed_seconds
 from grpotop.formatting import number
 from grpotop.memo import remembered
-from grpotop.model import EMPTY, Role, Run, Series
+from grpotop.model import EMPTY, Finding, Kind, Role, Run, Series
 from grpotop.tui.scene import Scene
 from grpotop.widgets.breakdown import COMPONENT_COLOUR
 from grpotop.widgets.chart import ChartPanel
@@ -64,6 +64,8 @@ _cap = remembered(length_cap)
 def look_of(run: Run, metric: str) -> Look:
     if role := run.roles.role_of(metric):
         return _LOOKS[role]
+    if metric.startswith("clip_ratio/"):
+        return Look(metric, _LOOKS[Role.CLIP].colour, as_percent=True)
     return Look(metric, COMPONENT_COLOUR if metric in run.roles.components.values() else 0)
 
 
@@ -122,9 +124,7 @@ def _panel(
             replace(trace, label=name, colour=slot, tag=tag(slot))
             for trace, (name, slot) in zip(traces, slots, strict=True)
         ]
-    findings = [
-        finding for finding in lead.health.findings if finding.metric == metrics[lead] and not scene.compared
-    ]
+    findings = [] if scene.compared else _findings_on(lead, metrics[lead])
     has_cap = lead.roles.role_of(metrics[lead]) in _CAPPED_ROLES and not scene.compared
     cap = _cap(lead) if has_cap else None
     chart = Chart(
@@ -136,8 +136,19 @@ def _panel(
         restarts=lead.restarts[-20:],
         onsets=tuple((finding.start_step, finding.severity) for finding in findings),
         if_all_zero=look.if_all_zero,
+        shows_trend=look is not _LOOKS[Role.LEARNING_RATE],  # A schedule goes up and then down.
     )
     return ChartPanel(chart, scene.lens, scene.state.cursor)
+
+
+def _findings_on(run: Run, metric: str) -> list[Finding]:
+    """Suspected hacking is about the total as much as about the component that gives it away."""
+    is_total = run.roles.role_of(metric) is Role.REWARD
+    return [
+        one
+        for one in run.health.findings
+        if one.metric == metric or (is_total and one.kind is Kind.HACKING_SUSPECT)
+    ]
 
 
 def _cap_level(cap: Cap, in_view: bool) -> Level:

@@ -28,7 +28,7 @@ class Host(Protocol):
     def scene(self) -> Scene: ...
     def change(self, state: ViewState) -> None: ...
     def exit(self) -> None: ...
-    def notify(self, message: str) -> None: ...
+    def tell(self, text: str) -> None: ...
     def copy_to_clipboard(self, text: str) -> None: ...
 
 
@@ -60,7 +60,10 @@ class Controls:
             return navigation.typed(scene, text + event.text.strip())
         match event.key:
             case "enter":
-                return navigation.answered(scene)
+                state = navigation.answered(scene)
+                if scene.state.asking is Asking.STEP and text and state.cursor != int(text):
+                    self._app.tell(f"The nearest step to {int(text)} is {state.cursor}.")
+                return state
             case "escape":
                 return replace(navigation.typed(scene, ""), asking=None)
             case "backspace":
@@ -137,9 +140,10 @@ class Controls:
         return replace(scene.state, **flipped)
 
     def time_axis(self, scene: Scene) -> ViewState:
-        if scene.state.by_time or all(len(run.clock) > 1 for run in scene.shown_runs):
+        untimed = [run.name for run in scene.shown_runs if len(run.clock) < 2]
+        if scene.state.by_time or not untimed:
             return self.switch(scene, "by_time")
-        self._app.notify("No times are logged here, so x stays in steps.")
+        self._app.tell(f"{untimed[0]} logs no times, so x stays in steps.")
         return scene.state
 
     def full_screen(self, scene: Scene) -> ViewState:
@@ -160,7 +164,7 @@ class Controls:
         if sample := highlighted_sample(scene):
             text = f"{sample.prompt}\n\n{sample.completion}" if with_prompt else sample.completion
             self._app.copy_to_clipboard(text.encode(errors="replace").decode())
-            self._app.notify(f"Sent {count(len(text), 'character')} to the clipboard.")
+            self._app.tell(f"Sent {count(len(text), 'character')} to the clipboard.")
         return scene.state
 
     def sidebar(self, scene: Scene) -> ViewState:

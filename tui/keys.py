@@ -100,7 +100,7 @@ KEYS = {
     "App": (
         Key("b", {"b": ("sidebar",)}, "show or hide the sidebar"),
         Key("t", {"t": ("theme",)}, "dark or light theme"),
-        Key("Esc", {"escape": ("back",)}, "back: one level at a time"),
+        Key("Esc", {"escape": ("back",)}, "back: one level at a time", "back"),
         Key("?", {"question_mark": ("help",)}, "help", "help"),
         Key("q", {"q,ctrl+c": ("quit",)}, "quit", "quit"),
     ),

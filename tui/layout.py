@@ -108,7 +108,7 @@ class Dashboard(Screen[None]):
         if not scene.snapshot.runs or state.full_screen or state.help:
             return False
         if state.sidebar is not None or state.view is View.RUNS:
-            return bool(state.sidebar) and width >= 40
+            return bool(state.sidebar) and width >= _NARROW_WIDTH - 10
         if state.focus is Pane.RUNS or state.view is View.METRIC:
             return width >= _NARROW_WIDTH
         return width >= (_ROOMY_WIDTH if state.view.has_charts else _VERY_ROOMY_WIDTH)

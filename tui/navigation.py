@@ -137,6 +137,8 @@ def back(state: ViewState) -> ViewState:
         return replace(state, focus=Pane.ITEMS)
     if state.filters.get(state.filter_target):
         return replace(state, filters={**state.filters, state.filter_target: ""})
+    if state.view is View.OVERVIEW and state.filters.get(Pane.RUNS):
+        return replace(state, filters={**state.filters, Pane.RUNS: ""})
     if state.view is not View.OVERVIEW:
         return replace(in_view(state, state.came_from), came_from=View.OVERVIEW)
     if state.cursor is not None or state.span is not None:

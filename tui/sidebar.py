@@ -99,7 +99,7 @@ def metric_rows(scene: Scene) -> Rows:
         series, look = run.metrics[metric], look_of(run, metric)
         value = value_text(series.at(state.cursor), as_percent=look.as_percent)
         spark_cells = 0 if width < 32 else 5 if width < 44 else 10
-        value = value.rjust(_VALUE_CELLS if spark_cells else len(value) + 1)
+        value = f" {value}".rjust(_VALUE_CELLS if spark_cells else 0)
         name_cells = width - len(value) - spark_cells - bool(spark_cells)
         pin = "★" if metric in state.pins else ""
         return [
@@ -125,10 +125,11 @@ def _grouped(metrics: tuple[str, ...], roles: Roles, query: str) -> list[str | H
         title: [roles.names[role] for role in group if role in roles.names]
         for title, group in _GROUPS.items()
     }
+    groups["Policy"] += sorted(name for name in metrics if name.startswith("clip_ratio/"))
     groups["Components"] = list(roles.components.values())
-    groups["Evaluation"] = sorted(
-        name for name in metrics if name.startswith(("eval_", "eval/", "val-", "val/", "test/"))
-    )
+    # In TRL's PPO, `val/` is for the value function.
+    prefixes = ("eval_", "eval/", "val-", "test/", *["val/"] * (roles.trainer != "TRL"))
+    groups["Evaluation"] = sorted(name for name in metrics if name.startswith(prefixes))
     groups["Other"] = sorted(metrics)
     keys: list[str | Heading] = []
     for title, names in groups.items():

@@ -6,12 +6,13 @@ from itertools import pairwise
 from typing import Protocol
 
 from rich.segment import Segment
+from rich.style import Style
 from textual.events import Click
 from textual.geometry import Region
 from textual.message import Message
 
 from grpotop.widgets.canvas import Canvas
-from grpotop.widgets.cells import Line, side_by_side, spread, width_of
+from grpotop.widgets.cells import Line, side_by_side, span, spread, width_of, wrapped
 from grpotop.widgets.chart import ChartPanel
 from grpotop.widgets.palette import Palette
 
@@ -25,13 +26,20 @@ class Panel(Protocol):
 
 
 @dataclass(frozen=True)
+class Footnote:
+    mark: Segment
+    text: str
+    style: Style
+
+
+@dataclass(frozen=True)
 class Sheet:
     """What a view puts on the board."""
 
     panels: tuple[Panel, ...]
     banner_height: int = 0
     """If set, the first panel spans the top at this height, or as near to it as leaves room for the rest."""
-    footnotes: tuple[Line, ...] = ()
+    footnotes: tuple[Footnote, ...] = ()
 
 
 class Board(Canvas):
@@ -61,14 +69,18 @@ class Board(Canvas):
         self._sheet = sheet
 
         def paint(width: int, height: int) -> list[Line]:
-            footnotes = list(sheet.footnotes[: max(0, (height - 8) // 6)])
+            footnotes = _footnote_lines(sheet.footnotes, width, max(0, (height - 7) // 4))
             rows = [[selected]] if alone else _arrange(sheet, selected, width, height - len(footnotes))
-            if sum(map(len, rows)) < len(sheet.panels) and height > 12:
-                if not footnotes or width_of(footnotes[-1]) + _MORE_CELLS > width:
+            if sum(map(len, rows)) < len(sheet.panels) and height > 9:
+                roomy = [
+                    index for index, line in enumerate(footnotes) if width_of(line) + _MORE_CELLS <= width
+                ]
+                if not roomy:
                     footnotes.append([])
                     rows = rows if alone else _arrange(sheet, selected, width, height - len(footnotes))
-                more = Segment(f"+{len(sheet.panels) - sum(map(len, rows))} more: PgDn ", self.palette.quiet)
-                footnotes[-1] = spread(footnotes[-1], [more], width, self.palette.plain)
+                place = roomy[-1] if roomy else -1
+                more = Segment(f"{rows[-1][-1] + 1} of {len(sheet.panels)}: PgDn ", self.palette.quiet)
+                footnotes[place] = spread(footnotes[place], [more], width, self.palette.plain)
             grid = self._grid(
                 rows, width, height - len(footnotes), selected if active and not alone else None
             )
@@ -100,6 +112,17 @@ class Board(Canvas):
                 )
             lines += side_by_side(blocks)
         return lines
+
+
+def _footnote_lines(footnotes: tuple[Footnote, ...], width: int, most: int) -> list[Line]:
+    """Each gets a line, and the first a second one if it needs it and there is room."""
+    lines = [[note.mark, span(note.text, note.style)] for note in footnotes[:most]]
+    if lines and len(lines) < most and width_of(lines[0]) > width:
+        first = footnotes[0]
+        start, *rest = wrapped(first.text, width - len(first.mark.text))
+        indent = Segment(" " * len(first.mark.text), first.style)
+        lines[:1] = [[first.mark, span(start, first.style)], [indent, span(" ".join(rest), first.style)]]
+    return lines
 
 
 def _arrange(sheet: Sheet, selected: int, width: int, height: int) -> list[list[int]]:

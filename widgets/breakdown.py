@@ -30,7 +30,9 @@ class BreakdownPanel:
     def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]:
         parts = self.breakdown.parts
         longest = max(9, *(cell_len(part.name) for part in parts))
-        spare = width - 4 - _VALUE - _SHARE - min(longest, 40)
+        values = [self._cells(part)[0] for part in parts]
+        value_cells = _VALUE if width > 50 else max(7, *map(len, values)) + 1
+        spare = width - 4 - value_cells - _SHARE - min(longest, 40)
         detailed, metered = spare >= _CHANGE + _WEIGHT + 7, spare >= _CHANGE + _WEIGHT + _METER + 16
         spare -= (_CHANGE + _WEIGHT) * detailed + _METER * metered
         spark_cells = min(spare - 1, 40) if spare > 4 else 0
@@ -39,7 +41,7 @@ class BreakdownPanel:
         def row(name: Segment, spark: Segment, cells: tuple[str, ...], style: Style) -> Line:
             value, change, weight, share = cells
             middle = f"{change:>{_CHANGE}}{weight:>{_WEIGHT}}" if detailed else ""
-            return [name, spark, Segment(f"{value:>{_VALUE}}{middle}{share:>{_SHARE}}", style)]
+            return [name, spark, Segment(f"{value:>{value_cells}}{middle}{share:>{_SHARE}}", style)]
 
         gap = " " * bool(spark_cells)
         body = []
@@ -63,7 +65,7 @@ class BreakdownPanel:
                 line += [Segment("  ", style), *meter(abs(part.share), _METER - 2, colour, palette)]
             body.append(line)
         if len(parts) > height - 2:
-            where = "; f shows all" if detailed else " in view 2"
+            where = "; f shows all" * detailed
             body.append([Segment(f" and {len(parts) - len(body)} more{where}", palette.quiet)])
         remarks = [f" {text} " for text in self.breakdown.remarks]
         remark = next((text for text in remarks if len(text) <= width - 2), remarks[-1])

@@ -12,7 +12,7 @@ from grpotop.formatting import number, percent
 from grpotop.memo import remembered
 from grpotop.model import Series
 from grpotop.widgets.axes import x_ticks
-from grpotop.widgets.cells import Line, framed, shortened, span, width_of, wrapped
+from grpotop.widgets.cells import Line, framed, shortened, span, spread, width_of, wrapped
 from grpotop.widgets.chart_spec import Chart, Lens, Trace
 from grpotop.widgets.glyphs import NOT_LOGGED, SEVERITY, value_text
 from grpotop.widgets.palette import Palette
@@ -67,7 +67,7 @@ class ChartPanel:
         chart, first = self.chart, self.chart.traces[0]
         after: Line = []
         if chart.banded:
-            arrow = _arrow(first.series, self.lens) if self.cursor is None else ""
+            arrow = _arrow(first.series, self.lens) if self.cursor is None and chart.shows_trend else ""
             after.append(
                 span(
                     f" {self._value(first)} {arrow}".rstrip(),
@@ -94,7 +94,7 @@ class ChartPanel:
         traces = self.chart.traces
         if len(traces) == 1 and self.chart.banded:
             return []
-        most_rows = max(1, height // 3)
+        most_rows = max(1, height // (3 if len(traces) < 5 else 2))
         rows: list[Line] = []
         for label_cells in (40, 16, 8, 0):
             rows, used = [[]], 0
@@ -114,6 +114,9 @@ class ChartPanel:
                 used += cells
             if len(rows) <= most_rows:
                 break
+        if left_out := sum(map(len, rows[most_rows:])) // 4:
+            more = [Segment(f"+{left_out} more", palette.quiet)]
+            rows[most_rows - 1] = spread(rows[most_rows - 1], more, width, palette.plain)
         return rows[:most_rows]
 
     def _rows(self, plot: Plot, cursor_cell: int | None, palette: Palette) -> list[Line]:

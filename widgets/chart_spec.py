@@ -41,6 +41,7 @@ class Chart:
     onsets: tuple[tuple[int, Severity], ...] = ()
     """Where findings on this metric begin."""
     if_all_zero: str = ""
+    shows_trend: bool = True
 
 
 @dataclass(frozen=True)

@@ -74,10 +74,11 @@ def state_mark(run: Run, palette: Palette, *, with_word: bool = False) -> Segmen
 
 
 def badge(run: Run, palette: Palette) -> Segment:
-    """The worst severity among a run's alarms, and how many it has."""
+    """The worst severity among a run's alarms, and how many are that severe."""
     alarms = run.health.alarms
     if not alarms:
         return Segment("", palette.plain)
     return Segment(
-        f"{SEVERITY[alarms[0].severity]}{len(alarms)}", palette.ink(palette.of_severity(alarms[0].severity))
+        f"{SEVERITY[alarms[0].severity]}{sum(one.severity is alarms[0].severity for one in alarms)}",
+        palette.ink(palette.of_severity(alarms[0].severity)),
     )

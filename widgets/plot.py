@@ -97,13 +97,15 @@ class Plot:
         line = mean if trace.as_points else smoothed(bins.columns.astype(float), mean, self._lens.smoothing)
         strays = np.maximum(high - line, line - low) * self.height * DOTS_DOWN
         if trace.as_points or len(line) == 1:
-            self._marks.append((self._rows(line), cells, "◆", colour))
+            self._marks.append((self._rows(line), cells, "◆" if trace.as_points else "●", colour))
         elif banded and self._palette.shades:
             if strays.max() > 2:
                 self._shade(bins, np.minimum(low, line), np.maximum(high, line), trace.colour)
         else:
             # Beside other lines, only the extremes that stand far out are worth their clutter.
-            least = (4 if banded else max(8, 3 * float(np.median(strays)))) / (self.height * DOTS_DOWN)
+            least = (4 if banded else max(5, min(3 * float(np.median(strays)), self.height))) / (
+                self.height * DOTS_DOWN
+            )
             for extreme, reach in ((low, line - low), (high, high - line)):
                 far = _furthest_in_each_cell(cells, reach) & (reach > least)
                 dots = bins.columns[far], extreme[far], np.zeros(far.sum(), np.int64)
@@ -164,7 +166,9 @@ class Plot:
         for step in chart.restarts:
             if (cell := self.axis.cell_of(self.axis.x_of(step))) is not None:
                 guides[:, cell] = ord("┊")
-        free = (guides > 0) & (self.codes < BRAILLE)
+        # The longest completions lie right on the cap, so there the two take turns.
+        shown_anyway = (guides == ord("╌")) & (np.arange(self.width) % 3 == 0)
+        free = (guides > 0) & ((self.codes < BRAILLE) | shown_anyway)
         self.codes[free], self.inks[free] = guides[free], self._index(self._palette.muted)
 
     def _rows(self, heights: Floats) -> Ints:

@@ -69,7 +69,7 @@ def breakdown(run: Run, first_step: int, last_step: int) -> Breakdown:
     if moved and moved.significant:
         remark, brief = "Shares of the total's change, first tenth to last", "Shares of the total's change"
     else:
-        remark, brief = "No shares: the total has not moved beyond its noise", "No shares: the total is flat"
+        remark, brief = "No shares: the total has not moved beyond its noise", "No shares: within noise"
     return Breakdown(tuple(parts), (f"{remark}. Weights {weights.origin}", remark, brief))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from grpotop.model import Floats, Series
 
-_SIGNIFICANT = 3.0  # Standard errors. Our own choice.
+SIGNIFICANT = 3.0  # Standard errors. Our own choice.
 _LARGEST = 1e100  # Sums and squares of values within this cannot overflow.
 
 
@@ -47,6 +47,5 @@ def change(series: Series) -> Change | None:
     rows = tenth(len(series))
     first, last = tame(series.values[:rows]), tame(series.values[-rows:])
     before, after = float(first.mean()), float(last.mean())
-    scatter = noise(tame(series.values)) if rows < 50 else float(np.hypot(noise(first), noise(last))) / 2**0.5
-    error = scatter * (2 / rows) ** 0.5 + 1e-6 * abs(before)
-    return Change(before, after, len(series) >= 5 and abs(after - before) > _SIGNIFICANT * error)
+    error = noise(tame(series.values[:: len(series) // 4096 + 1])) * (2 / rows) ** 0.5 + 1e-6 * abs(before)
+    return Change(before, after, len(series) >= 5 and abs(after - before) > SIGNIFICANT * error)

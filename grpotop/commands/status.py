@@ -15,7 +15,9 @@ def status(paths: Sequence[str], *, ascii_only: bool) -> int:
         words.append(f"reward {reward_text(run)}")
     if (eta_seconds := run.progress.eta_seconds) is not None:
         words.append(f"ETA {duration(eta_seconds)}")
-    words += [f"{worst.severity.label}: {worst.kind.value}" for worst in run.health.alarms[:1]]
+    words += [
+        f"{worst.severity.label}: {worst.kind.value.replace('_', ' ')}" for worst in run.health.alarms[:1]
+    ]
     line = printable("  ".join(words)).replace("#", "##")  # To tmux, a single # begins a style or a command.
     print(line.encode("ascii", "replace").decode() if ascii_only else line)
     return 0

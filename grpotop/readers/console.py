@@ -16,12 +16,13 @@ from grpotop.readers.limits import MAX_STEP
 from grpotop.readers.rows import TRAINER_STEP_KEYS, RowRecorder, is_closing
 
 _BANNER = re.compile(rb"Total (?:(?<=\| Total )|optimization |training )steps ?[=:] ?(\d[\d,]{0,12})")
+_VERL_END = re.compile(rb"Final validation metrics: ")
 _METRICS = (
     re.compile(rb"\{'[^'\n]{1,200}': '?(?:[-\d]|n[ap]|None|inf|tensor|True|False)"),
     re.compile(rb"step:\d+ - "),
 )
 # Only lines with one of these are looked at. Each begins with a literal, which `re` finds quickly.
-_TRIGGERS = (*_METRICS, _BANNER, re.compile(rb"%\|"), re.compile(rb"\n {20,}(?=\n)"))
+_TRIGGERS = (*_METRICS, _BANNER, _VERL_END, re.compile(rb"%\|"), re.compile(rb"\n {20,}(?=\n)"))
 _AFTER_BAR = re.compile(rb"(?:\]|\[A) *\n+\Z")
 _NEXT_LINE = re.compile(r"\{'loss': |(?<![_/])step:\d+ - ")
 _CONTEXT_BYTES = 32
@@ -104,7 +105,9 @@ class ConsoleReader(RowRecorder, Reader):
         if "%|" in text and (bar := parse_bar(text)):
             self._keeps_carriage_returns |= before.endswith(b"\r")
             self._take_bar(bar)
-        if any(pattern.search(raw) for pattern in _METRICS):
+        if _VERL_END.search(raw):
+            self.finished = bool(self._last_keys)
+        elif any(pattern.search(raw) for pattern in _METRICS):
             line = parse_line(text)
             if line:
                 self._take_line(line)
@@ -163,7 +166,7 @@ class ConsoleReader(RowRecorder, Reader):
                 ):
                     return
                 self.add(before.row, before.step)
-            self._last_keys, self._short_line = tuple(row), None
+            self._last_keys, self._short_line, self.finished = tuple(row), None, False
         if line.shape is Shape.ROLLOUT:
             self._rollout = line.step
         row.pop("train/step", None)
@@ -177,7 +180,9 @@ class ConsoleReader(RowRecorder, Reader):
             if launch.marks:
                 launch.marks.popleft()
             return
-        is_training = "loss" in row or "lr" in row or ("reward" in row and not self._prints_learning_rate)
+        is_training = (
+            "loss" in row or "loss/policy_avg" in row or ("reward" in row and not self._prints_learning_rate)
+        )
         has_own_step = not TRAINER_STEP_KEYS.isdisjoint(row) or "/" in str(row.get("iteration"))
         if self._is_imitation(row, launch, is_training=is_training, has_own_step=has_own_step):
             return

@@ -8,7 +8,7 @@ from grpotop.readers.table import TableReader, table_dialect
 from grpotop.readers.trainer_state import TrainerStateReader, history_start
 
 SQLITE_MAGIC = b"SQLite format 3\0"
-_SAMPLES_ONLY = "holds samples, not metrics; open the run's folder to see them"
+_SAMPLES_ONLY = "holds samples, not metrics; view 6 shows them once their run's log is opened"
 
 
 def reader_for(head: bytes) -> Reader:

@@ -93,6 +93,8 @@ class JsonLinesReader(RowRecorder, Reader):
         )
         if not is_header and self.add(row) is not None:
             self._has_steps = True
+            if "progress/done_frac" in row:  # tinker names no last step.
+                self.finished = row["progress/done_frac"] == 1
         elif isinstance(config := row.get("settings", row.get("config", is_header and row)), dict):
             self.settings.update(allowed_settings(config))
         elif not self._has_steps and (self.steps_inferred or _has_telltale(row)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from grpotop.runs.files import cause
 
 STATE_NAME = "trainer_state.json"
-CHECKPOINT = re.compile(r"checkpoint-\d+")
+CHECKPOINT = re.compile(r"checkpoint-\d+|last-checkpoint")
 # Content decides what a file is. Names only decide which files a search opens, and in what order.
 _LIKELY = re.compile(
     r".*(?:\.(?:log|out|err|jsonl|csv|tsv|wandb|db|[oe]\d+|log\.\d+)|tfevents.*|state.*\.json)"

@@ -1,43 +1,44 @@
 """The lines under the charts: the top finding, and what limits the data."""
 
+from collections.abc import Iterator
+
+from rich.segment import Segment
+
 from grpotop.formatting import count, duration
 from grpotop.model import Run, State
 from grpotop.settings import positive_number
 from grpotop.tui.scene import Scene
 from grpotop.tui.state import View
 from grpotop.tui.views.empty import CALLBACK_FIX
-from grpotop.widgets.cells import Line, span
+from grpotop.widgets.board import Footnote
 from grpotop.widgets.glyphs import SEVERITY
 
 
-def footnotes(scene: Scene) -> tuple[Line, ...]:
+def footnotes(scene: Scene) -> tuple[Footnote, ...]:
     run, view, palette = scene.run, scene.state.view, scene.palette
-    findings = [
-        one
-        for one in run.health.findings
-        if view is View.OVERVIEW or (view is View.METRIC and one.metric == scene.metric)
-    ]
-    lines = [
-        [
-            span(f" {SEVERITY[top.severity]} ", palette.ink(palette.of_severity(top.severity))),
-            span(f"{run.name}: " * bool(scene.compared) + top.message, palette.plain),
-        ]
-        for top in findings[:1]
-    ]
+    notes = []
+    findings = [one for one in run.health.findings if view is View.OVERVIEW or one.metric == scene.metric]
+    if findings and view in (View.OVERVIEW, View.METRIC):
+        top = findings[0]
+        mark = Segment(f" {SEVERITY[top.severity]} ", palette.ink(palette.of_severity(top.severity)))
+        notes.append(Footnote(mark, f"{run.name}: " * bool(scene.compared) + top.message, palette.plain))
     if problems := run.read_problems or scene.snapshot.notices[:1] * (view is View.OVERVIEW):
-        lines.append([span(f" ! {'; '.join(problems)}", palette.ink(palette.warning))])
-    if run.restarts and view is View.OVERVIEW:
-        replaced = f", replacing {count(run.replaced_rows, 'row')}" * bool(run.replaced_rows)
-        lines.append([span(f" ↻ Restarted at step {run.restarts[-1]}{replaced}", palette.quiet)])
+        ink = palette.ink(palette.warning)
+        notes.append(Footnote(Segment(" ! ", ink), "; ".join(problems), ink))
+    remarks = _remarks(run, scene.now, on_overview=view is View.OVERVIEW)
+    return (*notes, *(Footnote(Segment(" ", palette.quiet), text, palette.quiet) for text in remarks))
+
+
+def _remarks(run: Run, now: float, *, on_overview: bool) -> Iterator[str]:
     if run.steps_inferred:
-        lines.append(
-            [span(" Steps are inferred: this log names none, so its rows are counted", palette.quiet)]
-        )
-    if view is View.OVERVIEW and run.checkpoints_only and run.progress.state is not State.FINISHED:
-        lines.append(
-            [span(f" Checkpoints only{_next_checkpoint(run, scene.now)}. Fix: {CALLBACK_FIX}", palette.quiet)]
-        )
-    return tuple(lines)
+        yield "Steps are inferred: this log names none, so its rows are counted"
+    if run.progress.step is not None and run.progress.step < run.extent[1]:
+        yield f"A new launch is at step {run.progress.step} with no rows yet; charts show the last one"
+    if on_overview and run.checkpoints_only and run.progress.state is not State.FINISHED:
+        yield f"Checkpoints only{_next_checkpoint(run, now)}. Fix: {CALLBACK_FIX}"
+    if on_overview and run.restarts:
+        replaced = f", replacing {count(run.replaced_rows, 'row')}" * bool(run.replaced_rows)
+        yield f"↻ Restarted at step {run.restarts[-1]}{replaced}"
 
 
 def _next_checkpoint(run: Run, now: float) -> str:

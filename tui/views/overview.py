@@ -22,11 +22,14 @@ def sheet(scene: Scene) -> Sheet:
     ]
     if len(panels) < _FEWEST_CHARTS:
         panels += present(
-            role_charts(scene, Role.REWARD_STD, *[Role.LOSS] * bool(reward), Role.LEARNING_RATE)
+            role_charts(
+                scene, Role.REWARD_STD, *[Role.LOSS] * bool(reward), Role.SAMPLER_KL, Role.LEARNING_RATE
+            )
         )
     if len(panels) < _FEWEST_CHARTS:
         known = {*run.roles.names.values(), *run.roles.components.values(), "epoch"}
         rest = [name for name in run.metrics if name not in known and not name.endswith(("__MIN", "__MAX"))]
+        rest = [name for name in rest if not name.startswith("progress/")]
         rest.sort(
             key=lambda name: (len(run.metrics[name]) < 2, name != "eval_loss", name.startswith("eval_"))
         )

@@ -8,7 +8,7 @@ from rich.segment import Segment
 
 from grpotop.analysis.summary import age_text, step_text
 from grpotop.analysis.trend import Change, change
-from grpotop.formatting import number
+from grpotop.formatting import number, percent
 from grpotop.memo import remembered
 from grpotop.model import Role, Run
 from grpotop.settings import Setting
@@ -55,29 +55,39 @@ class Column:
     least_width: int = 0
 
 
-def _recent_column(title: str, role: Role, least_width: int = 0) -> Column:
+def _recent_column(title: str, cells: int, role: Role, least_width: int = 0) -> Column:
     def text(run: Run, now: float) -> str:
-        return value_text(_recent(run, role), as_percent=role is Role.TRUNCATION)
+        value = _recent(run, role)
+        if value is None:
+            return value_text(None)
+        return (
+            percent(value, 2) if role is Role.TRUNCATION else number(value, 4 if role is Role.REWARD else 3)
+        )
 
-    return Column(title, 10, text, lambda run: _recent(run, role), least_width)
+    return Column(title, cells, text, lambda run: _recent(run, role), least_width)
+
+
+def _done(run: Run, now: float) -> str:
+    return value_text(None) if run.progress.fraction is None else f"{int(run.progress.fraction * 100)}%"
 
 
 COLUMNS = (
     Column("run", 0, lambda run, now: run.name, lambda run: 0),
-    _recent_column("reward", Role.REWARD),
-    Column("trend", 10, _trend, _gain, 56),
-    _recent_column("length", Role.LENGTH, 76),
-    _recent_column("truncated", Role.TRUNCATION, 100),
-    _recent_column("KL", Role.KL, 112),
+    _recent_column("reward", 10, Role.REWARD),
+    Column("trend", 10, _trend, _gain, 50),
+    _recent_column("length", 8, Role.LENGTH, 62),
+    _recent_column("trunc", 7, Role.TRUNCATION, 68),
+    _recent_column("KL", 9, Role.KL, 76),
     Column(
         "state",
-        11,
+        10,
         lambda run, now: run.progress.state.value,
         lambda run: -list(STATE).index(run.progress.state),
-        90,
+        95,
     ),
-    Column("step", 13, lambda run, now: step_text(run), lambda run: run.progress.fraction, 45),
-    Column("age", 7, age_text, lambda run: run.progress.updated_at, 66),
+    Column("done", 6, _done, lambda run: run.progress.fraction, 42),
+    Column("step", 15, lambda run, now: step_text(run), lambda run: run.progress.step, 112),
+    Column("age", 6, age_text, lambda run: run.progress.updated_at, 56),
 )
 
 
@@ -148,9 +158,7 @@ def _settings(runs: Sequence[Run], selected: Run, width: int, palette: Palette) 
     """The settings on which `runs` differ, or all those of a single run."""
     names = sorted({name for run in runs for name in run.settings} - {"output_dir"})
     if len(runs) > 1:
-        names = [
-            name for name in names if len({run.settings[name] for run in runs if name in run.settings}) > 1
-        ]
+        names = _differing(names, runs)
     title = f"Settings that differ among {len(runs)} runs" if len(runs) > 1 else "Settings"
     lines = [[Segment(title, palette.ink(palette.accent, bold=True))]]
     if not names:
@@ -168,6 +176,8 @@ def _settings(runs: Sequence[Run], selected: Run, width: int, palette: Palette) 
                 palette.quiet,
             )
         )
+    if len(shown) < len(runs):  # What differs only among hidden runs would look like a mistake.
+        names = _differing(names, shown) or names
     cells = min(28, (width - label_cells) // len(shown))
 
     def row(label: str, texts: list[str]) -> Line:
@@ -179,6 +189,10 @@ def _settings(runs: Sequence[Run], selected: Run, width: int, palette: Palette) 
 
     lines += [row("", [shortened(run.name, cells - 1) for run in shown])] * (len(runs) > 1)
     return lines + [row(name, [_setting_text(run.settings.get(name)) for run in shown]) for name in names]
+
+
+def _differing(names: list[str], runs: Sequence[Run]) -> list[str]:
+    return [name for name in names if len({run.settings[name] for run in runs if name in run.settings}) > 1]
 
 
 def _setting_text(value: Setting | None) -> str:

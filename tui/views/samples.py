@@ -8,7 +8,7 @@ from os.path import commonprefix
 from rich.segment import Segment
 
 from grpotop.analysis.breakdown import reward_weights
-from grpotop.analysis.trainers import Knob, knob_name
+from grpotop.analysis.trainers import TRAINERS, Knob
 from grpotop.formatting import count, number
 from grpotop.memo import remembered
 from grpotop.model import Role, Run, Sample, SamplePage
@@ -29,12 +29,9 @@ _weights = remembered(reward_weights)
 def page(scene: Scene) -> Page:
     palette, loaded = scene.palette, _loaded(scene)
     if not loaded or not loaded.samples:
-        option = knob_name(scene.run.roles.trainer, Knob.SAMPLES)
-        why = loaded and (loaded.trouble or f"This run has no samples on disk. To write them, use {option}.")
-        return Page(
-            Rows("Samples", (), lambda key, width: [], if_empty=why or "Loading…"),
-            Article("", lambda width: []),
-        )
+        why = (loaded.trouble or _how_to_get_samples(scene.run)) if loaded else "Loading…"
+        nothing = Rows("Samples", (), lambda key, width: [], if_empty="None to show." if loaded else "")
+        return Page(nothing, Article("Samples", lambda width: paragraph(why, width, palette.plain)))
     samples, totals = loaded.samples, _totals(scene.run, loaded)
     names = list(dict.fromkeys(name for sample in samples for name in sample.rewards))
 
@@ -83,7 +80,12 @@ def page(scene: Scene) -> Page:
         return Page(rows, Article("", lambda width: []))
     text = partial(_text, samples[int(key)], _caveat(scene.run, loaded), palette)
     return Page(
-        rows, Article(f"Sample {int(key) + 1} of {len(samples)}", text, (loaded.run_key, loaded.step, key))
+        rows,
+        Article(
+            f"Sample {rows.choices.index(key) + 1} of {len(rows.choices)}",
+            text,
+            (loaded.run_key, loaded.step, key),
+        ),
     )
 
 
@@ -91,6 +93,14 @@ def highlighted_sample(scene: Scene) -> Sample | None:
     loaded = _loaded(scene)
     key = _highlighted_key(scene, _keys(scene, loaded)) if loaded else None
     return loaded.samples[int(key)] if loaded and key else None
+
+
+def _how_to_get_samples(run: Run) -> str:
+    options = {one.name: one.knobs[Knob.SAMPLES] for one in TRAINERS if Knob.SAMPLES in one.knobs}
+    if run.roles.trainer in options:
+        return f"This run has no samples on disk. To write them, use {options[run.roles.trainer]}."
+    known = ", ".join(f"{name} ({option})" for name, option in options.items())
+    return f"grpotop does not read {run.roles.trainer}'s samples. It reads those of {known}."
 
 
 def _loaded(scene: Scene) -> SamplePage | None:

@@ -30,7 +30,8 @@ def dead_component(evidence: Evidence) -> Iterator[Finding]:
             (scored == 0) & (np.fmax.accumulate(delayed(scored, 30)) >= 0.6), scored < 0.1
         ):
             episode = with_lead(most_telling(component, found), 29)
-            message = f"{name} fell to 0 at step {component.step(episode.first)} and stayed there"
+            until = "" if component.is_current(episode) else f" until step {component.step(episode.last)}"
+            message = f"{name} fell to 0 at step {component.step(episode.first)} and stayed there{until}"
         else:
             continue
         yield component.finding(

@@ -14,6 +14,7 @@ from grpotop.analysis.health.windows import (
     trailing_noise,
     wander,
 )
+from grpotop.analysis.trend import SIGNIFICANT
 from grpotop.formatting import number, percent
 from grpotop.model import Finding, Floats, Kind, Role, Series, Severity
 
@@ -27,9 +28,11 @@ def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
     begins, peak = np.zeros(len(values), bool), np.full(len(values), np.nan)
     for width in _COLLAPSE_WINDOWS:
         held = max(10, min(width, 30))
-        best = np.fmax.accumulate(delayed(trailing_mean(values, held), width))
-        drop = best - trailing_mean(values, width)
-        beyond_noise = drop > 4.5 * delayed(scatter, width) * np.sqrt(1 / width + 1 / held)
+        noise, recent = delayed(scatter, width), trailing_mean(values, width)
+        # The best of many windows owes something to luck, which is taken off it.
+        best = np.fmax.accumulate(delayed(trailing_mean(values, held), width)) - noise / np.sqrt(held)
+        drop = best - recent
+        beyond_noise = drop > 4 * noise * np.sqrt(1 / width + 1 / held)
         found = beyond_noise & (drop > 0.5 * (best - worst)) & (drop > 0.25 * np.abs(best))
         begins, peak = begins | found, np.where(found, np.fmax(peak, best), peak)
     peak = np.fmax.accumulate(peak)
@@ -38,7 +41,7 @@ def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
     if not (found_episodes := episodes(begins, still_down)):
         return
     episode = most_telling(reward, found_episodes)
-    high = peak[episode.first]
+    high = np.nanmax(trailing_mean(values, 10)[: episode.first + 1])
     low = np.nanmin(trailing_mean(values, 5)[episode.first : episode.last + 1])
     # It began after the last stretch that was still near the peak.
     near_peak = np.flatnonzero(trailing_mean(values, 5)[: episode.first] >= high - 0.25 * (high - low))
@@ -59,6 +62,8 @@ def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
 def reward_not_improving(evidence: Evidence) -> Iterator[Finding]:
     reward = evidence.track(Role.REWARD, 40, "reward")
     rows, scores = np.arange(1, len(reward) + 1), _best_scores(reward)
+    # Where a chart's title shows a rise, this must not deny it.
+    scores = np.where((_tenths_scores(reward.values) > SIGNIFICANT) & (rows >= 40), np.inf, scores)
     if not holds_now((scores < 2) & (rows >= 40), scores < 3.5):
         return
     overdue = (rows >= 200) & (reward.last_steps - reward.first_steps[0] >= 300)
@@ -82,6 +87,15 @@ def _best_scores(reward: Track) -> Floats:
     gain = (values - values[:start].mean()).cumsum() / later
     error = (trailing_noise(values) + 1e-5 * abs(values[0]) + 1e-30) * np.sqrt(1 / start + 1 / later)
     scores: Floats = np.maximum(reward.scores, gain / error - 1)
+    return scores
+
+
+def _tenths_scores(values: Floats) -> Floats:
+    """For each row, the last tenth of the rows so far against the first, in standard errors."""
+    sums, rows = np.append(0.0, values.cumsum()), np.arange(1, len(values) + 1)
+    tenth = np.maximum(1, rows // 10)
+    gain = (sums[rows] - sums[rows - tenth] - sums[tenth]) / tenth
+    scores: Floats = gain / (trailing_noise(values) * np.sqrt(2 / tenth) + 1e-6 * abs(values[0]) + 1e-30)
     return scores
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from grpotop.analysis.health.evidence import Evidence, SkippedError, with_lead
-from grpotop.analysis.health.windows import delayed, episodes, trailing_median
+from grpotop.analysis.health.windows import Episode, delayed, episodes, trailing_median
 from grpotop.formatting import number
 from grpotop.model import Finding, Floats, Kind, Role, Severity
 
@@ -81,6 +81,9 @@ def kl_blowup(evidence: Evidence) -> Iterator[Finding]:
             if peak >= 4 * floor and (not helped or level[-1] >= 4 * floor)
             else Severity.NOTE
         )
+    if severity is Severity.NOTE:  # A harmless jump is over once most of it has gone.
+        high = np.flatnonzero(trailing_median(kl.values, 15)[: episode.last + 1] >= peak / 4)
+        episode = Episode(episode.first, max(episode.first, int(high.max(initial=0))))
     effect = ", and reward fell" if harmed else ", and reward went on rising" if helped else ""
     was = float(np.median(kl.values[max(0, episode.first - 30) : max(1, episode.first - 4)]))
     yield kl.finding(
