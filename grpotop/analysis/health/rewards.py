@@ -19,6 +19,7 @@ from grpotop.formatting import number, percent
 from grpotop.model import Finding, Floats, Kind, Role, Series, Severity
 
 _COLLAPSE_WINDOWS = (5, 10, 20, 40, 80)
+_HELD_ROWS = 30
 
 
 def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
@@ -26,13 +27,13 @@ def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
     values, scatter = reward.values, wander(reward.values)
     worst = np.minimum.accumulate(values)
     begins, peak = np.zeros(len(values), bool), np.full(len(values), np.nan)
+    # The level to fall from is one that the run held for a while, not a lucky stretch.
+    held = np.fmax.accumulate(trailing_mean(values, _HELD_ROWS, least=10))
     for width in _COLLAPSE_WINDOWS:
-        held = max(10, min(width, 30))
-        noise, recent = delayed(scatter, width), trailing_mean(values, width)
-        # The best of many windows owes something to luck, which is taken off it.
-        best = np.fmax.accumulate(delayed(trailing_mean(values, held), width)) - noise / np.sqrt(held)
-        drop = best - recent
-        beyond_noise = drop > 4 * noise * np.sqrt(1 / width + 1 / held)
+        best = delayed(held, width)
+        drop = best - trailing_mean(values, width)
+        rows_held = np.clip(np.arange(1, len(values) + 1) - width, 1, _HELD_ROWS)
+        beyond_noise = drop > 4.5 * delayed(scatter, width) * np.sqrt(1 / width + 1 / rows_held)
         found = beyond_noise & (drop > 0.5 * (best - worst)) & (drop > 0.25 * np.abs(best))
         begins, peak = begins | found, np.where(found, np.fmax(peak, best), peak)
     peak = np.fmax.accumulate(peak)
@@ -41,7 +42,7 @@ def reward_collapse(evidence: Evidence) -> Iterator[Finding]:
     if not (found_episodes := episodes(begins, still_down)):
         return
     episode = most_telling(reward, found_episodes)
-    high = np.nanmax(trailing_mean(values, 10)[: episode.first + 1])
+    high = peak[episode.first]
     low = np.nanmin(trailing_mean(values, 5)[episode.first : episode.last + 1])
     # It began after the last stretch that was still near the peak.
     near_peak = np.flatnonzero(trailing_mean(values, 5)[: episode.first] >= high - 0.25 * (high - low))
