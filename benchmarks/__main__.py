@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -49,9 +50,19 @@ class Bench:
         results = [[] for _ in trials]
         for _ in range(repeats or self.repeats):
             for found, (viewer, folder, measure) in zip(results, trials, strict=True):
+                warm(folder)
                 with viewer(folder) as pane:
                     found.append(measure(pane))
         return [[median(column) for column in zip(*found, strict=True)] for found in results]
+
+
+def warm(folder):
+    """Read the logs once, so that every trial finds them in the page cache."""
+    for path in islice(folder.rglob("*.*"), 1000):
+        if path.is_file():
+            with path.open("rb") as file:
+                while file.read(1 << 20):
+                    pass
 
 
 def report(work, ours, unit, theirs=None, target=""):

@@ -134,15 +134,11 @@ class Dashboard(Screen[None]):
         roomy, low = size.height >= _ROOMY_HEIGHT, size.height < _LOW_HEIGHT
         # A low pane has room for the list or its text, and shows whichever has the focus.
         reading = state.focus is Pane.DETAIL
+        misses_run_list = not has_sidebar and state.sidebar is None and state.view is not View.RUNS
         wanted = {
             self.header: True,
             self.gpus: bool(scene.snapshot.gpus) and roomy,
-            self.strip: chrome
-            and roomy
-            and not has_sidebar
-            and len(scene.snapshot.runs) > 1
-            and state.view is not View.RUNS
-            and state.sidebar is None,
+            self.strip: chrome and roomy and misses_run_list and len(scene.snapshot.runs) > 1,
             self.runs: has_sidebar,
             self.metrics: has_sidebar,
             self.tabs: chrome and not low,

@@ -1,44 +1,17 @@
 """A chart's data as a grid of cells: a smoothed braille line over a band of the raw extremes."""
 
-from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
 from grpotop.analysis.smoothing import Bins, binned, smoothed
 from grpotop.model import Floats, Ints, Mask, Series
-from grpotop.widgets.axes import LARGEST, Scale, linear_scale, log_scale
 from grpotop.widgets.chart_spec import Chart, Lens, Trace
 from grpotop.widgets.palette import Palette
+from grpotop.widgets.ranges import XAxis, own_scale, shared_scale, visible_part, x_axis
 from grpotop.widgets.raster import BRAILLE, DOTS_ACROSS, DOTS_DOWN, braille
 
 _LABEL_CELLS = 4  # The least that y labels get, so that the charts of a column mostly line up.
-_UNIT_SCALE = Scale(0, 1, ticks=((0, "min"), (1, "max")))
-
-
-@dataclass(frozen=True)
-class XAxis:
-    """From steps to dot columns and back, directly or by way of a clock."""
-
-    first: float
-    last: float
-    dots: int
-    clock: Series | None = None
-
-    def x_of(self, step: float) -> float:
-        return float(np.interp(step, self.clock.steps, self.clock.values)) if self.clock else step
-
-    def cell_of(self, x: float) -> int | None:
-        if not self.first <= x <= self.last:
-            return None
-        return int((x - self.first) / (self.last - self.first) * (self.dots - 1) + 0.5) // DOTS_ACROSS
-
-    def steps_at(self, dots: Floats) -> Floats:
-        x = self.first + dots / (self.dots - 1) * (self.last - self.first)
-        if not self.clock:
-            return x
-        ends = self.clock.first_step - 1, self.clock.last_step + 1
-        return np.interp(x, self.clock.values, self.clock.steps, *ends)
 
 
 class Plot:
@@ -46,14 +19,14 @@ class Plot:
 
     def __init__(self, chart: Chart, lens: Lens, width: int, height: int, palette: Palette) -> None:
         self.height, self._lens, self._palette = height, lens, palette
-        visible = [_visible(trace, lens) for trace in chart.traces]
+        visible = [visible_part(trace, lens) for trace in chart.traces]
         self.is_empty = not any(map(len, visible))
-        self.scale = _shared_scale(chart, visible, lens, height)
+        self.scale = shared_scale(chart, visible, lens, height)
         self.margin = max(_LABEL_CELLS, *(len(label) for _, label in self.scale.ticks), 0) + 1
         if self.margin > width // 2:
             self.margin = 0
         self.width = max(1, width - self.margin - (len(chart.traces) > 1))
-        self.axis = _x_axis(chart, chart.traces[0], lens, self.width)
+        self.axis = x_axis(chart, chart.traces[0], lens, self.width)
         self.colours = [palette.background, palette.line(chart.traces[0].colour)]
         self.codes = np.full((height, self.width), ord(" "), np.int64)
         self.inks = np.ones((height, self.width), np.int64)
@@ -65,7 +38,7 @@ class Plot:
         self._marks: list[tuple[Ints | int, Ints, str, str]] = []
         for index in reversed(range(len(visible))):  # The first trace is drawn last, and so lies on top.
             trace = chart.traces[index]
-            axis = _x_axis(chart, trace, lens, self.width)
+            axis = x_axis(chart, trace, lens, self.width)
             self._draw(trace, visible[index], axis, banded=chart.banded and index == 0)
         self._draw_guides(chart)
         for rows, cells, glyph, colour in self._marks:
@@ -75,53 +48,49 @@ class Plot:
         return int(self._rows(self.scale.heights(np.array([value], float)))[0])
 
     def _draw(self, trace: Trace, series: Series, axis: XAxis, *, banded: bool) -> None:
-        colour, borders = (
-            self._palette.line(trace.colour),
-            axis.steps_at(np.linspace(-0.5, axis.dots - 0.5, axis.dots + 1)),
-        )
-        finite = series.finite()
+        colour, finite = self._palette.line(trace.colour), series.finite()
         broken = np.empty(0, np.int64)
         if len(finite) < len(series):
-            broken = np.flatnonzero(np.diff(_edges(series[~np.isfinite(series.values)], borders)))
+            broken = np.flatnonzero(np.diff(axis.edges(series[~np.isfinite(series.values)])))
             self._marks.append((0, broken // DOTS_ACROSS, "×", self._palette.critical))
-        if not len(finite):
+        edges = axis.edges(finite)
+        if edges[0] == edges[-1]:
             return
-        bins = binned(_edges(finite, borders), finite.values)
-        if not len(bins.columns):
-            return
-        scale = _own_scale(finite, self._lens) if self._lens.normalised else self.scale
+        bins = binned(edges, finite.values)
+        scale = own_scale(finite, self._lens) if self._lens.normalised else self.scale
         low, high, mean = scale.heights(bins.low), scale.heights(bins.high), scale.heights(bins.mean)
         cells = bins.columns // DOTS_ACROSS
         self._marks.append((0, cells[high > 1.001], "▲", colour))
         self._marks.append((self.height - 1, cells[low < -0.001], "▼", colour))
-        line = mean if trace.as_points else smoothed(bins.columns.astype(float), mean, self._lens.smoothing)
-        strays = np.maximum(high - line, line - low) * self.height * DOTS_DOWN
-        if trace.as_points or len(line) == 1:
-            self._marks.append((self._rows(line), cells, "◆" if trace.as_points else "●", colour))
-        elif banded and self._palette.shades:
-            if strays.max() > 2:
-                self._shade(bins, np.minimum(low, line), np.maximum(high, line), trace.colour)
-        else:
-            # Beside other lines, only the extremes that stand far out are worth their clutter.
-            least = (4 if banded else max(5, min(3 * float(np.median(strays)), self.height))) / (
-                self.height * DOTS_DOWN
-            )
-            for extreme, reach in ((low, line - low), (high, high - line)):
-                far = _furthest_in_each_cell(cells, reach) & (reach > least)
-                dots = bins.columns[far], extreme[far], np.zeros(far.sum(), np.int64)
-                self._dots(*dots, self._palette.muted if banded else colour)
-        if not trace.as_points:
-            gaps = (
-                np.diff(np.setdiff1d(broken, bins.columns).searchsorted(bins.columns), prepend=0)
-                if len(broken)
-                else 0
-            )
-            self._dots(bins.columns, line, np.ones(len(line), np.int64) * (gaps == 0), colour)
-        if len(line) > 8 and banded and high.max() - np.sort(high)[-len(high) // 10] > 0.5:
+        if trace.as_points or len(mean) == 1:
+            self._marks.append((self._rows(mean), cells, "◆" if trace.as_points else "●", colour))
+            return
+        line = smoothed(bins.columns.astype(float), mean, self._lens.smoothing)
+        self._show_extremes(bins, low, high, line, trace, banded=banded)
+        self._dots(bins.columns, line, _joins(bins.columns, broken), colour)
+        if banded and len(line) > 8 and high.max() - np.sort(high)[-len(high) // 10] > 0.5:
             top = int(finite.values.argmax())
             self.peak = int(finite.steps[top]), float(finite.values[top])
-        if trace.tag and not trace.as_points:
+        if trace.tag:
             self._tag(trace, int(self._rows(line[-1:])[0]), int(cells[-1]) + 1)
+
+    def _show_extremes(
+        self, bins: Bins, low: Floats, high: Floats, line: Floats, trace: Trace, *, banded: bool
+    ) -> None:
+        dots_high = self.height * DOTS_DOWN
+        strays = np.maximum(high - line, line - low) * dots_high
+        if banded and self._palette.shades:
+            if strays.max() > 2:
+                self._shade(bins, np.minimum(low, line), np.maximum(high, line), trace.colour)
+            return
+        # Beside other lines, only the extremes that stand well out are worth their clutter.
+        least_dots = 4 if banded else max(5, min(3 * float(np.median(strays)), dots_high / 4))
+        colour = self._palette.muted if banded else self._palette.line(trace.colour)
+        for extreme, reach in ((low, line - low), (high, high - line)):
+            far = _furthest_in_each_cell(bins.columns // DOTS_ACROSS, reach) & (
+                reach * dots_high > least_dots
+            )
+            self._dots(bins.columns[far], extreme[far], np.zeros(far.sum(), np.int64), colour)
 
     def _tag(self, trace: Trace, row: int, cell: int) -> None:
         """Name a line where it ends, or in the margin if it runs to the edge."""
@@ -136,11 +105,8 @@ class Plot:
         lows = np.interp(columns, bins.columns, low, np.inf, np.inf).reshape(-1, DOTS_ACROSS).min(axis=1)
         highs = np.interp(columns, bins.columns, high, -np.inf, -np.inf).reshape(-1, DOTS_ACROSS).max(axis=1)
         halves = np.arange(2 * self.height)[::-1, None]
-        top = 2 * self.height - 1
-        inside = (halves >= np.minimum(np.floor(lows * (top + 1)), top)) & (
-            halves <= np.maximum(highs * (top + 1), 0)
-        )
-        inside &= np.isfinite(lows)
+        lowest = np.minimum(np.floor(lows * len(halves)), len(halves) - 1)
+        inside = (halves >= lowest) & (halves <= np.maximum(highs * len(halves), 0)) & np.isfinite(lows)
         upper, lower = inside[0::2], inside[1::2]
         shade = self._index(self._palette.shades[colour % len(self._palette.shades)])
         self.papers[upper & lower] = shade
@@ -184,9 +150,11 @@ class Plot:
 cached_plot = lru_cache(maxsize=16)(Plot)
 
 
-def _visible(trace: Trace, lens: Lens) -> Series:
-    series = trace.series.between(lens.first_step, lens.last_step)
-    return series[series.values != 0] if trace.zero_means and not series.values.all() else series
+def _joins(columns: Ints, broken: Ints) -> Ints:
+    """1 where a point joins the one before, and 0 across a column with no finite value."""
+    gaps_so_far = np.setdiff1d(broken, columns).searchsorted(columns) if len(broken) else 0 * columns
+    joins: Ints = (np.diff(gaps_so_far, prepend=0) == 0).astype(np.int64)
+    return joins
 
 
 def _furthest_in_each_cell(cells: Ints, reach: Floats) -> Mask:
@@ -194,50 +162,3 @@ def _furthest_in_each_cell(cells: Ints, reach: Floats) -> Mask:
     outdone_by_previous = (cells[:-1] == cells[1:]) & ~outdone_by_next
     furthest: Mask = ~(np.append(outdone_by_next, False) | np.append(False, outdone_by_previous))
     return furthest
-
-
-def _edges(series: Series, borders: Floats) -> Ints:
-    # Whole-number borders spare numpy from converting every step to a float.
-    return series.steps.searchsorted(np.ceil(borders).astype(np.int64))
-
-
-def _x_axis(chart: Chart, trace: Trace, lens: Lens, width: int) -> XAxis:
-    dots = width * DOTS_ACROSS
-    if not (lens.by_time and all(len(other.clock) > 1 for other in chart.traces)):
-        return XAxis(lens.first_step, max(lens.last_step, lens.first_step + 1), dots)
-    limits = [
-        np.interp((lens.first_step, lens.last_step), other.clock.steps, other.clock.values)
-        for other in chart.traces
-    ]
-    first, last = float(np.min(limits)), float(np.max(limits))
-    return XAxis(first, max(last, first + 1), dots, trace.clock)
-
-
-def _limits(series: Series, lens: Lens) -> tuple[float, float] | None:
-    values = series.finite().values
-    values = values[values > 0] if lens.log else values
-    if not len(values):
-        return None
-    if lens.clip_outliers and len(values) > 4:
-        ordered = np.sort(values[:: len(values) // 4096 + 1])
-        low, high = ordered[[len(ordered) // 20, -1 - max(1, len(ordered) // 20)]] / 4
-        values = values[(values / 4 >= low - (high - low)) & (values / 4 <= high + (high - low))]
-    return float(values.min()), float(values.max())
-
-
-def _own_scale(series: Series, lens: Lens) -> Scale:
-    low, high = _limits(series, replace(lens, log=False)) or (0.0, 1.0)
-    rounded = linear_scale(low, high, 2)
-    return Scale(low, high) if 0.1 * (rounded.high - rounded.low) < high - low < LARGEST else rounded
-
-
-def _shared_scale(chart: Chart, visible: list[Series], lens: Lens, height: int) -> Scale:
-    if lens.normalised:
-        return _UNIT_SCALE
-    limits = [limit for series in visible for limit in _limits(series, lens) or ()]
-    if lens.log and not limits:
-        return _shared_scale(chart, visible, replace(lens, log=False), height)
-    if chart.level and chart.level.always_in_view:
-        limits.append(chart.level.value)
-    make = log_scale if lens.log else linear_scale
-    return make(min(limits, default=0), max(limits, default=0), height, as_percent=chart.as_percent)

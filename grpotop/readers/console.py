@@ -9,6 +9,7 @@ import numpy as np
 from grpotop.model import Format
 from grpotop.readers.base import Bar, Log, Reader
 from grpotop.readers.batch import Row, as_number
+from grpotop.readers.console_bars import Bars
 from grpotop.readers.console_lines import BarLine, MetricsLine, Shape, parse_bar, parse_line
 from grpotop.readers.console_steps import Launch, Moment
 from grpotop.readers.history import is_training_metric
@@ -26,7 +27,6 @@ _TRIGGERS = (*_METRICS, _BANNER, _VERL_END, re.compile(rb"%\|"), re.compile(rb"\
 _AFTER_BAR = re.compile(rb"(?:\]|\[A) *\n+\Z")
 _NEXT_LINE = re.compile(r"\{'loss': |(?<![_/])step:\d+ - ")
 _CONTEXT_BYTES = 32
-_MAX_BARS = 32
 
 
 class ConsoleReader(RowRecorder, Reader):
@@ -36,10 +36,7 @@ class ConsoleReader(RowRecorder, Reader):
         super().__init__()
         self._context = b"\n"
         self._keeps_carriage_returns = False
-        self._launches: dict[int, Launch] = {}  # By their bars' totals.
-        self._barless = Launch()
-        self._drawn: Launch | None = None  # The last bar drawn, which may be any loop's.
-        self._training: Launch | None = None  # The last bar known to be the trainer's.
+        self._bars = Bars()
         self._blanked = False
         self._held: list[Row | None] = []  # Dicts that wait for the redraw.
         self._prints_learning_rate = False
@@ -52,7 +49,7 @@ class ConsoleReader(RowRecorder, Reader):
         self._scan(data[:end])
         # A live log nearly always ends in the trainer's bar, with no line end.
         bar = parse_bar(data[end:].decode(errors="replace")) if len(data) - end < 2048 else None
-        if bar and bar.step and bar.total in self._launches and data.rstrip(b" ").endswith(b"]"):
+        if bar and bar.step and self._bars.knows(bar.total) and data.rstrip(b" ").endswith(b"]"):
             self._take_bar(bar)
             self._context, end = data[-_CONTEXT_BYTES:], len(data)
         self.flush()
@@ -64,14 +61,14 @@ class ConsoleReader(RowRecorder, Reader):
         whole = bool(line and line.row and (b"}" in tail or tuple(line.row)[-1:] == self._last_keys[-1:]))
         if line and whole:
             self._take_line(line)
-        if self._held and self._drawn:  # The redraw is not coming, so the bar before the blank must do.
-            self._drawn.mark(around_lone_dict=len(self._held) == 1)
+        if self._held and self._bars.last_drawn:  # No redraw is coming, so the bar before must do.
+            self._bars.last_drawn.mark(around_lone_dict=len(self._held) == 1)
             self._release_held()
         self.flush()
         return len(tail) if whole else 0
 
     def snapshot(self) -> Log:
-        log, launch = super().snapshot(), self._training
+        log, launch = super().snapshot(), self._bars.trainers
         if not launch or not launch.total:
             return log
         announced = () if log.metrics else tuple(dict.fromkeys(mark.step for mark in launch.marks))
@@ -99,7 +96,7 @@ class ConsoleReader(RowRecorder, Reader):
         if raw.isspace():
             # Another program may have turned the carriage returns into line ends.
             converted = not self._keeps_carriage_returns and _AFTER_BAR.search(before)
-            self._blanked |= bool(self._drawn and (before.endswith(b"\r") or converted))
+            self._blanked |= bool(self._bars.last_drawn and (before.endswith(b"\r") or converted))
             return
         text = raw.decode(errors="replace")
         if "%|" in text and (bar := parse_bar(text)):
@@ -120,25 +117,10 @@ class ConsoleReader(RowRecorder, Reader):
             self.settings["max_steps"] = int(banner[1].replace(b",", b""))
 
     def _take_bar(self, bar: BarLine) -> None:
-        # Another loop's bar may have the trainer's total, but not its step and its elapsed time as well.
-        resumes_training = self._training and self._training.is_continued_by(
-            bar.total, bar.step, bar.elapsed_seconds
+        total = self.settings.get("max_steps")
+        self._bars.draw(
+            bar, after_blank=self._blanked, dicts_since_blank=len(self._held), announced_total=total
         )
-        launch = self._training if resumes_training else self._launches.get(bar.total)
-        first = launch is None or bar.step < launch.now.step
-        if launch is None or first:
-            if len(self._launches) > _MAX_BARS:
-                self._launches = {self._training.total: self._training} if self._training else {}
-            launch = self._launches[bar.total] = Launch(bar.total)
-        launch.draw(Moment(bar.step, bar.elapsed_seconds), bar.seconds_per_step, first=first)
-        self._drawn = launch
-        announced = bar.total == self.settings.get("max_steps") and not (
-            self._training and self._training.marked
-        )
-        if self._blanked and not first:
-            launch.mark(around_lone_dict=len(self._held) == 1)
-        if launch.marked or bar.labelled or announced:
-            self._training = launch
         self._release_held()
 
     def _release_held(self) -> None:
@@ -157,32 +139,38 @@ class ConsoleReader(RowRecorder, Reader):
             self._take_stepped(line, line.row)
 
     def _take_stepped(self, line: MetricsLine, row: Row) -> None:
+        step = line.step
         if line.shape is Shape.VERL and any(map(is_training_metric, row)):
-            # Training lines have much the same keys. A short one is an imitation, unless its like follows.
-            if len(row) < max(2, sum(map(is_training_metric, self._last_keys)) // 3):
-                before, self._short_line = self._short_line, line
-                if not (
-                    before and before.row and before.row.keys() == row.keys() and before.step != line.step
-                ):
-                    return
-                self.add(before.row, before.step)
+            if self._is_short(row) and not self._confirms_short_line(line, row):
+                return
             self._last_keys, self._short_line, self.finished = tuple(row), None, False
-        if line.shape is Shape.ROLLOUT:
-            self._rollout = line.step
+        elif line.shape is Shape.ROLLOUT:
+            self._rollout = step
+        elif line.shape is Shape.UPDATE and self._rollout is not None:
+            step = self._rollout
         row.pop("train/step", None)
-        self.add(
-            row, self._rollout if line.shape is Shape.UPDATE and self._rollout is not None else line.step
-        )
+        self.add(row, step)
+
+    def _is_short(self, row: Row) -> bool:
+        """verl's training lines all have much the same keys, and a model's imitation has few."""
+        return len(row) < max(2, sum(map(is_training_metric, self._last_keys)) // 3)
+
+    def _confirms_short_line(self, line: MetricsLine, row: Row) -> bool:
+        """Two alike in a row are a relaunch that logs less, and the first is then taken too."""
+        before, self._short_line = self._short_line, line
+        if not before or not before.row or before.row.keys() != row.keys() or before.step == line.step:
+            return False
+        self.add(before.row, before.step)
+        return True
 
     def _take_dict(self, row: Row | None) -> None:
-        launch = self._launch_for_dict()
+        launch = self._bars.launch_for_dict()
         if row is None:
             if launch.marks:
                 launch.marks.popleft()
             return
-        is_training = (
-            "loss" in row or "loss/policy_avg" in row or ("reward" in row and not self._prints_learning_rate)
-        )
+        has_loss = "loss" in row or "loss/policy_avg" in row
+        is_training = has_loss or ("reward" in row and not self._prints_learning_rate)
         has_own_step = not TRAINER_STEP_KEYS.isdisjoint(row) or "/" in str(row.get("iteration"))
         if self._is_imitation(row, launch, is_training=is_training, has_own_step=has_own_step):
             return
@@ -201,19 +189,12 @@ class ConsoleReader(RowRecorder, Reader):
             return False
         return not has_own_step or self._prints_learning_rate or bool(launch.row_steps) or len(row) < 3
 
-    def _launch_for_dict(self) -> Launch:
-        if self._training and (self._training.marked or self._training is self._drawn):
-            return self._training
-        if self._drawn and self._drawn.now.step < self._drawn.total:
-            return self._drawn
-        return self._training or self._barless
-
     def _place(self, row: Row, launch: Launch, *, is_training: bool) -> Moment | None:
         if is_training:
             moment = launch.place_training_row(as_number(row.get("epoch")))
             if moment and len(launch.row_steps) == 1:
                 self.relaunch(moment.step)
-            self._training, self.steps_inferred = launch, launch.inferred
+            self._bars.trainers, self.steps_inferred = launch, launch.inferred
             return moment
         if is_closing(row) or (len(row) > 2 and any(key.startswith("eval_") for key in row)):
             return launch.place_evaluation()

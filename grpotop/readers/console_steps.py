@@ -59,11 +59,6 @@ class Launch:
     def last_row_step(self) -> int:
         return self.row_steps[-1] if self.row_steps else 0
 
-    def is_continued_by(self, total: int, step: int, elapsed_seconds: float) -> bool:
-        return (
-            total == self.total and step >= self.now.step and elapsed_seconds >= self.now.elapsed_seconds > 0
-        )
-
     def draw(self, now: Moment, seconds_per_step: float | None, *, first: bool) -> None:
         if not first and not self.now.step and now.step > _RESUME_JUMP:
             self._base = now.step - 1

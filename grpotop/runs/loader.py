@@ -49,6 +49,7 @@ class Loader:
         self._hung: frozenset[Task] = frozenset()
         self._due: dict[str, float] = {}
         self._news = self._busy = True
+        self._at_rest_at = time.monotonic()
         self._crew.submit(self._jobs)
         for path in scope.folders + scope.files:
             self._catalog.add_root(path, is_folder=path in scope.folders)
@@ -115,7 +116,11 @@ class Loader:
             self._busy = self._news = True
             self._wake.set()
         # While a big load goes on, the screen is given a little at a time.
-        ready = not self._busy or not self.snapshot.runs or self._is_due("publish", _BUSY_PUBLISH_SECONDS)
+        # Each frame costs more as the data grows, so frames get rarer.
+        interval = max(_BUSY_PUBLISH_SECONDS, (time.monotonic() - self._at_rest_at) / 4)
+        ready = not self._busy or not self.snapshot.runs or self._is_due("publish", min(interval, 4.0))
+        if not self._busy:
+            self._at_rest_at = time.monotonic()
         if ready and (self._news or not self.snapshot.settled or self._is_due("states", _STATES_SECONDS)):
             self._update_snapshot()
 
