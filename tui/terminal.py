@@ -16,6 +16,7 @@ from grpotop.tui.state import View, ViewState
 from grpotop.widgets.palette import Depth
 
 _DEPTHS = {"truecolor": Depth.TRUE_COLOUR, "256": Depth.COLOURS_256, "standard": Depth.COLOURS_16}
+_ALLOCATIONS_A_COLLECTION = 10_000  # More than one slice of a log makes, so that reading sets off none.
 _PIPED_SIZE = (160, 45)
 
 
@@ -30,6 +31,7 @@ def run_app(loader: Loader, state: ViewState, *, ascii_only: bool) -> int:
 
     def settle_in() -> None:
         gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
         gc.enable()
         app.watch_files()
 

@@ -81,7 +81,9 @@ class History:
         for rows, _ in batch.columns.values():
             used[rows] = True
         if batch.columns:
-            self._rows.extend(batch.steps[used], batch.times[used])
+            steps, times = batch.steps[used], batch.times[used]
+            closes_step = np.append(steps[1:] != steps[:-1], True)
+            self._rows.extend(steps[closes_step], times[closes_step])
         for name, (rows, values) in batch.columns.items():
             if name not in self._columns:
                 self._columns[name] = Column(axis=self._rows)

@@ -93,6 +93,8 @@ class TensorBoardReader(Reader):
         has_step = octets[starts + 9] == 0x10
         steps, position, more = np.zeros(len(starts), np.int64), starts + 9 + has_step, has_step
         for shift in range(0, 35, 7):
+            if not more.any():
+                break
             steps |= (octets[position] & 0x7F).astype(np.int64) * more << shift
             position, more = position + more, more & (octets[position] >= 0x80)
         layout = unaligned(data, "<i8")[position]  # Three tags, each followed by a length.
@@ -135,14 +137,14 @@ class TensorBoardReader(Reader):
         return scalars
 
     def _take(self, scalars: _Scalars) -> None:
-        tags, steps = scalars["tag"], scalars["step"]
+        tags, steps, times, values = (scalars[field].copy() for field in ("tag", "step", "time", "value"))
         if _SLIME_REWARD in self._tags:
             steps = self._on_rollout_axis(tags, steps)
         order = tags.astype(np.int16).argsort(kind="stable")  # A radix sort, for so small a type.
         groups = np.split(order, np.flatnonzero(np.diff(tags[order])) + 1)
         named = ((self._tags.names[tags[rows[0]]], rows) for rows in groups)
-        columns = {name: (rows, scalars["value"][rows]) for name, rows in named if name not in _NOT_METRICS}
-        self.history.extend(Batch(steps, scalars["time"], columns))
+        columns = {name: (rows, values[rows]) for name, rows in named if name not in _NOT_METRICS}
+        self.history.extend(Batch(steps, times, columns))
 
     def _on_rollout_axis(self, tags: Ints, steps: Ints) -> Ints:
         """slime counts `train/` tags in updates. Each moves to the rollout that came before it."""

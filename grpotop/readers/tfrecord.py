@@ -63,11 +63,11 @@ def _good_run(data: bytes, position: int) -> Ints:
     starts, ends = edges[:-1] + _HEADER, edges[1:] - _FOOTER
     # A wrong length misplaces the payload's checksum, so the length's own need not be checked.
     sums, lengths = np.empty(len(starts), np.int64), ends - starts
-    for length in set(
-        lengths.tolist()
-    ):  # numpy cuts out payloads of one length far faster than slicing does.
-        alike = lengths == length
-        sums[alike] = list(map(crc32c, unaligned(data, f"V{length}")[starts[alike]].tolist()))
+    # numpy cuts out payloads of one length far faster than slicing does.
+    for length in np.unique(lengths).tolist():
+        alike = np.flatnonzero(lengths == length)
+        payloads = unaligned(data, f"V{length}")[starts[alike]].tolist()
+        sums[alike] = np.fromiter(map(crc32c, payloads), np.int64, len(alike))
     wrong = _masked(sums) != unaligned(data, "<u4")[ends]
     return edges[: wrong.argmax() + 1] if wrong.any() else edges
 
