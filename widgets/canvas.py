@@ -79,10 +79,9 @@ def _patches(old: Line, new: Line, y: int) -> Iterator[Patch]:
         elif changed:
             changed.append(segment)
         else:
-            same = commonprefix([was.text, segment.text]) if was and was.style is segment.style else ""
-            same = (
-                same if cells_in(segment.text) == len(segment.text) else ""
-            )  # Never split a wide character.
+            has_wide_characters = cells_in(segment.text) != len(segment.text)
+            comparable = was and was.style is segment.style and not has_wide_characters
+            same = commonprefix([was.text, segment.text]) if was and comparable else ""
             start, changed = x + len(same), [Segment(segment.text[len(same) :], segment.style)]
     if changed:
         yield start, y, changed

@@ -35,7 +35,7 @@ class Dialect:
 
 def table_dialect(head: bytes) -> Dialect | None:
     """How to read `head`, if it is the start of a table of metrics."""
-    lines = head.decode("utf-8-sig", "replace").splitlines(keepends=True)
+    lines = _text(head).splitlines(keepends=True)
     lines = [line for line in lines if line.strip(",; \t\r\n")]
     for index, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in "\t;,|":
@@ -47,10 +47,12 @@ def table_dialect(head: bytes) -> Dialect | None:
     return None
 
 
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\0", "?")  # Python 3.10's csv refuses NUL.
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
-    return next(
-        csv.reader([line.replace("\0", "").strip("\r\n")], delimiter=delimiter, skipinitialspace=True)
-    )
+    return next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))
 
 
 def _key(heading: str) -> str:
@@ -139,7 +141,7 @@ class TableReader(RowRecorder, Reader):
 
     def _records(self, lines: list[bytes]) -> Iterator[tuple[list[str], int]]:
         """Each whole record, and the number of lines read so far. A quoted cell may span lines."""
-        text = [line.decode("utf-8-sig", "replace").replace("\0", "?") for line in lines]
+        text = list(map(_text, lines))
         # Only a record that is still open reaches into the extra line.
         reader = csv.reader([*text, "\n"], delimiter=self._dialect.delimiter, skipinitialspace=True)
         try:

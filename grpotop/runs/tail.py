@@ -69,6 +69,8 @@ class Tail:
             if not same or (self._took_open_line and self._read(file, self.offset, 1) not in b"\r\n"):
                 return False
         elif self._leftover and not self._holds(file, self._leftover):
+            if self._reader.provisional:
+                return False
             self._behind = self._unfinished = True
         return all(self._holds(file, window) for window in self._damaged)
 
