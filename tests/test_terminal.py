@@ -9,6 +9,8 @@ import uuid
 
 import psutil
 import pytest
+from rich.console import Console
+from rich.text import Text
 
 from tests import writers
 from tests.support import wait_for, write
@@ -55,6 +57,25 @@ def test_a_new_checkpoint_arrives_on_screen(tmux, tmp_path):
     assert "Reward" in see(tmux, "step 20/1000")
     tmux("send-keys", "g", "1", "5", "Enter")
     assert "Metrics at step 15" in see(tmux, "at step 15")
+
+
+def test_patched_cells_equal_a_full_repaint(tmux, tmp_path):
+    def cells():
+        """Each character below the header, with its style."""
+        text = Text.from_ansi(tmux("capture-pane", "-p", "-e", "-N"))
+        segments = [segment for line in text.split()[1:] for segment in line.render(Console())]
+        return [(character, str(style)) for text, style, _ in segments for character in text]
+
+    start(tmux, tmp_path, "COLORTERM=truecolor ")
+    tmux("send-keys", "Left", "Left", "s", "L", "2", "Down", "1", "Left")
+    see(tmux, "Metrics at step 7")
+    tmux("send-keys", "Left", "o")
+    see(tmux, "outliers clipped")
+    patched = cells()
+    tmux("send-keys", "?")
+    see(tmux, "change view")
+    tmux("send-keys", "?")
+    assert wait_for(lambda: cells() == patched)
 
 
 @pytest.mark.parametrize("key", ["q", "C-c"])
