@@ -143,7 +143,7 @@ def test_a_pane_on_one_thing_in_pure_ascii(samples, options, words):
 
 
 def test_the_demo_opens_on_its_replay():
-    assert "replay of rollout-env  ● live" in in_subprocess("demo", "--once")
+    assert "replay-rollout-env  ● live" in in_subprocess("demo", "--once")
 
 
 def test_piping_to_head_is_quiet(samples):

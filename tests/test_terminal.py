@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 import uuid
 
 import psutil
@@ -48,7 +49,10 @@ def start(tmux, folder, before=""):
 
 
 def see(tmux, text):
-    return wait_for(lambda: text in (screen := tmux("capture-pane", "-p")) and screen)
+    try:
+        return wait_for(lambda: text in (screen := tmux("capture-pane", "-p")) and screen)
+    except AssertionError:
+        pytest.fail(f"never saw {text!r} on:\n{tmux('capture-pane', '-p')}")
 
 
 def test_a_new_checkpoint_arrives_on_screen(tmux, tmp_path):
@@ -71,7 +75,13 @@ def test_patched_cells_equal_a_full_repaint(tmux, tmp_path):
     see(tmux, "Metrics at step 7")
     tmux("send-keys", "Left", "o")
     see(tmux, "outliers clipped")
-    patched = cells()
+
+    def settled_cells():
+        before = cells()
+        time.sleep(0.3)
+        return before == cells() and before
+
+    patched = wait_for(settled_cells)
     tmux("send-keys", "?")
     see(tmux, "change view")
     tmux("send-keys", "?")

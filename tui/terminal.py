@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import shutil
 import signal
 import sys
@@ -21,6 +22,8 @@ _PIPED_SIZE = (160, 45)
 
 
 def run_app(loader: Loader, state: ViewState, *, ascii_only: bool) -> int:
+    for name in ("COLUMNS", "LINES"):  # Textual would believe these over the terminal, and ignore resizing.
+        os.environ.pop(name, None)
     app = Grpotop(loader, state, _depth(Console()), ascii_only=ascii_only or not _speaks_unicode())
 
     async def after_first_frame(pilot: Pilot[object]) -> None:

@@ -1,14 +1,13 @@
 """The base of every widget: lines of cells, which knows the spans that differ from the last frame."""
 
 from collections.abc import Callable, Iterator
-from os.path import commonprefix
 
 from rich.segment import Segment
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from grpotop.widgets.cells import Line, cells_in, fitted
+from grpotop.widgets.cells import Line, cells_in, fitted, shared_start
 from grpotop.widgets.palette import Depth, Palette, palette_for
 
 Painter = Callable[[int, int], list[Line]]
@@ -81,7 +80,7 @@ def _patches(old: Line, new: Line, y: int) -> Iterator[Patch]:
         else:
             has_wide_characters = cells_in(segment.text) != len(segment.text)
             comparable = was and was.style is segment.style and not has_wide_characters
-            same = commonprefix([was.text, segment.text]) if was and comparable else ""
+            same = shared_start([was.text, segment.text]) if was and comparable else ""
             start, changed = x + len(same), [Segment(segment.text[len(same) :], segment.style)]
     if changed:
         yield start, y, changed

@@ -31,6 +31,11 @@ def width_of(line: Iterable[Segment]) -> int:
     return len(text) if _NARROW.fullmatch(text) else sum(cells_in(segment.text) for segment in line)
 
 
+def shared_start(texts: Sequence[str]) -> str:
+    first, last = min(texts), max(texts)
+    return first[: next((index for index, char in enumerate(first) if char != last[index]), len(first))]
+
+
 def fitted(line: Line, width: int, padding: Style, fill: str = " ") -> Line:
     """Exactly `width` cells: padded, or cut with an ellipsis."""
     spare = width - width_of(line)

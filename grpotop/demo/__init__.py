@@ -26,7 +26,7 @@ def demo_folder(*, replay: bool) -> Iterator[Path]:
         folder = Path(name)
         bundle.extractall(folder)
         state = orjson.loads(next((folder / _REPLAYED).glob("*/trainer_state.json")).read_bytes())
-        log = folder / "replay of rollout-env" / "metrics.jsonl"
+        log = folder / "replay-rollout-env" / "metrics.jsonl"
         log.parent.mkdir()
         rows = [{**row, "max_steps": len(state["log_history"])} for row in state["log_history"]]
 

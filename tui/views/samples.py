@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from functools import lru_cache, partial
-from os.path import commonprefix
 
 from rich.segment import Segment
 
@@ -16,7 +15,7 @@ from grpotop.settings import positive_number
 from grpotop.tui.scene import Scene
 from grpotop.tui.state import SampleOrder, View
 from grpotop.tui.views.page import Page
-from grpotop.widgets.cells import Line, component_label, paragraph, span
+from grpotop.widgets.cells import Line, component_label, paragraph, shared_start, span
 from grpotop.widgets.glyphs import value_text
 from grpotop.widgets.listing import Heading, Rows
 from grpotop.widgets.palette import Palette
@@ -157,7 +156,7 @@ def _keys(scene: Scene, loaded: SamplePage) -> list[str | Heading]:
     for index in found:
         groups.setdefault(samples[index].prompt, []).append(str(index))
     # A system message that all prompts share would fill every heading.
-    shared = commonprefix(list(groups)).rfind("\n") + 1 if len(groups) > 1 else 0
+    shared = shared_start(list(groups)).rfind("\n") + 1 if len(groups) > 1 else 0
     rows: list[str | Heading] = []
     for prompt, keys in groups.items():
         rows += [Heading(_one_line(prompt[shared:][:600])), *keys]
