@@ -5,6 +5,7 @@ python -m benchmarks [--work FOLDER] [--repeats N] [CASE...]
 
 import argparse
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -127,9 +128,11 @@ def following(bench, viewer, kind, steps):
 
     def feed():
         for row in rows(steps + 15, steps + 1):
+            offset = random.random()  # At a steady beat, appends would keep time with the viewer's polling.
+            time.sleep(offset)
             moment = time.monotonic()
             append(folder / FILES[kind], kind, [row])
-            time.sleep(2)
+            time.sleep(2 - offset)
             output = pane.since(moment)
             sizes.append(sum(len(data) for _, data in output) / 1000)
             delays.append(next((when - moment for when, data in output if len(data) > 400), 2))
@@ -172,7 +175,7 @@ def breadth(bench):
     def measure(pane):
         seconds = first_chart(pane)
         pane.wait_until_idle()
-        return seconds, key_milliseconds(pane, "Down"), 100 * pane.cpu_share(lambda: time.sleep(5))
+        return seconds, key_milliseconds(pane, "Down"), 100 * pane.cpu_share(lambda: time.sleep(10))
 
     folders = {
         "one small run": bench.logs.run("trainer state", 763),

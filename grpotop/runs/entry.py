@@ -22,7 +22,7 @@ class Entry:
         self._custom_roles = custom_roles
         self._parts: list[Part] = []
         self._health = Health()
-        self._checked, self._rest_until = False, 0.0
+        self.checked, self._rest_until = False, 0.0
         self.refresh()
         self._shown = self._run
 
@@ -32,15 +32,15 @@ class Entry:
 
     def refresh(self) -> None:
         if self.group.parts != self._parts:
-            self._parts, self._checked = list(self.group.parts), False
+            self._parts, self.checked = list(self.group.parts), False
             self._run, self._signs = assemble(self.group.home, self._parts, self._custom_roles)
 
     def check_if_due(self, diagnose: Callable[[Run], Health]) -> None:
-        if self._checked or self._run.loaded < 1 or time.monotonic() < self._rest_until:
+        if self.checked or self._run.loaded < 1 or time.monotonic() < self._rest_until:
             return
         started = time.thread_time()
         health = diagnose(self._run)
-        self._health, self._checked = self._health if health == self._health else health, True
+        self._health, self.checked = self._health if health == self._health else health, True
         self._rest_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - started)
 
     def run(self, presence: Presence, now: float) -> Run:

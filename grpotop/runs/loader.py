@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from grpotop.analysis.roles import CustomRoles
-from grpotop.model import Health, Run, Snapshot
+from grpotop.model import Health, Run, Snapshot, State
 from grpotop.runs.catalog import Catalog
 from grpotop.runs.crew import Crew, Priority, Task
 from grpotop.runs.events import Events
@@ -48,7 +48,7 @@ class Loader:
         self._jobs, self._gpus = Jobs(), Gpus()
         self._hung: frozenset[Task] = frozenset()
         self._due: dict[str, float] = {}
-        self._news = self._busy = True
+        self._news = self._busy = self._watches_are_stale = True
         self._at_rest_at = time.monotonic()
         self._crew.submit(self._jobs)
         for path in scope.folders + scope.files:
@@ -121,11 +121,20 @@ class Loader:
         ready = not self._busy or not self.snapshot.runs or self._is_due("publish", min(interval, 4.0))
         if not self._busy:
             self._at_rest_at = time.monotonic()
-        if ready and (self._news or not self.snapshot.settled or self._is_due("states", _STATES_SECONDS)):
+        if ready and (self._news or not self.snapshot.settled or self._may_have_aged()):
             self._update_snapshot()
+
+    def _may_have_aged(self) -> bool:
+        """With no news, only a live run can change its state, or a check that had to wait come due."""
+        if not self._is_due("states", _STATES_SECONDS):
+            return False
+        return self._roster.has_stale_checks or any(
+            run.progress.state is State.LIVE for run in self.snapshot.runs
+        )
 
     def _absorb(self, task: Task) -> None:
         self._catalog.absorb(task)
+        self._watches_are_stale |= task is not self._gpus
         if self.snapshot.settled and task not in (self._jobs, self._gpus):
             self._catalog.heat(task)
         if isinstance(task, Source) and task.result.logs:
@@ -172,7 +181,8 @@ class Loader:
                 self._crew.submit(self._jobs)
             if self._is_due("gpus", _GPUS_SECONDS):
                 self._crew.submit(self._gpus, Priority.FOLDER)
-        if self.snapshot.settled and self._is_due("watch", _WATCH_SECONDS):
+        if self.snapshot.settled and self._watches_are_stale and self._is_due("watch", _WATCH_SECONDS):
+            self._watches_are_stale = False
             self._events.watch(self._catalog.folders_to_watch())
 
     def _is_due(self, chore: str, every_seconds: float) -> bool:

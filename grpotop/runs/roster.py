@@ -41,6 +41,10 @@ class Roster:
             entry.awaits_first_check for entry in self._entries.values()
         )
 
+    @property
+    def has_stale_checks(self) -> bool:
+        return self._diagnose is not None and not all(entry.checked for entry in self._entries.values())
+
     def take_reading(self, source: Path, reading: Reading, *, at_start: bool = False) -> None:
         self._must_regroup |= self._inventory.take(source, reading, at_start=at_start)
         self._must_refresh = True
