@@ -228,7 +228,7 @@ def endurance(bench):
                 time.sleep(0.005)
             if row["step"] in (2000, 12_000):
                 sizes.append(pane.megabytes("VmRSS"))
-    report("Memory growth over 10,000 updates (their data is 5 MB)", sizes[1] - sizes[0], "MB")
+    report("Memory growth over 10,000 updates (their data is 2.6 MB)", sizes[1] - sizes[0], "MB")
 
 
 CASES = {

@@ -221,3 +221,17 @@ def test_watching_leaves_the_files_as_they_were(trl_runs):
         time.sleep(0.3)
         assert len(loader.snapshot.runs) == 10
     assert fingerprint() == before
+
+
+def test_a_folder_that_cannot_be_listed_is_reported_and_passed_over(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if os.fspath(path).endswith("locked"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path)
+
+    for name in ("locked", "open"):
+        write(tmp_path / name / "metrics.jsonl", made("metrics.jsonl", 5))
+    monkeypatch.setattr(os, "scandir", scandir)
+    with watching(tmp_path) as loader:
+        assert [run.name for run in loader.snapshot.runs] == ["open"]
+        assert loader.snapshot.notices == (f"{tmp_path / 'locked'}: permission denied",)
