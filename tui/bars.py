@@ -33,7 +33,7 @@ def footer(scene: Scene, width: int) -> Line:
     state, palette = scene.state, scene.palette
     if state.asking:
         question = " Go to step: " if state.asking is Asking.STEP else " Find: "
-        typed = [Segment(question, palette.ink(palette.accent, bold=True)), span(state.typed, palette.strong)]
+        typed = [Segment(question, palette.heading), span(state.typed, palette.strong)]
         caret = Segment(" ", palette.ink(palette.text, reverse=True))
         return spread(
             [*typed, caret],
@@ -82,7 +82,7 @@ def _hint(key: Key, state: ViewState, palette: Palette) -> Line:
     word = "compare" if key.hint == "pin" and state.filter_target is Pane.RUNS else key.hint
     word = "metric" if key.hint == "move" and state.focus is Pane.METRICS and not state.help else word
     label = "".join(key.label.split()[:2])
-    return [Segment(f" {label}", palette.ink(palette.accent, bold=True)), Segment(f" {word} ", palette.quiet)]
+    return [Segment(f" {label}", palette.heading), Segment(f" {word} ", palette.quiet)]
 
 
 def _modes(scene: Scene) -> list[str]:

@@ -100,7 +100,7 @@ class Dashboard(Screen[None]):
         else:
             self._line(
                 self.header,
-                lambda width: [span(" grpotop", scene.palette.ink(scene.palette.accent, bold=True))],
+                lambda width: [span(" grpotop", scene.palette.heading)],
             )
 
     def has_sidebar(self, scene: Scene, width: int) -> bool:

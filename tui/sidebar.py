@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from rich.segment import Segment
 
-from grpotop.analysis.summary import matching_metrics
+from grpotop.analysis.summary import done_text, matching_metrics
 from grpotop.formatting import number
 from grpotop.model import Role, Roles, Run
 from grpotop.tui.charts import look_of
@@ -36,13 +36,10 @@ def run_rows(scene: Scene) -> Rows:
 
     def draw(key: str, width: int) -> Line:
         run = scene.runs_by_key[key]
-        fraction, reward, alarms = (
-            run.progress.fraction,
-            run.series(Role.REWARD).at(None),
-            badge(run, palette),
+        reward, alarms = run.series(Role.REWARD).at(None), badge(run, palette)
+        facts = f"{done_text(run):>5}" + (
+            f"{'' if reward is None else number(reward, 3):>8}" if width > 32 else ""
         )
-        progress = f"{int(fraction * 100)}%" if fraction is not None else ""
-        facts = f"{progress:>5}" + (f"{'' if reward is None else number(reward, 3):>8}" if width > 32 else "")
         return [
             state_mark(run, palette),
             mark_of(run, scene),

@@ -171,25 +171,22 @@ class ChartPanel:
         edge = ("━", palette.ink(palette.accent)) if active else ("─", palette.ink(palette.border))
         cells: list[tuple[str, Style]] = [edge] * (plot.margin + plot.width)
 
-        def write(cell: int | None, label: str, style: Style, room: int) -> None:
+        def write(cell: int | None, label: str, style: Style) -> None:
             if cell is not None and len(label) <= len(cells):
                 start = min(max(0, plot.margin + cell - len(label) // 2), len(cells) - len(label))
-                if all(other is edge for other in cells[max(0, start - room) : start + len(label) + room]):
+                if all(other is edge for other in cells[start : start + len(label)]):
                     cells[start : start + len(label)] = [(character, style) for character in label]
 
         axis = plot.axis
-        write(cursor_cell, f" {self.cursor} ", palette.ink(palette.text, bold=True, reverse=True), 0)
+        write(cursor_cell, f" {self.cursor} ", palette.ink(palette.text, bold=True, reverse=True))
         for step, severity in self.chart.onsets:
             write(
-                axis.cell_of(axis.x_of(step)),
-                SEVERITY[severity],
-                palette.ink(palette.of_severity(severity)),
-                0,
+                axis.cell_of(axis.x_of(step)), SEVERITY[severity], palette.ink(palette.of_severity(severity))
             )
         for step in self.chart.restarts:
-            write(axis.cell_of(axis.x_of(step)), "↻", palette.strong, 0)
+            write(axis.cell_of(axis.x_of(step)), "↻", palette.strong)
         for x, label in x_ticks(axis.first, axis.last, plot.width, as_time=axis.clock is not None):
-            write(axis.cell_of(x), f" {label} ", palette.quiet, 0)
+            write(axis.cell_of(x), f" {label} ", palette.quiet)
         return [
             Segment("".join(cell[0] for cell in run), style)
             for style, run in groupby(cells, lambda cell: cell[1])

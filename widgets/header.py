@@ -2,7 +2,7 @@
 
 from rich.segment import Segment
 
-from grpotop.analysis.summary import age_text, step_text
+from grpotop.analysis.summary import age_text, done_text, step_text
 from grpotop.formatting import count, duration, number
 from grpotop.model import Run, Severity
 from grpotop.widgets.cells import Line, shortened, span, spread, width_of
@@ -23,7 +23,7 @@ def header(run: Run, now: float, width: int, palette: Palette) -> Line:
         room = width - 1 - width_of(facts) - width_of(right)
         if room >= min(len(run.name), 12 + 6 * detail):
             break
-    name = span(" " + shortened(run.name, max(4, room)), palette.ink(palette.accent, bold=True))
+    name = span(" " + shortened(run.name, max(4, room)), palette.heading)
     return spread([name, *facts], right, width, palette.plain)
 
 
@@ -38,7 +38,7 @@ def _facts(run: Run, now: float, detail: int, palette: Palette) -> list[Line]:
             if detail > 2
             else []
         )
-        facts.append([*bar, Segment(f"{' ' * bool(bar)}{int(progress.fraction * 100)}%", palette.plain)])
+        facts.append([*bar, Segment(f"{' ' * bool(bar)}{done_text(run)}", palette.plain)])
     if progress.seconds_per_step and detail > 1:
         facts.append(
             [Segment(number(progress.seconds_per_step, 2), palette.plain), Segment(" s/step", label)]

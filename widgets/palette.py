@@ -53,6 +53,10 @@ class Palette:
         return self.ink(self.text, bold=True)
 
     @property
+    def heading(self) -> Style:
+        return self.ink(self.accent, bold=True)
+
+    @property
     def quiet(self) -> Style:
         return self.ink(self.muted)
 

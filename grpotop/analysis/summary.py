@@ -33,6 +33,12 @@ def step_text(run: Run) -> str:
     return f"{text}/{limit}" if limit else text
 
 
+def done_text(run: Run) -> str:
+    """How far along the run is, rounded down so that 100% means over. Empty where its end is unknown."""
+    fraction = run.progress.fraction
+    return "" if fraction is None else f"{int(fraction * 100)}%"
+
+
 def reward_text(run: Run) -> str:
     reward = run.series(Role.REWARD).at(None)
     return MISSING if reward is None else number(reward)

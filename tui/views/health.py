@@ -89,5 +89,5 @@ def _coverage(health: Health, width: int, palette: Palette) -> list[Line]:
     for title, texts in sections.items():
         if texts:
             body = [line for text in texts for line in paragraph(text, width, palette.quiet, indent=2)]
-            lines += [[Segment(title, palette.ink(palette.accent, bold=True))], *body]
+            lines += [[Segment(title, palette.heading)], *body]
     return lines

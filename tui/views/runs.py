@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rich.segment import Segment
 
-from grpotop.analysis.summary import age_text, step_text
+from grpotop.analysis.summary import age_text, done_text, step_text
 from grpotop.analysis.trend import Change, change
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
@@ -68,7 +68,7 @@ def _recent_column(title: str, cells: int, role: Role, least_width: int = 0) -> 
 
 
 def _done(run: Run, now: float) -> str:
-    return value_text(None) if run.progress.fraction is None else f"{int(run.progress.fraction * 100)}%"
+    return done_text(run) or value_text(None)
 
 
 COLUMNS = (
@@ -160,7 +160,7 @@ def _settings(runs: Sequence[Run], selected: Run, width: int, palette: Palette) 
     if len(runs) > 1:
         names = _differing(names, runs)
     title = f"Settings that differ among {len(runs)} runs" if len(runs) > 1 else "Settings"
-    lines = [[Segment(title, palette.ink(palette.accent, bold=True))]]
+    lines = [[Segment(title, palette.heading)]]
     if not names:
         return [*lines, [Segment("  None of those that the logs record.", palette.quiet)]]
     label_cells = min(max(map(len, names)) + 3, width // 2)
@@ -176,7 +176,7 @@ def _settings(runs: Sequence[Run], selected: Run, width: int, palette: Palette) 
                 palette.quiet,
             )
         )
-    if len(shown) < len(runs):  # What differs only among hidden runs would look like a mistake.
+        # What differs only among hidden runs would look like a mistake.
         names = _differing(names, shown) or names
     cells = min(28, (width - label_cells) // len(shown))
 
@@ -205,7 +205,7 @@ def _sources(scene: Scene, width: int) -> list[Line]:
     run, palette = scene.run, scene.palette
     lines = [
         [
-            Segment("Sources", palette.ink(palette.accent, bold=True)),
+            Segment("Sources", palette.heading),
             span(f"  {shortened(str(run.path), width - 9)}", palette.quiet),
         ]
     ]

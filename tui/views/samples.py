@@ -142,11 +142,12 @@ def _totals(run: Run, loaded: SamplePage) -> list[float]:
 
 
 def _keys(scene: Scene, loaded: SamplePage) -> list[str | Heading]:
-    samples, order, totals = loaded.samples, scene.state.sample_order, _totals(scene.run, loaded)
+    samples, order = loaded.samples, scene.state.sample_order
     found = [
         index for index, one in enumerate(samples) if scene.passes(View.SAMPLES, one.prompt, one.completion)
     ]
     if order is not SampleOrder.BY_PROMPT:
+        totals = _totals(scene.run, loaded)
         found.sort(
             key=lambda index: (totals[index], samples[index].advantage or 0),
             reverse=order is SampleOrder.BEST,
@@ -189,7 +190,7 @@ def _caveat(run: Run, loaded: SamplePage) -> str:
 @lru_cache(maxsize=4)
 def _text(sample: Sample, caveat: str, palette: Palette, width: int) -> list[Line]:
     scores = {**sample.rewards, **({} if sample.advantage is None else {"advantage": sample.advantage})}
-    heading = palette.ink(palette.accent, bold=True)
+    heading = palette.heading
     return [
         *(paragraph(caveat, width, palette.ink(palette.warning)) if caveat else []),
         *paragraph(
