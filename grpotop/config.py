@@ -10,7 +10,7 @@ from typing import Any
 from platformdirs import user_config_path
 
 from grpotop.analysis.roles import CustomRoles
-from grpotop.console_text import names_a_secret
+from grpotop.credentials import ends_like_a_credential
 from grpotop.errors import UsageError
 from grpotop.model import Kind
 from grpotop.terms import Role
@@ -85,7 +85,7 @@ def _switch(value: object) -> bool:
 
 
 def _settings(value: object) -> tuple[str, ...]:
-    if secret := next(filter(names_a_secret, _texts(value)), None):
+    if secret := next(filter(ends_like_a_credential, _texts(value)), None):
         raise ValueError(f"{secret!r} is named like a credential, and those are never shown")
     return tuple(_texts(value))
 

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
+from grpotop.credentials import without_credentials
 from grpotop.formatting import printable
 
-MASK = "***"
 ACTOR_TAG = re.compile(r"\([^()]{0,80}pid=\d+[^()]{0,40}\)")
 """What Ray puts before each line of an actor."""
 LEADING_BAR = re.compile(r".{0,200}?%\|[^|]*\| *[\d.]+\w?/[\d.]+\w? \[[^\]]*\] *")
@@ -31,37 +31,6 @@ _TAG = re.compile(
     re.VERBOSE,
 )
 _REPEATED = re.compile(r"\s*\[repeated \d+x across cluster\].*")
-_KEY_SHAPES = re.compile(
-    r"""(?<![A-Za-z0-9])(?:
-        (?:hf|api_org|gh[pousr])_[A-Za-z0-9]{16,} | (?:wandb_v1|github_pat)_\w{16,}
-        | (?:sk|glpat|xox[a-z])-[\w-]{16,} | A[KS]IA[A-Z0-9]{16} | AIza[\w-]{30,}
-        | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+
-        # W&B's older keys look like a commit, which stands in a path or after its name.
-        | (?<![/@])(?<!commit[ =])(?<!commit:\ )[0-9a-f]{40}(?![A-Za-z0-9])
-    )""",
-    re.VERBOSE,
-)
-_AFTER_A_LABEL = re.compile(
-    r"""( \bbearer\s+ | authorization\W{1,6}(?:basic|token)\s+ | hooks\.slack\.com/services/
-        | (?:wandb|swanlab)\s+login\s+(?:--relogin\s+)?(?!-) )[\w.~+/=-]{6,}""",
-    re.VERBOSE | re.IGNORECASE,
-)
-# A password, a token in the user's place, or a signature.
-_IN_A_URL = re.compile(
-    r"(://[^/\s:@]*:)[^/\s]+(?=@)|(://)[^/\s:@]{16,}(?=@)|([?&][\w-]{0,20}(?i:sig|signature)=)[^\s&\"']+"
-)
-_SECRET_NAME = r"token|key|secret|passw(?:or)?d|passphrase|pwd|credentials?"
-_SECRET_SETTING = re.compile(
-    rf"""(?P<label> (?:{_SECRET_NAME}) (?: \\?["']?\s*[:=]\s* | \s\.{{3,}}\s )
-                  | --[\w.-]{{0,60}}?(?:{_SECRET_NAME}) (?:["'],\s*|\s+)(?!["']?-) )
-        (?P<value> \\?"[^"]*"? | '[^']*'? | [^\s,&"']+ )""",
-    re.VERBOSE | re.IGNORECASE,
-)
-# Unset values, small numbers such as `time_per_token=0.02`, and a tokenizer's special tokens.
-_NO_SECRET = re.compile(
-    r"""["']?(?:none|null|true|false|-?\d{0,6}(?:\.\d+)?(?:e-?\d+)?|<[^\s]*>|\[[A-Z]+\])["']?[)}\]]*""",
-    re.IGNORECASE,
-)
 
 
 class Untagged(NamedTuple):
@@ -95,19 +64,5 @@ def without_repeat_count(text: str) -> str:
 
 
 def safe_line(text: str) -> str:
-    """Escapes go first, as one could stand in the middle of a key."""
-    text = _KEY_SHAPES.sub(MASK, without_escapes(text))
-    text = _AFTER_A_LABEL.sub(rf"\1{MASK}", _IN_A_URL.sub(rf"\1\2\3{MASK}", text))
-    return printable(_SECRET_SETTING.sub(_mask_setting, text).expandtabs(4))
-
-
-def _mask_setting(match: re.Match[str]) -> str:
-    value = match["value"]
-    if "pass" not in match["label"].lower() and _NO_SECRET.fullmatch(value):
-        return match[0]
-    quote = value[0] if value[0] in "\"'" else ""
-    return f"{match['label']}{quote}{MASK}{quote}"
-
-
-def names_a_secret(setting: str) -> bool:
-    return bool(re.search(rf"(?:{_SECRET_NAME})$", setting, re.IGNORECASE))
+    """Remove a line's escapes and mask its credentials. An escape could stand in the middle of a key."""
+    return printable(without_credentials(without_escapes(text)).expandtabs(4))

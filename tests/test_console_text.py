@@ -30,10 +30,38 @@ SECRET = "Zq7xK2mPv9Lw4Rt8Yb3Nc6Hd"
         f"https://bucket.host/weights?X-Amz-Signature={SECRET}",
         f"git clone https://{SECRET}@host/repo",
         f"overrides: ['seed=1', '+reward.api_key={SECRET}']",
+        f"Using the API key {SECRET} for the judge",
+        f"api_keys=['{SECRET}', '{SECRET}']",
+        f"<api_key>{SECRET}</api_key>",
+        f"HF_TOKEN_READ={SECRET}",
+        f"full_key: {SECRET}",
+        f"MIIEvQIBADANBgkq{SECRET}{SECRET}",
     ],
 )
 def test_credentials_are_masked(line):
     assert (SECRET[9:] in safe_line(line), "***" in safe_line(line)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "os.environ['JUDGE_API_KEY'] = 'opensesame'",
+        'os.environ.setdefault("JUDGE_API_KEY", "opensesame")',
+        'key = os.getenv("JUDGE_API_KEY", "opensesame")',
+        "api_key: str = 'opensesame'",
+        "api_key: Optional[SecretStr] = SecretStr('opensesame')",
+        "Judge(api_key=pydantic.SecretStr('opensesame'))",
+        "token=b'opensesame'",
+        "token=['opensesame']",
+        "│ api_key │ opensesame │",
+        "| judge.api_key   | opensesame |",
+        "API_KEY_2\topensesame",
+        "'secret' => 'opensesame'",
+        "judge_key: opensesame",
+    ],
+)
+def test_a_value_of_no_known_shape_is_masked_however_it_is_assigned(line):
+    assert "opensesame" not in safe_line(line)
 
 
 def test_a_bare_wandb_key_is_masked_and_a_commit_in_a_path_is_not():
@@ -52,6 +80,12 @@ def test_a_bare_wandb_key_is_masked_and_a_commit_in_a_path_is_not():
         "hub_token=None, eos_token='<|im_end|>', max_new_tokens=512",
         "see https://host:8000/docs or mail me@host",
         "task-specific-reward-function",
+        "    full_key: actor_rollout_ref.actor.fsdp2.foo",
+        "    full_key: trainer.logger[0]",
+        "{'prompt_key': 'prompt', 'reward_fn_key': 'data_source'}",
+        "api_key: str | None = None",
+        "eos token set for /models/Qwen2ForCausalLM7B",
+        "Skipping monkey patch for Qwen25ForCausalLM",
     ],
 )
 def test_ordinary_lines_stay_as_they_are(line):

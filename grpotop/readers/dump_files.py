@@ -12,6 +12,7 @@ from grpotop.errors import UnreadableError
 from grpotop.readers.batch import Row
 from grpotop.readers.limits import MAX_DUMP_BYTES, MAX_DUMP_LINE_BYTES
 from grpotop.readers.rows import BOM, parse_json
+from grpotop.readers.sample_keys import masked_bytes
 from grpotop.readers.sample_shapes import COMPLETION_KEYS
 from grpotop.readers.samples import completion_of
 
@@ -41,7 +42,8 @@ def parquet_completions(file: BinaryIO) -> Iterator[list[bytes]]:
         name = next((name for name in COMPLETION_KEYS if name in batch.schema.names), None)
         with _parquet_errors():
             if name and (DataType.is_string(batch[name].type) or DataType.is_large_string(batch[name].type)):
-                texts = [text or b"" for text in batch[name].cast(DataType.large_binary()).to_pylist()]
+                encoded = batch[name].cast(DataType.large_binary()).to_pylist()
+                texts = [masked_bytes(text or b"") for text in encoded]
             else:
                 cells = _cells(batch[name]) if name else [None] * batch.num_rows
                 texts = [completion_of({COMPLETION_KEYS[0]: cell}).encode(errors="replace") for cell in cells]

@@ -10,6 +10,7 @@ from grpotop.metric_names import names_a_reward, words
 from grpotop.readers.batch import Row, as_number
 from grpotop.readers.layout import kind_keys, marks_evaluation
 from grpotop.readers.rows import BOM, parse_json
+from grpotop.readers.sample_keys import masked_text
 from grpotop.readers.sample_shapes import (
     ADVANTAGE_KEYS,
     COMPLETION_KEYS,
@@ -77,7 +78,9 @@ def step_in(line: bytes) -> int | None:
 
 def completion_of(row: Row) -> str:
     cell = first_of(row, COMPLETION_KEYS)
-    return cell if isinstance(cell, str) and not cell.startswith(("[{", "{")) else text_of(turns_of(cell))
+    if isinstance(cell, str) and not cell.startswith(("[{", "{")):
+        return masked_text(cell)
+    return text_of(turns_of(cell))
 
 
 def training_rows(rows: Iterable[Row]) -> list[Row]:
@@ -104,7 +107,7 @@ def as_sample(row: Row, scoring: Scoring) -> Sample:
         reward=rewards[total_name] if total_name else sum(weighted) if rewards else None,
         rewards=rewards,
         advantage=_advantage(first_of(row, ADVANTAGE_KEYS)),
-        ground_truth=None if truth is None else str(truth),
+        ground_truth=None if truth is None else masked_text(str(truth)),
         extras={name: value for name, value in others if value is not None and not name.endswith("step")},
         reward_is_sum=not total_name and not weights and len(rewards) > 1,
     )

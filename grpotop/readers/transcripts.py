@@ -1,20 +1,26 @@
 """Plain text, or chat messages with reasoning and tool calls, as a list of turns."""
 
 from grpotop.readers.rows import parse_json
+from grpotop.readers.sample_keys import masked_text
 from grpotop.sample_model import Turn
 
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _MAX_DEPTH = 8
 
 
-def turns_of(value: object, depth: int = 0) -> list[Turn]:
+def turns_of(value: object) -> list[Turn]:
+    """Read a prompt or a completion as turns, with any keys in it masked."""
+    return [Turn(turn.label, masked_text(turn.text)) for turn in _turns(value, 0)]
+
+
+def _turns(value: object, depth: int) -> list[Turn]:
     match _decoded(value):
         case None:
             return []
         case _ if depth > _MAX_DEPTH:
             return [Turn("", "…")]
         case list(parts):
-            return [turn for part in parts for turn in turns_of(part, depth + 1)]
+            return [turn for part in parts for turn in _turns(part, depth + 1)]
         case {"role": role, **rest}:
             return _message(str(role), rest, depth)
         case {"text": str(text)}:
@@ -46,7 +52,7 @@ def _decoded(value: object) -> object:
 def _message(role: str, fields: dict[object, object], depth: int) -> list[Turn]:
     turns = [Turn("reasoning", str(fields[key])) for key in _REASONING_KEYS if fields.get(key)][:1]
     label = f"result of {fields['name']}" if role == "tool" and fields.get("name") else role
-    parts = turns_of(fields.get("content"), depth + 1)
+    parts = _turns(fields.get("content"), depth + 1)
     turns += [part for part in parts if part.label]
     if said := "\n".join(part.text for part in parts if not part.label):
         turns.append(Turn(label, said))

@@ -1,0 +1,149 @@
+"""Masks credentials in text from a run.
+
+Samples lose only keys of a known shape, because code that a model wrote must stay as it is. Console lines
+also lose any value that is named as a secret. The callback imports this, so it needs the standard library
+alone.
+"""
+
+import re
+from bisect import bisect_right
+
+MASK = "***"
+
+# Each pattern's group is the secret. They are written in the syntax that Python and RE2 share.
+_KEY_SHAPES = (
+    r"((?:hf|api_org|gh[pousr]|gsk|[sr]k_live)_[A-Za-z0-9]{16,})",
+    r"((?:wandb_v1|github_pat)_\w{16,})",
+    # These prefixes also end ordinary words. A word begins after a colour or a spelled-out line end too.
+    r"(?:\b|_|\\[nrt]|[\[;]\d{0,3}m)((?:sk|xai|glpat|xox[a-z])-[\w-]{16,})",
+    r"(A[KS]IA[A-Z0-9]{16})\b",
+    r"(AIza[\w-]{30,})",
+    r"(eyJ[\w-]{8,500}\.[\w-]{8,}\.[\w-]+)",
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)*([\w+/=\\\s]{40,}[\w+/=])",
+    # These keys have no prefix, so only their length beside their label tells them from a checksum.
+    r"(?i:wandb)[\w.\s\"'=:(\[\]-]{0,40}?\b([0-9a-f]{40})\b",
+    r"(?i:secret_?access_?key)[\s\"'=:\]\\]{1,8}([A-Za-z0-9+/]{40})",
+    r"(?i:bearer) ([\w.~+/=-]{20,})",
+    r"://[^/\s:@]{0,100}:([\w.~%+-]{12,})@",
+    r"hooks\.slack\.com/services/([\w/]{20,})",
+)
+KNOWN_KEY_PATTERN = "|".join(_KEY_SHAPES)
+_KNOWN_KEY = re.compile(KNOWN_KEY_PATTERN, re.ASCII)
+_SHORTEST_KEY_WITHOUT_DIGITS = 30  # Our own choice. A shorter one is more likely a name in some code.
+_PLAIN_WORDS = re.compile(r"[a-z]{1,15}(?:[_-][a-z]{1,15})+|[A-Z]{1,15}(?:_[A-Z]{1,15})+")
+
+_SECRET_NAME = r"token|key|secret|passw(?:or)?d|passphrase|pwd|credentials?"
+_ENDS_LIKE_A_CREDENTIAL = re.compile(rf"(?:{_SECRET_NAME})$", re.IGNORECASE)
+
+# W&B's older keys look like a commit, which stands in a path or after its name.
+_BARE_WANDB_KEY = re.compile(
+    r"(?<![A-Za-z0-9/@])(?<!commit[ =])(?<!commit: )[0-9a-f]{40}(?![A-Za-z0-9])", re.ASCII
+)
+_LINE_OF_A_PRIVATE_KEY = re.compile(r"(?<!\S)(?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d)[A-Za-z0-9+/]{64,76}$")
+_AFTER_A_LABEL = re.compile(
+    r"""( \bbearer\s+ | authorization\W{1,6}(?:basic|token)\s+ | hooks\.slack\.com/services/
+        | (?:wandb|swanlab)\s+login\s+(?:--relogin\s+)?(?!-) )[\w.~+/=-]{6,}""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# A password, a token in the user's place, or a signature.
+_IN_A_URL = re.compile(
+    r"(://[^/\s:@]*:)[^/\s]+(?=@)|(://)[^/\s:@]{16,}(?=@)|([?&][\w-]{0,20}(?i:sig|signature)=)[^\s&\"']+"
+)
+_NAME_AND_VALUE_AS_ARGUMENTS = re.compile(
+    rf"""(?P<label> \( \s*["'][\w.-]{{0,60}}?(?:{_SECRET_NAME})["'],\s* )  # getenv("API_KEY", "default")
+        (?P<value> "[^"]*"? | '[^']*'? )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SECRET_SETTING = re.compile(
+    rf"""(?P<label>
+            (?: (?:{_SECRET_NAME}) (?:_\d+)? (?:\\?["']\]?)?                 # API_KEY_2, environ["API_KEY"]
+                (?: :\s*[\w.\[]{{0,30}}(?:str|bytes|any)[\]|\sa-z]{{0,12}}=   # key: str | None =
+                  | \s*(?: :?=>? | : | -> | [│┃|](?=\s) )                    # An assignment, or a table
+                  | \s\.{{3,}}(?=\s) | \t ) \s*                              # Megatron's list
+              | --[\w.-]{{0,60}}?(?:{_SECRET_NAME}) (?:["'],\s*|\s+)(?!["']?-) )
+            (?: (?:[\w.]{{0,40}}\(|\[){{0,3}} [bfru]{{0,2}} (?=\\?["']) )?   # SecretStr(, a list, or b
+        )
+        (?P<value> \\?"[^"]*"? | '[^']*'? | [^\s,&"']+ )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# However else it is written, a long run of letters and digits soon after such a name is taken for a secret.
+_SOON_AFTER_A_NAME = re.compile(
+    rf"(?:(?<![a-z])|(?=[A-Z]))(?i:{_SECRET_NAME}|apikey|(?:api_?key|secret|password|(?:access|hf)_token)s)"
+    r"(?![a-z])(?=([^/]{1,60}))"
+)
+_RANDOM_WORD = re.compile(r"(?<![A-Za-z0-9])(?=(?:[A-Za-z]*\d){2})(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
+
+# Unset values, small numbers such as `time_per_token=0.02`, and a tokenizer's special tokens.
+_NO_SECRET = re.compile(
+    r"""["']?(?:none|null|true|false|-?\d{0,6}(?:\.\d+)?(?:e-?\d+)?|<[^\s]*>|\[[A-Z]+\])["']?[)}\]]*""",
+    re.IGNORECASE,
+)
+# A key is also the name of a field, as in `full_key: trainer.logger` or `prompt_key='question'`.
+_BEFORE_THE_KEY_OF_A_FIELD = re.compile(
+    r"(?<![a-z])(?:full|prompt|input|output|label|answer|response|text|messages|image|video|audio|metadata"
+    r"|fn|reward|tool|metric|sort|primary|missing|unexpected|unknown)[_ -]\Z",
+    re.IGNORECASE,
+)
+_WORD_OF_A_FIELD = re.compile(r"[a-z]{0,20}\d{0,4}[a-z]{0,4}|[A-Z]{1,20}")
+
+
+def without_known_keys(text: str) -> str:
+    """Mask the keys that can be known by their shape, and leave all else as it is."""
+    return _KNOWN_KEY.sub(_mask_known_key, text)
+
+
+def without_credentials(line: str) -> str:
+    """Mask every key in a line of a console, and every value that is named as a secret."""
+    line = without_known_keys(line)
+    line = _BARE_WANDB_KEY.sub(MASK, line)
+    line = _LINE_OF_A_PRIVATE_KEY.sub(MASK, line)
+    line = _IN_A_URL.sub(rf"\1\2\3{MASK}", line)
+    line = _AFTER_A_LABEL.sub(rf"\1{MASK}", line)
+    line = _mask_random_words_after_names(line)
+    line = _NAME_AND_VALUE_AS_ARGUMENTS.sub(_mask_setting, line)
+    return _SECRET_SETTING.sub(_mask_setting, line)
+
+
+def ends_like_a_credential(name: str) -> bool:
+    return bool(_ENDS_LIKE_A_CREDENTIAL.search(name))
+
+
+def _mask_known_key(match: re.Match[str]) -> str:
+    assert match.lastindex
+    secret = match[match.lastindex]
+    has_digit = any(character.isdigit() for character in secret)
+    if not has_digit and (len(secret) < _SHORTEST_KEY_WITHOUT_DIGITS or _PLAIN_WORDS.fullmatch(secret)):
+        return match[0]
+    start, end = match.span(match.lastindex)
+    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
+
+
+def _mask_random_words_after_names(line: str) -> str:
+    stretches = [match.span(1) for match in _SOON_AFTER_A_NAME.finditer(line)]
+    if not stretches:
+        return line
+
+    def mask_if_in_a_stretch(word: re.Match[str]) -> str:
+        place = bisect_right(stretches, (word.start(), len(line)))
+        is_inside = place > 0 and word.start() < stretches[place - 1][1]
+        return MASK if is_inside else word[0]
+
+    return _RANDOM_WORD.sub(mask_if_in_a_stretch, line)
+
+
+def _mask_setting(match: re.Match[str]) -> str:
+    label, value = match["label"], match["value"]
+    is_password = "pass" in label.lower()
+    if not is_password and (_NO_SECRET.fullmatch(value) or _names_a_field(match)):
+        return match[0]
+    quote = value[0] if value[0] in "\"'" else ""
+    return f"{label}{quote}{MASK}{quote}"
+
+
+def _names_a_field(match: re.Match[str]) -> bool:
+    """Say whether a setting's name and its value both show that this key is a field's name."""
+    before = match.string[max(0, match.start() - 20) : match.start()]
+    if not match["label"].lower().startswith("key") or not _BEFORE_THE_KEY_OF_A_FIELD.search(before):
+        return False
+    parts = re.findall(r"[A-Za-z0-9]+", match["value"])
+    return all(_WORD_OF_A_FIELD.fullmatch(part) for part in parts)
