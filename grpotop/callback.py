@@ -30,7 +30,8 @@ class GrpotopCallback:
 
     def on_train_begin(self, args: Any, state: Any, control: Any = None, model: Any = None, **_: Any) -> None:
         def header() -> dict[str, object]:
-            config = {name: getattr(args, name, None) for name in ALLOWED}
+            config = dict(getattr(args, "__dict__", {}))
+            config.update({name: getattr(args, name, None) for name in ALLOWED})
             config.update(
                 hugging_face.about_the_model(getattr(getattr(model, "config", None), "__dict__", {}))
             )

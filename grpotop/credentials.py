@@ -7,6 +7,7 @@ alone.
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
 
 MASK = "***"
 
@@ -34,6 +35,12 @@ _PLAIN_WORDS = re.compile(r"[a-z]{1,15}(?:[_-][a-z]{1,15})+|[A-Z]{1,15}(?:_[A-Z]
 
 _SECRET_NAME = r"token|key|secret|passw(?:or)?d|passphrase|pwd|credentials?"
 _ENDS_LIKE_A_CREDENTIAL = re.compile(rf"(?:{_SECRET_NAME})$", re.IGNORECASE)
+_SECRET_NUMBER_NAME = re.compile(
+    r"secret|passw(?:or)?d|pass_?(?:phrase|code)|credential"
+    # A token is mostly a piece of text, as in `max_token` and `calculate_per_token_loss`.
+    r"|(?:(?<!max_)(?<!min_)(?<!per_)(?<!new_)token|key|pwd|(?<![a-z])(?:pin|otp|auth))(?:_?\d+)?(?:\.|$)",
+    re.IGNORECASE,
+)
 
 # W&B's older keys look like a commit, which stands in a path or after its name.
 _BARE_WANDB_KEY = re.compile(
@@ -106,6 +113,12 @@ def without_credentials(line: str) -> str:
 
 def ends_like_a_credential(name: str) -> bool:
     return bool(_ENDS_LIKE_A_CREDENTIAL.search(name))
+
+
+@lru_cache(maxsize=4096)
+def names_a_secret_number(name: str) -> bool:
+    """Say whether a number under this dotted name may be a secret, as a PIN or a numeric password is."""
+    return bool(_SECRET_NUMBER_NAME.search(name)) or without_known_keys(name) != name
 
 
 def _mask_known_key(match: re.Match[str]) -> str:

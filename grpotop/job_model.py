@@ -20,10 +20,16 @@ class SlurmStatus:
     """When its time limit falls, while it runs."""
     has_run: bool = False
     """True also for a job that is queued again."""
+    resumed_at: float | None = None
+    """When it was seen to go on after Slurm had suspended it."""
 
     @property
     def is_queued(self) -> bool:
-        return self.state.startswith(("PENDING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT"))
+        return self.state.startswith(("PENDING", "EXPEDITING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT"))
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.state in ("SUSPENDED", "STOPPED")
 
     @property
     def is_over(self) -> bool:

@@ -85,6 +85,7 @@ class Kind(Enum):
     DEGENERATE_TEXT = "degenerate_text"
     KL_BLOWUP = "kl_blowup"
     ENTROPY_EXPLOSION = "entropy_explosion"
+    STALLED = "stalled"
     TIME_LIMIT_NEAR = "time_limit_near"
     NO_GRADIENT = "no_gradient"
     EVAL_DECLINE = "eval_decline"
@@ -204,6 +205,7 @@ class Checkpoint:
     path: Path
     is_stale: bool = False
     """Whether an earlier launch saved it, so that the metrics at its step are not about it."""
+    has_weights: bool = True
 
 
 @dataclass(frozen=True)

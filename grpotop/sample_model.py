@@ -126,6 +126,8 @@ class SampleSummary:
     """Between the steps that were asked for."""
     samples_read: int = 0
     texts_kept: int = 0
+    texts_cut: int = 0
+    """How many of those were so long that only their two ends were read."""
     is_partial: bool = False
     """Whether some steps were left out, or read only in part."""
     prompts: tuple[PromptHistory, ...] | None = None
@@ -135,8 +137,8 @@ class SampleSummary:
 
     @property
     def is_sampled(self) -> bool:
-        """Whether the text of some samples was not looked at."""
-        return self.is_partial or self.texts_kept < self.samples_read
+        """Whether some of the samples' text was not looked at."""
+        return self.is_partial or self.texts_kept < self.samples_read or self.texts_cut > 0
 
 
 @dataclass(frozen=True)

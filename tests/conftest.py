@@ -9,6 +9,7 @@ import pytest
 
 from grpotop.cli import main
 from grpotop.demo import BUNDLE
+from tests.support import write
 
 
 @pytest.fixture(autouse=True)
@@ -70,3 +71,14 @@ def printed_json(capfd):
         return json.loads(capfd.readouterr().out, parse_constant=pytest.fail)
 
     return run
+
+
+@pytest.fixture
+def squeue(private_home, tmp_path, monkeypatch):
+    """Sets what squeue answers. The jobs' folder is `tmp_path`, and the test runs elsewhere."""
+    answer = private_home / "answer"
+    write(private_home / "bin/squeue", f"#!/bin/sh\necho >> {private_home}/calls\ncat {answer}\n".encode())
+    monkeypatch.chdir(private_home / "bin")
+    return lambda text: write(
+        private_home / "draft", text.replace("/home/me/job", str(tmp_path)).encode()
+    ).replace(answer)

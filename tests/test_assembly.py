@@ -22,3 +22,16 @@ def test_wandbs_clean_exit_is_believed_only_near_the_last_step(tmp_path, last, s
     config, clean_exit = writers.field(5, writers.field(1, limit)), writers.field(18, b"")
     path = write(tmp_path / "run.wandb", writers.wandb_blocks([config, *rows, clean_exit]), age_seconds=9000)
     assert load_one(path).progress.state is state
+
+
+@pytest.mark.parametrize(("mode", "limit"), [("separate_async", 30), ("sync", 120)])
+def test_verls_limit_counts_steps_and_not_updates(tmp_path, mode, limit):
+    config = {
+        "actor_rollout_ref": {"actor": {"optim": {"total_training_steps": 120}}},
+        "trainer": {
+            "use_v1": True,
+            "v1": {"trainer_mode": mode, "separate_async": {"parameter_sync_step": 4}},
+        },
+    }
+    rows = [{"config": config}, *({"step": step, "critic/score/mean": 0.5} for step in (1, 2))]
+    assert load_one(write(tmp_path / "log.jsonl", writers.json_lines(rows))).progress.max_steps == limit

@@ -1,6 +1,7 @@
 """Cost follows what changed, and not the size of the tree. Work is counted, not timed."""
 
 import os
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from grpotop.cli import main
 from grpotop.job_model import Job, JobKind
-from grpotop.monitor import schedule, scoping, worker_pool
+from grpotop.monitor import schedule, scoping, search, worker_pool
 from grpotop.runs import grouping, store
 from grpotop.sources import trainer_states
 from grpotop.sources.log_file import LogFile
@@ -111,3 +112,41 @@ def test_a_path_that_hangs_is_named_and_the_others_are_shown(tmp_path, monkeypat
         released.set()
     out, err = capfd.readouterr()
     assert ("6/1000" in out, "nfs: a read is not returning" in err) == (True, True)
+
+
+def test_status_finds_the_live_run_among_many_newer_dead_ones(tmp_path, capfd):
+    rows = [{**row, "time": time.time() - 400 - 300 * (9 - row["step"])} for row in writers.grpo_rows(9)]
+    write(tmp_path / "slow/metrics.jsonl", writers.json_lines(rows), age_seconds=400)
+    for index in range(200):
+        write(tmp_path / f"r{index}/metrics.jsonl", writers.json_lines(writers.grpo_rows(3, seed=index)))
+    assert main(["status", str(tmp_path)]) == 0
+    assert capfd.readouterr().out.startswith("slow  live")
+
+
+def test_every_recent_log_is_polled_with_no_event_and_no_turn(tmp_path, monkeypatch):
+    monkeypatch.setattr("grpotop.monitor.file_events.FileEvents.watch", lambda *_: None)
+    monkeypatch.setattr(schedule, "_TURNS_A_ROUND", 0)
+    logs = [
+        write(tmp_path / f"r{index}/metrics.jsonl", writers.json_lines(writers.grpo_rows(3, seed=index)))
+        for index in range(60)
+    ]
+    with watching(tmp_path) as monitor:
+        for log in logs:
+            append(log, writers.json_lines(writers.grpo_rows(4, 4)))
+        assert wait_for(lambda: [run.progress.step for run in monitor.snapshot.runs] == [4] * 60)
+
+
+@pytest.mark.parametrize("name", ["{}.log", "{}/worker.log"])
+def test_what_has_come_and_gone_leaves_room_for_a_new_run(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(search, "_MAX_FILES", 10)
+    monkeypatch.setattr(search, "_MAX_FOLDERS", 6)
+    scratch = tmp_path / "scratch"
+    with watching(tmp_path) as monitor:
+        for batch in range(5):
+            files = [write(scratch / name.format(f"{batch}-{index}"), b"hello\n") for index in range(4)]
+            wait_for(lambda files=files: all(file in monitor._search.files for file in files))
+            shutil.rmtree(scratch)
+            wait_for(lambda: not monitor._search.files)
+        write(tmp_path / "new/metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
+        wait_for(lambda: monitor.snapshot.runs)
+        assert monitor.snapshot.notices == ()

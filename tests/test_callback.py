@@ -11,7 +11,7 @@ from tests.support import append, load_one, points, write
 
 def train(folder, steps, *, main_process=True):
     callback = GrpotopCallback()
-    args = SimpleNamespace(output_dir=str(folder), hub_token="hf_secret", beta=0.04, logging_steps=1)
+    args = SimpleNamespace(output_dir=str(folder), hub_token="hf_secret", beta=0.04, logging_steps=1, mine=3)
     state = SimpleNamespace(is_world_process_zero=main_process, max_steps=9, global_step=0)
     callback.on_train_begin(
         args, state, None, model=SimpleNamespace(config=SimpleNamespace(_name_or_path="qwen"))
@@ -29,7 +29,7 @@ def test_a_killed_and_resumed_job_is_one_line(tmp_path):
     run = load_one(tmp_path)
     assert points(run.metrics["loss"]) == [(1, 1), (2, 1), (3, 3), (4, 3)]
     assert (run.restarts, run.progress.max_steps, run.settings["beta"], len(run.clock)) == ((3,), 9, 0.04, 4)
-    assert run.settings["_name_or_path"] == "qwen"
+    assert (run.settings["_name_or_path"], run.settings["mine"]) == ("qwen", 3)
     assert b"hf_secret" not in (tmp_path / "grpotop.jsonl").read_bytes()
 
 

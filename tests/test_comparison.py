@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from grpotop.analysis.comparison import compare
+from grpotop.analysis.comparison import compare, left_out_text
 from grpotop.analysis.filters import run_matches
-from grpotop.analysis.significance import differ_from_first, two_sided_p
+from grpotop.analysis.significance import differ_from_first, pair_p_values, two_sided_p
 from grpotop.cli import main
 from grpotop.config import config_path
 from grpotop.model import Progress, State
@@ -68,6 +68,63 @@ def test_only_seeds_and_folders_may_differ():
         seed("other setting", learning_rate=1, seed=4, epsilon_high=0.28),
     ]
     assert grouping(*runs) == [["a", "b"], ["other model"], ["other setting"]]
+
+
+def test_any_number_that_differs_parts_runs_unless_it_is_of_the_launch():
+    def launched(name, number, **settings):
+        own = {"seed": number, "engine.seed": number, "master_port": 29500 + number, "slurm_job_id": number}
+        return seed(name, learning_rate=1, **own, **settings)
+
+    runs = [
+        launched("calm-river-1", 1, dropout=0.0),
+        launched("warm-cloud-2", 2, dropout=0.0),
+        launched("bold-field-3", 3, dropout=0.3),
+        launched("unset-4", 4),
+    ]
+    assert grouping(*runs) == [["bold-field-3"], ["calm-river-1", "warm-cloud-2"], ["unset-4"]]
+    assert compare(runs).settings == ("dropout",)
+
+
+@pytest.mark.parametrize(
+    ("names", "groups"),
+    [
+        ("drop0.0_seed0 drop0.0_seed1 drop0.3_seed2 drop0.3_seed3", 2),
+        ("a_seed0_8812731 a_seed1_8812732 a_seed2_3fa9c01d", 1),
+        ("data_100000_seed0 data_200000_seed1", 2),
+    ],
+)
+def test_names_that_differ_by_more_than_a_seed_part_runs_with_like_settings(names, groups):
+    runs = (seed(name, learning_rate=1, seed=number) for number, name in enumerate(names.split()))
+    assert len(grouping(*runs)) == groups
+
+
+def test_welchs_test_against_a_worked_example():
+    """Both variances are 1, so t is 3 / √(2/3) with 4 degrees of freedom."""
+    assert pair_p_values([[4, 5, 6], [1, 2, 3]]) == pytest.approx([0.02131], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "verdict"),
+    [
+        ([0.467] * 2, "tied seeds: cannot be told"),
+        ([0.467, 0.471], "behind, within noise"),
+        ([0.467] * 5, "worse"),
+    ],
+)
+def test_seeds_that_tie_are_no_certainty(theirs, verdict):
+    runs = [seed(f"a_seed{n}", 0.5) for n in range(len(theirs))]
+    runs += [seed(f"b_seed{n}", reward) for n, reward in enumerate(theirs)]
+    assert compare(runs).groups[1].verdict == verdict
+
+
+def test_one_nan_drops_no_seed_and_only_nan_is_given_as_the_reason():
+    runs = [
+        seed("a_seed1", metrics={"reward": [2] * 58 + [math.nan, 2]}),
+        seed("a_seed2", metrics={"reward": [2] * 40 + [math.nan] * 20}),
+    ]
+    [contest] = compare(runs).contests
+    assert list(contest.groups[0].values.values()) == [2]
+    assert "a_seed2 (its reward is not finite there)" in left_out_text(contest.groups, contest)
 
 
 def test_other_data_shows_in_the_epoch():
@@ -255,6 +312,15 @@ async def test_the_measure_key_says_what_is_missing(tmp_path, metric, missing):
         assert [missing in one.message for one in app.app._notifications] == [True]
 
 
+async def test_the_chart_says_which_line_is_the_best(sweep):
+    async with driving(sweep / "grid") as app:
+        screen = await app.press("8 8 end")
+        best, this = (
+            float(re.search(rf"{label} +(\d[.\d]*)", screen)[1]) for label in ("the best", "this group")
+        )
+        assert best > this
+
+
 async def test_a_narrow_table_still_tells_its_groups_apart(sweep):
     async with driving(sweep / "grid", size=(60, 15)) as app:
         assert re.search(r"0.002 +0.04 +3 +1.22 ± 0.10 +best", await app.press("8 8"))
@@ -288,3 +354,20 @@ def test_svg_needs_no_terminal_and_keeps_text_as_text(tmp_path, capfd):
     assert main([str(log), "--svg", str(tmp_path / "frame.svg"), "--view", "groups"]) == 0
     assert "<script>&" in "".join(ElementTree.parse(tmp_path / "frame.svg").getroot().itertext())
     assert (main(["--svg", str(log)]), log.read_bytes()[:1]) == (2, b"{")
+
+
+async def test_a_trend_is_flat_only_where_the_noise_would_show_a_change(tmp_path):
+    noise = np.random.default_rng(0).normal(size=60)
+    rewards = {
+        "level": 1 + 0.01 * noise,
+        "noisy": np.linspace(0.5, 1.2, 60) + noise,
+        "fallen": np.concatenate([np.linspace(0.2, 1, 20), np.ones(30), np.full(10, 0.25)]) + 0.02 * noise,
+    }
+    for name, values in rewards.items():
+        rows = ({"step": step, "reward": value} for step, value in enumerate(values))
+        write(tmp_path / f"{name}.jsonl", writers.json_lines(rows))
+    async with driving(tmp_path) as app:
+        await app.press("8")
+        screen = await app.until("collapsed")
+    trends = re.findall(r"○ (level|noisy|fallen) .*?(flat|can't tell|collapsed)", screen)
+    assert dict(trends) == {"level": "flat", "noisy": "can't tell", "fallen": "collapsed"}

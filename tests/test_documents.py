@@ -57,7 +57,7 @@ def test_a_notebooks_table_gets_the_trainers_names(tmp_path):
     rows = list(writers.grpo_rows(4))
     run = load_one(write(tmp_path / "grpo.ipynb", writers.notebook(["noise\n", rows])).parent)
     assert (set(run.metrics), run.roles.trainer) == (set(writers.without_step(rows[0])), "TRL")
-    assert (run.progress.step, run.progress.max_steps) == (5, 99)
+    assert (run.progress.step, run.progress.max_steps) == (4, 99)
     assert run.metrics["reward"].at(4) == pytest.approx(rows[3]["reward"], abs=1e-6)
 
 
@@ -86,3 +86,24 @@ def test_a_file_that_is_rewritten_is_followed(tmp_path, written):
         write(path, written(ROWS)[:40])
         write(path, written(ROWS))
         wait_for(lambda: points(monitor.snapshot.runs[0].metrics["reward"]) == REWARDS)
+
+
+def test_a_summary_of_the_last_row_is_not_taken_for_settings():
+    rows = [{"step": step, "reward": 0.5, "response_length": 64} for step in range(1, 9)]
+    document = {"config": {"dropout": 0.1}, "final": rows[-1], "minutes": 12, "history": rows}
+    assert read(json.dumps(document).encode()).settings == {"dropout": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("drawn", "label", "rows", "expected"),
+    [
+        (41, "[41/99 1:37:30 < 2:25:00, 0.01 it/s, Epoch 0.40/1]", 40, (40, 150)),
+        (99, "[99/99 4:05:00, Epoch 0.99/1]", 98, (98, None)),
+        (99, "[99/99 4:07:30, Epoch 1/1]", 90, (99, None)),
+    ],
+)
+def test_a_notebooks_bar_is_a_step_ahead_and_its_label_has_the_pace(drawn, label, rows, expected):
+    data = writers.notebook([list(writers.grpo_rows(rows))])
+    data = data.replace(b"value='%d'" % (rows + 1), b"value='%d'" % drawn)
+    bar = read(data.replace(b"</progress>", f"</progress> {label}".encode())).bar
+    assert (bar.step, bar.seconds_per_step) == expected

@@ -129,3 +129,9 @@ def test_lines_are_followed_live_to_a_crash(tmp_path):
 def test_a_bar_that_is_labelled_with_a_fraction():
     line = "[1/2] Training:  1%|#  | {step}/500 [00:10<01:00,  1.20it/s, loss={loss}, reward={reward}]\n"
     assert points(read("".join(line.format(**row) for row in ROWS).encode()).metrics["reward"]) == REWARDS
+
+
+def test_percentages_and_fractions_become_shares():
+    text = "".join(f"[Step {step}/9] reward=0.5 accuracy=45% solved=3/8\n" for step in (1, 2, 3))
+    log = read(text.encode())
+    assert (log.metrics["accuracy"].at(3), log.metrics["solved"].at(3)) == (0.45, 0.375)

@@ -22,7 +22,9 @@ def install_gpus(monkeypatch, amount):
         "nvmlDeviceGetCount": lambda: amount,
         "nvmlDeviceGetHandleByIndex": lambda index: index,
         "nvmlDeviceGetUtilizationRates": lambda index: refuse() if index == 1 else SimpleNamespace(gpu=97),
-        "nvmlDeviceGetMemoryInfo": lambda index: SimpleNamespace(used=61 << 30, total=80 << 30),
+        "nvmlDeviceGetMemoryInfo": lambda index, version=None: SimpleNamespace(
+            used=(61 if version else 62) << 30, total=80 << 30
+        ),
         "nvmlDeviceGetComputeRunningProcesses": lambda index: (
             [SimpleNamespace(pid=os.getpid())] * (index == 0)
         ),
@@ -39,6 +41,26 @@ def test_a_runs_gpu_is_marked_through_its_child_process(monkeypatch):
         line = gpu_strip(gpus.result, frozenset({os.getppid()}), width, palette_for("dark", Depth.NONE))
         text = "".join(segment.text for segment in line).replace(" ", "")
         assert (width_of(line) <= width, "0*97%" in text, "1:n/a" in text, "7:97%" in text) == (True,) * 4
+
+
+def test_a_divided_card_is_the_sum_of_its_parts(monkeypatch):
+    install_gpus(monkeypatch, 1)
+    answers = {
+        "nvmlDeviceGetMaxMigDeviceCount": lambda card: 7,
+        "nvmlDeviceGetMigDeviceHandleByIndex": lambda card, place: "part" if place < 2 else refuse(),
+        "nvmlDeviceGetMemoryInfo": lambda device, version=None: (
+            SimpleNamespace(used=3, total=10) if device == "part" else refuse()
+        ),
+        "nvmlDeviceGetComputeRunningProcesses": lambda device: (
+            [SimpleNamespace(pid=os.getpid())] if device == "part" else refuse()
+        ),
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(pynvml, name, answer)
+    gpus = Gpus()
+    gpus.poll()
+    [gpu] = gpus.result
+    assert (gpu.memory_used, gpu.memory_total, os.getpid() in gpu.pids) == (6, 20, True)
 
 
 def test_without_a_driver_there_are_none(monkeypatch):

@@ -9,6 +9,7 @@ from grpotop.analysis.health import CHECKS, examine
 from grpotop.cli import main
 from grpotop.model import Kind, Severity
 from grpotop.series import Series
+from grpotop.terms import Role
 from tests.support import load_one, run_of, write
 from tests.writers import json_lines
 
@@ -179,6 +180,112 @@ def test_one_step_faults_are_found_in_a_long_run():
     assert (steps[Kind.GRAD_SPIKE], steps[Kind.NON_FINITE]) == (77_778, 88_889)
 
 
+def grown(values, rows):
+    """Goes on as in its last 20 rows."""
+    return np.append(values, np.resize(values[-20:], rows - len(values)))
+
+
+@pytest.mark.parametrize("kind", sorted(set(CASES) - {Kind.SLOWDOWN}, key=str), ids=lambda kind: kind.value)
+def test_a_finding_stays_while_its_trouble_goes_on_for_ever(kind):
+    metrics = {
+        name: grown(np.array(values, float), 20_000) for name, values in {**BASE, **CASES[kind][0]}.items()
+    }
+    assert kind in told(metrics)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "kind"), [("entropy", 4, Kind.ENTROPY_EXPLOSION), ("reward", 0, Kind.REWARD_COLLAPSE)]
+)
+@pytest.mark.parametrize("rows", [2000, 5000, 40_000])
+def test_brief_trouble_is_found_however_long_the_run_gets(name, value, kind, rows):
+    metrics = {metric: values[:rows] for metric, values in healthy(3, 40_000).items()}
+    metrics[name][1000:1012] = value
+    assert (told(metrics)[kind].start_step, told(metrics)[kind].severity) == (1001, Severity.WARNING)
+
+
+def test_a_collapse_shows_at_once_in_a_long_run_and_after_many_dips():
+    metrics = healthy(3, 39_000)
+    for start in range(1000, 20_000, 1000):
+        metrics["reward"][start : start + 12] = 0
+    metrics["reward"][-4:] = 0
+    assert told(metrics)[Kind.REWARD_COLLAPSE].severity is Severity.CRITICAL
+
+
+def test_long_healthy_runs_stay_silent():
+    assert [examine(run_of(healthy(seed, 20_000))).alarms for seed in range(25)] == [()] * 25
+
+
+def test_a_few_zeros_in_a_row_are_chance_where_single_rows_are_often_zero():
+    rewards = np.resize([1, 1, 1, 0, 1, 1, 1, 1, 0, 1], 300)
+    assert Kind.REWARD_COLLAPSE not in told({"reward": np.append(rewards, np.zeros(6))})
+    assert Kind.REWARD_COLLAPSE in told({"reward": np.append(rewards, np.zeros(25))})
+
+
+def test_an_entropy_explosion_is_critical_only_if_reward_fell():
+    exploded = {**BASE, **spoiled("entropy", LATE, 4)}
+    assert told(exploded)[Kind.ENTROPY_EXPLOSION].severity is Severity.WARNING
+    harmed = {**exploded, **spoiled("reward", LATE, 0.1)}
+    assert told(harmed)[Kind.ENTROPY_EXPLOSION].severity is Severity.CRITICAL
+
+
+def test_the_length_of_areal_is_charted_and_judged_without_the_prompt(tmp_path):
+    rows = (
+        {
+            "step": step,
+            "ppo_actor/task_reward/avg": 0.5,
+            "ppo_actor/prompt_len/avg": 1000,
+            "ppo_actor/seq_len/avg": 1400 if step < 30 else 1020,
+        }
+        for step in range(60)
+    )
+    run = load_one(write(tmp_path / "log.jsonl", json_lines(rows)))
+    assert run.series(Role.LENGTH).values[[0, -1]].tolist() == [400, 20]
+    assert "Length fell from 400 to 20 tokens" in [one.message for one in examine(run).findings]
+
+
+def test_a_missing_column_of_kl_does_not_show_that_beta_is_zero():
+    run = run_of({name: values for name, values in BASE.items() if name != "kl"})
+    assert "beta" not in " ".join(examine(run).normal)
+    assert "probably" in " ".join(examine(replace(run, checkpoints_only=True)).normal)
+
+
+def rloo(share_of_flat_batches, gradient):
+    """Its KL penalty gives a gradient of about 0.1, and makes the logged share of flat groups 0."""
+    is_flat_batch = np.arange(ROWS) % 10 < 10 * share_of_flat_batches
+    norms = np.where(is_flat_batch, 0.1, gradient) * np.exp(0.3 * NOISE)
+    return {**BASE, "frac_reward_zero_std": ZERO, "reward_std": 0.4 * ~is_flat_batch, "grad_norm": norms}
+
+
+@pytest.mark.parametrize("settings", [{}, {"normalize_advantages": False, "beta": 0.05}])
+def test_flat_groups_that_a_kl_penalty_hides_show_in_the_gradient(settings):
+    assert "probably flat" in told(rloo(0.2, 0.1), settings=settings)[Kind.ZERO_ADVANTAGE].message
+    assert Kind.ZERO_ADVANTAGE not in told(rloo(0.2, 4), settings=settings)
+
+
+def test_hidden_flat_groups_are_not_passed_for_want_of_evidence():
+    health = examine(run_of(rloo(0, 0.1), settings={"normalize_advantages": False, "beta": 0.05}))
+    assert "KL penalty" in health.skipped[Kind.ZERO_ADVANTAGE]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"overlong_filter": True, "mask_truncated_completions": False}, "left out of the loss"),
+        ({"overlong_filter": False, "mask_truncated_completions": True}, "scored as if whole"),
+        ({}, "Unless --overlong_filter is on"),
+    ],
+)
+def test_ms_swift_masks_cut_off_answers_by_its_own_option(settings, words):
+    metrics = {"train_speed(s/it)": ONE, "reward": FLAT, "completions/clipped_ratio": ONE}
+    assert words in told(metrics, settings=settings)[Kind.TRUNCATION_HIGH].advice
+
+
+def test_a_correction_that_must_be_on_already_is_not_advised():
+    gap = 0.5 * ONE
+    assert "Use " not in told({"rollout/reward_mean": FLAT, "vllm_kl": gap})[Kind.SAMPLER_MISMATCH].advice
+    assert "rollout_is=token" in told(verl(rollout_corr__kl=gap))[Kind.SAMPLER_MISMATCH].advice
+
+
 def test_extreme_values_give_no_error():
     rng = np.random.default_rng(0)
     for rows in (1, 2, 9, 15, 26, 45, 300):
@@ -187,7 +294,7 @@ def test_extreme_values_give_no_error():
             assert len({*health.passed, *health.skipped, *(one.kind for one in health.findings)}) == len(
                 CHECKS
             )
-            assert "failed" not in str(health.skipped)
+            assert health.errors == {}
 
 
 def test_the_samples(samples):
@@ -246,7 +353,7 @@ def test_what_was_not_checked_is_listed():
     assert short.skipped[Kind.REWARD_NOT_IMPROVING] == "too early to tell"
     assert short.skipped[Kind.KL_BLOWUP] == "no KL is logged"
     assert "muted" in short.skipped[Kind.NON_FINITE]
-    assert len(short.normal) == 3
+    assert len(short.normal) == 2
     supervised = examine(run_of({"loss": FLAT, "grad_norm": FLAT, "entropy": np.exp(-12 * T)}))
     assert (supervised.findings, set(supervised.passed)) == ((), {Kind.NON_FINITE, Kind.GRAD_SPIKE})
 

@@ -242,3 +242,17 @@ def test_a_traceback_alone_does_not_end_a_trainer_that_is_still_there():
     ending = replace(plain_ending(Cause.EXCEPTION, "KeyError"), is_certain=False)
     signs, jobs = Signs(updated_at=100, usual_gap_seconds=1, ending=ending), RunJobs(1, is_trainer=True)
     assert [judge(signs, jobs, now).state for now in (110, 200)] == [State.LIVE, State.DIED]
+
+
+@pytest.mark.parametrize(
+    ("checkpoints_only", "gap_hours", "silent_hours", "state"),
+    [
+        (True, 5, 0.1, State.LIVE),
+        (True, 5, 1, State.QUIET),
+        (False, 1, 1.1, State.LIVE),
+        (False, 1, 2, State.QUIET),
+    ],
+)
+def test_a_run_with_no_job_is_not_live_for_hours(checkpoints_only, gap_hours, silent_hours, state):
+    signs = Signs(updated_at=1, usual_gap_seconds=3600 * gap_hours, checkpoints_only=checkpoints_only)
+    assert judge(signs, RunJobs(), now=3600 * silent_hours).state is state

@@ -126,3 +126,15 @@ def test_open_instructs_val_is_training():
 def test_a_held_out_reward_is_no_component(name):
     roles = assign_roles(["reward", name])
     assert (list(roles.validation.values()), roles.components) == ([name], {})
+
+
+def test_the_names_of_trls_self_distillation():
+    names = ("reward_mean", "flat_group_fraction", "rewards/accuracy_reward")
+    roles = run_of(
+        {"completions/mean_length": [9], **{f"self_distillation/{name}": [1] for name in names}}
+    ).roles
+    assert (roles.names[Role.REWARD], roles.names[Role.ZERO_STD], list(roles.components)) == (
+        "self_distillation/reward_mean",
+        "self_distillation/flat_group_fraction",
+        ["accuracy_reward"],
+    )

@@ -18,17 +18,6 @@ from tests.test_endings import OOM, traceback, training
 CAPTURED = (Path(__file__).parent / "data/squeue-22.05.txt").read_text()
 
 
-@pytest.fixture
-def squeue(private_home, tmp_path, monkeypatch):
-    """Sets the answer. The jobs' folder is `tmp_path`, and the test runs elsewhere."""
-    answer = private_home / "answer"
-    write(private_home / "bin/squeue", f"#!/bin/sh\necho >> {private_home}/calls\ncat {answer}\n".encode())
-    monkeypatch.chdir(private_home / "bin")
-    return lambda text: write(
-        private_home / "draft", text.replace("/home/me/job", str(tmp_path)).encode()
-    ).replace(answer)
-
-
 def job_8(state, *, left="1:00:00", restarts=0, age=50):
     """The captured job that timed out, as it would be in another state."""
     cells = next(line for line in CAPTURED.split("\n") if line.startswith("8")).split("\x1f")
@@ -142,3 +131,41 @@ def test_squeue_is_called_sparingly_or_not_at_all(squeue, tmp_path, private_home
     write(config_path(), b"slurm = false")
     main(["ls", str(tmp_path)])
     assert (private_home / "calls").read_text() == "\n\n"
+
+
+@pytest.mark.parametrize("state", ["EXPEDITING", "SUSPENDED"])
+def test_a_job_that_slurm_holds_back_is_neither_live_nor_stalled(squeue, tmp_path, state):
+    squeue(job_8(state, age=9000))
+    write(tmp_path / "logs/grpo-8.out", training(), age_seconds=5000)
+    assert [run.progress.state for run in load()] == [State.QUEUED]
+
+
+def test_time_spent_suspended_is_no_stall(squeue, tmp_path, monkeypatch):
+    monkeypatch.setitem(schedule._SECONDS, schedule.Timer.SLURM, 0.05)
+    squeue(job_8("SUSPENDED", age=9000))
+    write(tmp_path / "logs/grpo-8.out", training(), age_seconds=5000)
+    with watching() as monitor:
+        squeue(job_8("RUNNING", age=9000))
+        wait_for(lambda: monitor.snapshot.runs[0].slurm.state == "RUNNING")
+        assert monitor.snapshot.runs[0].progress.state is State.LIVE
+
+
+def test_a_heterogeneous_job_is_one_job():
+    cells = job_8("RUNNING").split("\x1f")
+    text = "".join("\x1f".join([str(8 + part), f"8+{part}", *cells[2:]]) for part in range(2))
+    assert [job.slurm.id for job in parse_squeue(text, asked_at=1000)] == ["8+0"]
+
+
+def test_a_log_that_is_named_by_the_jobs_unique_id_is_found(squeue, tmp_path):
+    cells = job_8("RUNNING").split("\x1f")
+    cells[14] = cells[15] = "logs/%S.out"
+    squeue("\x1f".join(cells))
+    write(tmp_path / "logs/s5K1KKYAYG5D00.out", training(3), age_seconds=9000)
+    write(tmp_path / "logs/s5K1KKYB0A2C00.out", training())
+    assert [(run.progress.step, run.slurm.id) for run in load()] == [(6, "8")]
+
+
+def test_hidden_partitions_are_asked_for(private_home):
+    write(private_home / "bin/squeue", f'#!/bin/sh\necho "$@" > {private_home}/asked\n'.encode())
+    SlurmJobs(20, shares_answers=False).poll()
+    assert "--all" in (private_home / "asked").read_text().split()

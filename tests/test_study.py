@@ -206,3 +206,55 @@ async def test_the_previous_match_respects_the_filter(tmp_path):
         await app.until("from step 3")
         await app.press("N")
         assert "Sample 1 of 1" in await app.until("from step 2")
+
+
+def test_one_stray_score_does_not_make_all_others_wrong(tmp_path):
+    def sample_of(step, index, prose):
+        return {"reward": 10 if (step, index) == (3, 0) else int(index % 4 > 0)}
+
+    assert not studied(dumps(tmp_path, sample_of)).metrics["samples/all_wrong"].values.any()
+
+
+@pytest.mark.parametrize(("words", "is_found"), [(1000, True), (6000, False)])
+def test_the_middle_of_a_transcript_is_read_or_said_not_to_be(tmp_path, capfd, words, is_found):
+    padding = " ".join(random.Random(1).choices(WORDS, k=words))
+
+    def sample_of(step, index, prose):
+        return {"response": f"{padding} {'cat expected answers' if step > 5 else ''} {padding}"}
+
+    main(["samples", str(dumps(tmp_path, sample_of, steps=10)), "--trends"])
+    text = capfd.readouterr().out
+    assert ("100%" in text, "a change in the middle would be missed" in text) == (is_found, not is_found)
+
+
+def test_an_evaluations_batch_is_not_among_ms_swifts_samples(tmp_path, printed_json):
+    def batch(step, prompt):
+        return {
+            "step": [str(step)] * 4,
+            "prompt": [prompt] * 4,
+            "completion": list("abcd"),
+            "Tags": [1, 0] * 2,
+        }
+
+    rows = [*({**row, "train_speed(s/it)": 1} for row in writers.grpo_rows(2)), {"step": 3, "eval_reward": 1}]
+    write(tmp_path / "logging.jsonl", writers.json_lines(rows))
+    batches = [batch(1, "train"), batch(2, "train"), batch(2, "held out"), batch(3, "held out")]
+    write(tmp_path / "completions.jsonl", writers.json_lines(batches))
+    [run] = printed_json("samples", tmp_path)["runs"]
+    assert [(one["step"], one["prompt"]) for one in run["samples"]] == [(1, "train")] * 4 + [(2, "train")] * 4
+
+
+@pytest.mark.parametrize("settings", [{"trainer": {"rollout_data_dir": "rollouts"}}, {}])
+def test_dumps_in_the_folder_that_verl_was_started_in_are_its_own(tmp_path, settings):
+    rows = [{"step": step, "data": {"critic/score/mean": step / 20}} for step in range(1, 21)]
+    write(tmp_path / "logs/project/experiment.jsonl", writers.json_lines([{"config": settings}, *rows]))
+    dumps(tmp_path / "rollouts", lambda *_: {})
+    run = studied(tmp_path)
+    assert (run.roles.trainer, len(run.samples.steps)) == ("verl", 20)
+
+
+def test_an_option_that_is_set_already_is_not_advised(tmp_path, capfd):
+    header = {"grpotop": 1, "settings": {"log_completions": True}}
+    write(tmp_path / "grpotop.jsonl", writers.json_lines([header, *writers.grpo_rows(5)]))
+    assert main(["samples", str(tmp_path)]) == 2
+    assert "log_completions=True is set, but" in capfd.readouterr().err

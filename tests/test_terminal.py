@@ -152,7 +152,7 @@ def test_a_tiny_terminal_and_quitting_leave_all_in_order(tmux, tmp_path, key):
         tmux("send-keys", "4")
     see(tmux, "Loss")
     tmux("send-keys", "8")  # Its pane has the focus, and is drawn again as it loses that.
-    see(tmux, "╭ Runs")
+    see(tmux, "┏ Runs")
     tmux("send-keys", key)
     screen = see(tmux, "icanon")
     assert "─" not in screen

@@ -120,3 +120,16 @@ async def test_the_page_gives_the_shares_in_one_line(tmp_path, samples):
 def test_a_relaunch_keeps_the_old_pace_until_it_shows_its_own(rows_since, seconds):
     times = np.append(10.0 * np.arange(20), 9000 + 2.0 * np.arange(rows_since))
     assert recent_gaps(Series(np.arange(1, len(times) + 1), times), (21,)) == (seconds, seconds)
+
+
+def test_a_validation_is_shared_among_the_steps_that_its_row_stands_for():
+    """Ten rows stand for 100 steps of 10 s, and one validation takes as long as all of them."""
+    metrics = {"completions/mean_length": [9] * 10, "step_time": [10] * 10, "eval_runtime": [0] * 9 + [1000]}
+    assert timing(run_of(metrics, every=10)).shares(0, 100)["validation"] == pytest.approx(0.5)
+
+
+def test_ms_swifts_mean_since_launch_is_not_a_steps_time():
+    seconds = np.repeat([20, 60], [120, 80])
+    mean_so_far = seconds.cumsum() / np.arange(1, 201)
+    run = run_of({"reward": [1] * 200, "train_speed(s/it)": mean_so_far, "step_time": seconds})
+    assert slowdowns(run)[0].startswith("A step went from 20 s to 60 s")

@@ -70,3 +70,22 @@ def test_a_folder_is_kept_whole_and_an_address_is_masked():
     folder = "runs/max_token=512/seed1"
     assert allowed_settings({"output_dir": folder}) == {"output_dir": folder}
     assert allowed_settings({"output_dir": "s3://me:pw@host/a"}) == {"output_dir": "s3://me:***@host/a"}
+
+
+def test_every_number_is_kept_unless_its_name_calls_it_a_secret():
+    numbers = {"dropout": 0.1, "lora": {"rank": 8, "betas": [0.9, 0.99]}, "pin_memory": True, "max_token": 9}
+    secrets = {"api_key": 1234, "db": {"password": 1234, "pin": 1234}, "credentials": {"user": 1234}}
+    others = {"judge_url": "http://host", "_wandb": {"t": 3}, "unset": float("nan"), "huge": 2**70}
+    assert allowed_settings({**numbers, **secrets, **others}) == {
+        "dropout": 0.1,
+        "lora.rank": 8,
+        "lora.betas": (0.9, 0.99),
+        "pin_memory": True,
+        "max_token": 9,
+    }
+
+
+def test_a_configuration_that_holds_itself_is_read_to_an_end():
+    config = {"dropout": 0.1}
+    config.update(a=config, b=config)
+    assert allowed_settings(config)["dropout"] == 0.1

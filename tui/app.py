@@ -92,7 +92,8 @@ class Grpotop(App[None], inherit_bindings=False):
         return self._line_filters
 
     def on_mount(self) -> None:
-        self._events.events(self.monitor.snapshot)
+        self._events.events(self.monitor.snapshot, time.time())
+        self.set_interval(1, self._tell_news)  # For a death that was held back until its cause showed.
         self.app_resume_signal.subscribe(self, lambda _: self.action_redraw())
 
     def watch_files(self) -> None:
@@ -114,12 +115,17 @@ class Grpotop(App[None], inherit_bindings=False):
     def on_snapshot_published(self) -> None:
         before, snapshot = self.dashboard.snapshot, self.monitor.snapshot
         self.dashboard.take_snapshot(snapshot)
+        if snapshot.errors and not before.errors:
+            self.bell()
+        self._tell_news()
+
+    def _tell_news(self) -> None:
         news = [
             f"{event.run.name}: {event.message}"
-            for event in self._events.events(snapshot)
+            for event in self._events.events(self.dashboard.snapshot, time.time())
             if event.kind in (EventKind.DIED, EventKind.STALLED) or event.severity is Severity.CRITICAL
         ]
-        if news or (snapshot.errors and not before.errors):
+        if news:
             self.bell()
         for text in news:
             self.notify(printable(text), severity="error", timeout=20, markup=False)

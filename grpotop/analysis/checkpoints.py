@@ -2,25 +2,40 @@
 
 import math
 import sys
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from grpotop.analysis.trend import noise, tame
-from grpotop.analysis.validation import lead_is_noise, score_noise, validation_score
+from grpotop.analysis.validation import Score, lead_is_noise, score_noise, validation_score
 from grpotop.formatting import count, number
-from grpotop.model import Checkpoint, Run, Severity
+from grpotop.model import Checkpoint, Health, Kind, Run, Severity
 from grpotop.series import Series
 from grpotop.terms import Role
+from grpotop.trainers import trainer_named
+
+_NO_WEIGHTS = "No checkpoint has weights on disk, so they are ranked though none can be loaded."
 
 
 @dataclass(frozen=True)
 class Scored:
     checkpoint: Checkpoint
-    evaluation: float | None
-    reward: float | None
+    evaluation: float | None = None
+    """The validation score at its own step."""
+    estimate: float | None = None
+    """Where it has none, the score that the evaluations beside it suggest."""
+    reward: float | None = None
     """The mean of the rows round its step."""
+
+    @property
+    def validation(self) -> float | None:
+        return self.estimate if self.evaluation is None else self.evaluation
+
+    @property
+    def validation_text(self) -> str:
+        if self.validation is None:
+            return ""
+        return f"~{number(self.validation, 3)}" if self.evaluation is None else number(self.validation)
 
 
 @dataclass(frozen=True)
@@ -32,14 +47,16 @@ class Ranking:
     is_within_noise: bool | None = None
     """Of the best one's lead. None where that cannot be told."""
     has_warning: bool = False
+    """Whether the verdict says something that whoever uses the best one should know."""
     verdict: str = ""
 
     def remark(self, checkpoint: Checkpoint) -> str:
-        return (
-            "of an earlier launch"
-            if checkpoint.is_stale
-            else ", ".join(self.marks(checkpoint)).replace("_", " ")
-        )
+        if checkpoint.is_stale:
+            return "of an earlier launch"
+        remarks = [mark.replace("_", " ") for mark in self.marks(checkpoint)]
+        if not checkpoint.has_weights and any(row.checkpoint.has_weights for row in self.rows):
+            remarks.append("no weights")
+        return ", ".join(remarks)
 
     def marks(self, checkpoint: Checkpoint) -> list[str]:
         return [
@@ -47,58 +64,138 @@ class Ranking:
         ]
 
 
+@dataclass(frozen=True)
+class _Measure:
+    """What the checkpoints are ranked by."""
+
+    scores: dict[Checkpoint, float]
+    description: str
+    deviation: float
+    by_validation: bool
+
+
+def usable_checkpoints(run: Run) -> list[Checkpoint]:
+    """List those of this launch that can be loaded. Where none on disk has weights, that rules out none."""
+    checkpoints = run.checkpoints or ()
+    any_has_weights = any(one.has_weights for one in checkpoints)
+    return [one for one in checkpoints if not one.is_stale and (one.has_weights or not any_has_weights)]
+
+
 def last_before(run: Run, step: int) -> Checkpoint | None:
-    earlier = [one for one in run.checkpoints or () if one.step < step and not one.is_stale]
+    earlier = [one for one in usable_checkpoints(run) if one.step < step]
     return earlier[-1] if earlier else None
 
 
 def ranking(run: Run) -> Ranking:
-    score, reward = validation_score(run), run.series(Role.REWARD)
-    rows = tuple(
-        Scored(one, None, None)
-        if one.is_stale
-        else Scored(
-            one, _finite(score.series.at(one.step)) if score else None, _mean_around(reward, one.step)
-        )
-        for one in run.checkpoints or ()
-    )
+    """Score a run's checkpoints, and choose the best of those that are usable and sound."""
+    score = validation_score(run)
+    rows = tuple(_scored(checkpoint, run, score) for checkpoint in run.checkpoints or ())
+    # A hack raises the validation reward too, so no score can speak for what came after the trouble began.
     unsound_from = run.health.unsound_from
-    last_sound = None if unsound_from is None else last_before(run, unsound_from)
-    scores = {row.checkpoint: row.evaluation for row in rows if row.evaluation is not None}
-    by_validation = len(scores) >= min(2, max(1, len(rows)))
-    if score and by_validation:
-        measure, deviation = f"validation ({score.label})", score_noise(tame(score.series.finite().values))
-    else:
-        # A hack raises the training reward, so that cannot speak for what came after one.
-        rated = {row.checkpoint: row.reward for row in rows if row.reward is not None}
-        scores = {
-            one: value for one, value in rated.items() if last_sound and one.step <= last_sound.step
-        } or rated
-        lack = "too few checkpoints were validated" if score else "no validation score is logged"
-        measure = f"smoothed training reward{' among the sound ones' if last_sound else ''}, as {lack}"
-        deviation = noise(tame(reward.finite().values)) / math.sqrt(_width(reward))
-    if not scores:
-        verdict = "No checkpoint has a score at its step." if rows else "No checkpoint was found on disk."
-        return Ranking(rows, last_sound=last_sound, verdict=verdict)
+    sound = [one for one in usable_checkpoints(run) if _is_sound(one, run.health)]
+    last_sound = sound[-1] if sound and unsound_from is not None else None
+    measure = _measure_for([row for row in rows if row.checkpoint in sound], run, score)
+    if not measure.scores:
+        return Ranking(rows, last_sound=last_sound, verdict=_why_none_is_best(run, sound))
 
+    scores = measure.scores
     best, *others = sorted(scores, key=lambda one: (-scores[one], one.step))
-    lead = scores[best] - scores[others[0]] if others else math.inf
-    is_within_noise = lead_is_noise(lead, deviation) if others and math.isfinite(deviation) else None
-    sentences = [f"{best.path.name} is the best on disk, by {measure}."]
+    among = " of the sound ones" if len(sound) < len(usable_checkpoints(run)) else ""
+    sentences = [f"{best.path.name} is the best{among} on disk, by {measure.description}."]
+    is_within_noise = None
     if others:
+        lead = scores[best] - scores[others[0]]
+        if math.isfinite(measure.deviation):
+            is_within_noise = lead_is_noise(lead, measure.deviation)
         sentences.append(_lead_text(lead, others[0].step, is_within_noise=is_within_noise))
-    if unscored := sum((row.evaluation if by_validation else row.reward) is None for row in rows):
-        sentences.append(f"It was not compared with {count(unscored, 'checkpoint')} with no score.")
-    if score:
+    if len(scores) < len(sound):
         sentences.append(
-            _better_step_text(score.series.finite(), best, {row.checkpoint.step for row in rows})
+            f"It was not compared with {count(len(sound) - len(scores), 'checkpoint')} with no score."
         )
-    warning = _warning(run, best, last_sound)
-    sentences.append(warning)
+    if score:
+        sentences.append(_better_step_text(score.series.finite(), best, run))
+    warnings = _warnings(run, best, last_sound)
+    if measure.by_validation and score and score.series.at(best.step) is None:
+        warnings.insert(
+            0, "It was not validated itself, so its score is estimated from the nearest evaluations."
+        )
+    sentences += warnings
     if run.ending and not last_sound and (latest := last_before(run, sys.maxsize)):
         sentences.append(f"To resume, {latest.path.name} is the latest.")
     verdict = " ".join(filter(None, sentences))
-    return Ranking(rows, best, last_sound, by_validation, is_within_noise, bool(warning), verdict)
+    return Ranking(rows, best, last_sound, measure.by_validation, is_within_noise, bool(warnings), verdict)
+
+
+def _is_sound(checkpoint: Checkpoint, health: Health) -> bool:
+    """Say whether a checkpoint is from before any lasting trouble, and outside any past collapse."""
+    if health.unsound_from is not None and checkpoint.step >= health.unsound_from:
+        return False
+    collapses = (one for one in health.alarms if one.kind is Kind.REWARD_COLLAPSE)
+    return not any(one.start_step <= checkpoint.step <= one.end_step for one in collapses)
+
+
+def _scored(checkpoint: Checkpoint, run: Run, score: Score | None) -> Scored:
+    if checkpoint.is_stale:
+        return Scored(checkpoint)
+    reward = _mean_around(run.series(Role.REWARD), checkpoint.step)
+    if not score:
+        return Scored(checkpoint, reward=reward)
+    evaluation = score.series.at(checkpoint.step)
+    if evaluation is not None:
+        return Scored(checkpoint, evaluation=_finite(evaluation), reward=reward)
+    return Scored(
+        checkpoint, estimate=_estimated_score(score.series.finite(), checkpoint.step), reward=reward
+    )
+
+
+def _estimated_score(scores: Series, step: int) -> float | None:
+    """Interpolate between evaluations. The first and the last also stand for steps within one interval."""
+    if len(scores) < 2:
+        return None
+    interval = float(np.median(np.diff(scores.steps)))
+    if not scores.first_step - interval < step < scores.last_step + interval:
+        return None
+    return float(np.interp(step, scores.steps, tame(scores.values)))
+
+
+def _measure_for(rows: list[Scored], run: Run, score: Score | None) -> _Measure:
+    """Rank by validation where two checkpoints, or the only one, have a score. Else by training reward."""
+    validated = {row.checkpoint: row.validation for row in rows if row.validation is not None}
+    if score and validated and len(validated) >= min(2, len(rows)):
+        deviation = score_noise(tame(score.series.finite().values))
+        return _Measure(validated, f"validation ({score.label})", deviation, by_validation=True)
+    reward = run.series(Role.REWARD)
+    lack = "too few checkpoints were validated" if score else "no validation score is logged"
+    return _Measure(
+        scores={row.checkpoint: row.reward for row in rows if row.reward is not None},
+        description=f"smoothed training reward, as {lack}",
+        deviation=noise(tame(reward.finite().values)) / math.sqrt(_width(reward)),
+        by_validation=False,
+    )
+
+
+def _why_none_is_best(run: Run, sound: list[Checkpoint]) -> str:
+    if not run.checkpoints:
+        trainer = trainer_named(run.roles.trainer)
+        if trainer.checkpoints.remote_list:
+            listing = trainer.checkpoints.remote_list
+            return f"{trainer.name} keeps checkpoints on its server, and lists them in {listing}."
+        return "No checkpoint was found on disk."
+    if all(one.is_stale for one in run.checkpoints):
+        return "Every checkpoint on disk is of an earlier launch."
+    if not usable_checkpoints(run):
+        return "No checkpoint of this launch has its weights on disk."
+    if not sound and run.health.unsound_from is None:
+        return "No checkpoint is sound: each was saved while the reward had collapsed."
+    if not sound:
+        return f"No checkpoint is sound: {_trouble_text(run)}, and none from before that can be loaded."
+    return "No checkpoint has a score at its step."
+
+
+def _trouble_text(run: Run) -> str:
+    step = run.health.unsound_from
+    kinds = (finding.kind.value for finding in run.health.findings if finding.start_step == step)
+    return f"{next(kinds, 'trouble')} began at step {step}"
 
 
 def _lead_text(lead: float, runner_up: int, *, is_within_noise: bool | None) -> str:
@@ -112,27 +209,30 @@ def _lead_text(lead: float, runner_up: int, *, is_within_noise: bool | None) -> 
     )
 
 
-def _better_step_text(scores: Series, best: Checkpoint, on_disk: Collection[int]) -> str:
+def _better_step_text(scores: Series, best: Checkpoint, run: Run) -> str:
+    """Name the sound step with the highest validation score, if that is not the best checkpoint's."""
+    if run.health.unsound_from is not None:
+        scores = scores.before(run.health.unsound_from)
     own = scores.at(best.step)
     if own is None or own >= scores.values.max():
         return ""
     top = int(scores.values.argmax())
+    on_disk = {one.step for one in usable_checkpoints(run)}
     where = "" if scores.steps[top] in on_disk else ", but is not on disk"
     return f"Step {scores.steps[top]} scored {number(scores.values[top])} in validation{where}."
 
 
-def _warning(run: Run, best: Checkpoint, last_sound: Checkpoint | None) -> str:
-    if (step := run.health.unsound_from) is not None:
-        sound = (
-            f"{last_sound.path.name} is the last sound one" if last_sound else "none from before is on disk"
-        )
-        return (
-            f"Trouble began at step {step}{', before this one was saved' if best.step >= step else ''}; "
-            f"{sound}."
-        )
-    critical = (one for one in run.health.findings if one.severity is Severity.CRITICAL and one.metric)
-    finding = next((one for one in critical if one.start_step <= best.step), None)
-    return f"It was saved after a critical finding: {finding.message}." if finding else ""
+def _warnings(run: Run, best: Checkpoint, last_sound: Checkpoint | None) -> list[str]:
+    warnings = []
+    if last_sound:
+        warnings.append(f"{last_sound.path.name} is the last sound one, as {_trouble_text(run)}.")
+    for finding in run.health.findings:
+        if finding.severity is Severity.CRITICAL and finding.metric and finding.start_step <= best.step:
+            warnings.append(f"It was saved after a critical finding: {finding.message}.")
+            break
+    if not best.has_weights:
+        warnings.append(_NO_WEIGHTS)
+    return warnings
 
 
 def _finite(value: float | None) -> float | None:
@@ -149,4 +249,5 @@ def _mean_around(reward: Series, step: int) -> float | None:
     if not len(reward) or step > reward.last_step + np.diff(reward.steps[-2:]).sum():
         return None
     start = max(0, min(row - width // 2, len(reward) - width))
-    return _finite(float(tame(reward.values[start : start + width]).mean()))
+    nearby = reward[start : start + width].finite()
+    return float(tame(nearby.values).mean()) if len(nearby) else None

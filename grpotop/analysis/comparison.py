@@ -8,8 +8,14 @@ from statistics import fmean, median_high, median_low, mode, stdev
 
 import numpy as np
 
-from grpotop.analysis.seeds import SEEDS, differing_settings, name_without_seed, reward_functions, seed_groups
-from grpotop.analysis.significance import differ_from_first
+from grpotop.analysis.seeds import (
+    differing_settings,
+    is_seed,
+    name_without_seed,
+    reward_functions,
+    seed_groups,
+)
+from grpotop.analysis.significance import all_equal, differ_from_first
 from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import count, number
@@ -174,7 +180,7 @@ def compare(runs: Sequence[Run], measure: str = REWARD) -> Comparison:
     unmeasured = alike.pop(None, [])
     ordered = sorted(alike.values(), key=lambda groups: -sum(map(len, groups))) or [[]]
     ordered[0] += unmeasured
-    settings = tuple(name for name in differing_settings(runs) if name not in SEEDS)
+    settings = tuple(name for name in differing_settings(runs) if not is_seed(name))
     return Comparison(tuple(_contest(groups, measure) for groups in ordered if groups), settings)
 
 
@@ -223,7 +229,8 @@ def _mean_over(series: Series, first: int, last: int) -> float | None:
         return None
     if not len(values):
         values = np.interp([(first + last) / 2], series.steps, series.values)
-    return float(tame(values).mean()) if np.isfinite(values).all() else None
+    finite = values[np.isfinite(values)]
+    return float(tame(finite).mean()) if len(finite) else None
 
 
 def _last_shared_step(reached: Mapping[Run, int]) -> int:
@@ -268,6 +275,8 @@ def _judged(groups: list[SeedGroup], words_for_places: tuple[str, str]) -> list[
         if is_worse[group]:
             return replace(group, is_within_noise=False, verdict=behind)
         mine, theirs = group.values.values(), best.values.values()
+        if all_equal(list(mine)) and all_equal(list(theirs)):
+            return replace(group, verdict="tied seeds: cannot be told")
         are_apart = max(mine) < min(theirs) or min(mine) > max(theirs)
         return replace(
             group, is_within_noise=True, verdict="behind, within noise" if are_apart else "within seed noise"
@@ -283,8 +292,11 @@ def left_out_text(groups: Sequence[SeedGroup], contest: Contest) -> str:
     """Empty where every seed counts."""
 
     def reason(run: Run) -> str:
-        if not len(series_of(run, contest.measure)):
+        series = series_of(run, contest.measure)
+        if not len(series):
             return f"logs no {contest.measure}"
+        if series.first_step <= contest.last_step <= series.last_step:
+            return f"its {contest.measure} is not finite there"
         return f"{run.progress.state.value} at step {run.progress.step or 0}"
 
     names = [

@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from grpotop.analysis.summary import ending_text, step_text
-from grpotop.model import Finding, Kind, Run, Severity, State
+from grpotop.model import Cause, Finding, Kind, Run, Severity, State
 from grpotop.snapshot import Snapshot
 
 _STOPPED = (State.DIED, State.ENDED)
+_HAVE_OWN_EVENTS = (Kind.DIED, Kind.STALLED)
+# Both are our own choice.
+_WAIT_FOR_A_CAUSE_SECONDS = 10
+_WAIT_FOR_A_PROCESS_SECONDS = 30
 
 
 class EventKind(Enum):
@@ -38,21 +42,44 @@ class EventTracker:
     def __init__(self, started_at: float) -> None:
         self._started_at = started_at
         self._told: dict[str, _Told] = {}
+        self._held_since: dict[str, float] = {}
         self._last: Snapshot | None = None
 
-    def events(self, snapshot: Snapshot) -> list[RunEvent]:
-        """The first settled snapshot says how things stood, and gives none."""
+    def events(self, snapshot: Snapshot, now: float) -> list[RunEvent]:
+        """Return what is new. The first settled snapshot says how things stood, and gives none.
+
+        A death may be held back until its cause shows, so call this now and then even with the same snapshot.
+        """
         if not snapshot.settled:
             return []
         last, self._last = self._last, snapshot
+        if last is snapshot and not self._held_since:
+            return []
         for old, new in successors(last or snapshot, snapshot).items():
             if old in self._told:
                 heir = self._told.setdefault(new, self._told[old])
                 heir.findings.update(self._told[old].findings)
         changed = set(snapshot.runs).difference(last.runs if last else ())
-        runs = filter(changed.__contains__, snapshot.runs)
-        events = [event for run in runs if run.loaded == 1 for event in self._events_of(run)]
+        held_before, self._held_since = self._held_since, {}
+        events = []
+        for run in snapshot.runs:
+            if run.loaded < 1 or not (run in changed or run.key in held_before):
+                continue
+            held_since = held_before.get(run.key, now)
+            if last and self._may_yet_show_its_cause(run, now - held_since):
+                self._held_since[run.key] = held_since
+            else:
+                events += self._events_of(run)
         return events if last else []
+
+    def _may_yet_show_its_cause(self, run: Run, seconds_waited: float) -> bool:
+        """A launcher can say that a job failed some time before it prints why, and a death is told once."""
+        ending, told = run.ending, self._told.get(run.key)
+        if not ending or ending.cause is not Cause.UNKNOWN or not ending.source:
+            return False
+        if told and told.state in _STOPPED:
+            return False
+        return seconds_waited < (_WAIT_FOR_A_PROCESS_SECONDS if run.pids else _WAIT_FOR_A_CAUSE_SECONDS)
 
     def _events_of(self, run: Run) -> list[RunEvent]:
         state, updated_at = run.progress.state, run.progress.updated_at
@@ -76,7 +103,7 @@ class EventTracker:
 
 def _new_findings(run: Run, told: _Told) -> list[Finding]:
     """New, or worse than it was. After a restart, one that had gone may come anew."""
-    alarms = {(one.kind, one.metric): one for one in run.health.alarms if one.kind is not Kind.DIED}
+    alarms = {(one.kind, one.metric): one for one in run.health.alarms if one.kind not in _HAVE_OWN_EVENTS}
     if len(run.restarts) != told.restarts:
         told.restarts = len(run.restarts)
         told.findings = {key: severity for key, severity in told.findings.items() if key in alarms}

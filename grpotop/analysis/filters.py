@@ -60,13 +60,21 @@ def _holds(condition: re.Match[str], run: Run) -> bool:
 
 
 def _value_of(name: str, run: Run) -> Setting | None:
-    """A setting, by its name or the end of it. Else the step, or the recent mean of a role or a metric."""
+    """Find what a condition's name stands for in a run.
+
+    A configuration has hundreds of names, so the end of one counts last, after the step and the metrics.
+    """
+    if name in run.settings:
+        return run.settings[name]
+    if name in _KNOBS and (known := setting(run.settings, _KNOBS[name])) is not None:
+        return known
+    measured = run.progress.step if name == "step" else recent_value(run, name)
+    if measured is not None:
+        return measured
     for full, value in run.settings.items():
         if full.lstrip("_") == name or full.endswith(f".{name}"):
             return value
-    if name in _KNOBS and (known := setting(run.settings, _KNOBS[name])) is not None:
-        return known
-    return run.progress.step if name == "step" else recent_value(run, name)
+    return None
 
 
 def recent_value(run: Run, measure: str) -> float | None:

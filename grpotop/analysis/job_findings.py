@@ -1,17 +1,22 @@
 """Findings about the job, not its numbers. They change with its state, so they never wait for a check."""
 
+import sys
 from collections.abc import Collection
 from dataclasses import replace
 
+from grpotop.analysis.checkpoints import last_before
+from grpotop.analysis.knobs import in_own_words, is_on
 from grpotop.analysis.progress import next_checkpoint
-from grpotop.analysis.summary import ending_text
-from grpotop.model import MUTED, Cause, Finding, Health, Kind, Run, Severity
+from grpotop.analysis.summary import ending_text, step_text
+from grpotop.model import MUTED, Cause, Ending, Finding, Health, Kind, Run, Severity, State
+from grpotop.trainers.record import Knob
 
 _EXPECTED_CAUSES = (Cause.TIME_LIMIT, Cause.PREEMPTED)
 
 
 def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: float) -> Health:
-    found = [one for one in (_died(run), _time_limit_near(run, now)) if one and one.kind not in muted]
+    about_the_job = (_died(run), _stalled(run), _time_limit_near(run, now))
+    found = [one for one in about_the_job if one and one.kind not in muted]
     findings = list(health.findings)
     for one in found:
         place = next(
@@ -31,12 +36,41 @@ def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: fl
     return replace(health, findings=tuple(findings), skipped=skipped)
 
 
+def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
+    """Put an ending's advice in the trainer's own words, and add what this run's settings and files show."""
+    advice = ending.advice
+    is_training_step = ending.cause is Cause.GPU_OOM and "$MICRO_BATCH" in advice  # Not the sampler's memory.
+    if is_training_step and not is_on(run, Knob.GRADIENT_CHECKPOINTING):
+        advice += " Or turn on $GRADIENT_CHECKPOINTING."
+    advice = in_own_words(advice, run)
+    checkpoint = last_before(run, sys.maxsize if health.unsound_from is None else health.unsound_from)
+    return f"{advice} The checkpoint to resume from is {checkpoint.path.name}." if checkpoint else advice
+
+
 def _died(run: Run) -> Finding | None:
     ending, step = run.ending, run.progress.step or 0
     if not ending or ending.cause is Cause.CANCELLED:
         return None
     severity = Severity.WARNING if ending.cause in _EXPECTED_CAUSES else Severity.CRITICAL
     return Finding(Kind.DIED, severity, "", step, step, True, ending_text(run), ending.advice)
+
+
+def _stalled(run: Run) -> Finding | None:
+    if run.progress.state is not State.STALLED:
+        return None
+    step = run.progress.step or 0
+    where = "before its first step" if run.is_starting or not step else f"at step {step_text(run)}"
+    return Finding(
+        Kind.STALLED,
+        Severity.WARNING,
+        "",
+        step,
+        step,
+        True,
+        f"Stalled {where}: the job is still there, and its next step is long overdue",
+        "Unless it is in a long evaluation or save, it has hung. Read the end of its console. To see what it "
+        "waits for, run py-spy dump on its process.",
+    )
 
 
 def _time_limit_near(run: Run, now: float) -> Finding | None:

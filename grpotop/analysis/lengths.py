@@ -1,4 +1,4 @@
-"""The cap on completion length."""
+"""Completion length and its cap, where a trainer's metrics do not quite give them."""
 
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,7 @@ from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import positive_setting
 
 _LEAST_LIKELY_CAP = 32  # Our own choice.
+_DERIVED_LENGTH = "derived/completion_length"
 TERMINATED_ROLES = (Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX)
 
 
@@ -23,7 +24,8 @@ class Cap:
 
 def length_cap(run: Run) -> Cap | None:
     """From the settings, or else the greatest length, where lengths can be seen to stop there."""
-    if tokens := positive_setting(run.settings, Knob.LENGTH_CAP):
+    tokens = positive_setting(run.settings, Knob.LENGTH_CAP)
+    if tokens and float(tokens).is_integer():  # Any other number is some result under the same name.
         return Cap(tokens, inferred=False)
     longest = (run.series(Role.LENGTH_MAX) or run.series(Role.LENGTH)).finite()
     if not len(longest):
@@ -39,6 +41,24 @@ def length_cap(run: Run) -> Cap | None:
         # Short answers of one fixed length are not a cap, and a mean can repeat by chance.
         pinned = top >= _LEAST_LIKELY_CAP and len(steps_at_top) >= max(3, len(longest) // 20)
     return Cap(top, inferred=True) if pinned and top > 0 and top.is_integer() else None
+
+
+def with_completion_length(run: Run) -> Run:
+    """Where the logged length includes the prompt, add a metric without it, and give that the role."""
+    trainer = trainer_named(run.roles.trainer)
+    prompts = run.metrics.get(trainer.prompt_length)
+    sequences = run.series(Role.LENGTH)
+    if not prompts or run.roles.names.get(Role.LENGTH) != trainer.roles[Role.LENGTH]:
+        return run
+    sequences = sequences[np.isin(sequences.steps, prompts.steps)]
+    if not sequences:
+        return run
+    completions = Series(sequences.steps, sequences.values - prompts.values_at(sequences.steps, np.nan))
+    return replace(
+        run,
+        metrics={**run.metrics, _DERIVED_LENGTH: completions},
+        roles=replace(run.roles, names={**run.roles.names, Role.LENGTH: _DERIVED_LENGTH}),
+    )
 
 
 def true_truncation(run: Run) -> Series:

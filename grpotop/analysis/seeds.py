@@ -3,22 +3,47 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from string import digits
 
 from grpotop.collecting import grouped_by
 from grpotop.formatting import number
+from grpotop.memo import remembered
 from grpotop.model import Run
 from grpotop.sample_model import DERIVED_PREFIX
 from grpotop.terms import Setting
 from grpotop.trainers import hugging_face, listed
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import FOLDERS, names_of, setting, short_name
+from grpotop.trainers.settings import ALLOWED, FOLDERS, names_of, setting, short_name
 
-SEEDS = frozenset(names_of(Knob.SEED))
 _RATES = frozenset(names_of(Knob.LEARNING_RATE))
 _OCCASIONAL = frozenset(listed(lambda trainer: trainer.occasional_settings))
+_ALWAYS_RECORDED = frozenset(ALLOWED) - _OCCASIONAL
+"""Any file that has a run's settings has these, so a run that lacks one had left it unset."""
+_SEED_SETTING = re.compile(r"(?:^|[._])(?:seeds?|random_state)$")
+# These say where and when a job ran, and differ between launches of one configuration.
+_LAUNCH_SETTING = re.compile(
+    r"""(?:^|[._]) (?: ports? | pid | (?:job|run|trial|gpu|device|cuda|process)_(?:ids?|index|number)
+                     | (?:local|global|node)_rank | timestamp | date | (?:start|launch)_time
+                     | (?:created|started)_at ) $
+        | ^(?:gpu|device)$ | slurm""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# A job's number or a hash. A round number is more likely a size.
+_JOB_IN_NAME = re.compile(r"[-_./](?:\d{6,}(?<!000)|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,})(?=$|[-_./])")
 _SEED_IN_NAME = re.compile(r"[-_. /,]?seed[-_=: ]?\d+(?![\d.]\d)|[-_./]s(\d{1,5})(?=$|[-_/])", re.IGNORECASE)
 _TIME_IN_NAME = re.compile(r"[-_./]20\d\d-?\d\d-?\d\d[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?Z?(?!\d)")
+
+
+@lru_cache(maxsize=4096)
+def is_seed(name: str) -> bool:
+    return bool(_SEED_SETTING.search(name))
+
+
+@lru_cache(maxsize=4096)
+def _is_of_the_launch(name: str) -> bool:
+    """Say whether a setting, such as a folder or a port, has no bearing on what is learnt."""
+    return name in FOLDERS or bool(_LAUNCH_SETTING.search(name))
 
 
 def has_settings(run: Run) -> bool:
@@ -27,9 +52,11 @@ def has_settings(run: Run) -> bool:
 
 
 def name_without_seed(run: Run) -> str:
-    """Each seed is launched at a time of its own, so that goes too."""
+    """Remove the seed from a run's name, and with it the time or the job id of that seed's launch."""
     name, seeds = _SEED_IN_NAME.subn("", run.name)
-    return (_TIME_IN_NAME.sub("", name) if seeds else name).strip("-_./") or "seeds"
+    if seeds:
+        name = _JOB_IN_NAME.sub("", _TIME_IN_NAME.sub("", name))
+    return name.strip("-_./") or "seeds"
 
 
 def reward_functions(run: Run) -> frozenset[str]:
@@ -47,7 +74,9 @@ def seed_groups(runs: Iterable[Run]) -> list[list[Run]]:
                 home.append(run)
             else:
                 compatible.append([run])
-        groups += [group for candidates in compatible for group in _with_distinct_seeds(candidates)]
+        for candidates in compatible:
+            for repeats in _with_distinct_seeds(candidates):
+                groups += _split_by_name(repeats)
     return [sorted(group, key=lambda run: run.name) for group in groups]
 
 
@@ -61,12 +90,18 @@ def differing_settings(runs: Sequence[Run]) -> list[str]:
             values[name].add(value)
     known = [run for run in runs if has_settings(run)]
     may_be_unset = len({run.roles.trainer for run in known}) == 1  # Trainers differ in what they have.
+    have_like_files = len(set(map(_kinds_of_file, known))) == 1
     for name in values:
-        if may_be_unset and name not in _OCCASIONAL and holders[name] < len(known):
+        would_be_recorded = name in _ALWAYS_RECORDED or (have_like_files and name not in _OCCASIONAL)
+        if may_be_unset and would_be_recorded and holders[name] < len(known):
             values[name].add("")
-    names = (name for name in values if len(values[name]) > 1 and name not in FOLDERS)
+
+    def order(name: str) -> tuple[object, ...]:
+        is_unlisted = name not in ALLOWED
+        return is_seed(name), name not in _RATES, is_unlisted, -holders[name], -len(values[name]), name
+
     return sorted(
-        names, key=lambda name: (name in SEEDS, name not in _RATES, -holders[name], -len(values[name]), name)
+        (name for name in values if len(values[name]) > 1 and not _is_of_the_launch(name)), key=order
     )
 
 
@@ -79,14 +114,29 @@ def setting_text(value: Setting | None) -> str:
 def _configuration(run: Run) -> Hashable:
     if not has_settings(run):
         return (name_without_seed(run),)
-    ignored = SEEDS | FOLDERS | _OCCASIONAL
-    return frozenset(pair for pair in run.settings.items() if pair[0] not in ignored)
+    return frozenset(pair for pair in _training_settings(run).items() if pair[0] in _ALWAYS_RECORDED)
+
+
+@remembered
+def _training_settings(run: Run) -> dict[str, Setting]:
+    """Return the settings that the seeds of one configuration must share."""
+    return {
+        name: one for name, one in run.settings.items() if not is_seed(name) and not _is_of_the_launch(name)
+    }
+
+
+def _kinds_of_file(run: Run) -> frozenset[str]:
+    return frozenset(source.format for source in run.sources)
 
 
 def _conflict(one: Run, other: Run) -> bool:
     """Whether anything that both tell shows another model, other data or other rewards."""
-    shared = (one.settings.keys() & other.settings.keys()) - SEEDS - FOLDERS
-    if any(one.settings[name] != other.settings[name] for name in shared):
+    mine, theirs = _training_settings(one), _training_settings(other)
+    if any(mine[name] != theirs[name] for name in mine.keys() & theirs.keys()):
+        return True
+    # Each kind of file records different settings. Among like files, one that is missing was left unset.
+    are_recorded_alike = has_settings(one) and _kinds_of_file(one) == _kinds_of_file(other)
+    if are_recorded_alike and (mine.keys() ^ theirs.keys()) - _OCCASIONAL:
         return True
     for names_in in (reward_functions, lambda run: set(run.roles.validation)):
         if names_in(one) and names_in(other) and names_in(one) != names_in(other):
@@ -106,7 +156,7 @@ def _epochs_differ(one: Run, other: Run) -> bool:
 
 
 def _seed(run: Run) -> Hashable:
-    return frozenset(pair for pair in run.settings.items() if pair[0] in SEEDS)
+    return frozenset(pair for pair in run.settings.items() if is_seed(pair[0]))
 
 
 def _with_distinct_seeds(runs: list[Run]) -> list[list[Run]]:
@@ -120,6 +170,20 @@ def _with_distinct_seeds(runs: list[Run]) -> list[list[Run]]:
     distinct = [group[0] for group in by_seed if len(group) == 1]
     alone = [[run] for group in by_seed if len(group) > 1 for run in group]
     return [group for group in (*(one for one in by_name if len(one) > 1), distinct, *alone) if group]
+
+
+def _split_by_name(runs: list[Run]) -> list[list[Run]]:
+    """Part runs whose names give a seed and differ in something else, which their settings do not record.
+
+    Names with no seed in them, such as those that a tracker makes up, say nothing.
+    """
+    seeded_names = {name_without_seed(run) for run in runs if _SEED_IN_NAME.search(run.name)}
+
+    def telling_name(run: Run) -> str:
+        name = name_without_seed(run)
+        return name if name in seeded_names else ""
+
+    return grouped_by(telling_name, runs) if seeded_names else [runs]
 
 
 def _by_name(runs: list[Run], shared_name: Callable[[Run], str]) -> list[list[Run]]:
@@ -143,7 +207,7 @@ def labels_of(lines: Sequence[Sequence[Run]]) -> tuple[str, list[str]]:
     Where settings do not, the first is empty and the labels are the runs' names.
     """
     leads, has_groups = [runs[0] for runs in lines], any(len(runs) > 1 for runs in lines)
-    names = [name for name in differing_settings(leads) if not (has_groups and name in SEEDS)]
+    names = [name for name in differing_settings(leads) if not (has_groups and is_seed(name))]
     labels = [", ".join(setting_text(run.settings.get(name)) for name in names) for run in leads]
     if not (0 < len(names) <= 3 and all(map(has_settings, leads)) and len(set(labels)) == len(labels)):
         names, labels = [], [name_without_seed(runs[0]) if len(runs) > 1 else runs[0].name for runs in lines]

@@ -7,6 +7,8 @@ import numpy as np
 from grpotop.series import Floats, Series
 
 SIGNIFICANT = 3.0  # Standard errors. Our own choice.
+_FEWEST_ROWS = 5
+_FLAT_SHARE = 0.15  # Of its size. Our own choice.
 _LARGEST = 1e100  # Sums and squares of values within this cannot overflow.
 
 
@@ -48,7 +50,21 @@ def change(series: Series) -> Change | None:
     first, last = tame(series.values[:rows]), tame(series.values[-rows:])
     before, after = float(first.mean()), float(last.mean())
     error = noise(tame(series.values[:: len(series) // 4096 + 1])) * (2 / rows) ** 0.5 + 1e-6 * abs(before)
-    return Change(before, after, len(series) >= 5 and abs(after - before) > SIGNIFICANT * error)
+    return Change(before, after, len(series) >= _FEWEST_ROWS and abs(after - before) > SIGNIFICANT * error)
+
+
+def is_flat(series: Series) -> bool:
+    """Say whether a series is known to have stayed level, which is more than that no change shows.
+
+    Every tenth of it must lie near the others, with room to spare for their noise.
+    """
+    values = tame(series.finite().values)
+    if len(values) < _FEWEST_ROWS:
+        return False
+    parts = np.array_split(values, min(10, len(values)))
+    levels = np.array([part.mean() for part in parts])
+    error = noise(values) * (2 / len(parts[-1])) ** 0.5
+    return bool(max(np.ptp(levels), SIGNIFICANT * error) <= _FLAT_SHARE * np.abs(levels).max())
 
 
 def recent_mean(series: Series) -> float | None:

@@ -13,21 +13,52 @@ from grpotop.analysis.summary import (
     span_text,
     step_text,
 )
-from grpotop.commands.loading import loaded_runs
+from grpotop.commands.loading import loaded_monitor
 from grpotop.commands.output import describe, encodable, print_json
+from grpotop.errors import warn
 from grpotop.formatting import printable
-from grpotop.model import Finding, Kind, Run, Severity
+from grpotop.model import Finding, Kind, Run, Severity, State
 from grpotop.sample_model import StudyRequest
+from grpotop.terms import Role
+from grpotop.trainers import is_training_metric
+
+# Our own choice. A console can hold back nine rows, each of ten steps.
+_YOUNG_STEPS, _YOUNG_STEPS_OF_A_LIVE_RUN = 10, 100
 
 
 def check(paths: Sequence[str], fail_on: str, *, as_json: bool) -> int:
-    with loaded_runs(paths, with_health=True, study=StudyRequest(is_bounded=True)) as runs:
+    """Exit with 1 for a finding, and otherwise with 2 if a path that was named could not be checked."""
+    with loaded_monitor(paths, with_health=True) as monitor:
+        keys = [run.key for run in monitor.snapshot.runs]
+        runs = monitor.load_samples(keys, StudyRequest(is_bounded=True)).runs
         if as_json:
             print_json(map(_as_json, runs))
         else:
             print("\n\n".join("\n".join(_report(run)) for run in runs))
+        named = monitor.snapshot.searched if paths else ()
+        unchecked = {path: reason for path in named if (reason := _why_unchecked(monitor.runs_at(path)))}
+    for path, reason in unchecked.items():
+        warn(f"{path} was not checked: {reason}")
     limit = Severity[fail_on.upper()]
-    return int(any(finding.severity >= limit for run in runs for finding in run.health.findings))
+    if any(finding.severity >= limit for run in runs for finding in run.health.findings):
+        return 1
+    return 2 if unchecked else 0
+
+
+def _why_unchecked(runs: Sequence[Run]) -> str | None:
+    if not runs:
+        return "no run could be read from it"
+    if any(Role.REWARD in run.roles.names or _is_young(run) for run in runs):
+        return None
+    return "no reward was found in it"
+
+
+def _is_young(run: Run) -> bool:
+    """Say whether a run has had no time yet to log a training row."""
+    if run.progress.state is State.FINISHED or any(map(is_training_metric, run.metrics)):
+        return False
+    is_live = run.progress.state is State.LIVE
+    return (run.progress.step or 0) <= (_YOUNG_STEPS_OF_A_LIVE_RUN if is_live else _YOUNG_STEPS)
 
 
 def _as_json(run: Run) -> dict[str, object]:

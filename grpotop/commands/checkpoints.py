@@ -47,9 +47,11 @@ def _as_json(found: Ranking) -> dict[str, object]:
             "step": row.checkpoint.step,
             "path": encodable(row.checkpoint.path),
             "eval": row.evaluation,
+            "eval_estimate": row.estimate,
             "reward": row.reward,
             "marks": found.marks(row.checkpoint),
             "stale": row.checkpoint.is_stale,
+            "weights": row.checkpoint.has_weights,
         }
         for row in found.rows
     ]
@@ -66,7 +68,8 @@ def _print_ranking(run: Run, found: Ranking) -> None:
     rows = [
         (
             str(row.checkpoint.step),
-            *("" if value is None else number(value) for value in (row.evaluation, row.reward)),
+            row.validation_text,
+            "" if row.reward is None else number(row.reward),
             found.remark(row.checkpoint),
             printable(str(row.checkpoint.path)),
         )

@@ -19,6 +19,8 @@ def loaded_monitor(
     monitor = Monitor(paths, load_config(), live=False, with_health=with_health, repeated=repeated)
     with closing(monitor):
         monitor.load()
+        if repeated:
+            monitor.load_until_one_is_going()
         require_runs(monitor)
         yield monitor
     require_no_errors(monitor)

@@ -3,9 +3,9 @@
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 import orjson
 
@@ -21,20 +21,24 @@ from grpotop.monitor import Monitor
 from grpotop.sample_model import StudyRequest
 from grpotop.snapshot import Snapshot
 
+_LOOK_AGAIN_SECONDS = 1  # For an event that was held back.
+
 
 def watch(paths: Sequence[str], command: str | None, *, as_json: bool) -> int:
     """Until it is interrupted, or one of its threads fails."""
     tracker, snapshots, told = EventTracker(time.time()), SimpleQueue[Snapshot](), set[str]()
     with closing(Monitor(paths, load_config(), live=True)) as monitor:
         going = [run.key for run in monitor.load().runs if run.progress.state is State.LIVE]
-        snapshots.put(monitor.load_samples(going, StudyRequest(is_bounded=True)))
+        snapshot = monitor.load_samples(going, StudyRequest(is_bounded=True))
+        snapshots.put(snapshot)
         monitor.study_live_runs()
         monitor.require_logs()
         warn(f"watching {count(len(monitor.snapshot.runs), 'run')}, and for new ones")
         monitor.start(lambda: snapshots.put(monitor.snapshot))
         while not monitor.threads.failures:
-            snapshot = snapshots.get()
-            for event in tracker.events(snapshot):
+            with suppress(Empty):
+                snapshot = snapshots.get(timeout=_LOOK_AGAIN_SECONDS)
+            for event in tracker.events(snapshot, time.time()):
                 _tell(event, monitor, command, as_json=as_json)
             for trouble in (*snapshot.errors, *snapshot.notices[:10]):
                 if trouble not in told:

@@ -13,6 +13,7 @@ _READ_AT_ONCE = 8
 # For a status bar: the files read at a time, and the newest logs whose neighbours are read too.
 _NEWEST_FILES, _NEWEST_LOGS, _NEIGHBOURS = 32, 3, 12
 _MOST_STATUS_LOGS, _RECENT_SECONDS = 128, 3600
+_LIVE_RUNS_WRITE_WITHIN_SECONDS = 2 * 3600  # A run with slower rows than that is found only by its job.
 
 
 class Backlog:
@@ -49,6 +50,24 @@ class Backlog:
         """What to read now, in order, given the `logs` that have been read."""
         return self._take_newest(len(self._written_at))
 
+    def take_recent(self, most: int) -> list[LogFile]:
+        """Hand out the newest of the files that were written lately enough to be a live run's."""
+        since = time.time() - _LIVE_RUNS_WRITE_WITHIN_SECONDS
+        return self._take_newest(min(most, sum(written > since for written in self._written_at.values())))
+
+    def take_near(self, logs: Iterable[LogFile]) -> list[LogFile]:
+        """Hand out the files that could be of the same runs as these."""
+        places = (one for file in logs for one in (file.path, *file.result.output_folders) if one)
+        return [file for place in places for file in self._take_nearest(place)]
+
+    def _take_nearest(self, path: Path) -> list[LogFile]:
+        """Those with the most folders in common with `path`, and among them the shallow and the new."""
+
+        def nearness(file: LogFile) -> tuple[int, int, float]:
+            return shared_length(file.path.parts, path.parts), -len(file.path.parts), self._written_at[file]
+
+        return self._take(heapq.nlargest(_NEIGHBOURS, self._written_at, nearness))
+
     def _take_newest(self, most: int) -> list[LogFile]:
         return self._take(heapq.nlargest(most, self._written_at, self._written_at.__getitem__))
 
@@ -74,8 +93,7 @@ class StatusBacklog(Backlog):
         if not candidates:
             return self._take_newest(_NEWEST_FILES)
         self._is_done = True
-        places = (one for file in candidates for one in (file.path, *file.result.output_folders) if one)
-        return [file for place in places for file in self._take_nearest(place)]
+        return self.take_near(candidates)
 
     def _candidates(self, logs: Collection[LogFile]) -> list[LogFile]:
         """The logs of which one will be shown. None yet while an unread file could well be a likelier one.
@@ -95,14 +113,6 @@ class StatusBacklog(Backlog):
         if len(going) < _NEWEST_LOGS and not is_rest_old and len(logs) < _MOST_STATUS_LOGS:
             return []
         return heapq.nlargest(_NEWEST_LOGS, dated, lambda file: (file in going, dated[file]))
-
-    def _take_nearest(self, path: Path) -> list[LogFile]:
-        """Those with the most folders in common with `path`, and among them the shallow and the new."""
-
-        def nearness(file: LogFile) -> tuple[int, int, float]:
-            return shared_length(file.path.parts, path.parts), -len(file.path.parts), self._written_at[file]
-
-        return self._take(heapq.nlargest(_NEIGHBOURS, self._written_at, nearness))
 
 
 def _is_over(log: Log) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
+from grpotop.analysis.summary import most_relevant
 from grpotop.config import Config
 from grpotop.errors import UsageError
 from grpotop.job_model import Job
@@ -14,7 +15,7 @@ from grpotop.model import Run, State
 from grpotop.monitor.file_events import FileEvents
 from grpotop.monitor.health_checks import HealthChecks
 from grpotop.monitor.saver import Saver
-from grpotop.monitor.schedule import Schedule, Timer
+from grpotop.monitor.schedule import ACTIVE_SECONDS, Schedule, Timer
 from grpotop.monitor.scoping import scope_of
 from grpotop.monitor.search import Search
 from grpotop.monitor.studies import MOST_STUDIES, Studies
@@ -37,8 +38,8 @@ from grpotop.trainers.settings import also_allow
 
 # Small trees are read whole before the first frame. Larger ones are drawn while they load.
 _HEAD_START_SECONDS, _LONGEST_WAIT_SECONDS, _NAMED_FILE_SECONDS = 0.08, 0.3, 3.0
-_RECENT_SECONDS = 120
 _SQUEUE_SECONDS, _HURRIED_SQUEUE_SECONDS = 20, 4
+_GOING = (State.LIVE, State.STALLED)
 _HANGS = "a read is not returning"
 
 
@@ -75,18 +76,33 @@ class Monitor:
         self._pool.submit(self._processes)
         self._search = Search(self._scope, self._pool, self._schedule, live=live, newest_only=repeated)
         self._ask_slurm_if_due()
-        self._store = RunStore(self._search.is_wanted, self._scope.files, config.roles, config.mute)
+        self._store = RunStore(self._search.is_wanted, self.snapshot.searched, config.roles, config.mute)
         self._checks = HealthChecks(self._store, self._schedule, config.mute, enabled=with_health)
         self._studies = Studies(self._store, self._pool)
         self._studies_live_runs = False
         self._events = FileEvents(self.threads, self._wake.set)
         self._on_screen: Sequence[str] = ()
         self._hung: frozenset[Source] = frozenset()
+        self._regulars: frozenset[Source] = frozenset()
+        """Those whose folders were last given a watch."""
         self._has_news = self._busy = self._watches_are_stale = True
 
     def load(self) -> Snapshot:
         """Work on the caller's thread until everything has been read."""
         self._work_until(lambda: False)
+        return self.snapshot
+
+    def load_until_one_is_going(self) -> Snapshot:
+        """Go on from `load` in a `repeated` monitor, where newer dead runs may have hidden a live one."""
+        going: list[Run] = []
+        while not any(run.progress.state in _GOING for run in self.snapshot.runs):
+            if not self._search.read_more_recent_files():
+                break
+            self.load()
+            going = [run for run in self.snapshot.runs if run.progress.state in _GOING]
+        if going:  # One of its other files may show that it has ended.
+            self._search.read_files_near(self._store.sources_of([most_relevant(going).key]))
+            self.load()
         return self.snapshot
 
     def load_first_frame(self) -> None:
@@ -197,6 +213,19 @@ class Monitor:
         if len(refusals) == len(self.snapshot.searched) and not self.snapshot.runs:
             raise UsageError("; ".join(refusals))
 
+    def runs_at(self, path: Path) -> list[Run]:
+        """Return the runs that one of the searched paths gave. It gives none if it could not be read."""
+        if path in self._scope.files and self._trouble_with(path):
+            return []
+        twin = twin_of(path)
+        found = []
+        for run in self.snapshot.runs:
+            files = [run.path, *(one.path for one in run.sources), *(one.path for one in run.consoles)]
+            if any(file.is_relative_to(path) or file == twin for file in files):
+                found.append(run)
+        # It may be a part of a run that is no source of its own, such as its samples or an older checkpoint.
+        return found or [run for run in self.snapshot.runs if path.is_relative_to(run.path)]
+
     def _work_until(self, enough: Callable[[], bool]) -> None:
         self._turn()
         while (self._busy or not self.snapshot.settled) and not self.threads.failures and not enough():
@@ -236,6 +265,7 @@ class Monitor:
             self._pool.submit(source)
         if self.snapshot.settled and self._watches_are_stale and schedule.is_due(Timer.WATCHED_FOLDERS):
             self._watches_are_stale = False
+            self._regulars = frozenset(self._schedule.regulars)
             self._events.watch(self._search.folders_to_watch())
 
     def _ask_slurm_if_due(self) -> None:
@@ -275,7 +305,9 @@ class Monitor:
         return self._schedule.is_due(Timer.STATES) and self._store.has_news_by(time.time())
 
     def _take(self, source: Source) -> None:
-        was_active = self._schedule.is_active(source)
+        if self._search.has_forgotten(source):
+            return
+        was_regular = source in self._regulars
         if source in self._job_sources:
             jobs = self._jobs()
             self._store.take_jobs(jobs, time.time())
@@ -294,7 +326,7 @@ class Monitor:
             self._studies.take_results()
             return
         # A log that is being followed has its watch already.
-        self._watches_are_stale |= type(source) is not LogFile or not was_active
+        self._watches_are_stale |= type(source) is not LogFile or not was_regular
         if self.snapshot.settled and source not in self._job_sources:
             self._schedule.mark_active(source)
 
@@ -305,14 +337,15 @@ class Monitor:
         reading = replace(file.result, trouble=_HANGS, loaded=1.0) if hangs else file.result
         # What the first search finds has all been there equally long.
         self._store.take_reading(file.path, reading, time.monotonic() if self.snapshot.settled else 0.0)
-        if reading.logs and time.time() - reading.modified_at < _RECENT_SECONDS:
-            self._schedule.mark_active(file)
+        age_seconds = time.time() - reading.modified_at
+        if reading.logs and age_seconds < ACTIVE_SECONDS:
+            self._schedule.mark_active(file, seconds_ago=max(0.0, age_seconds))
 
     def _note_hangs(self) -> None:
         hung = self._pool.hung()
         for source in hung ^ self._hung:
             self._has_news = True
-            if isinstance(source, LogFile):
+            if isinstance(source, LogFile) and not self._search.has_forgotten(source):
                 self._take_reading(source, hangs=source in hung)
         self._hung = hung
 
@@ -351,17 +384,16 @@ class Monitor:
             self.snapshot = new
 
     def _refusals(self) -> list[str]:
-        """Why named files gave no run. One that may yet, or that a trainer is writing, is left out."""
+        return [f"{path}: {found}" for path in self._scope.files if (found := self._trouble_with(path))]
 
-        def trouble(path: Path) -> str | None:
-            file = self._search.files[path]
-            twin = self._search.files.get(twin_of(path) or path, file)
-            is_written = any(path in job.files and job.nearby and not job.ended_at for job in self._jobs())
-            if file.result.logs or twin.result.logs or is_written:
-                return None
-            return _HANGS if file in self._hung else file.result.trouble
-
-        return [f"{path}: {found}" for path in self._scope.files if (found := trouble(path))]
+    def _trouble_with(self, path: Path) -> str | None:
+        """Say why a named file gave no run, unless it may yet, or a trainer is writing it."""
+        file = self._search.files[path]
+        twin = self._search.files.get(twin_of(path) or path, file)
+        is_written = any(path in job.files and job.nearby and not job.ended_at for job in self._jobs())
+        if file.result.logs or twin.result.logs or is_written:
+            return None
+        return _HANGS if file in self._hung else file.result.trouble
 
     def _on_thread_failure(self) -> None:
         if threading.current_thread() is not self._thread:
@@ -370,7 +402,7 @@ class Monitor:
         # No snapshot will follow this one, so it must not say that anything is going on.
         runs = tuple(
             replace(run, progress=replace(run.progress, state=State.QUIET))
-            if run.progress.state in (State.LIVE, State.STALLED)
+            if run.progress.state in _GOING
             else run
             for run in self.snapshot.runs
         )

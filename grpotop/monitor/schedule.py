@@ -1,9 +1,12 @@
 """When everything happens: polls, health checks and snapshots. Only the monitor's thread uses this."""
 
+import heapq
 import time
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import islice
 
 from grpotop.sources import Source
 from grpotop.sources.slurm import SECONDS_BETWEEN_CALLS
@@ -29,9 +32,13 @@ _SECONDS = {
     Timer.STATES: 0.9,
     Timer.SWEEP: 0.9,
 }
-# Whatever changed this recently is polled on every round. The rest take turns.
-_ACTIVE_SECONDS = 900
-_MAX_ACTIVE = 24
+# The sources that changed last are polled on every round. Any other that changed within the hour waits a
+# tenth as long as it has been silent, so a run is never late by more than that part of a step. The rest
+# take turns.
+_POLLED_EVERY_ROUND = 24
+ACTIVE_SECONDS = 3600
+_WAIT_SHARE_OF_SILENCE = 0.1
+_MOST_ACTIVE_A_ROUND = 400
 _TURNS_A_ROUND = 12
 # A run is checked again only after this many times as long as its last check took. So are runs regrouped.
 _CHECK_REST_FACTOR = 150
@@ -40,14 +47,20 @@ _BUSY_WAIT_SECONDS = 0.1
 _BUSY_PUBLISH_SECONDS, _SLOWEST_PUBLISH_SECONDS = 0.3, 6.0
 
 
+@dataclass
+class _Activity:
+    changed_at: float
+    polled_at: float
+
+
 class Schedule:
     def __init__(self, poll_seconds: float) -> None:
         self._seconds = {**_SECONDS, Timer.POLL: poll_seconds}
         self._due = dict.fromkeys(Timer, 0.0)
         self._roots: list[Source] = []
-        self._active: dict[Source, float] = {}
-        self._log_turns: deque[Source] = deque()
-        self._other_turns: deque[Source] = deque()
+        self._active: dict[Source, _Activity] = {}
+        self._log_turns: OrderedDict[Source, None] = OrderedDict()
+        self._other_turns: OrderedDict[Source, None] = OrderedDict()
         self._next_check: dict[str, float] = {}
         self._next_regroup = 0.0
         self._idle_at, self._next_publish = time.monotonic(), 0.0
@@ -55,33 +68,44 @@ class Schedule:
     @property
     def regulars(self) -> list[Source]:
         """The sources that are polled on every round."""
-        return [*self._roots[:_MAX_ACTIVE], *self._active]
+        latest = heapq.nlargest(_POLLED_EVERY_ROUND, self._active, lambda one: self._active[one].changed_at)
+        return [*self._roots[:_POLLED_EVERY_ROUND], *latest]
 
     def add(self, source: Source) -> None:
-        self._other_turns.append(source)
+        self._other_turns[source] = None
 
     def add_root(self, source: Source) -> None:
         self._roots.append(source)
 
     def add_log(self, source: Source) -> None:
         """Known logs have turns of their own, so that a big tree cannot crowd them out."""
-        self._log_turns.append(source)
+        self._log_turns[source] = None
 
-    def is_active(self, source: Source) -> bool:
-        return source in self._active
+    def remove(self, source: Source) -> None:
+        for sources in (self._active, self._log_turns, self._other_turns):
+            sources.pop(source, None)
 
-    def mark_active(self, source: Source) -> None:
-        self._active.pop(source, None)
-        self._active[source] = time.monotonic()
-        while len(self._active) > _MAX_ACTIVE:
-            del self._active[next(iter(self._active))]
+    def mark_active(self, source: Source, seconds_ago: float = 0.0) -> None:
+        now = time.monotonic()
+        self._active[source] = _Activity(changed_at=now - seconds_ago, polled_at=now)
 
     def next_round(self, also: Iterable[Source]) -> set[Source]:
+        turns = (*_take_turns(self._log_turns), *_take_turns(self._other_turns))
+        return {*self._take_due_active(), *self.regulars, *also, *turns}
+
+    def _take_due_active(self) -> list[Source]:
         now = time.monotonic()
-        self._active = {
-            source: since for source, since in self._active.items() if now - since < _ACTIVE_SECONDS
-        }
-        return {*self.regulars, *also, *_take_turns(self._log_turns), *_take_turns(self._other_turns)}
+        due = []
+        for source, activity in list(self._active.items()):
+            silence = now - activity.changed_at
+            if silence > ACTIVE_SECONDS:
+                del self._active[source]
+            elif now - activity.polled_at >= _WAIT_SHARE_OF_SILENCE * silence:
+                due.append(source)
+        due = heapq.nsmallest(_MOST_ACTIVE_A_ROUND, due, lambda source: self._active[source].polled_at)
+        for source in due:
+            self._active[source].polled_at = now
+        return due
 
     def is_due(self, timer: Timer) -> bool:
         """Says yes once in each of the timer's intervals."""
@@ -119,7 +143,8 @@ class Schedule:
         return True
 
 
-def _take_turns(sources: deque[Source]) -> list[Source]:
-    taken = [sources.popleft() for _ in range(min(len(sources), _TURNS_A_ROUND))]
-    sources.extend(taken)
+def _take_turns(sources: OrderedDict[Source, None]) -> list[Source]:
+    taken = list(islice(sources, _TURNS_A_ROUND))
+    for source in taken:
+        sources.move_to_end(source)
     return taken

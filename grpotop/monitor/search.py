@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from grpotop.job_model import Job, JobKind
@@ -9,9 +10,10 @@ from grpotop.monitor.backlog import Backlog, StatusBacklog
 from grpotop.monitor.schedule import Schedule
 from grpotop.monitor.worker_pool import Priority, WorkerPool
 from grpotop.readers.homes import run_folder, twin_of
+from grpotop.readers.reading import GONE
 from grpotop.sources import Source
 from grpotop.sources.folder_sweep import FolderSweep
-from grpotop.sources.folders import Folder, is_promising
+from grpotop.sources.folders import Folder, FolderContents, is_promising
 from grpotop.sources.log_file import DumpFolder, LogFile, LogFolder
 from grpotop.sources.scope import Scope
 from grpotop.sources.trainer_states import TrainerStates
@@ -22,6 +24,8 @@ _MAX_FILES = 10_000
 _MAX_OTHER_FILES = 2_000
 _LIKELY_SEARCH_BYTES, _OTHER_SEARCH_BYTES = 64 << 20, 1 << 20
 _MAX_WATCHED = 64
+_FEWEST_FILES_A_BATCH = 32
+_NOTHING = FolderContents()
 
 
 class Search:
@@ -34,7 +38,10 @@ class Search:
         self.files: dict[Path, LogFile] = {}
         self._scope, self._pool, self._schedule, self._live = scope, pool, schedule, live
         self._folders: dict[Path, Folder] = {}
+        self._listings: dict[Path, FolderContents] = {}
         self._logs: set[LogFile] = set()
+        self._gone_logs: set[LogFile] = set()
+        self._named = {*scope.files, *filter(None, map(twin_of, scope.files))}
         self._other_files: set[str] = set()
         self._written_by_jobs: set[Path] = set()
         self._unreadable: dict[Path, str] = {}
@@ -70,8 +77,26 @@ class Search:
             for file in self._backlog.take_next(self._logs):
                 self._pool.submit(file, Priority.BULK)
 
+    def read_more_recent_files(self) -> bool:
+        """For a status bar, double the number of logs read. Say whether any recent file was left to read."""
+        files = self._backlog.take_recent(max(_FEWEST_FILES_A_BATCH, len(self._logs)))
+        for file in files:
+            self._pool.submit(file, Priority.BULK)
+        return bool(files)
+
+    def read_files_near(self, sources: Iterable[Path]) -> None:
+        for file in self._backlog.take_near(self.files[path] for path in sources):
+            self._pool.submit(file, Priority.BULK)
+
+    def has_forgotten(self, source: Source) -> bool:
+        """Say whether a folder or file has been dropped, as it may be while its last poll is under way."""
+        if isinstance(source, Folder):
+            return self._folders.get(source.path) is not source
+        return isinstance(source, LogFile) and self.files.get(source.path) is not source
+
     def take_folder(self, folder: Folder) -> None:
         contents = folder.result
+        self._forget_what_went(folder.path, contents)
         self._unreadable.pop(folder.path, None)
         if contents.trouble:
             self._unreadable[folder.path] = contents.trouble
@@ -85,7 +110,7 @@ class Search:
         if contents.is_one_log:
             self._pool.submit(self._add_file(folder.path, None, folder.not_before, LogFolder))
         for path in map(Path, contents.likely_files):
-            if path in self.files or len(self.files) < _MAX_FILES:
+            if path in self.files or len(self.files) - len(self._gone_logs) < _MAX_FILES:
                 self._add_file(
                     path,
                     _LIKELY_SEARCH_BYTES,
@@ -117,6 +142,8 @@ class Search:
     def take_file(self, file: LogFile) -> None:
         reading = file.result
         self._unreadable.pop(file.path, None)
+        if reading.trouble != GONE:
+            self._gone_logs.discard(file)
         if reading.logs and file not in self._logs:
             self._logs.add(file)
             self._schedule.add_log(file)
@@ -164,6 +191,41 @@ class Search:
         }
         saving = (source.candidates[-8:] for source in regulars if isinstance(source, TrainerStates))
         return frozenset(folders.union(path.parent for paths in saving for path in paths))
+
+    def _forget_what_went(self, folder: Path, contents: FolderContents) -> None:
+        """Drop what a folder no longer lists, so that only what is on disk counts towards the limits."""
+        before = self._listings.get(folder, _NOTHING)
+        self._listings[folder] = contents
+        files = {*contents.likely_files, *contents.other_files}
+        for name in {*before.likely_files, *before.other_files} - files:
+            self._other_files.discard(name)
+            self._forget_file(Path(name))
+        for path in set(before.folders).difference(contents.folders):
+            self._forget_folder(path)
+
+    def _forget_folder(self, path: Path) -> None:
+        if path in self._scope.folders or path in self._written_by_jobs or path not in self._folders:
+            return
+        folder = self._folders.pop(path)
+        folder.is_forgotten = True
+        self._schedule.remove(folder)
+        self._unreadable.pop(path, None)
+        self._forget_what_went(path, _NOTHING)
+        del self._listings[path]
+        self._forget_file(path)  # Its checkpoints or its dumps.
+
+    def _forget_file(self, path: Path) -> None:
+        file = self.files.get(path)
+        if not file or path in self._named or path in self._written_by_jobs:
+            return
+        if file in self._logs:  # Its data stays on screen.
+            self._gone_logs.add(file)
+            self._pool.submit(file)
+            return
+        del self.files[path]
+        self._backlog.remove(file)
+        self._schedule.remove(file)
+        self._unreadable.pop(path, None)
 
     def _add_folder(
         self, path: Path, depth_left: int, not_before: float = 0.0, above_changed_at: float = math.inf

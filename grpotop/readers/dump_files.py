@@ -80,6 +80,13 @@ def json_lines_rows(file: BinaryIO, start: int, end: int) -> RowBatches:
     yield rows, size
 
 
+def first_batch_rows(file: BinaryIO, start: int, end: int) -> RowBatches:
+    """Read a step's first line alone. Any later one is an evaluation's batch, or a repeat."""
+    file.seek(start)
+    first_line = file.readline(min(end - start, MAX_DUMP_LINE_BYTES))
+    return json_lines_rows(file, start, start + len(first_line))
+
+
 def _parquet_batches(file: BinaryIO) -> Iterator[Any]:
     from arro3.io import read_parquet  # 34 MB that most runs never need.
 

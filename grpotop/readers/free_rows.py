@@ -14,7 +14,7 @@ from grpotop.readers.limits import MAX_RUNS
 from grpotop.readers.rows import LIMIT_KEYS, STEP_LIMIT, TIME_KEYS, RowRecorder
 from grpotop.trainers import is_evaluation, is_training_metric
 from grpotop.trainers.hugging_face import EVAL_PREFIX, is_closing
-from grpotop.trainers.settings import allowed_settings
+from grpotop.trainers.settings import allowed_settings, listed_settings
 
 _ROW_PER_SAMPLE = "it has several rewards for each step, and only the last is shown"
 _Label = tuple[str, ...]
@@ -108,7 +108,7 @@ class FreeRows(Recorder):
         elif self.take(row):
             return
         elif self.run.step is None:
-            self.settings.update(allowed_settings(row))
+            self.settings.update(listed_settings(row))
         elif any(as_number(cell) is not None for key, cell in row.items() if names_training(key)):
             self.skipped += 1
 

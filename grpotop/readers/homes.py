@@ -12,7 +12,10 @@ from grpotop.trainers import hugging_face, listed
 
 _METRICS_FILES = frozenset({LOG_NAME, *listed(lambda trainer: trainer.files.metrics)})
 MLFLOW_META, TRACKIO_FRAGMENT = r"meta\.yaml", r"\d{8}\.jsonl"
-_DUMP_FOLDER = re.compile(r"(?:train_)?(?:completions|rollouts?|samples|generations|dumps)(?:_data)?")
+DUMP_FOLDER = re.compile(r"(?:train_)?(?:completions|rollouts?|samples|generations|dumps)(?:_data)?")
+WORKING_FOLDER_DEPTH = 3
+"""How many folders above its logs a job may have been started."""
+_MOST_STEPS_APART, _MOST_SECONDS_APART = 2, 1800  # Our own choice.
 _WANDB_FOLDER = re.compile(r"(?:offline-)?run-\d{8}_\d{6}-(\w+)")
 
 
@@ -68,7 +71,17 @@ def in_inbox(path: Path, log: Log) -> Home:
 def dumps(path: Path, log: Log) -> Home:
     """A source names the folder of a series of dumps in `identity`. One called `rollouts` is in a run's."""
     folder = Path(log.identity or path)
-    return Home(folder.parent if log.identity and _DUMP_FOLDER.fullmatch(folder.name) else folder)
+    return Home(folder.parent if log.identity and DUMP_FOLDER.fullmatch(folder.name) else folder)
+
+
+class LastWrite(NamedTuple):
+    step: int
+    modified_at: float
+
+    def keeps_pace_with(self, other: "LastWrite") -> bool:
+        """Say whether a log and a folder of dumps end so alike that one job must have written both."""
+        steps_apart, seconds_apart = abs(self.step - other.step), abs(self.modified_at - other.modified_at)
+        return steps_apart <= _MOST_STEPS_APART and seconds_apart <= _MOST_SECONDS_APART
 
 
 def own_folder(path: Path, log: Log) -> Home:

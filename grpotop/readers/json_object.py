@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from grpotop.metric_names import is_evaluation_word, names_a_reward, names_an_update, names_training
+from grpotop.metric_names import is_evaluation_word, names_a_reward, names_an_update, names_training, words
 from grpotop.readers.base import Log
 from grpotop.readers.batch import Row, as_number
 from grpotop.readers.document import DocumentReader
@@ -14,10 +14,25 @@ from grpotop.readers.layout import layout_of
 from grpotop.readers.limits import MAX_RUNS
 from grpotop.readers.rows import as_step
 from grpotop.readers.samples import holds_samples
+from grpotop.terms import Setting
 from grpotop.trainers import is_training_metric
-from grpotop.trainers.settings import allowed_settings
+from grpotop.trainers.record import Knob
+from grpotop.trainers.settings import allowed_settings, listed_settings, names_of
 
 _MAX_DEPTH = 3
+_SETTINGS_WORDS = frozenset(
+    {
+        "config",
+        "configuration",
+        "cfg",
+        "settings",
+        "args",
+        "arguments",
+        "params",
+        "hparams",
+        "hyperparameters",
+    }
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +48,8 @@ class _Table:
 class JsonObjectReader(DocumentReader):
     def logs_in(self, document: Row) -> tuple[Log, ...]:
         """Tables with much the same fields are runs. Others add their metrics, if their steps are known."""
-        for config in (document, *(value for value in document.values() if isinstance(value, dict))):
-            self.settings.update(allowed_settings(config))
         tables = list(_tables(document, ()))[:MAX_RUNS]
+        self.settings.update(_settings_in(document, tables))
         found = [(table, log) for table in tables for log in self._read(table) if log.metrics]
         if not found:
             return ()
@@ -126,3 +140,22 @@ def _points(name: str, items: list[object]) -> list[Row]:
         if isinstance(pair, list | tuple) and len(pair) == 2 and type(pair[0]) is int
     ]
     return points if len(points) == len(items) == len({point["step"] for point in points}) else []
+
+
+def _settings_in(document: Row, tables: list[_Table]) -> dict[str, Setting]:
+    """Gather the settings at the top of a document and in its sections.
+
+    Outside a section that is named for settings, a field that the rows have too is a result, such as the last
+    `response_length`. Only the learning rate is commonly both.
+    """
+    logged = {key for table in tables for row in table.rows[:SAMPLED_ROWS] for key in row}
+    logged.difference_update(names_of(Knob.LEARNING_RATE))
+    settings: dict[str, Setting] = {}
+    for name, section in [("", document), *document.items()]:
+        if not isinstance(section, dict):
+            continue
+        if _SETTINGS_WORDS.isdisjoint(words(name)):
+            settings.update({key: one for key, one in listed_settings(section).items() if key not in logged})
+        else:
+            settings.update(allowed_settings(section))
+    return settings

@@ -10,11 +10,13 @@ from grpotop.readers.base import Bar, Log
 from grpotop.readers.batch import Row
 from grpotop.readers.console.reader import ConsoleReader
 from grpotop.readers.document import DocumentReader
-from grpotop.readers.rows import RowRecorder
+from grpotop.readers.rows import RowRecorder, clock_seconds
 from grpotop.trainers.hugging_face import EVAL_PREFIX, LOSS, from_notebook
 
 _PROGRESS = re.compile(r"""<progress value=['"](\d{1,12})['"] max=['"](\d{1,12})['"]""")
-_RATE = re.compile(r", (\d+\.\d+) it/s")
+_TIME_LEFT = re.compile(r"\[ *\d+/\d+ [\d:]+ (?:<|&lt;) ([\d:]+)")
+_MID_EPOCH = re.compile(r"Epoch \d+\.\d+/")
+_LABEL_CHARACTERS = 1000
 _CELL = re.compile(r"<t[hd]>([^<]*)<")
 
 
@@ -48,9 +50,7 @@ class NotebookReader(DocumentReader):
         for data in _objects([output.get("data") for output in outputs]):
             page = _text(data.get("text/html"))
             if (progress := _PROGRESS.search(page)) and "<table" in page:
-                rate = _RATE.search(page, 0, 1000)
-                seconds_per_step = 1 / float(rate[1]) if rate and float(rate[1]) else None
-                yield self._table_log(page, Bar(int(progress[1]), int(progress[2]), seconds_per_step))
+                yield self._table_log(page, _true_bar(page, drawn=int(progress[1]), total=int(progress[2])))
 
     def _table_log(self, page: str, bar: Bar) -> Log:
         lines = [[html.unescape(cell) for cell in _CELL.findall(line)] for line in page.split("</tr>")]
@@ -62,7 +62,21 @@ class NotebookReader(DocumentReader):
             step = bar.step * number // len(rows) if recorder.steps_inferred else None
             recorder.skipped += recorder.add(dict(zip(headings, cells, strict=False)), step) is None
         recorder.flush()
-        return replace(recorder.snapshot(), bar=bar)
+        log = recorder.snapshot()
+        return replace(log, bar=replace(bar, step=max(bar.step, log.last_step or 0)))
+
+
+def _true_bar(page: str, drawn: int, total: int) -> Bar:
+    """Correct the trainer's bar, which shows the step under way and rounds its rate to 0.01 a second.
+
+    It is therefore full one step early. Only when training ends does it drop the epoch's decimals.
+    """
+    label = page[:_LABEL_CHARACTERS]
+    has_ended = drawn >= total and not _MID_EPOCH.search(label)
+    time_left = _TIME_LEFT.search(label)
+    seconds_left = clock_seconds(time_left[1]) if time_left else 0
+    seconds_per_step = seconds_left / (total - drawn) if seconds_left > 0 and drawn < total else None
+    return Bar(drawn if has_ended else max(0, drawn - 1), total, seconds_per_step)
 
 
 def _names(headings: list[str]) -> list[str]:

@@ -25,17 +25,24 @@ class Reading:
     """Whether the trouble is only that there is no log here."""
     modified_at: float = 0.0
     """By the file system's clock, and so only for comparing with other files."""
+    stepped_at: float = 0.0
+    """By the same clock, the latest time at which its last step can have been written."""
     read_at: float = 0.0
     """By our clock."""
     seen_advancing_at: float | None = None
     """By our clock, if it has advanced while we watched."""
     usual_gap_seconds: float | None = None
     bar_moved_at: float | None = None
-    """By our clock, when any progress bar was last seen to move."""
+    """By our clock, when a progress bar last moved, if one has since the last step or while we watched."""
     ended_at: float | None = None
     """The file's time when its ending was first seen."""
     output_folders: tuple[Path | None, ...] = ()
     """For each log, the output folder that its settings name, where that exists."""
+
+    def is_dated_by_its_file(self, log: Log) -> bool:
+        """Say whether only the file's time tells when `log` last advanced."""
+        has_time = len(log.rows) > 0 and log.rows.values[-1] > EARLIEST_TIMESTAMP
+        return not self.seen_advancing_at and not has_time
 
     def updated_at(self, log: Log) -> float | None:
         """When `log` last advanced, by our clock. None if its times lie in the future."""
@@ -43,5 +50,5 @@ class Reading:
         has_time = logged_at > EARLIEST_TIMESTAMP
         if self.seen_advancing_at and not (has_time and len(self.logs) > 1):
             return self.seen_advancing_at
-        moment = logged_at if has_time else self.modified_at
+        moment = logged_at if has_time else self.stepped_at
         return min(moment, self.read_at) if moment < self.read_at + _CLOCK_SLACK_SECONDS else None

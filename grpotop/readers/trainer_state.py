@@ -11,7 +11,7 @@ from grpotop.readers.base import Bar, Log, Reader
 from grpotop.readers.batch import Row
 from grpotop.readers.json_list import CUT_SHORT, whole_rows
 from grpotop.readers.rows import STEP_LIMIT, RowRecorder, as_step, parse_json
-from grpotop.trainers.settings import allowed_settings
+from grpotop.trainers.settings import listed_settings
 
 _HISTORY = re.compile(rb'"log_history"\s*:\s*\[')
 
@@ -52,7 +52,7 @@ class TrainerStateReader(RowRecorder, Reader):
         self._closed = after is not None
         if start and (self._closed or not len(self.history.rows)):
             fields = {**(_fields_before(head[:start]) or {}), **(after or {})}
-            self.settings = allowed_settings(fields)
+            self.settings = listed_settings(fields)
             self._global_step = as_step(fields.get("global_step"))
         return start
 

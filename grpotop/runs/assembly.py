@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grpotop.analysis.lengths import without_false_truncation
+from grpotop.analysis.lengths import with_completion_length, without_false_truncation
 from grpotop.analysis.progress import plausible_seconds, recent_gaps
 from grpotop.analysis.roles import CustomRoles, assign_roles
 from grpotop.model import Cause, ConsoleFile, Origin, Progress, Roles, Run, State
@@ -18,7 +18,7 @@ from grpotop.readers.reading import COPY_SECONDS, ONLY_A_BAR
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.merge import merge
 from grpotop.runs.state import Signs
-from grpotop.terms import Role, Setting, Settings
+from grpotop.terms import Role, Setting
 from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import positive_setting
@@ -52,7 +52,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         loaded=min(found.reading.loaded for found in logs),
     )
     step = _step(merged.current)
-    limit = _step_limit(merged.current, settings)
+    limit = _step_limit(merged.current, run)
     if limit and (step or 0) > limit + 1:
         limit = None  # Whatever that number limits, it is not this run.
     # Rows that are only counted cannot be held against a true limit.
@@ -63,7 +63,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
     finished = any(log.finished and log.last_step == step for log in ends)
     finished |= bool(step is not None and limit and step >= limit and not counted)
     pace = _pace(run, logs, merged.current)
-    updated_at = max(filter(None, (found.updated_at for found in logs)), default=None)
+    updated_at = _last_step_time(logs)
     ended = None if finished else _log_with_ending(logs, step)
     signs = Signs(
         finished=finished,
@@ -86,6 +86,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         ),
     )
     trainer = signs.ending.trainer if signs.ending else None
+    run = with_completion_length(run)
     roles = without_false_truncation(run) if run.metrics else Roles(trainer)
     run = replace(
         run,
@@ -95,6 +96,17 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         consoles=tuple(ConsoleFile(found.path, found.log.step_offsets) for found in consoles),
     )
     return run, signs
+
+
+def _last_step_time(logs: Sequence[FoundLog]) -> float | None:
+    """Find when the run last advanced.
+
+    A console's file time may be that of a later warning, so it gives way to any other log of the same step.
+    """
+    undated = [one for one in logs if one.log.format.is_console and one.reading.is_dated_by_its_file(one.log)]
+    dated_steps = {one.step for one in logs if one not in undated and one.updated_at and one.step is not None}
+    telling = [one for one in logs if one not in undated or one.step not in dated_steps]
+    return max(filter(None, (one.updated_at for one in telling)), default=None)
 
 
 def _log_with_ending(logs: Sequence[FoundLog], step: int | None) -> FoundLog | None:
@@ -170,11 +182,14 @@ def _unseen_steps(current: Sequence[Log]) -> int:
     return interval if steps[0] == 0 else interval - 1
 
 
-def _step_limit(current: Sequence[Log], settings: Settings) -> int | None:
+def _step_limit(current: Sequence[Log], run: Run) -> int | None:
     for log in current:
         if limit := log.bar.total if log.bar else positive_setting(log.settings, Knob.STEP_LIMIT):
             return int(limit)
-    return int(positive_setting(settings, Knob.STEP_LIMIT) or 0) or None
+    if limit := positive_setting(run.settings, Knob.STEP_LIMIT):
+        return int(limit)
+    work_out = trainer_named(run.roles.trainer).step_limit
+    return work_out(run.settings) if work_out else None
 
 
 class _Pace(NamedTuple):

@@ -13,7 +13,9 @@ _STALL_FACTOR = 10
 _STALL_FLOOR_SECONDS = 60
 _START_UP_SECONDS = 1800
 _QUIET_FACTOR = 3
+_CHECKPOINT_QUIET_FACTOR = 1.25
 _QUIET_FLOOR_SECONDS = 15
+_LONGEST_GRACE_SECONDS = 900  # How long a run with no known job stays live without the data that is due.
 _LAST_WORDS_SECONDS = 0.9
 # Data that comes this long after a job's end is another job's. Slurm lets one write on while it is killed.
 _LATE_DATA_SECONDS, _LATE_SLURM_DATA_SECONDS = 10, 90
@@ -106,7 +108,7 @@ def run_jobs(jobs: Sequence[Job], *, is_guess: bool = False) -> RunJobs:
 
 
 def judge(signs: Signs, jobs: RunJobs, now: float) -> Verdict:
-    if jobs.slurm and jobs.slurm.is_queued:
+    if jobs.slurm and (jobs.slurm.is_queued or jobs.slurm.is_suspended):
         return Verdict(State.QUEUED)
     started_at = jobs.started_at if _has_a_say(signs, jobs, now) else None
     last_written = max(signs.updated_at or math.inf, signs.ending_at or 0) if signs.has_files else 0
@@ -117,7 +119,8 @@ def judge(signs: Signs, jobs: RunJobs, now: float) -> Verdict:
     # A process that has just ended may have written its last step, which we have yet to read.
     is_over = jobs.slurm is not None and jobs.slurm.is_over
     if started_at is not None and not is_over and now - (jobs.ended_at or now) < _LAST_WORDS_SECONDS:
-        overdue = signs.has_files and _overdue(signs, started_at, now)
+        resumed_at = jobs.slurm.resumed_at if jobs.slurm else None
+        overdue = signs.has_files and _overdue(signs, started_at, now, resumed_at)
         if not ending or (jobs.is_trainer and not ending.is_certain and not overdue):
             return Verdict(
                 State.STALLED if overdue else State.LIVE, is_starting=is_starting and signs.has_files
@@ -189,16 +192,22 @@ def _after_the_job(from_log: Ending | None, jobs: RunJobs, *, should_have_gone_o
 
 
 def _is_fresh(signs: Signs, now: float) -> bool:
+    """Say whether a run with no known job has had data lately enough to be called live."""
     if signs.updated_at is None or signs.usual_gap_seconds is None:
         return False
-    factor = 1.25 if signs.checkpoints_only else _QUIET_FACTOR
-    patience = max(_QUIET_FLOOR_SECONDS, factor * signs.usual_gap_seconds)
+    usual = signs.usual_gap_seconds
+    if signs.checkpoints_only:
+        # Saves can be hours apart, and the last one does not show that its job is still there.
+        patience = min(_CHECKPOINT_QUIET_FACTOR * usual, _LONGEST_GRACE_SECONDS)
+    else:
+        patience = min(_QUIET_FACTOR * usual, usual + _LONGEST_GRACE_SECONDS)
+    patience = max(_QUIET_FLOOR_SECONDS, patience)
     return now - max(signs.updated_at, signs.bar_moved_at or 0) < patience
 
 
-def _overdue(signs: Signs, started_at: float, now: float) -> bool:
+def _overdue(signs: Signs, started_at: float, now: float, resumed_at: float | None = None) -> bool:
     usual, updated_at = signs.usual_gap_seconds, signs.updated_at or started_at
-    silence = now - max(updated_at, started_at, signs.bar_moved_at or 0)
+    silence = now - max(updated_at, started_at, signs.bar_moved_at or 0, resumed_at or 0)
     if usual is None:
         return not signs.checkpoints_only and silence > _START_UP_SECONDS
     factor = 2 if signs.checkpoints_only else _STALL_FACTOR

@@ -1,16 +1,14 @@
 """The current list of runs. A run is put together again only when one of its logs changes."""
 
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from grpotop.analysis.checkpoints import last_before
-from grpotop.analysis.job_findings import with_job_findings
+from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.analysis.roles import CustomRoles
 from grpotop.analysis.samples.joining import with_samples
 from grpotop.job_model import Job
-from grpotop.model import Checkpoint, ConsoleFile, Ending, Health, Kind, Run, State
+from grpotop.model import Checkpoint, ConsoleFile, Health, Kind, Run, State
 from grpotop.readers.reading import Reading
 from grpotop.runs.assembly import assemble
 from grpotop.runs.group import Group
@@ -21,7 +19,6 @@ from grpotop.runs.naming import natural_order, run_names
 from grpotop.runs.state import NO_JOBS, RunJobs, Signs, judge
 from grpotop.runs.strays import Strays
 from grpotop.sample_model import SampleSummary
-from grpotop.trainers import in_own_words
 
 
 class _StoredRun:
@@ -39,7 +36,7 @@ class _StoredRun:
         made_from = run, self.name, self.health, jobs, verdict
         if made_from != self._made_from:
             ending = verdict.ending and replace(
-                verdict.ending, advice=_advice(verdict.ending, run, self.health)
+                verdict.ending, advice=advice_for_ending(verdict.ending, run, self.health)
             )
             known = {console.path for console in run.consoles}
             unread = [ConsoleFile(path) for path in jobs.consoles if path not in known]
@@ -99,7 +96,7 @@ class RunStore:
         custom_roles: CustomRoles,
         muted: Collection[Kind],
     ) -> None:
-        """It lists the runs with a source at a `wanted` path. A `named` file need not show training."""
+        """It lists the runs with a source at a `wanted` path. A `named` one need not show training."""
         self._wanted, self._named = wanted, frozenset(named)
         self._custom_roles, self._muted = custom_roles, muted
         self._logs, self._grouper, self._jobs = LogStore(), Grouper(), JobMatcher()
@@ -256,12 +253,6 @@ class RunStore:
         self._unchecked &= self._stored.keys()
         for key in self._stored.keys() - before.keys():
             self._note_change(key, needs_check=True)
-
-
-def _advice(ending: Ending, run: Run, health: Health) -> str:
-    advice = in_own_words(ending.advice, run.roles.trainer)
-    checkpoint = last_before(run, sys.maxsize if health.unsound_from is None else health.unsound_from)
-    return f"{advice} The checkpoint to resume from is {checkpoint.path.name}." if checkpoint else advice
 
 
 def _waiting_run(waiting: Waiting) -> _StoredRun:

@@ -12,22 +12,31 @@ from typing import BinaryIO, cast
 
 from grpotop.metric_names import is_evaluation_word, words
 from grpotop.model import Run
-from grpotop.readers.dump_files import RowBatches, json_lines_rows, parquet_rows, wandb_table_rows
+from grpotop.readers.dump_files import (
+    RowBatches,
+    first_batch_rows,
+    json_lines_rows,
+    parquet_rows,
+    wandb_table_rows,
+)
 from grpotop.readers.formats import SAMPLES
+from grpotop.readers.homes import DUMP_FOLDER, LastWrite
 from grpotop.readers.reading import COPY_SECONDS
 from grpotop.readers.rows import as_step
 from grpotop.readers.samples import step_in
 from grpotop.sources.files import Stamp, open_regular, read_at
 from grpotop.sources.numbered import PARQUET_FILES, holds_dump, name_shape, steps_in_names
-from grpotop.sources.run_folders import home_of, places_named, shares_its_folder
+from grpotop.sources.run_folders import home_of, own_working_folders, places_named, shares_its_folder
 from grpotop.sources.step_ranges import StepRanges, last_line
 from grpotop.sources.tail import HEAD_BYTES
-from grpotop.trainers import hugging_face, listed
+from grpotop.trainers import hugging_face, listed, trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting
 
 _TABLE_STEP = re.compile(rb'"columns": ?\["step".*?"data": ?\[\["?(\d{1,15})', re.DOTALL)
 _WANDB_TABLES = listed(lambda trainer: trainer.samples.wandb_tables)
+_BATCH_FILES = listed(lambda trainer: trainer.samples.batch_file)
+_BATCH_OF_STEPS = re.compile(rb'(?<!\\)"step": ?\[')
 _NO_DUMPS = re.compile(r"\..*|wandb|mlruns|actor|critic|site-packages|node_modules")
 _MAX_DEPTH, _MAX_ENTRIES = 5, 100_000
 
@@ -98,6 +107,19 @@ class DumpFinder:
                     dumps := self._by_step(folder, paths)
                 ):
                     return dumps
+        return {} if named else self._above_the_logs(run, other_runs)
+
+    def _above_the_logs(self, run: Run, other_runs: Collection[Path]) -> dict[int, Dump]:
+        """Look in the folder that the job was started in, for a run whose logs do not record its settings."""
+        if not trainer_named(run.roles.trainer).knobs.get(Knob.SAMPLE_FOLDER):
+            return {}
+        logs = _last_write(run.progress.step or 0, [source.path for source in run.sources])
+        for start in own_working_folders(run, other_runs)[1:]:
+            for folder in (one for one in start.glob("*/") if DUMP_FOLDER.fullmatch(one.name)):
+                for paths in _file_series(folder, other_runs):
+                    dumps = self._by_step(folder, paths) if self._is_dump(paths[0]) else {}
+                    if dumps and logs.keeps_pace_with(_last_write(max(dumps), paths)):
+                        return dumps
         return {}
 
     def _is_dump(self, path: Path) -> bool:
@@ -118,6 +140,8 @@ class DumpFinder:
                 with opened(path) as file:
                     for step, start, end in ranges.update(file):
                         parts[step].append(Part(path, start, end, ranges.version))
+            if paths[0].name in _BATCH_FILES and _holds_batches(paths[0]):
+                return {step: Dump((found[-1],), first_batch_rows) for step, found in parts.items()}
         else:
             for step, path in zip(steps, paths, strict=False):
                 parts[step] += _whole(path)
@@ -141,6 +165,16 @@ class DumpFinder:
                 if parts := _whole(path):
                     dumps.setdefault(self._table_steps[path], Dump(parts, wandb_table_rows))
         return dumps
+
+
+def _last_write(step: int, files: list[Path]) -> LastWrite:
+    return LastWrite(step, max((os.stat(path).st_mtime for path in files if path.exists()), default=0))
+
+
+def _holds_batches(path: Path) -> bool:
+    """Say whether each line of a file holds a whole batch, by column."""
+    with open_regular(path) as file:
+        return bool(_BATCH_OF_STEPS.search(read_at(file, 0, HEAD_BYTES)))
 
 
 def _whole(path: Path) -> tuple[Part, ...]:

@@ -26,8 +26,10 @@ class FolderSweep:
     def poll(self) -> bool:
         changed, deadline = [], time.monotonic() + _SECONDS_A_POLL
         for _ in range(min(len(self._folders), _FOLDERS_A_POLL)):
-            folder = self._folders[0]
-            self._folders.rotate(-1)
+            folder = self._folders.popleft()
+            if folder.is_forgotten:
+                continue
+            self._folders.append(folder)
             self.path = folder.path  # Should it hang.
             try:
                 if not folder.is_listed_as(os.stat(folder.path)):

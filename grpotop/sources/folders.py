@@ -70,11 +70,15 @@ class FolderContents:
 
 
 class Folder:
-    """`depth_left` and `not_before` are for the search, which hands them on to what is inside."""
+    """`depth_left` and `not_before` are for the search, which hands them on to what is inside.
+
+    The search also sets `is_forgotten`, once the folder has gone.
+    """
 
     def __init__(self, path: Path, depth_left: int, not_before: float, *, is_root: bool) -> None:
         self.path, self.depth_left, self.is_root = path, depth_left, is_root
         self.not_before = not_before
+        self.is_forgotten = False
         self.result = FolderContents()
         self._stamp: tuple[int, int] | None = None
         self._confirmed = False

@@ -13,6 +13,7 @@ import numpy as np
 
 from grpotop.errors import NotALogError, UnreadableError
 from grpotop.readers.base import DatabaseReader, FolderReader, Log
+from grpotop.readers.console.chatter import chatter_in
 from grpotop.readers.document import DocumentReader
 from grpotop.readers.formats import SAMPLES, SQLITE, is_text, reader_for
 from grpotop.readers.homes import with_line_name
@@ -173,11 +174,11 @@ class LogFile:
             read_at=time.time(),
             output_folders=tuple(_output_folder(path, log) for log in logs),
         )
-        if (
-            before.loaded == 1
-            and _position(logs) != _position(before.logs)
-            and any(log.metrics or log.bar for log in logs)
-        ):
+        has_advanced = _position(logs) != _position(before.logs)
+        # Lines that come after a step leave its time as it is.
+        if before.loaded < 1 or has_advanced or not any(log.metrics or log.bar for log in logs):
+            reading = _dated(reading, follower.logs)
+        if before.loaded == 1 and has_advanced and any(log.metrics or log.bar for log in logs):
             reading = self._timed(reading)
         if before.loaded == 1 and [log.last_bar for log in logs] != [log.last_bar for log in before.logs]:
             reading = replace(reading, bar_moved_at=reading.read_at)
@@ -269,6 +270,19 @@ def _with_ending(log: Log, path: Path, *, caught_up: bool) -> Log:
     from grpotop.analysis.endings import find_ending  # Its patterns are slow to compile.
 
     return replace(log, last_words=(), ending=find_ending(log.last_words, path) if caught_up else None)
+
+
+def _dated(reading: Reading, logs: tuple[Log, ...]) -> Reading:
+    """Note when a file's last step was written, which for a console may be long before its last line."""
+    last_words = next((log.last_words[-1] for log in logs if log.last_words), None)
+    if not last_words or reading.loaded < 1:
+        return replace(reading, stepped_at=reading.modified_at)
+    chatter = chatter_in(last_words, reading.modified_at)
+    reading = replace(reading, stepped_at=reading.modified_at - chatter.seconds_since_step)
+    if chatter.seconds_since_other_bar is None:
+        return reading
+    moved_at = min(reading.modified_at, reading.read_at) - chatter.seconds_since_other_bar
+    return replace(reading, bar_moved_at=moved_at)
 
 
 def _is_new_launch(log: Log) -> bool:

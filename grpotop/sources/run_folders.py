@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from grpotop.model import Run
+from grpotop.readers.homes import WORKING_FOLDER_DEPTH
 
 
 def home_of(run: Run) -> Path:
@@ -21,7 +22,18 @@ def shares_its_folder(run: Run, other_runs: Collection[Path]) -> bool:
 def working_folders(run: Run) -> list[Path]:
     """Where its job may have been started, the nearest first."""
     home = home_of(run)
-    return [home, *home.parents[:3]]
+    return [home, *home.parents[:WORKING_FOLDER_DEPTH]]
+
+
+def own_working_folders(run: Run, other_runs: Collection[Path]) -> list[Path]:
+    """List those of its working folders that have no other run under them."""
+    others = [path for path in other_runs if path != run.path]
+    own = []
+    for folder in working_folders(run):
+        if any(path.is_relative_to(folder) for path in others):
+            break
+        own.append(folder)
+    return own
 
 
 def places_named(folder: str, run: Run) -> list[Path]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from grpotop.analysis.breakdown import reward_weights
-from grpotop.analysis.samples.step import group_key, why_not_training, with_advantages
+from grpotop.analysis.samples.step import group_key, is_only_evaluated, why_not_training, with_advantages
 from grpotop.analysis.seeds import reward_functions
 from grpotop.errors import UnreadableError
 from grpotop.model import Run
-from grpotop.readers.dump_files import TOO_LARGE, parquet_rows
+from grpotop.readers.dump_files import TOO_LARGE, first_batch_rows, parquet_rows
 from grpotop.readers.limits import MAX_DUMP_BYTES
 from grpotop.readers.samples import Scoring, as_sample, training_rows
 from grpotop.sample_model import Sample, SamplePage, SampleRequest
@@ -44,7 +44,12 @@ def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int
 
 
 def caveat(run: Run, step: int, dump: Dump) -> str:
-    return why_not_training(run, step) if dump.parse is parquet_rows else ""
+    """Say why a step's dump does not hold that step's training samples, if it does not."""
+    if dump.parse is parquet_rows:
+        return why_not_training(run, step)
+    if dump.parse is first_batch_rows and is_only_evaluated(run, step):
+        return "Only an evaluation was logged at this step, so these are its samples."
+    return ""
 
 
 def may_be_repeat(run: Run, step: int, dump: Dump) -> bool:

@@ -1,5 +1,6 @@
 """The user's Slurm jobs, from `squeue`."""
 
+import glob
 import hashlib
 import os
 import re
@@ -35,13 +36,16 @@ _SEPARATOR = "\x1f"
 _COMMAND = (
     "squeue",
     "--me",
+    "--all",  # Otherwise jobs in hidden partitions are left out.
     "--noheader",
     "--states=all",
     "--Format=" + ",".join(f"{name}:{_SEPARATOR}" for name in _FIELDS),
 )
 _NO_CLUSTER = "Could not establish a configuration source"  # Only the client is installed.
 _NOT_IN_AN_ARRAY = str(2**32 - 2)
-_PATTERN = re.compile(r"%(\d{0,2})([%AabJjNnrstux])")
+_PATTERN = re.compile(r"%(\d{0,2})([%AabJjNnrSstux])")
+_UNKNOWN_ID = "\0"
+_ANY_ID = "s" + 13 * "[0-9A-Z]"
 _TIME_LEFT = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
 
 
@@ -61,7 +65,12 @@ class SlurmJobs:
         if text is None:
             # Nothing is known now, which is not to say that anything has ended.
             self.result = tuple(map(_out_of_date, self.result))
-        elif (jobs := parse_squeue(text, asked_at)) != self.result:
+            return False
+        before = {job.key: job.slurm for job in self.result}
+        jobs = tuple(
+            _with_resume_noted(job, before.get(job.key), asked_at) for job in parse_squeue(text, asked_at)
+        )
+        if jobs != self.result:
             self.result = jobs
         return False
 
@@ -106,14 +115,21 @@ class SlurmJobs:
 
 
 def parse_squeue(text: str, asked_at: float) -> tuple[Job, ...]:
-    """Batch jobs only: an interactive allocation has no log."""
+    """Read the batch jobs. An interactive allocation has no log, nor has a job's later component."""
     records = (line.split(_SEPARATOR) for line in text.split(f"{_SEPARATOR}\n"))
     rows = (
         dict(zip(_FIELDS, map(str.strip, cells), strict=True))
         for cells in records
         if len(cells) == len(_FIELDS)
     )
-    return tuple(_job(row, asked_at) for row in rows if row["BatchFlag"] != "0")
+    return tuple(
+        _job(row, asked_at) for row in rows if row["BatchFlag"] != "0" and not _is_later_component(row)
+    )
+
+
+def _is_later_component(row: dict[str, str]) -> bool:
+    """A heterogeneous job has a record for each component, as `3+0` and `3+1`. The first runs the script."""
+    return row["JobArrayID"].partition("+")[2] not in ("", "0")
 
 
 def _job(row: dict[str, str], asked_at: float) -> Job:
@@ -157,6 +173,7 @@ def _output_path(pattern: str, row: dict[str, str]) -> Path:
         "N": row["BatchHost"].partition(".")[0].replace("/", ""),
         "n": "0",
         "r": row["RestartCnt"],
+        "S": _UNKNOWN_ID,
         "s": "batch",
         "t": "0",
         "u": row["UserName"],
@@ -168,7 +185,23 @@ def _output_path(pattern: str, row: dict[str, str]) -> Path:
         return value.zfill(min(10, int(match[1] or 0))) if value.isdigit() else value
 
     name = pattern.replace("\\", "") if "\\" in pattern else _PATTERN.sub(expanded, pattern)
-    return Path(os.path.realpath(os.path.join(row["WorkDir"], name)))
+    path = os.path.join(row["WorkDir"], name)
+    if _UNKNOWN_ID in path:
+        path = _with_id_found(path, _time(row["StartTime"]) or 0)
+    return Path(os.path.realpath(path))
+
+
+def _with_id_found(path: str, started_at: float) -> str:
+    """Fill in a job's unique id from the one fitting file that has been written since the job started.
+
+    Older versions of squeue refuse the whole query if it asks for that id.
+    """
+    written = []
+    for candidate in glob.glob(glob.escape(path).replace(_UNKNOWN_ID, _ANY_ID)):
+        with suppress(OSError):
+            if os.stat(candidate).st_mtime >= started_at:
+                written.append(candidate)
+    return written[0] if len(written) == 1 else path.replace(_UNKNOWN_ID, "%S")
 
 
 def _time(text: str) -> float | None:
@@ -177,3 +210,11 @@ def _time(text: str) -> float | None:
 
 def _out_of_date(job: Job) -> Job:
     return replace(job, slurm=job.slurm.unknown()) if job.slurm and not job.ended_at else job
+
+
+def _with_resume_noted(job: Job, before: SlurmStatus | None, now: float) -> Job:
+    """Note when a suspended job goes on, as the pause must not count towards a stall."""
+    if not before or not job.slurm:
+        return job
+    resumed_at = now if before.is_suspended and not job.slurm.is_suspended else before.resumed_at
+    return replace(job, slurm=replace(job.slurm, resumed_at=resumed_at))

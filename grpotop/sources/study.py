@@ -124,7 +124,9 @@ class Study:
             )
         for step, read in self._reads.items():
             if read.digest and read.digest.texts and step not in with_text:
-                self._reads[step] = replace(read, digest=replace(read.digest, texts=()), has_text=False)
+                self._reads[step] = replace(
+                    read, digest=replace(read.digest, texts=(), texts_cut=0), has_text=False
+                )
         if not request.counts_only:
             most_bytes = _BOUNDED_BYTES if request.is_bounded else _GLANCE_BYTES
             for step in _coarse_to_fine(sorted(with_text)):
@@ -191,6 +193,7 @@ class Study:
             trends_in_range=(yield from self._trends_of(digests, request.steps)) if request.steps else None,
             samples_read=sum(digest.count for digest in digests.values()),
             texts_kept=sum(len(digest.texts) for digest in digests.values()),
+            texts_cut=sum(digest.texts_cut for digest in digests.values()),
             is_partial=len(reads) < len(dumps) or not all(digest.is_whole for digest in digests.values()),
             counts={pattern: self._pattern_count(pattern, steps) for pattern in request.patterns},
             trouble=troubles[0] + (f", and {len(troubles) - 1} more" if troubles[1:] else "")

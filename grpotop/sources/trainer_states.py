@@ -3,7 +3,9 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from grpotop.errors import UnreadableError
 from grpotop.readers.reading import COPY_SECONDS, Reading
@@ -17,6 +19,7 @@ from grpotop.trainers.hugging_face import ARGUMENTS_NAME, MODEL_FILES, TIMING_KE
 from grpotop.trainers.settings import allowed_settings
 
 _COMPARED_BYTES = 4096
+_PAUSE_FACTOR = 2  # Times the next longest gap. Our own choice.
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class TrainerStates(LogFile):
         self.candidates: tuple[Path, ...] = ()
         self._states: list[_StateFile] = []  # The newest first.
         self._chosen: _StateFile | None = None
+        self._doubt: str | None = None
         self._args: tuple[_StateFile | None, Settings] = None, {}
 
     def _choose_file(self) -> Path:
@@ -53,7 +57,7 @@ class TrainerStates(LogFile):
             key=lambda state: (state.whole, state.stamp.modified_ns, state.history_bytes), reverse=True
         )
         if found != self._states:
-            self._chosen = _current(found) if found else None
+            self._chosen, self._doubt = _current(found) if found else (None, None)
             self._states = found
         if not self._chosen:
             raise FileNotFoundError
@@ -67,7 +71,11 @@ class TrainerStates(LogFile):
             )
         # Trackers are given the same arguments. Only the state knows a limit that they leave unset.
         arguments = {name: value for name, value in self._args[1].items() if value != -1}
-        logs = tuple(replace(log, settings={**log.settings, **arguments}) for log in reading.logs)
+        doubts = (self._doubt,) if self._doubt else ()
+        logs = tuple(
+            replace(log, settings={**log.settings, **arguments}, problems=(*log.problems, *doubts))
+            for log in reading.logs
+        )
         return replace(
             reading, logs=logs, usual_gap_seconds=self._save_interval() or reading.usual_gap_seconds
         )
@@ -96,21 +104,38 @@ def _examine(path: Path, known: _StateFile | None) -> _StateFile | None:
     return _StateFile(path, stamp, whole, start or 0, max(0, stamp.size - after_history - (start or 0)))
 
 
-def _current(states: list[_StateFile]) -> _StateFile:
-    """The newest, unless a copy has shuffled the times and a longer one is the same launch."""
+class _Choice(NamedTuple):
+    state: _StateFile
+    doubt: str | None = None
+
+
+def _current(states: list[_StateFile]) -> _Choice:
+    """Choose the newest state, unless a copy has shuffled the times and a longer one is the same launch."""
     newest = states[0]
     longer = [state for state in states if state.whole and state.history_bytes > newest.history_bytes]
     if not longer:
-        return newest
+        return _Choice(newest)
     length = min(_COMPARED_BYTES, newest.history_bytes)
-    last_rows = newest.history(newest.history_bytes - length, length)
+    start = newest.history_bytes - length
+    last_rows = newest.history(start, length)
+    longer.sort(key=lambda state: -state.history_bytes)
+    longest = next((state for state in longer if state.history(start, length) == last_rows), None)
+    if not longest:
+        return _Choice(newest)
     # A relaunch can repeat every value, but not how long each step took.
-    timed = any(key in last_rows for key in TIMING_KEYS)
-    for state in sorted(longer, key=lambda state: -state.history_bytes):
-        close_in_time = newest.modified_at - state.modified_at < COPY_SECONDS
-        if (timed or close_in_time) and state.history(newest.history_bytes - length, length) == last_rows:
-            return state
-    return newest
+    is_timed = any(key in last_rows for key in TIMING_KEYS)
+    if is_timed or newest.modified_at - longest.modified_at < COPY_SECONDS:
+        return _Choice(longest)
+    facts = f"{newest.path.parent.name} is newer than {longest.path.parent.name}, which continues its history"
+    if _were_written_in_one_go(states):
+        return _Choice(longest, f"{facts}; they are taken for a copy, and the longer is shown")
+    return _Choice(newest, f"{facts}; it is taken for a relaunch, and the shorter is shown")
+
+
+def _were_written_in_one_go(states: list[_StateFile]) -> bool:
+    """Say whether they came at a steady pace, as in a copy. A relaunch leaves a pause."""
+    gaps = sorted(newer.modified_at - older.modified_at for newer, older in pairwise(states))
+    return len(gaps) >= 2 and gaps[-1] <= _PAUSE_FACTOR * gaps[-2]
 
 
 def _settings_beside(state: Path) -> Settings:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import translate
 from functools import lru_cache
-from string import Template
 
 from grpotop.terms import Role
 from grpotop.trainers import hugging_face
@@ -15,7 +14,7 @@ from grpotop.trainers.nemo_rl import NEMO_RL
 from grpotop.trainers.open_instruct import OPEN_INSTRUCT
 from grpotop.trainers.openrlhf import OPENRLHF
 from grpotop.trainers.prime_rl import PRIME_RL
-from grpotop.trainers.record import Knob, Topic, Trainer
+from grpotop.trainers.record import Topic, Trainer
 from grpotop.trainers.sky_rl import SKY_RL
 from grpotop.trainers.slime import SLIME
 from grpotop.trainers.swift import SWIFT
@@ -46,12 +45,6 @@ _UNKNOWN_TRAINER = Trainer(name="this trainer", markers="", roles={})
 
 def trainer_named(name: str | None) -> Trainer:
     return next((trainer for trainer in TRAINERS if trainer.name == name), _UNKNOWN_TRAINER)
-
-
-def in_own_words(advice: str, trainer: str | None) -> str:
-    """`advice`, with each `$KNOB` as that trainer calls it, or else in plain words."""
-    knobs = trainer_named(trainer).knobs
-    return Template(advice).substitute({knob.name: knobs.get(knob, knob.value) for knob in Knob})
 
 
 def listed(field: Callable[[Trainer], str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """AReaL."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Phase, Topic, Trainer
 
 AREAL = Trainer(
     name="AReaL",
@@ -36,5 +36,11 @@ AREAL = Trainer(
     },
     topics={Topic.TIME: "timeperf/*"},
     console=ConsoleSyntax(headings={r"Stats \(\d+/\d+\):": ""}, finished="Training completes!"),
+    checkpoints=CheckpointFiles(
+        name=r"epoch\d{1,9}epochstep\d{1,15}globalstep(\d{1,15})",
+        counts_from_zero=True,
+        twin_of_logs=True,
+        subfolder="default",
+    ),
     packages="areal",
 )

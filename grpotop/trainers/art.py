@@ -1,7 +1,7 @@
 """OpenPipe's Agent Reinforcement Trainer."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import Files, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, Files, Topic, Trainer
 
 ART = Trainer(
     name="ART",
@@ -21,4 +21,5 @@ ART = Trainer(
     counters="time/wall_clock_sec",
     step_keys="training_step",
     files=Files(metrics="history.jsonl", hidden_folder=".art"),
+    checkpoints=CheckpointFiles(name=r"(\d{4,7})", name_is_common=True),
 )

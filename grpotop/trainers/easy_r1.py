@@ -1,7 +1,7 @@
 """EasyR1, a fork of verl."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, Files, Knob, Phase, Trainer
+from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Files, Knob, Phase, Trainer
 
 EASY_R1 = Trainer(
     name="EasyR1",
@@ -45,5 +45,7 @@ EASY_R1 = Trainer(
     reports_success_on_crash=True,
     not_metrics="placeholder",  # Logged only to make TensorBoard show the settings.
     console=ConsoleSyntax(bar_label="Running step"),
-    files=Files(metrics="experiment_log.jsonl", latest_checkpoint="checkpoint_tracker.json"),
+    files=Files(metrics="experiment_log.jsonl"),
+    checkpoints=CheckpointFiles(latest_note="checkpoint_tracker.json", remains="dataloader.pt"),
+    on_by_default=(Knob.GRADIENT_CHECKPOINTING,),
 )

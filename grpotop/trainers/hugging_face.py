@@ -73,6 +73,13 @@ NO_ROWS_ADVICE = (
 )
 
 
+def knobs_for(settings: Settings) -> dict[Knob, str]:
+    """From transformers 5.23, gradient checkpointing has a new name."""
+    if "activation_checkpointing" in settings:
+        return {Knob.GRADIENT_CHECKPOINTING: "activation_checkpointing"}
+    return {}
+
+
 def is_closing(row: Mapping[str, object]) -> bool:
     """Whether `row` is the summary. When the trainer counts tokens, training rows have a runtime too."""
     return row.get(RUNTIME) is not None and row.get(LOSS) is None

@@ -1,7 +1,7 @@
 """NVIDIA's NeMo-RL."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, Files, Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Files, Knob, Phase, Topic, Trainer
 
 NEMO_RL = Trainer(
     name="NeMo-RL",
@@ -41,5 +41,13 @@ NEMO_RL = Trainer(
         finished="Max number of steps has been reached",
     ),
     files=Files(launch_folder=r"exp_\d+"),
+    knobs={Knob.CHECKPOINT_FOLDER: "checkpointing.checkpoint_dir"},
+    settings="checkpointing.checkpoint_dir",
+    checkpoints=CheckpointFiles(
+        name=r"step_(\d{1,15})",
+        name_is_common=True,
+        default_folder="results/*",
+        done_marker="training_info.json",  # The folder has another name until it is whole.
+    ),
     packages="nemo_rl",
 )

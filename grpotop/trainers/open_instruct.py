@@ -1,7 +1,7 @@
 """Ai2's open-instruct."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import Knob, Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, Knob, Phase, Topic, Trainer
 
 OPEN_INSTRUCT = Trainer(
     name="open-instruct",
@@ -49,5 +49,11 @@ OPEN_INSTRUCT = Trainer(
     """,
     step_keys="training_step",  # Its `global_step` counts episodes.
     settings="response_length num_samples_per_prompt_rollout clip_higher num_training_steps save_freq",
+    checkpoints=CheckpointFiles(
+        name=r"step_(\d{1,15})",
+        name_is_common=True,
+        output_suffix="_checkpoints",
+        done_marker=".checkpoint_complete",
+    ),
     packages="open_instruct",
 )

@@ -1,7 +1,7 @@
 """OpenRLHF."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, DictLabel, Knob, Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, DictLabel, Knob, Phase, Topic, Trainer
 
 OPENRLHF = Trainer(
     name="OpenRLHF",
@@ -27,8 +27,16 @@ OPENRLHF = Trainer(
         Knob.KL_WEIGHT: "--algo.kl.init_coef",
         Knob.UPPER_CLIP: "--actor.eps_clip_low_high",
         Knob.LOSS_TYPE: "--actor.loss_agg_mode",
-        Knob.SAMPLER_CORRECTION: "--algo.advantage.is_correction_mode",
+        Knob.SAMPLER_CORRECTION: "--algo.advantage.is_correction_level token",
+        Knob.CHECKPOINT_FOLDER: "ckpt.path ckpt_path",
     },
+    settings="ckpt.path ckpt_path",
+    implied_by={"vllm_kl": Knob.SAMPLER_CORRECTION},
+    checkpoints=CheckpointFiles(
+        name=r"(?:best_)?global_step(\d{1,15})(?:_hf)?",
+        default_folder="ckpt/checkpoints_ppo_ray",
+        subfolder="_actor",
+    ),
     related={Role.CLIP: "is_filter_ratio"},
     timers={
         Phase.GENERATION: "timing/generation",

@@ -1,7 +1,7 @@
 """Prime Intellect's prime-rl."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, Phase, Topic, Trainer
 
 PRIME_RL = Trainer(
     name="prime-rl",
@@ -38,5 +38,6 @@ PRIME_RL = Trainer(
         Topic.TIME: "time/*",
     },
     counters="progress/*",
+    checkpoints=CheckpointFiles(name=r"step_(\d{1,15})", name_is_common=True, done_marker="STABLE"),
     packages="prime_rl",
 )

@@ -4,11 +4,11 @@ A field that lists names has spaces between them. Names are matched whole, never
 and "KL" each have three meanings. In a metric's name, `*` stands for any text, and `·` for a space.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from grpotop.terms import Role
+from grpotop.terms import Role, Settings
 
 
 class Knob(Enum):
@@ -121,12 +121,34 @@ class Files:
     """A regular expression for copies of its log, which are not runs."""
     bulk_folder: str = ""
     """A regular expression for folders of weights or samples, which a search does not enter."""
-    checkpoint: str = ""
+
+
+@dataclass(frozen=True)
+class CheckpointFiles:
+    """How a trainer lays its checkpoints out on disk."""
+
+    name: str = ""
     """A regular expression for a checkpoint's folder. Its group is the step."""
-    latest_checkpoint: str = ""
-    """The file beside those folders that gets a step once its checkpoint is whole."""
-    checkpoint_remains: str = ""
-    """What stays in such a folder once its weights have been deleted."""
+    name_is_common: bool = False
+    """Whether other things have such names too. In another trainer's run, it must then hold weights."""
+    counts_from_zero: bool = False
+    """Whether that step is one less than its console's."""
+    default_folder: str = ""
+    """A glob for where they are if no setting says, from the folder that the job was started in."""
+    output_suffix: str = ""
+    """They are in a folder named like the output folder, with this on its end."""
+    twin_of_logs: bool = False
+    """Whether their path is that of the logs, with `checkpoints` in place of `logs`."""
+    subfolder: str = ""
+    """The part of that folder which has the policy's."""
+    latest_note: str = ""
+    """The file beside them that gets a step once its checkpoint is whole."""
+    done_marker: str = ""
+    """The file inside one that is written once it is whole."""
+    remains: str = ""
+    """What stays in one once the trainer has deleted its weights."""
+    remote_list: str = ""
+    """The file that lists them, where they are kept on a server."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +167,10 @@ class SampleFiles:
     group: str = ""
     nested: str = ""
     """Objects that hold a score for each reward function."""
+    caveat: str = ""
+    """What else it takes for `Knob.SAMPLES` to put samples on disk."""
+    batch_file: str = ""
+    """A file that gets a line whenever the trainer logs. Only a step's first line can be of training."""
 
 
 @dataclass(frozen=True)
@@ -181,6 +207,8 @@ class Trainer:
     """Metrics that together count the groups with equal rewards."""
     batch_spread_settings: Mapping[str, str] = field(default_factory=dict)
     """With any of these, its share of flat groups is taken from the spread of the whole batch."""
+    penalised_spread_setting: str = ""
+    """Only its variant that takes the KL penalty from each reward has this. Hardly a group is then flat."""
     reports_success_on_crash: bool = False
     """To W&B, from a destructor."""
     obvious_prefix: str = ""
@@ -203,6 +231,13 @@ class Trainer:
     """As advice should name them. One that is only read may have several names."""
     knobs_with: Mapping[str, Mapping[Knob, str]] = field(default_factory=dict)
     """Other names that hold where the key is the metric of a role."""
+    knobs_for: Callable[[Settings], Mapping[Knob, str]] | None = None
+    """Gives the names that hold in a run with these settings, where they depend on its version or engine."""
+    implied_by: Mapping[str, Knob] = field(default_factory=dict)
+    """Metrics that are logged only while a knob is on."""
+    on_by_default: tuple[Knob, ...] = ()
+    step_limit: Callable[[Settings], int | None] | None = None
+    """Works the number of steps out, where no one setting gives it."""
     per_sequence_losses: str = ""
     """The values of `Knob.LOSS_TYPE` that favour long wrong answers."""
     programs: str = ""
@@ -211,4 +246,5 @@ class Trainer:
     """Its folders, as a traceback shows them."""
     console: ConsoleSyntax = field(default_factory=ConsoleSyntax)
     files: Files = Files()
+    checkpoints: CheckpointFiles = CheckpointFiles()
     samples: SampleFiles = SampleFiles()

@@ -1,7 +1,7 @@
 """SkyRL."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, Files, Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Knob, Phase, Topic, Trainer
 
 SKY_RL = Trainer(
     name="SkyRL",
@@ -23,7 +23,7 @@ SKY_RL = Trainer(
     },
     # `environment/*` holds any statistic of the environment, and not reward components.
     timers={
-        Phase.GENERATION: "timing/generate",
+        Phase.GENERATION: "timing/generate timing/wait_for_generation_buffer",
         Phase.LOG_PROBS: "timing/fwd_logprobs_values_reward",
         Phase.ADVANTAGES: "timing/compute_advantages_and_returns",
         Phase.UPDATE: "timing/train_critic_and_policy",
@@ -34,6 +34,8 @@ SKY_RL = Trainer(
     topics={Topic.STALENESS: "async/staleness_*", Topic.TURNS: "environment/*", Topic.TIME: "timing/*"},
     step_keys="trainer/global_step",
     console=ConsoleSyntax(bar_label="Training Batches Processed"),
-    files=Files(latest_checkpoint="latest_ckpt_global_step.txt"),
+    knobs={Knob.CHECKPOINT_FOLDER: "trainer.ckpt_path"},
+    settings="trainer.ckpt_path",
+    checkpoints=CheckpointFiles(latest_note="latest_ckpt_global_step.txt"),
     packages="skyrl skyrl_train",
 )

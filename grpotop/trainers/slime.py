@@ -1,7 +1,16 @@
 """slime, which counts rollouts and updates apart. Its runs are drawn by rollout."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, Counts, DictLabel, Files, Knob, Phase, Topic, Trainer
+from grpotop.trainers.record import (
+    CheckpointFiles,
+    ConsoleSyntax,
+    Counts,
+    DictLabel,
+    Knob,
+    Phase,
+    Topic,
+    Trainer,
+)
 
 SLIME = Trainer(
     name="slime",
@@ -69,6 +78,6 @@ SLIME = Trainer(
         ),
         settings_start="-- arguments --",
     ),
-    files=Files(checkpoint=r"iter_(\d{1,15})", latest_checkpoint="latest_checkpointed_iteration.txt"),
+    checkpoints=CheckpointFiles(name=r"iter_(\d{1,15})", latest_note="latest_checkpointed_iteration.txt"),
     packages="slime miles",
 )

@@ -1,7 +1,7 @@
 """ms-swift, whose GRPO trainer extends TRL's."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import Files, Knob, SampleFiles, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, Files, Knob, SampleFiles, Topic, Trainer
 from grpotop.trainers.trl import TRL
 
 SWIFT = Trainer(
@@ -12,27 +12,32 @@ SWIFT = Trainer(
         Role.TRUNCATION: "completions/clipped_ratio response_clip_ratio",
         Role.ENTROPY: "entropy/mean",
         Role.SAMPLER_KL: "rollout_correction/kl",
-        Role.STEP_TIME: "train_speed(s/it)",
+        Role.STEP_TIME: "step_time",  # `train_speed(s/it)` is the mean since launch.
     },
     knobs={
         **{knob: name for knob, name in TRL.knobs.items() if knob is not Knob.RATIO_MODE},
         Knob.LOSS_TYPE: "--loss_type dr_grpo",
         Knob.SAMPLER_CORRECTION: "--rollout_importance_sampling_mode",
+        Knob.MASK_TRUNCATED: "--overlong_filter",  # It accepts TRL's option too, and never reads it.
         Knob.SAMPLES: "--log_completions true",
         Knob.OFFLOAD: "--offload_optimizer true",
     },
     timers=TRL.timers,
     topics={Topic.TURNS: "num_turns"},
     per_sequence_losses=TRL.per_sequence_losses,
-    batch_spread_settings=TRL.batch_spread_settings,
+    knobs_for=TRL.knobs_for,
+    on_by_default=TRL.on_by_default,
     kl_needs_weight=True,
     obvious_prefix=TRL.obvious_prefix,
     step_keys="global_step/max_steps",
-    settings="model dataset lora_rank lora_alpha",
+    settings="model dataset lora_rank lora_alpha rollout_importance_sampling_mode",
     occasional_settings="model dataset lora_rank lora_alpha",
     programs="swift",
     files=Files(metrics="logging.jsonl", launch_folder=r"v\d+-\d{8}-\d{6}"),
+    # Its Megatron trainer writes no trainer state.
+    checkpoints=CheckpointFiles(name=TRL.checkpoints.name, done_marker="latest_checkpointed_iteration.txt"),
     samples=SampleFiles(
+        batch_file="completions.jsonl",
         prompt="prompt messages",
         completion="completion",
         advantage="advantages",

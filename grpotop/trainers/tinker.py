@@ -1,7 +1,7 @@
 """The RL loop of Thinking Machines' tinker-cookbook."""
 
 from grpotop.terms import Role
-from grpotop.trainers.record import Files, Knob, Phase, SampleFiles, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, Files, Knob, Phase, SampleFiles, Topic, Trainer
 
 TINKER = Trainer(
     name="tinker",
@@ -37,6 +37,7 @@ TINKER = Trainer(
     counters="progress/*",
     done_fraction="progress/done_frac",
     files=Files(metrics="metrics.jsonl", backup=r".*\.pre_resume_\d+", bulk_folder=r"iteration_\d{6}"),
+    checkpoints=CheckpointFiles(remote_list="checkpoints.jsonl"),
     samples=SampleFiles(total="total_reward", group="group_idx", nested="trajectory_metrics"),
     packages="tinker_cookbook",
 )

@@ -2,7 +2,16 @@
 
 from grpotop.terms import Role
 from grpotop.trainers import hugging_face
-from grpotop.trainers.record import ConsoleSyntax, Files, Knob, Phase, SampleFiles, Topic, Trainer
+from grpotop.trainers.record import (
+    CheckpointFiles,
+    ConsoleSyntax,
+    Files,
+    Knob,
+    Phase,
+    SampleFiles,
+    Topic,
+    Trainer,
+)
 
 _ABOUT_MODEL_AND_DATA = (
     f"{hugging_face.MODEL_SETTINGS} {hugging_face.ADAPTER_SETTINGS} model_name_or_path "
@@ -18,12 +27,15 @@ TRL = Trainer(
         eval_completions/mean_length eval_completion_length+eval_reward_std
     """,
     ambiguous="clip_ratio",
-    components="rewards/*/mean rewards/*",
+    components="rewards/*/mean rewards/* self_distillation/rewards/*",
     roles={
-        Role.REWARD: "reward objective/scores reward/mean mean_reward reward_mean",
+        Role.REWARD: "reward objective/scores reward/mean mean_reward reward_mean "
+        "self_distillation/reward_mean",
         Role.EVAL_REWARD: "eval_reward eval_*_reward",
-        Role.REWARD_STD: "reward_std reward_group_std",
-        Role.ZERO_STD: "frac_reward_zero_std frac_zero_std_groups",
+        Role.REWARD_STD: "reward_std reward_group_std self_distillation/group_reward_std_mean",
+        Role.REWARD_MIN: "self_distillation/reward_min",
+        Role.REWARD_MAX: "self_distillation/reward_max",
+        Role.ZERO_STD: "frac_reward_zero_std frac_zero_std_groups self_distillation/flat_group_fraction",
         Role.LENGTH: "completions/mean_length completion_length",
         Role.LENGTH_MIN: "completions/min_length",
         Role.LENGTH_MAX: "completions/max_length",
@@ -79,6 +91,9 @@ TRL = Trainer(
     summed_kl="objective/kl",
     per_sequence_losses="grpo",
     batch_spread_settings={"scale_rewards": "batch", "multi_objective_aggregation": "normalize_then_sum"},
+    penalised_spread_setting="normalize_advantages",  # RLOO's.
+    knobs_for=hugging_face.knobs_for,
+    on_by_default=(Knob.GRADIENT_CHECKPOINTING,),
     kl_needs_weight=True,
     obvious_prefix="completions/",
     step_keys="train/global_step",
@@ -95,13 +110,15 @@ TRL = Trainer(
     programs="trl llamafactory",
     # The first form is Unsloth's.
     console=ConsoleSyntax(step_limit=r"Total (?:(?<=\| Total )|optimization )steps ?[=:] ?(\d[\d,]{0,12})"),
-    files=Files(metrics="trainer_log.jsonl", checkpoint=r"checkpoint-(\d{1,15})"),
+    files=Files(metrics="trainer_log.jsonl"),
+    checkpoints=CheckpointFiles(name=r"checkpoint-(\d{1,15})"),
     samples=SampleFiles(
         parquet="completions/completions_*.parquet",
         wandb_tables="completions_*.table.json",
         prompt="prompt",
         completion="completion",
         advantage="advantage",
+        caveat='RLOO and the asynchronous trainer write them only to a tracker, so add report_to="wandb".',
     ),
     packages="trl unsloth",
 )

@@ -1,7 +1,47 @@
 """verl."""
 
-from grpotop.terms import Role
-from grpotop.trainers.record import ConsoleSyntax, Files, Knob, Phase, SampleFiles, Topic, Trainer
+from grpotop.terms import Role, Settings
+from grpotop.trainers.record import (
+    CheckpointFiles,
+    ConsoleSyntax,
+    Files,
+    Knob,
+    Phase,
+    SampleFiles,
+    Topic,
+    Trainer,
+)
+
+_OPTIMISER_LIMIT = "actor_rollout_ref.actor.optim.total_training_steps"
+_GRAD_CLIP = "actor_rollout_ref.actor.optim.clip_grad"
+_FORMER_GRAD_CLIP = "actor_rollout_ref.actor.grad_clip"  # Later versions accept it, and never read it.
+_SAMPLES_A_GPU = "actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu"
+_TOKENS_A_GPU = "actor_rollout_ref.actor.ppo_max_token_len_per_gpu"
+
+
+def _step_limit(settings: Settings) -> int | None:
+    """Work the limit out from the optimiser's, which is computed at launch and counts updates."""
+    updates = settings.get(_OPTIMISER_LIMIT)
+    if not isinstance(updates, int) or updates <= 0:
+        return None
+    mode = settings.get("trainer.v1.trainer_mode") if settings.get("trainer.use_v1") else None
+    updates_a_step = settings.get(f"trainer.v1.{mode}.parameter_sync_step")
+    return updates // updates_a_step if isinstance(updates_a_step, int) and updates_a_step > 0 else updates
+
+
+def _knobs_for(settings: Settings) -> dict[Knob, str]:
+    knobs = {}
+    has_dynamic_batches = settings.get("actor_rollout_ref.actor.use_dynamic_bsz")
+    if has_dynamic_batches:
+        knobs[Knob.MICRO_BATCH] = _TOKENS_A_GPU
+    elif has_dynamic_batches is None:
+        knobs[Knob.MICRO_BATCH] = f"{_SAMPLES_A_GPU} (with use_dynamic_bsz, {_TOKENS_A_GPU})"
+    if settings.get("actor_rollout_ref.actor.strategy") == "megatron":
+        knobs[Knob.OFFLOAD] = "actor_rollout_ref.actor.megatron.optimizer_offload"
+    if _FORMER_GRAD_CLIP in settings and _GRAD_CLIP not in settings:
+        knobs[Knob.GRAD_CLIP] = _FORMER_GRAD_CLIP
+    return knobs
+
 
 VERL = Trainer(
     name="verl",
@@ -38,17 +78,16 @@ VERL = Trainer(
         Knob.GROUP_SIZE: "actor_rollout_ref.rollout.n",
         Knob.TEMPERATURE: "actor_rollout_ref.rollout.temperature",
         Knob.UPPER_CLIP: "actor_rollout_ref.actor.clip_ratio_high",
-        Knob.GRAD_CLIP: "actor_rollout_ref.actor.grad_clip",
+        Knob.GRAD_CLIP: _GRAD_CLIP,
         Knob.LOSS_TYPE: "actor_rollout_ref.actor.loss_agg_mode=token-mean",
-        Knob.SAMPLER_CORRECTION: "algorithm.rollout_correction",
+        Knob.SAMPLER_CORRECTION: "algorithm.rollout_correction.rollout_is=token",
         Knob.SAMPLES: "trainer.rollout_data_dir",
         Knob.SAMPLE_FOLDER: "trainer.rollout_data_dir",
         Knob.CHECKPOINT_FOLDER: "trainer.default_local_dir",
         Knob.SEED: "data.seed actor_rollout_ref.rollout.seed actor_rollout_ref.actor.data_loader_seed",
-        # `trainer.total_training_steps` is unset by default. This one is computed at launch.
-        Knob.STEP_LIMIT: "actor_rollout_ref.actor.optim.total_training_steps trainer.total_training_steps",
+        Knob.STEP_LIMIT: "trainer.total_training_steps",  # It is unset by default.
         Knob.SAVE_INTERVAL: "trainer.save_freq",
-        Knob.MICRO_BATCH: "actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu",
+        Knob.MICRO_BATCH: _SAMPLES_A_GPU,
         Knob.GRADIENT_CHECKPOINTING: "actor_rollout_ref.model.enable_gradient_checkpointing",
         Knob.SAMPLER_MEMORY: "actor_rollout_ref.rollout.gpu_memory_utilization",
         Knob.OFFLOAD: "actor_rollout_ref.actor.fsdp_config.optimizer_offload",
@@ -78,6 +117,10 @@ VERL = Trainer(
         "actor/reward_kl_penalty": {Knob.KL_WEIGHT: "algorithm.kl_ctrl.kl_coef"},
         "critic/kl": {Knob.KL_WEIGHT: "algorithm.kl_ctrl.kl_coef"},
     },
+    knobs_for=_knobs_for,
+    implied_by={"rollout_corr/rollout_is_mean": Knob.SAMPLER_CORRECTION},
+    on_by_default=(Knob.GRADIENT_CHECKPOINTING,),
+    step_limit=_step_limit,
     per_sequence_losses="seq-mean-token-mean",
     truncation_counts_ties=True,
     reports_success_on_crash=True,
@@ -97,9 +140,14 @@ VERL = Trainer(
         actor_rollout_ref.actor.optim.total_training_steps trainer.default_local_dir
         actor_rollout_ref.model.path actor_rollout_ref.model.lora_rank data.train_files data.val_files
         custom_reward_function.path custom_reward_function.name
+        reward.custom_reward_function.path reward.custom_reward_function.name
+        reward.reward_manager.name reward.reward_model.model_path reward_model.reward_manager
+        actor_rollout_ref.actor.strategy actor_rollout_ref.actor.kl_loss_type
+        actor_rollout_ref.actor.policy_loss.loss_mode algorithm.rollout_correction.rollout_is
+        trainer.v1.trainer_mode
         data.seed actor_rollout_ref.rollout.seed actor_rollout_ref.actor.data_loader_seed
     """,
-    occasional_settings="actor_rollout_ref.actor.optim.total_training_steps",
+    occasional_settings=_OPTIMISER_LIMIT,
     programs="verl",
     console=ConsoleSyntax(
         pairs_label=r"step:(\d{1,15}) - ",
@@ -109,11 +157,11 @@ VERL = Trainer(
         sample_start=r"\[(?:prompt|response)\] ",
         sample_end=r"\[(?:ground_truth|score)\] ",
     ),
-    files=Files(
-        bulk_folder=r"global_step_?\d+",
-        checkpoint=r"global_step_?(\d{1,15})",
-        latest_checkpoint="latest_checkpointed_iteration.txt",
-        checkpoint_remains="data.pt",
+    files=Files(bulk_folder=r"global_step_?\d+"),
+    checkpoints=CheckpointFiles(
+        name=r"global_step_?(\d{1,15})",
+        latest_note="latest_checkpointed_iteration.txt",
+        remains="data.pt transfer_queue",
     ),
     samples=SampleFiles(prompt="input", completion="output", total="score", ground_truth="gts"),
     packages="verl",

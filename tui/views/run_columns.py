@@ -8,10 +8,10 @@ from grpotop.analysis.comparison import EVALUATION, REWARD, measures_of
 from grpotop.analysis.filters import recent_value
 from grpotop.analysis.seeds import differing_settings, has_settings, setting_text
 from grpotop.analysis.summary import age_text, done_text, step_text
-from grpotop.analysis.trend import Change, change
+from grpotop.analysis.trend import Change, change, is_flat
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
-from grpotop.model import Run
+from grpotop.model import Kind, Run
 from grpotop.terms import Role, Setting
 from grpotop.trainers.settings import short_name
 from grpotop.widgets.glyphs import STATE, value_text
@@ -80,14 +80,25 @@ def _gain(run: Run) -> float | None:
 
 
 def _trend(run: Run, now: float) -> str:
+    return _trend_text(run)
+
+
+@remembered
+def _trend_text(run: Run) -> str:
     moved = _reward_change(run)
     if not moved:
         return value_text(None)
-    return f"{moved.arrow} {number(abs(moved.amount), 3)}" if moved.significant else "flat"
+    # A reward that rose and then collapsed may end near its start, or above it.
+    has_collapsed = any(one.kind is Kind.REWARD_COLLAPSE and one.active for one in run.health.findings)
+    if has_collapsed and not (moved.significant and moved.amount < 0):
+        return "collapsed"
+    if moved.significant:
+        return f"{moved.arrow} {number(abs(moved.amount), 3)}"
+    return "flat" if is_flat(run.series(Role.REWARD)) else "can't tell"
 
 
 _ALWAYS = (
-    RunColumn("trend", 10, _trend, _gain, 40),
+    RunColumn("trend", 12, _trend, _gain, 40),
     _recent_column("length", Role.LENGTH.name.lower(), 30),
     _recent_column("trunc", Role.TRUNCATION.name.lower(), 25),
     _recent_column("KL", Role.KL.name.lower(), 20),

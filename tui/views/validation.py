@@ -66,7 +66,7 @@ class ValidationView(ListAndTextView, ZoomedView):
             return [
                 span(padded(row.checkpoint.path.name, cells), palette.plain),
                 Segment("eval ", palette.quiet),
-                Segment(f"{value_text(row.evaluation):9}", palette.plain),
+                Segment(f"{row.validation_text or value_text(None):9}", palette.plain),
                 Segment("reward ", palette.quiet),
                 Segment(f"{value_text(row.reward):9}", palette.plain),
                 Segment(("★ " if row.checkpoint == found.best else "") + remark, ink),

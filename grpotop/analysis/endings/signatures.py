@@ -237,7 +237,7 @@ LAUNCH = re.compile(
 """Lines that only a job that is starting prints."""
 
 ADVICE = {
-    Cause.GPU_OOM: "Lower $MICRO_BATCH or $LENGTH_CAP, or turn on $GRADIENT_CHECKPOINTING.",
+    Cause.GPU_OOM: "Lower $MICRO_BATCH or $LENGTH_CAP.",
     Cause.HOST_OOM: (
         "The node's RAM ran out, not the GPU's. Offload less to the CPU, use fewer workers, or "
         "ask for more memory."

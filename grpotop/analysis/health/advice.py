@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from grpotop.analysis.checkpoints import last_before
+from grpotop.analysis.knobs import is_on, name_of, own_setting
 from grpotop.model import Cause, Finding, Run, Severity
 from grpotop.terms import Role
 from grpotop.trainers import trainer_named
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting, stored_names
+from grpotop.trainers.settings import setting
 
 # A trainer that has these always stores them, so settings without them are those of one that has not.
 _ALWAYS_STORED = (Knob.KL_WEIGHT, Knob.LOSS_TYPE, Knob.SAMPLER_CORRECTION)
@@ -64,12 +65,6 @@ def unsound_from(drafts: Sequence[Draft]) -> int | None:
     return min((one.finding.start_step for one in drafts if one.advice.goes_back), default=None)
 
 
-def name_of(run: Run, knob: Knob) -> str:
-    trainer = trainer_named(run.roles.trainer)
-    special = (names for metric, names in trainer.knobs_with.items() if run.roles.role_of(metric))
-    return {**trainer.knobs, **next(special, {})}.get(knob, knob.value)
-
-
 def _names(run: Run, knobs: set[Knob]) -> list[str]:
     return [name_of(run, knob) for knob in Knob if knob in knobs and _would_help(run, knob)]
 
@@ -77,14 +72,15 @@ def _names(run: Run, knobs: set[Knob]) -> list[str]:
 def _would_help(run: Run, knob: Knob) -> bool:
     """False where this trainer has no such setting, or it is set so already, or it has nothing to act on."""
     trainer, value = trainer_named(run.roles.trainer), setting(run.settings, knob)
-    is_stored = any(name in run.settings for name in stored_names(trainer.knobs.get(knob, "")))
-    if knob in _ALWAYS_STORED and has_arguments(run.settings) and not is_stored:
+    if knob in _ALWAYS_STORED and has_arguments(run.settings) and own_setting(run, knob) is None:
         return False
     match knob:
         case Knob.LOSS_TYPE:
             return value in trainer.per_sequence_losses.split()
-        case Knob.SAMPLER_CORRECTION | Knob.BF16:
-            return value is False or (value is None and knob is Knob.SAMPLER_CORRECTION)
+        case Knob.SAMPLER_CORRECTION:
+            return not is_on(run, knob)
+        case Knob.BF16:
+            return value is False
         case Knob.UPPER_CLIP:
             return bool(run.series(Role.CLIP).values.any())
     return True

@@ -1,4 +1,4 @@
-"""What the checks look at: a run's metrics by role, reduced to a size that is quick to examine."""
+"""What the checks look at: a run's metrics by role."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +9,17 @@ import numpy as np
 from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.windows import Episode, holds_now, rise_scores
 from grpotop.analysis.lengths import true_truncation
-from grpotop.analysis.trend import noise, tame, tenth
+from grpotop.analysis.trend import SIGNIFICANT, noise, tame, tenth
 from grpotop.model import Finding, Kind, Run, Severity
 from grpotop.series import Floats, Ints, Series
 from grpotop.terms import Role
-from grpotop.trainers import trainer_named
 
-_MAX_ROWS = 2048
 _ROWS_AROUND = 30
+_CLEAR_SLOPE = 5  # Standard errors.
 _LARGE_PART = 0.3
+# A run's start is the same rows however long it gets, or an early change would fade from sight.
+_MOST_EARLY_ROWS = 100
+_ROWS_THAT_MAY_MATCH_THE_OPENING = 1000
 
 
 class SkippedError(Exception):
@@ -26,28 +28,18 @@ class SkippedError(Exception):
 
 @dataclass(frozen=True)
 class Track:
-    """A metric's finite values. In a long run, each is the mean of a block of rows."""
+    """A metric's finite values, every one of them. Averaging a long run would make short trouble vanish."""
 
     metric: str
-    first_steps: Ints
-    last_steps: Ints
+    steps: Ints
     values: Floats
     logging_interval: float = 1.0
-    is_in_blocks: bool = False
 
     @classmethod
     def of(cls, metric: str, series: Series) -> "Track":
         series = series.finite()
-        block = 1 << max(0, (len(series) - 1) // _MAX_ROWS).bit_length()
         interval = float(np.median(np.diff(series.steps[:200]))) if len(series) > 1 else 1.0
-        if block == 1:
-            return cls(metric, series.steps, series.steps, tame(series.values), interval)
-        starts = np.arange(0, len(series), block)
-        ends = np.minimum(starts + block, len(series))
-        means = np.nan_to_num(np.add.reduceat(series.values, starts) / (ends - starts))
-        return cls(
-            metric, series.steps[starts], series.steps[ends - 1], tame(means), interval, is_in_blocks=True
-        )
+        return cls(metric, series.steps, tame(series.values), interval)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -57,8 +49,7 @@ class Track:
 
         Some trainers average the steps between rows and others skip them, so this takes the middle way.
         """
-        interval = 1 if self.is_in_blocks else self.logging_interval  # A long run has rows to spare.
-        return min(steps, max(3, round(steps / interval**0.5))) | 1
+        return min(steps, max(3, round(steps / self.logging_interval**0.5))) | 1
 
     def mean(self, episode: Episode) -> float:
         return float(self.values[episode.first : episode.last + 1].mean())
@@ -85,7 +76,8 @@ class Track:
     def high_start(self) -> float:
         """As `start`, but not lowered by a fall within those rows. A level that recurs is only noise."""
         opening = float(self.values[:2].mean())
-        is_unmatched = np.mean(self.values[2:] >= opening) < 0.08 if len(self) > 2 else False
+        later = self.values[2:_ROWS_THAT_MAY_MATCH_THE_OPENING]
+        is_unmatched = len(later) > 0 and np.mean(later >= opening) < 0.08
         return max(self.start, opening) if is_unmatched else self.start
 
     @property
@@ -94,7 +86,7 @@ class Track:
 
     @property
     def early(self) -> float:
-        return float(self.values[: tenth(len(self))].mean())
+        return float(self.values[: self._early_rows].mean())
 
     @property
     def late(self) -> float:
@@ -106,14 +98,29 @@ class Track:
 
     @property
     def rose(self) -> bool:
-        return holds_now(self.scores > 5, self.scores > 3)
+        return self._has_moved(direction=1)
 
     @property
     def fell(self) -> bool:
-        return holds_now(self.scores < -5, self.scores < -3)
+        return self._has_moved(direction=-1)
+
+    def _has_moved(self, direction: int) -> bool:
+        """Say whether there has been a clear slope, and the slope or the level that it led to still shows."""
+        scores = direction * self.scores
+        if holds_now(scores > _CLEAR_SLOPE, scores > SIGNIFICANT):
+            return True
+        # Only a long plateau flattens the slope of a move that was real.
+        if self._early_rows < _MOST_EARLY_ROWS or not (scores > _CLEAR_SLOPE).any():
+            return False
+        error = noise(self.values) * np.sqrt(2 / self._early_rows)
+        return bool(direction * (self.late - self.early) > SIGNIFICANT * error)
+
+    @property
+    def _early_rows(self) -> int:
+        return min(tenth(len(self)), _MOST_EARLY_ROWS)
 
     def step(self, row: int) -> int:
-        return int(self.first_steps[max(0, row)])
+        return int(self.steps[max(0, row)])
 
     def is_current(self, episode: Episode) -> bool:
         return episode.last == len(self) - 1
@@ -121,7 +128,7 @@ class Track:
     def finding(
         self, kind: Kind, severity: Severity, episode: Episode, message: str, advice: Advice
     ) -> Draft:
-        start, end = self.step(episode.first), int(self.last_steps[episode.last])
+        start, end = self.step(episode.first), int(self.steps[episode.last])
         return Draft(
             Finding(kind, severity, self.metric, start, end, self.is_current(episode), message, ""), advice
         )
@@ -165,9 +172,9 @@ class Evidence:
         reward = self.maybe(Role.REWARD)
         if not reward:
             return None
-        row = int(reward.first_steps.searchsorted(step))
+        row = int(reward.steps.searchsorted(step))
         around = reward.rows(_ROWS_AROUND)
-        end = max(row + around, int(reward.first_steps.searchsorted(until or step, "right")))
+        end = max(row + around, int(reward.steps.searchsorted(until or step, "right")))
         before, after = reward.values[max(0, row - around) : row], reward.values[row:end]
         if len(before) < 3 or len(after) < reward.rows(5):
             return None
@@ -176,16 +183,10 @@ class Evidence:
 
     def metric(self, name: str) -> Track:
         if name not in self._tracks:
-            self._tracks[name] = Track.of(name, self._corrected(name))
+            is_truncation = self.run.roles.role_of(name) is Role.TRUNCATION
+            series = true_truncation(self.run) if is_truncation else self.run.metrics[name]
+            self._tracks[name] = Track.of(name, series)
         return self._tracks[name]
-
-    def _corrected(self, name: str) -> Series:
-        """For the metrics that do not quite mean what their role says."""
-        run, role = self.run, self.run.roles.role_of(name)
-        series, prompts = run.metrics[name], run.metrics.get(trainer_named(run.roles.trainer).prompt_length)
-        if role is Role.LENGTH and prompts and np.array_equal(prompts.steps, series.steps):
-            return Series(series.steps, series.values - prompts.values)
-        return true_truncation(run) if role is Role.TRUNCATION else series
 
 
 def most_telling(track: Track, found: list[Episode]) -> Episode:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from grpotop.analysis.health.advice import Advice, Draft, name_of
+from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.components import is_penalty, never_scores
 from grpotop.analysis.health.evidence import Evidence, Track
 from grpotop.analysis.health.validation import declines, validation_tracks
 from grpotop.analysis.health.windows import Episode, turning_point
+from grpotop.analysis.knobs import name_of
 from grpotop.formatting import number, percent
 from grpotop.metric_names import names_form, names_the_outcome
 from grpotop.model import Kind, Run, Severity
@@ -41,7 +42,7 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
     side_effect = (
         " and length more than doubled" if growth > 2 else " and length halved" if growth < 0.5 else ""
     )
-    onset = int(track.first_steps.searchsorted(reward.step(_onset(reward))))
+    onset = int(track.steps.searchsorted(reward.step(_onset(reward))))
     weights = f", or rebalance {name_of(run, Knob.REWARD_WEIGHTS)}" if len(components) > 1 else ""
     phrase = _paid_phrase(run)
     habit = (

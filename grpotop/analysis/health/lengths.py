@@ -19,19 +19,22 @@ from grpotop.analysis.health.windows import (
     episodes,
     holds_now,
     level_where,
+    luck_factor,
     trailing_mean,
     trailing_median,
     trailing_noise,
     turning_point,
 )
+from grpotop.analysis.knobs import name_of, own_setting
 from grpotop.analysis.lengths import length_cap
 from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
 from grpotop.model import Kind, Severity
 from grpotop.terms import Role
+from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
+_HAS_PASSED = Advice("It has passed, but those steps taught less.")
 _WRONG_END_TOKEN = Advice(
     "They end on a token that the trainer does not take for the end of sequence. Make the EOS token of the "
     "tokenizer, the chat template and the sampler the same.",
@@ -40,8 +43,15 @@ _WRONG_END_TOKEN = Advice(
 
 
 def _about_the_cap(evidence: Evidence) -> Advice:
-    if setting(evidence.run.settings, Knob.MASK_TRUNCATED):
+    run = evidence.run
+    is_masked = own_setting(run, Knob.MASK_TRUNCATED)
+    if is_masked:
         text = "Cut-off answers are left out of the loss, so their tokens are wasted."
+    elif is_masked is None and Knob.MASK_TRUNCATED in trainer_named(run.roles.trainer).knobs:
+        text = (
+            f"Unless {name_of(run, Knob.MASK_TRUNCATED)} is on, which these logs do not show, cut-off "
+            "answers count like any other. A penalty on overlong ones teaches the model to stop."
+        )
     else:
         text = "Cut-off answers are scored as if whole. A penalty on overlong ones teaches the model to stop."
     return Advice(text, higher=(Knob.LENGTH_CAP,))
@@ -86,9 +96,7 @@ def truncation_high(evidence: Evidence) -> Iterator[Draft]:
         yield truncated.finding(Kind.TRUNCATION_HIGH, Severity.WARNING, episode, message, _WRONG_END_TOKEN)
     else:
         message = f"{told} were cut off at the length cap"
-        advice = (
-            _about_the_cap(evidence) if not until else Advice("It has passed, but those steps taught less.")
-        )
+        advice = _HAS_PASSED if until else _about_the_cap(evidence)
         yield truncated.finding(Kind.TRUNCATION_HIGH, severity, episode, message, advice)
 
 
@@ -99,15 +107,16 @@ def _length_pinned(evidence: Evidence) -> Iterator[Draft]:
         raise SkippedError("no truncation is logged, and no length cap is known")
     filled = trailing_mean(length.values, width, least=3) / cap.tokens
     found = episodes(filled >= 0.9, filled >= 0.8)
-    if found and length.severity(found) is Severity.WARNING:
+    if found:
         episode = with_lead(most_telling(length, found), width)
+        limit = f"{'what looks like ' if cap.inferred else ''}a cap of {number(cap.tokens)}"
         yield length.finding(
             Kind.TRUNCATION_HIGH,
-            Severity.WARNING,
+            length.severity(found),
             episode,
             f"From step {length.step(episode.first)}, mean length was {number(length.mean(episode), 3)} "
-            f"against a cap of {number(cap.tokens)}, so most completions were cut off",
-            _about_the_cap(evidence),
+            f"against {limit}, so most completions were cut off",
+            _about_the_cap(evidence) if length.is_current(episode) else _HAS_PASSED,
         )
 
 
@@ -115,11 +124,12 @@ def truncation_rising(evidence: Evidence) -> Iterator[Draft]:
     truncated = evidence.track(Role.TRUNCATION, 15, "truncation")
     values, calm_rows = truncated.values, truncated.rows(15)
     begins, lasts = np.zeros(len(values), bool), np.zeros(len(values), bool)
+    scatter = trailing_noise(values) * luck_factor(len(values))
     for steps, least_rise in ((5, 0.3), (9, 0.15), (39, 0.08)):
         width = truncated.rows(steps)
         share = trailing_mean(values, width)
         lowest = np.fmin.accumulate(delayed(trailing_mean(values, truncated.rows(steps + 4)), width))
-        rise, error = share - lowest, trailing_noise(values) * np.sqrt(2 / width) * (1 + 1 / width)
+        rise, error = share - lowest, scatter * np.sqrt(2 / width) * (1 + 1 / width)
         begins |= (rise >= least_rise) & (share >= np.maximum(0.1, 2 * lowest)) & (rise > 5 * error)
         lasts |= (rise >= 0.06) & (steps > 5)
     if not (found := episodes(begins, lasts)):

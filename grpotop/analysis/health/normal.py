@@ -33,10 +33,11 @@ def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
         remarks.append(f"A clip ratio of 0. {ZERO_CLIP}")
     trainer = trainer_named(run.roles.trainer)
     weight = setting(run.settings, Knob.KL_WEIGHT)
-    kl = run.series(Role.KL)
-    # Such a trainer logs a KL whenever it has a reference model.
-    has_no_weight = weight == 0 or (weight is None and not len(kl))
-    if trainer.kl_needs_weight and has_no_weight and not kl.values.any():
+    if trainer.kl_needs_weight and not run.series(Role.KL).values.any():
         name = trainer.knobs[Knob.KL_WEIGHT]
-        remarks.append(f"No KL: with {name}=0 there is no reference model to measure it against.")
+        if weight == 0:
+            remarks.append(f"No KL: with {name}=0 there is no reference model to measure it against.")
+        elif weight is None and run.checkpoints_only and Role.KL not in run.roles.names:
+            # A checkpoint has every metric. Any other file may merely have left this one out.
+            remarks.append(f"No KL: {trainer.name} logs none while {name} is 0, so it probably is.")
     return tuple(remarks)

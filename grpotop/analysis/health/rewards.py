@@ -1,7 +1,8 @@
 """Checks on the total reward. `docs/findings.md` gives every threshold's source."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from grpotop.analysis.health.windows import (
     change_point,
     delayed,
     holds_now,
+    luck_factor,
     trailing_mean,
     trailing_noise,
     wander,
@@ -24,7 +26,8 @@ from grpotop.terms import Role
 from grpotop.trainers.record import Knob
 
 _COLLAPSE_WINDOWS = (3, 5, 10, 20, 40, 80)
-_HELD_STEPS, _MOST_FALLS = 30, 8
+_HELD_STEPS = 30
+_FIRST_SEARCH_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,11 @@ def _falls(reward: Track) -> Iterator[_Fall]:
     values, since, held = reward.values, 0, reward.rows(_HELD_STEPS)
     if values.min() > 0.75 * values.max() > 0:  # No fall can be deep enough.
         return
-    for _ in range(_MOST_FALLS):
-        if len(values) - since < 4 or not (is_down := _is_down(values[since:], reward)).any():
+    while len(values) - since >= 4:
+        rows_until_seen = _first_true(partial(_is_down, reward=reward), values[since:])
+        if rows_until_seen is None:
             return
-        seen = since + int(is_down.argmax())
+        seen = since + rows_until_seen
         levels = np.nan_to_num(trailing_mean(values[since:seen], held, least=3), nan=-np.inf)
         from_row = since + max(0, int(levels.argmax()) - held + 1)
         first = min(seen, from_row + change_point(values[from_row : seen + 1]))
@@ -84,28 +88,46 @@ def _falls(reward: Track) -> Iterator[_Fall]:
             yield _Fall(Episode(first, since - 1), high, low)
 
 
+def _first_true(test: Callable[[Floats], Mask], values: Floats) -> int | None:
+    """Find the first row that passes a test which looks only backwards, without testing far beyond it."""
+    rows = _FIRST_SEARCH_ROWS
+    while True:
+        passes = test(values[:rows])
+        if passes.any():
+            return int(passes.argmax())
+        if rows >= len(values):
+            return None
+        rows *= 8
+
+
 def _recovery(reward: Track, first: int, seen: int, high: float) -> int:
     """The row from which a fall is over, or else the number of rows. Noisier rows need more evidence."""
     values = reward.values[first:]
     drop = max(high - float(values[: seen - first + 1].mean()), 1e-30)
-    width = int(np.clip((8 * noise(values) / drop) ** 2, reward.rows(20), 100))
-    lowest = np.fmin.accumulate(trailing_mean(values, width, least=min(width, seen - first + 1)))
-    is_back = trailing_mean(values, width) >= high - 0.25 * (high - lowest)
-    is_back[: seen - first + 1] = False
-    if not is_back.any():
+    width = int(np.clip((8 * noise(values[:_FIRST_SEARCH_ROWS]) / drop) ** 2, reward.rows(20), 100))
+
+    def is_back(rows: Floats) -> Mask:
+        lowest = np.fmin.accumulate(trailing_mean(rows, width, least=min(width, seen - first + 1)))
+        has_recovered: Mask = trailing_mean(rows, width) >= high - 0.25 * (high - lowest)
+        has_recovered[: seen - first + 1] = False
+        return has_recovered
+
+    back = _first_true(is_back, values)
+    if back is None:
         return len(reward)
-    return max(seen + 1, first + change_point(values[: int(is_back.argmax()) + 1]))
+    return max(seen + 1, first + change_point(values[: back + 1]))
 
 
 def _is_down(values: Floats, reward: Track) -> Mask:
     held_rows = reward.rows(_HELD_STEPS)
     rows = np.arange(1, len(values) + 1)
-    worst, scatter = np.minimum.accumulate(values), wander(values)
+    worst, scatter = np.minimum.accumulate(values), wander(values) * luck_factor(len(values))
     # The level to fall from is one that the run held for a while, not a lucky stretch.
     held = np.fmax.accumulate(trailing_mean(values, held_rows, least=reward.rows(5)))
     # Where single rows often hit the bottom, a few in a row are chance.
     bottom_share = (values <= worst + 0.1 * (np.maximum.accumulate(values) - worst)).cumsum() / rows
     is_down = np.zeros(len(values), bool)
+    plain_noise = trailing_noise(values)
     for width in (width for width in _COLLAPSE_WINDOWS if width < len(values)):
         best, rows_held = delayed(held, width), np.clip(rows - width, 1, held_rows)
         drop = best - trailing_mean(values, width)
@@ -113,12 +135,13 @@ def _is_down(values: Floats, reward: Track) -> Mask:
         # Noise that is measured on few rows may be much too small.
         is_beyond_noise = drop > 4.5 * error * (1 + (7 / rows_held) ** 2) * (1.5 if width == 3 else 1)
         if width >= 20:  # A run that lies on the floor has less noise than it had.
-            plain_error = delayed(trailing_noise(values), width) / np.sqrt(rows_held)
+            plain_error = delayed(plain_noise, width) / np.sqrt(rows_held)
             is_beyond_noise |= (drop > 0.8 * (best - worst)) & (drop > 4.5 * plain_error) & (rows_held >= 10)
         is_rare = delayed(bottom_share, width) ** (width / 2) * rows < 0.05
         is_rare |= drop > 6 * delayed(scatter, width)
         is_down |= is_beyond_noise & is_rare & (drop > 0.5 * (best - worst)) & (drop > 0.25 * np.abs(best))
-    return is_down | (_is_starkly_down(values) & (rows <= 2 * held_rows))
+    is_down[: 2 * held_rows] |= _is_starkly_down(values[: 2 * held_rows])
+    return is_down
 
 
 def _is_starkly_down(values: Floats) -> Mask:
@@ -139,19 +162,20 @@ def reward_not_improving(evidence: Evidence) -> Iterator[Draft]:
     scores = np.where((_tenths_scores(reward.values) > SIGNIFICANT) & has_enough, np.inf, scores)
     if not holds_now((scores < 2) & has_enough, scores < 3.5):
         return
-    overdue = (rows >= reward.rows(200)) & (reward.last_steps - reward.first_steps[0] >= 300)
+    overdue = (rows >= reward.rows(200)) & (reward.steps - reward.steps[0] >= 300)
     yield reward.finding(
         Kind.REWARD_NOT_IMPROVING,
         Severity.WARNING if holds_now((scores < 0.5) & overdue, scores < 3.5) else Severity.NOTE,
         reward.whole,
-        f"Reward has not improved beyond its noise: {number(reward.early, 3)} in the first tenth of the run, "
-        f"{number(reward.late, 3)} in the last, with single rows off by {number(noise(reward.values), 2)}",
+        f"Reward has not improved beyond its noise: {number(reward.early, 3)} at the start, "
+        f"{number(reward.late, 3)} in the last tenth, "
+        f"with single rows off by {number(noise(reward.values), 2)}",
         Advice("It is already near 1, so the prompts may be too easy.")
         if reward.late >= 0.9 and reward.values.max() <= 1
         else Advice(
             "Check that the reward tells good samples from bad.",
             higher=(Knob.LEARNING_RATE, Knob.GROUP_SIZE),
-            if_alone="" if reward.last_steps[-1] >= 300 else "Some runs take 300 steps to move.",
+            if_alone="" if reward.steps[-1] >= 300 else "Some runs take 300 steps to move.",
         ),
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, from_onset, most_telling
 from grpotop.analysis.health.windows import Episode, episodes, holds_now, trailing_mean
+from grpotop.analysis.knobs import own_setting
 from grpotop.formatting import percent
 from grpotop.metric_names import names_the_outcome
 from grpotop.model import Kind, Run, Severity
@@ -18,6 +19,10 @@ from grpotop.terms import Role
 from grpotop.trainers import is_evaluation, trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import positive_setting, setting
+
+# Both are our own choice.
+_FEWEST_FLAT_BATCHES = 3
+_PENALTY_GRADIENT_SPREAD = 2.5
 
 _ALL_RIGHT = Advice("These prompts are solved: add harder ones, or stop.", not_higher=(Knob.LEARNING_RATE,))
 _ALL_WRONG = Advice(
@@ -43,6 +48,7 @@ class _Flatness:
     share: Series
     of_groups: bool
     """If not, it is 1 at steps where every group was flat, and else 0."""
+    is_by_gradient: bool = False
 
 
 def zero_advantage(evidence: Evidence) -> Iterator[Draft]:
@@ -63,14 +69,14 @@ def zero_advantage(evidence: Evidence) -> Iterator[Draft]:
     is_total_now = holds_now(is_total, trailing_mean(flat.values, flat.rows(19)) >= 0.9)
     is_hopeless = is_total_now and advice is not _ALL_RIGHT
     outcome = {_ALL_RIGHT: ", at about the best reward,", _ALL_WRONG: ", at a poor reward,"}.get(advice, ",")
+    how_many = f"{percent(flat.mean(episode), 2)} of {'groups' if flatness.of_groups else 'steps'}"
+    if flatness.is_by_gradient:
+        what = "had about the gradient that the KL penalty alone gives, so their groups were probably flat"
+    else:
+        what = f"had equal rewards throughout{outcome} and so taught nothing"
+    severity = Severity.CRITICAL if is_hopeless and not flatness.is_by_gradient else flat.severity(found)
     yield flat.finding(
-        Kind.ZERO_ADVANTAGE,
-        Severity.CRITICAL if is_hopeless else flat.severity(found),
-        episode,
-        f"{_span(flat, episode)}, {percent(flat.mean(episode), 2)} of "
-        f"{'groups' if flatness.of_groups else 'steps'} "
-        f"had equal rewards throughout{outcome} and so taught nothing",
-        advice,
+        Kind.ZERO_ADVANTAGE, severity, episode, f"{_span(flat, episode)}, {how_many} {what}", advice
     )
 
 
@@ -90,7 +96,7 @@ def no_gradient(evidence: Evidence) -> Iterator[Draft]:
         return
     episode = from_onset(frozen, most_telling(frozen, found), width, 0.5)
     truncated = evidence.maybe(Role.TRUNCATION)
-    if truncated and truncated.late >= 0.9 and setting(run.settings, Knob.MASK_TRUNCATED) is not False:
+    if truncated and truncated.late >= 0.9 and own_setting(run, Knob.MASK_TRUNCATED) is not False:
         advice = Advice(
             "Nearly every answer is cut off. If those are masked, no loss is left.", higher=(Knob.LENGTH_CAP,)
         )
@@ -120,7 +126,7 @@ def _flat_groups(run: Run) -> _Sign:
     is_of_batch = any(
         run.settings.get(name) == value for name, value in trainer.batch_spread_settings.items()
     )
-    if Role.ZERO_STD in names and not is_of_batch:
+    if Role.ZERO_STD in names and not is_of_batch and not _penalty_hides_flat_groups(run):
         return _Sign(names[Role.ZERO_STD], run.series(Role.ZERO_STD))
     if mixed := run.series(Role.MIXED):
         return _Sign(names[Role.MIXED], Series(mixed.steps, 1 - mixed.values))
@@ -162,10 +168,40 @@ def _varies_within_groups(run: Run, steps: Ints) -> Mask:
     if groups := _flat_groups(run).series:
         return groups.values_at(steps, np.nan) < 0.95
     spread = next((series for _, series in _spreads(run)), EMPTY)
-    return (spread.values_at(steps, np.nan) > 0) & (Role.ZERO_STD not in run.roles.names)
+    is_best_evidence = Role.ZERO_STD not in run.roles.names or _penalty_hides_flat_groups(run)
+    return (spread.values_at(steps, np.nan) > 0) & is_best_evidence
+
+
+def _penalty_hides_flat_groups(run: Run) -> bool:
+    """Say whether the logged share of flat groups is of rewards less a KL penalty, which are never equal.
+
+    The settings may show it. So does a share below 1 at a step where the whole batch scored alike.
+    """
+    if trainer_named(run.roles.trainer).penalised_spread_setting in run.settings:
+        return setting(run.settings, Knob.KL_WEIGHT) != 0
+    spread = run.series(Role.REWARD_STD)
+    shares = run.series(Role.ZERO_STD).values_at(spread.steps[spread.values == 0], np.nan)
+    return Role.KL in run.roles.names and int(np.count_nonzero(shares == 0)) >= _FEWEST_FLAT_BATCHES
+
+
+def _flatness_by_gradient(run: Run) -> _Flatness:
+    """Take a step for flat if its gradient is no larger than at the steps where all rewards were equal.
+
+    At those steps the KL penalty alone made the gradient, so they show how large that part of it is.
+    """
+    norms = run.series(Role.GRAD_NORM).finite()
+    is_flat_batch = run.series(Role.REWARD_STD).values_at(norms.steps, np.nan) == 0
+    if np.count_nonzero(is_flat_batch) < _FEWEST_FLAT_BATCHES:
+        raise SkippedError("a KL penalty in the reward hides how many groups are flat")
+    penalty_alone = float(np.median(norms.values[is_flat_batch]))
+    is_flat = is_flat_batch | (norms.values <= _PENALTY_GRADIENT_SPREAD * penalty_alone)
+    share = Series(norms.steps, 1.0 * is_flat)
+    return _Flatness(run.roles.names[Role.GRAD_NORM], share, of_groups=False, is_by_gradient=True)
 
 
 def _flatness(run: Run) -> _Flatness:
+    if _penalty_hides_flat_groups(run) and not _flat_groups(run).series:
+        return _flatness_by_gradient(run)
     metric, groups = _flat_groups(run)
     signs = list(_spreads(run))
     if norms := run.series(Role.GRAD_NORM):

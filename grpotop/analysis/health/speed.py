@@ -36,8 +36,8 @@ def _lasting_rise(run: Run, times: Timing) -> Iterator[Draft]:
     before, late = _level(track.values[start : start + fifth]), track.values[-fifth:]
     if min(map(_level, np.array_split(late, 2))) < _LEAST_RISE * before:
         return
-    early_steps = track.step(start), int(track.last_steps[start + fifth - 1])
-    late_steps = track.step(len(track) - fifth), int(track.last_steps[-1])
+    early_steps = track.step(start), int(track.steps[start + fifth - 1])
+    late_steps = track.step(len(track) - fifth), int(track.steps[-1])
 
     def means(series: Series) -> tuple[float, float]:
         early, late = (series.finite().between(*steps).values for steps in (early_steps, late_steps))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.advice import Advice, Draft, name_of
+from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, with_lead
 from grpotop.analysis.health.windows import Episode, delayed, episodes, trailing_median
+from grpotop.analysis.knobs import name_of
 from grpotop.formatting import count, number
 from grpotop.model import Finding, Kind, Severity
 from grpotop.series import Floats, Series

@@ -11,6 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from grpotop.series import Floats, Mask
 
+_ROWS_A_SORT = 4096  # Each window is copied to be sorted, so a long run is taken in parts.
+_ROWS_FOR_A_TURN = 2048
+_ROWS_THAT_MARGINS_SUIT = 1024
+
 
 class Episode(NamedTuple):
     first: int
@@ -29,8 +33,9 @@ def trailing_mean(values: Floats | Mask, width: int, least: int | None = None) -
 def trailing_median(values: Floats, width: int) -> Floats:
     """`width` is odd. NaN until there are that many rows."""
     medians = np.full(len(values), np.nan)
-    if len(values) >= width:
-        medians[width - 1 :] = np.sort(sliding_window_view(values, width))[:, width // 2]
+    for first in range(width - 1, len(values), _ROWS_A_SORT):
+        windows = sliding_window_view(values[first - width + 1 : first + _ROWS_A_SORT], width)
+        medians[first : first + _ROWS_A_SORT] = np.sort(windows)[:, width // 2]
     return medians
 
 
@@ -64,6 +69,16 @@ def rise_scores(values: Floats) -> Floats:
     return scores
 
 
+def luck_factor(rows: int) -> Floats:
+    """For each row, how much wider a margin must be, since a longer run has more chances of a fluke.
+
+    The largest of n normal values grows as the root of log n.
+    """
+    counts = np.maximum(np.arange(1, rows + 1), _ROWS_THAT_MARGINS_SUIT)
+    factors: Floats = np.sqrt(np.log(counts) / np.log(_ROWS_THAT_MARGINS_SUIT))
+    return factors
+
+
 def episodes(begins: Mask, lasts: Mask) -> list[Episode]:
     """Stretches that begin on a strict test and last while a looser one holds."""
     if not begins.any():
@@ -82,6 +97,8 @@ def holds_now(begins: Mask, lasts: Mask) -> bool:
 
 def turning_point(values: Floats) -> int:
     """The row at which a level turns into a slope, by least squares."""
+    if (stride := len(values) // _ROWS_FOR_A_TURN) > 1:
+        return stride * turning_point(trailing_mean(values, stride)[stride - 1 :: stride])
     rows = np.arange(len(values))
     turns = np.unique(np.linspace(0, max(0, len(values) - 3), 60).astype(int))
     ramps = np.maximum(0.0, rows - turns[:, None])

@@ -4,12 +4,16 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from grpotop.analysis.samples.digest import Digest
 from grpotop.analysis.samples.text import SIGNALS
 from grpotop.sample_model import DERIVED_PREFIX, SampleSummary
 from grpotop.series import Series
 from grpotop.terms import Role
 
+# How many groups' highest scores are set aside. Our own choice.
+_FEWEST_STRAYS, _STRAY_SHARE = 2, 0.005
 _NAMES = {
     Role.REWARD: "reward",
     Role.ALL_WRONG: "all_wrong",
@@ -24,10 +28,15 @@ _NAMES = {
 
 
 def pass_mark(digests: Mapping[int, Digest]) -> float:
-    """The score from which a sample counts as right: half the best that was seen, and at least 0.5."""
-    groups = [digest.groups for digest in digests.values() if len(digest.groups.keys)]
-    highest = max((float(one.highest_scores.max()) for one in groups), default=1.0)
-    return max(1.0, highest) / 2
+    """Find the score from which a sample counts as right: half the best, and at least 0.5.
+
+    The best is one that several groups reached, so that a stray score does not make all others wrong.
+    """
+    highest = np.sort(np.concatenate([[], *(digest.groups.highest_scores for digest in digests.values())]))
+    if not len(highest):
+        return 0.5
+    strays = min(max(_FEWEST_STRAYS, int(_STRAY_SHARE * len(highest))), len(highest) // 3)
+    return max(1.0, float(highest[-1 - strays])) / 2
 
 
 def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> SampleSummary:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from grpotop.analysis.samples.step import advantages, group_key, prompt_label
-from grpotop.analysis.samples.text import SIGNALS, excerpt
+from grpotop.analysis.samples.text import CHARACTERS_FOR_PHRASES, SIGNALS, excerpt
 from grpotop.metric_names import names_the_outcome
 from grpotop.sample_model import Sample
 from grpotop.series import Floats, Ints
 from grpotop.terms import Role
 
 _FEWEST_GROUPS, _USUAL_GROUP_SIZE, _LARGEST_GROUP = 3, 8, 16
+_CHARACTERS_A_GROUP = 64_000  # Of long transcripts, only a group's first few are kept.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Digest:
     duplicates: float
     signals: Mapping[Role, float]
     texts: tuple[KeptText, ...]
+    texts_cut: int
+    """How many of those lack their middle."""
 
 
 class DigestBuilder:
@@ -68,6 +71,8 @@ class DigestBuilder:
         self._kept: list[tuple[int, str, float | None]] = []
         self._kept_prompts: dict[int, str] = {}
         self._kept_sizes: Counter[int] = Counter()
+        self._kept_characters: Counter[int] = Counter()
+        self._texts_cut = 0
         self._signals: Counter[Role] = Counter()
         self._planned_characters = 0
 
@@ -117,6 +122,7 @@ class DigestBuilder:
             duplicates=1 - distinct / len(self._groups) if set(self._hashes) - {hash("")} else math.nan,
             signals={role: self._signals[role] / len(texts) for role in SIGNALS if has_text},
             texts=texts,
+            texts_cut=self._texts_cut,
         )
 
     def _keep_text(self, sample: Sample, key: int) -> None:
@@ -127,17 +133,18 @@ class DigestBuilder:
             )
             if not self._text_characters or not has_room:
                 return
-            self._kept_prompts[key] = excerpt(sample.prompt)
-            self._planned_characters += len(self._kept_prompts[key]) + _USUAL_GROUP_SIZE * len(
-                excerpt(sample.completion)
-            )
-        if self._kept_sizes[key] < _LARGEST_GROUP:
-            self._kept_sizes[key] += 1
-            text = excerpt(sample.completion)
-            self._kept.append((len(self._groups), text, sample.advantage))
-            self._signals.update(
-                role for role, shows in SIGNALS.items() if shows(text, self._kept_prompts[key])
-            )
+            self._kept_prompts[key] = excerpt(sample.prompt, CHARACTERS_FOR_PHRASES)
+            usual_length = min(len(sample.completion), CHARACTERS_FOR_PHRASES)
+            self._planned_characters += len(self._kept_prompts[key]) + _USUAL_GROUP_SIZE * usual_length
+        if self._kept_sizes[key] >= _LARGEST_GROUP or self._kept_characters[key] >= _CHARACTERS_A_GROUP:
+            return
+        text = excerpt(sample.completion, CHARACTERS_FOR_PHRASES)
+        self._kept_sizes[key] += 1
+        self._kept_characters[key] += len(text)
+        self._texts_cut += len(sample.completion) > CHARACTERS_FOR_PHRASES
+        self._kept.append((len(self._groups), text, sample.advantage))
+        ends, prompt_ends = excerpt(text), excerpt(self._kept_prompts[key])
+        self._signals.update(role for role, shows in SIGNALS.items() if shows(ends, prompt_ends))
 
 
 def _mean(values: list[float]) -> float:

@@ -18,6 +18,7 @@ from grpotop.series import Floats, Ints, Mask, Series
 
 # All our own choice.
 _LONGEST_PHRASE, _TEXTS_AN_END, _CHARACTERS_AN_END = 4, 400, 400_000
+_FEWEST_TEXTS_AN_END = 30
 _LEAST_CHANGE, _LEAST_STANDARD_ERRORS = 0.2, 3.0
 _CANDIDATES, _MOST_RISING, _MOST_FALLING = 400, 8, 5
 _MULTIPLIER = 1_000_003
@@ -90,7 +91,8 @@ def trends(texts: Texts) -> Generator[None, None, Trends]:
 def _pooled(steps: list[Sequence[KeptText]]) -> list[KeptText]:
     texts = [text for kept in steps for text in kept]
     characters = sum(len(text.completion) for text in texts)
-    return texts[:: max(len(texts) // _TEXTS_AN_END, characters // _CHARACTERS_AN_END) + 1]
+    stride = max(len(texts) // _TEXTS_AN_END, characters // _CHARACTERS_AN_END) + 1
+    return texts[:: max(1, min(stride, len(texts) // _FEWEST_TEXTS_AN_END))]
 
 
 def _candidates(corpus: _Corpus) -> Generator[None, None, list[_Candidate]]:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from grpotop.analysis.knobs import own_setting
+from grpotop.analysis.samples.text import CHARACTERS_FOR_PHRASES
 from grpotop.collecting import shared_length
 from grpotop.formatting import count
 from grpotop.model import Run
@@ -87,19 +89,38 @@ def why_not_training(run: Run, step: int) -> str:
     return ""
 
 
+def is_only_evaluated(run: Run, step: int) -> bool:
+    """Say whether a step has a validation score and no training row."""
+    has_score = any(run.metrics[metric].at(step) is not None for metric in run.roles.validation.values())
+    return has_score and not run.steps_inferred and run.series(Role.LOSS).at(step) is None
+
+
 def coverage_text(summary: SampleSummary) -> str:
     if not summary.is_sampled:
         return f"From all {count(summary.samples_read, 'sample')} of {count(len(summary.steps), 'step')}."
+    cut = ""
+    if summary.texts_cut:
+        cut = (
+            f" Of {count(summary.texts_cut, 'long one')}, only the first and last "
+            f"{CHARACTERS_FOR_PHRASES // 2:,} characters were read, so a change in the middle "
+            "would be missed."
+        )
     return (
         f"Phrases and signs of degenerate text come from {count(summary.texts_kept, 'sample')}, spread "
-        f"evenly over {count(len(summary.steps), 'step')}. A pattern of your own is counted in every sample."
+        f"evenly over {count(len(summary.steps), 'step')}.{cut} A pattern of your own is counted in the "
+        "whole of every sample."
     )
 
 
 def how_to_get_samples(run: Run) -> str:
-    knobs = trainer_named(run.roles.trainer).knobs
-    if Knob.SAMPLES in knobs:
-        return f"This run has no samples on disk. To write them, use {knobs[Knob.SAMPLES]}."
+    trainer = trainer_named(run.roles.trainer)
+    if Knob.SAMPLES in trainer.knobs:
+        option = trainer.knobs[Knob.SAMPLES]
+        if own_setting(run, Knob.SAMPLES):
+            return f"{option} is set, but no samples were found on disk. {trainer.samples.caveat}".rstrip()
+        return (
+            f"This run has no samples on disk. To write them, use {option}. {trainer.samples.caveat}".rstrip()
+        )
     known = ", ".join(
         f"{one.name}: {one.knobs[Knob.SAMPLES]}" for one in TRAINERS if Knob.SAMPLES in one.knobs
     )

@@ -26,17 +26,19 @@ _MASHED = re.compile(
     r"[a-z][A-Z]|[A-Za-z][^\x00-\u03ff\u1e00-\u1eff]|[^\x00-\u03ff\u1e00-\u1eff][A-Za-z]|\ufffd"
 )
 _CODE = re.compile(r"```|[;{]\s*\n|\w\(.*\)|\\[a-z]+\{")
-_LOOP_TOKENS, _KEPT_CHARACTERS = 6, 3000
+_LOOP_TOKENS = 6
+_CHARACTERS_FOR_SIGNALS = 3000
+CHARACTERS_FOR_PHRASES = 32_000
 
 
 def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
-def excerpt(text: str) -> str:
-    """Both ends of a long text. Habits show at its start, and loops at its end."""
-    half = _KEPT_CHARACTERS // 2
-    return text if len(text) <= _KEPT_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"
+def excerpt(text: str, most_characters: int = _CHARACTERS_FOR_SIGNALS) -> str:
+    """Cut the middle out of a longer text. Habits show at its start, and loops at its end."""
+    half = most_characters // 2
+    return text if len(text) <= most_characters else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def is_repetitive(completion: str, prompt: str) -> bool:

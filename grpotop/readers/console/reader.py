@@ -6,6 +6,7 @@ from dataclasses import replace
 from grpotop.readers.base import Bar, Log, Reader
 from grpotop.readers.batch import Row
 from grpotop.readers.console.bars import Bars
+from grpotop.readers.console.chatter import ANY_BAR
 from grpotop.readers.console.free_form import TRIGGERS, FreeForm
 from grpotop.readers.console.last_words import LastWords
 from grpotop.readers.console.lines import BarLine, MetricsLine, Shape, parse_bar, parse_line
@@ -30,7 +31,6 @@ _METRICS = Triggers(r"\{'[^'\n]{1,200}': '?(?:[-\d]|n[ap]|None|inf|tensor|True|F
 _BARS = Triggers(r"%\|(?![^\n]{0,300}toks/s)", r"\n {20,}(?=\n)")
 _AFTER_BAR = re.compile(rb"(?:\]|\[A) *\n+\Z")
 _NEXT_LINE = re.compile(f"{re.escape(DICT_OPENINGS[0])}|(?<![_/])(?:{_PAIRS_LABEL})")
-_ANY_BAR = re.compile(rb"%\|[^|\n]{0,900}\| *([\d.]+\w?/[\d.]+\w?)")
 _CONTEXT_BYTES = 32
 
 
@@ -68,7 +68,7 @@ class ConsoleReader(RowRecorder, Reader):
             self._progress.line_at = self._last_words.end + end
             self._take_bar(bar)
             self._context, end = data[-_CONTEXT_BYTES:], len(data)
-        if any_bar := _ANY_BAR.match(data, max(0, data.rfind(b"%|"))):
+        if any_bar := ANY_BAR.match(data, max(0, data.rfind(b"%|"))):
             self._last_bar = any_bar[1]
         self._last_words.add(data[:end], self._progress.latest)
         self._open_line = b""

@@ -1,0 +1,46 @@
+"""What a run's trainer calls each setting that advice can name, and whether it is in use."""
+
+from string import Template
+
+from grpotop.model import Run
+from grpotop.terms import Setting
+from grpotop.trainers import trainer_named
+from grpotop.trainers.record import Knob
+from grpotop.trainers.settings import stored_names
+
+
+def name_of(run: Run, knob: Knob) -> str:
+    """Name a knob as the run's trainer does, or else in plain words."""
+    return _own_names(run).get(knob, knob.value)
+
+
+def in_own_words(advice: str, run: Run) -> str:
+    """Replace each `$KNOB` in some advice with its name in this run."""
+    return Template(advice).substitute({knob.name: name_of(run, knob) for knob in Knob})
+
+
+def own_setting(run: Run, knob: Knob) -> Setting | None:
+    """Look a knob up under the name that this run's trainer reads, and under no other."""
+    names = stored_names(_own_names(run).get(knob, ""))
+    return next((run.settings[name] for name in names if name in run.settings), None)
+
+
+def is_on(run: Run, knob: Knob) -> bool:
+    """Say whether a switch is on, going by the settings, or else by the metrics and the trainer's default."""
+    value = own_setting(run, knob)
+    if value is not None:
+        return bool(value)
+    trainer = trainer_named(run.roles.trainer)
+    implied = {one for metric, one in trainer.implied_by.items() if run.roles.role_of(metric)}
+    return knob in implied or knob in trainer.on_by_default
+
+
+def _own_names(run: Run) -> dict[Knob, str]:
+    trainer = trainer_named(run.roles.trainer)
+    names = dict(trainer.knobs)
+    if trainer.knobs_for:
+        names.update(trainer.knobs_for(run.settings))
+    for metric, special_names in trainer.knobs_with.items():
+        if run.roles.role_of(metric):
+            names.update(special_names)
+    return names
