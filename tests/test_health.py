@@ -216,7 +216,7 @@ def test_long_healthy_runs_stay_silent():
 
 
 def test_a_few_zeros_in_a_row_are_chance_where_single_rows_are_often_zero():
-    rewards = np.resize([1, 1, 1, 0, 1, 1, 1, 1, 0, 1], 300)
+    rewards = 1.0 * (np.arange(300) % 8 > 0)
     assert Kind.REWARD_COLLAPSE not in told({"reward": np.append(rewards, np.zeros(6))})
     assert Kind.REWARD_COLLAPSE in told({"reward": np.append(rewards, np.zeros(25))})
 
