@@ -371,3 +371,10 @@ async def test_a_trend_is_flat_only_where_the_noise_would_show_a_change(tmp_path
         screen = await app.until("collapsed")
     trends = re.findall(r"○ (level|noisy|fallen) .*?(flat|can't tell|collapsed)", screen)
     assert dict(trends) == {"level": "flat", "noisy": "can't tell", "fallen": "collapsed"}
+
+
+async def test_hundreds_of_settings_do_not_hide_a_runs_sources(tmp_path):
+    header = {"grpotop": 1, "settings": {"beta": 0.04, **{f"a{number}": number for number in range(300)}}}
+    write(tmp_path / "grpotop.jsonl", writers.json_lines([header, *writers.grpo_rows(5)]))
+    async with driving(tmp_path) as app:
+        assert re.search(r"beta +0.04.*Sources.*Other settings.*a0 +0", await app.press("8"), re.DOTALL)

@@ -14,7 +14,7 @@ from grpotop.sample_model import DERIVED_PREFIX
 from grpotop.terms import Setting
 from grpotop.trainers import hugging_face, listed
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import ALLOWED, FOLDERS, names_of, setting, short_name
+from grpotop.trainers.settings import ALLOWED, FOLDERS, is_listed, names_of, setting, short_name
 
 _RATES = frozenset(names_of(Knob.LEARNING_RATE))
 _OCCASIONAL = frozenset(listed(lambda trainer: trainer.occasional_settings))
@@ -97,8 +97,14 @@ def differing_settings(runs: Sequence[Run]) -> list[str]:
             values[name].add("")
 
     def order(name: str) -> tuple[object, ...]:
-        is_unlisted = name not in ALLOWED
-        return is_seed(name), name not in _RATES, is_unlisted, -holders[name], -len(values[name]), name
+        return (
+            is_seed(name),
+            name not in _RATES,
+            not is_listed(name),
+            -holders[name],
+            -len(values[name]),
+            name,
+        )
 
     return sorted(
         (name for name in values if len(values[name]) > 1 and not _is_of_the_launch(name)), key=order

@@ -13,7 +13,7 @@ from grpotop.analysis.summary import (
 )
 from grpotop.commands.loading import loaded_runs
 from grpotop.formatting import duration, printable
-from grpotop.model import Run, State
+from grpotop.model import Kind, Run, State
 from grpotop.terms import Role
 
 _OLD_SECONDS = 900  # Our own choice.
@@ -44,8 +44,8 @@ def _words(run: Run) -> list[str]:
         words.append(
             evidence if evidence.startswith(run.ending.summary) else f"{run.ending.summary}: {evidence}"
         )
-    elif run.health.alarms:
-        worst = run.health.alarms[0]
+    elif alarms := [one for one in run.health.alarms if one.kind is not Kind.STALLED]:  # The state says that.
+        worst = alarms[0]
         words.append(f"{worst.severity.label}: {worst.kind.value.replace('_', ' ')}")
     elif run.health.unassessed:
         words.append("not assessed")

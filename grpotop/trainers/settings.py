@@ -18,7 +18,7 @@ from grpotop.terms import Setting, Settings
 from grpotop.trainers import TRAINERS, listed
 from grpotop.trainers.record import Knob
 
-# Our own choice. The largest configuration that we have seen has about 1,200 entries.
+# Our own choice. verl's configuration, the largest that we have seen, has about 500 numbers.
 _MOST_ENTRIES = 5000
 _LONGEST_NAME = 200
 _LONGEST_LIST = 16
@@ -59,6 +59,10 @@ def listed_settings(fields: Mapping[str, object]) -> dict[str, Setting]:
     names = (name for name in (*ALLOWED, *_users_own) if name in fields or name.partition(".")[0] in fields)
     found = {name: _as_setting(name, _look_up(fields, name)) for name in names}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def is_listed(name: str) -> bool:
+    return name in ALLOWED or name in _users_own
 
 
 def short_name(name: str) -> str:

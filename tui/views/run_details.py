@@ -6,6 +6,7 @@ from rich.segment import Segment
 
 from grpotop.analysis.seeds import differing_settings, setting_text
 from grpotop.model import Run
+from grpotop.trainers.settings import is_listed
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.cells import Line, padded, paragraph, shortened, span
 from grpotop.widgets.names import shortened_apart
@@ -15,8 +16,11 @@ _differing = lru_cache(maxsize=4)(differing_settings)
 
 
 def settings_lines(runs: tuple[Run, ...], selected: Run, width: int, palette: Palette) -> list[Line]:
-    """The settings on which `runs` differ, or all those of a single run."""
-    names = _differing(runs) if len(runs) > 1 else sorted({name for run in runs for name in run.settings})
+    """The settings on which `runs` differ, or the main ones of a single run."""
+    if len(runs) > 1:
+        names = _differing(runs)
+    else:
+        names = sorted({name for run in runs for name in run.settings if is_listed(name)})
     title = f"Settings that differ among {len(runs)} runs" if len(runs) > 1 else "Settings"
     lines = [[Segment(title, palette.heading)]]
     if not names:
@@ -49,6 +53,19 @@ def settings_lines(runs: tuple[Run, ...], selected: Run, width: int, palette: Pa
         labels = shortened_apart(tuple(run.name for run in shown), cells - 1)
         lines.append(row("", [labels[run.name] for run in shown]))
     return lines + [row(name, [setting_text(run.settings.get(name)) for run in shown]) for name in names]
+
+
+def other_settings_lines(run: Run, width: int, palette: Palette) -> list[Line]:
+    """List the rest of a run's settings. There can be hundreds, so they belong below its sources."""
+    names = sorted(name for name in run.settings if not is_listed(name))
+    if not names:
+        return []
+    label_cells = min(max(map(len, names)), width * 2 // 3)
+    lines: list[Line] = [[], [Segment("Other settings", palette.heading)]]
+    for name in names:
+        label = span(f"  {padded(name, label_cells)} ", palette.quiet)
+        lines.append([label, span(setting_text(run.settings[name]), palette.plain)])
+    return lines
 
 
 def source_lines(data: ViewData, width: int) -> list[Line]:

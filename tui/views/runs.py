@@ -12,7 +12,7 @@ from grpotop.terms import Role
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.run_columns import RunColumn, columns_for
-from grpotop.tui.views.run_details import settings_lines, source_lines
+from grpotop.tui.views.run_details import other_settings_lines, settings_lines, source_lines
 from grpotop.widgets.cells import Line, padded, shortened, span
 from grpotop.widgets.glyphs import badge, sparkline, state_mark
 from grpotop.widgets.key_groups import LISTS, MARKS_ALL
@@ -104,7 +104,9 @@ class RunsView(ListAndTextView):
         def lines(width: int) -> list[Line]:
             marked = tuple(run for run in data.snapshot.runs if run.key in data.choices.marked)
             rivals = marked if len(marked) > 1 else tuple(data.compared) or data.listed_runs
-            return [*settings_lines(rivals, data.run, width, data.palette), [], *source_lines(data, width)]
+            settings = settings_lines(rivals, data.run, width, data.palette)
+            others = other_settings_lines(data.run, width, data.palette) if len(rivals) == 1 else []
+            return [*settings, [], *source_lines(data, width), *others]
 
         return TextContent(data.run.name, lines, data.run.key)
 
