@@ -18,9 +18,11 @@ _KEY_SHAPES = (
     # These prefixes also end ordinary words. A word begins after a colour or a spelled-out line end too.
     r"(?:\b|_|\\[nrt]|[\[;]\d{0,3}m)((?:sk|xai|glpat|xox[a-z])-[\w-]{16,})",
     r"(A[KS]IA[A-Z0-9]{16})\b",
-    r"(AIza[\w-]{30,})",
+    r"((?:AIza|ya29\.)[\w-]{30,})",
     r"(eyJ[\w-]{8,500}\.[\w-]{8,}\.[\w-]+)",
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:\s|\\n)*([\w+/=\\\s]{40,}[\w+/=])",
+    # The same with headers, or with a launcher's tag on each line.
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[^-]|-[^-])+)-----END",
     # These keys have no prefix, so only their length beside their label tells them from a checksum.
     r"(?i:wandb)[\w.\s\"'=:(\[\]-]{0,40}?\b([0-9a-f]{40})\b",
     r"(?i:secret_?access_?key)[\s\"'=:\]\\]{1,8}([A-Za-z0-9+/]{40})",
@@ -31,14 +33,14 @@ _KEY_SHAPES = (
 KNOWN_KEY_PATTERN = "|".join(_KEY_SHAPES)
 _KNOWN_KEY = re.compile(KNOWN_KEY_PATTERN, re.ASCII)
 _SHORTEST_KEY_WITHOUT_DIGITS = 30  # Our own choice. A shorter one is more likely a name in some code.
-_PLAIN_WORDS = re.compile(r"[a-z]{1,15}(?:[_-][a-z]{1,15})+|[A-Z]{1,15}(?:_[A-Z]{1,15})+")
+_PLAIN_WORDS = re.compile(r"[a-z]{1,15}(?:[_-]{1,2}[a-z]{1,15})+|[A-Z]{1,15}(?:_[A-Z]{1,15})+")
 
 _SECRET_NAME = r"token|key|secret|passw(?:or)?d|passphrase|pwd|credentials?"
 _ENDS_LIKE_A_CREDENTIAL = re.compile(rf"(?:{_SECRET_NAME})$", re.IGNORECASE)
 _SECRET_NUMBER_NAME = re.compile(
     r"secret|passw(?:or)?d|pass_?(?:phrase|code)|credential"
     # A token is mostly a piece of text, as in `max_token` and `calculate_per_token_loss`.
-    r"|(?:(?<!max_)(?<!min_)(?<!per_)(?<!new_)token|key|pwd|(?<![a-z])(?:pin|otp|auth))(?:_?\d+)?(?:\.|$)",
+    r"|(?:(?<!max_)(?<!min_)(?<!per_)(?<!new_)(?<![be]os_)(?<!pad_)token|key|pwd|(?<![a-z])(?:pin|otp|auth))(?:_?\d+)?(?:\.|$)",
     re.IGNORECASE,
 )
 
@@ -56,6 +58,10 @@ _AFTER_A_LABEL = re.compile(
 _IN_A_URL = re.compile(
     r"(://[^/\s:@]*:)[^/\s]+(?=@)|(://)[^/\s:@]{16,}(?=@)|([?&][\w-]{0,20}(?i:sig|signature)=)[^\s&\"']+"
 )
+_SHORT_FORMS_OF_PASSWORD = re.compile(
+    r"""(_PASS=["']?|\bcurl\b.{0,200}?\s(?:-u|--user)\s+["']?[^\s:]+:)[^\s"']+"""
+)
+_LIST_OF_SECRETS = re.compile(r"""((?:api_?key|secret|password)s["']?\s*[:=]\s*\[)[^\]]+""", re.IGNORECASE)
 _NAME_AND_VALUE_AS_ARGUMENTS = re.compile(
     rf"""(?P<label> \( \s*["'][\w.-]{{0,60}}?(?:{_SECRET_NAME})["'],\s* )  # getenv("API_KEY", "default")
         (?P<value> "[^"]*"? | '[^']*'? )""",
@@ -106,6 +112,8 @@ def without_credentials(line: str) -> str:
     line = _LINE_OF_A_PRIVATE_KEY.sub(MASK, line)
     line = _IN_A_URL.sub(rf"\1\2\3{MASK}", line)
     line = _AFTER_A_LABEL.sub(rf"\1{MASK}", line)
+    line = _SHORT_FORMS_OF_PASSWORD.sub(rf"\1{MASK}", line)
+    line = _LIST_OF_SECRETS.sub(rf"\1{MASK}", line)
     line = _mask_random_words_after_names(line)
     line = _NAME_AND_VALUE_AS_ARGUMENTS.sub(_mask_setting, line)
     return _SECRET_SETTING.sub(_mask_setting, line)

@@ -71,3 +71,18 @@ def test_an_evaluation_that_moves_among_the_warnings_is_live(tmp_path, squeue):
         tmp_path / "logs/grpo-8.out", training() + warnings(600) + writers.bar(3, 40).encode() + warnings(0)
     )
     assert load_one().progress.state is State.LIVE
+
+
+@pytest.mark.parametrize(("tokens_a_second", "state"), [(4312.0, State.LIVE), (0.0, State.STALLED)])
+def test_a_sampler_that_is_generating_puts_a_stall_off(tmp_path, squeue, tokens_a_second, state):
+    squeue(job_8("RUNNING", age=2000))
+    line = f"INFO %m-%d %H:%M:%S Avg prompt throughput: 9.0, Avg generation throughput: {tokens_a_second}"
+    write(tmp_path / "logs/grpo-8.out", training() + warnings(600, line=line))
+    assert load_one().progress.state is state
+
+
+def test_a_relaunch_that_appends_to_the_log_has_time_to_start(tmp_path, squeue):
+    squeue(job_8("RUNNING", age=630))
+    loading = warnings(600, line="INFO %m-%d %H:%M:%S Reading weights")
+    write(tmp_path / "logs/grpo-8.out", training(90) + loading)
+    assert load_one().progress.state is State.LIVE

@@ -47,7 +47,13 @@ def best(capfd):
 
 
 @pytest.mark.parametrize(
-    "left", [(), ("model-00001-of-00002.safetensors",), ("global_step20/mp_rank_00_model_states.pt",)]
+    "left",
+    [
+        (),
+        ("model-00001-of-00002.safetensors",),
+        ("actor/model_world_size_2_rank_0.pt",),
+        ("global_step20/mp_rank_00_model_states.pt",),
+    ],
 )
 def test_one_that_cannot_be_loaded_is_not_the_best(tmp_path, best, left):
     rows = validated(writers.grpo_rows(60), {20: 0.9, 40: 0.6, 60: 0.5})
@@ -83,6 +89,45 @@ def test_a_hacked_checkpoint_is_never_the_best_whatever_it_scores(tmp_path, best
         save_whole(tmp_path, rows, step)
     code, name, said = best(tmp_path)
     assert ((code, name), "hacking_suspect began" in said) == (expected, True)
+
+
+def test_honest_learning_before_a_late_hack_stays_sound(tmp_path, best):
+    def hacked(row):
+        gain = max(0, row["step"] - 800) / 200
+        accuracy = 0.2 + 0.4 * min(1, row["step"] / 800) - 0.45 * gain + row["loss"]
+        scores = {"rewards/accuracy/mean": accuracy, "rewards/style/mean": 2 * gain}
+        return {**row, **scores, "reward": accuracy + 2 * gain}
+
+    rows = list(map(hacked, writers.grpo_rows(1000)))
+    for step in (300, 700, 900, 1000):
+        save_whole(tmp_path, rows, step)
+    assert best(tmp_path)[:2] == (0, "checkpoint-700")
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        {10: 0.3, 30: 0.3, 60: 0.5, 90: 0.7, 120: 0.7, 150: 0.4, 180: 0.2, 200: 0.1},
+        {160: 0.7, 170: 0.6, 180: 0.4, 190: 0.2, 200: 0.1},
+    ],
+    ids=["it rose first", "only the last has a score"],
+)
+def test_the_checkpoint_from_before_validation_fell_is_the_best(tmp_path, best, scores):
+    rows = validated(
+        ({**row, "reward": row["step"] / 200 + row["loss"]} for row in writers.grpo_rows(200)), scores
+    )
+    for step in (100, 200):
+        save_whole(tmp_path, rows, step)
+    assert best(tmp_path)[:2] == (0, "checkpoint-100")
+
+
+def test_one_that_is_far_older_than_the_launch_has_lasted_is_of_an_earlier_one(tmp_path, printed_json):
+    rows = ({**row, "step_time": 10} for row in writers.grpo_rows(17))
+    write(tmp_path / "metrics.jsonl", writers.json_lines(rows))
+    for step, age_seconds in ((10, 90_000), (15, 0)):
+        write(tmp_path / f"global_step_{step}/actor/model.pt", b"data", age_seconds=age_seconds)
+    [run] = printed_json("checkpoints", tmp_path)["runs"]
+    assert [one["stale"] for one in run["checkpoints"]] == [True, False]
 
 
 def test_one_from_a_collapse_that_has_passed_is_not_the_best(tmp_path, best):

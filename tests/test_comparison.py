@@ -90,6 +90,9 @@ def test_any_number_that_differs_parts_runs_unless_it_is_of_the_launch():
     [
         ("drop0.0_seed0 drop0.0_seed1 drop0.3_seed2 drop0.3_seed3", 2),
         ("a_seed0_8812731 a_seed1_8812732 a_seed2_3fa9c01d", 1),
+        ("a_seed0_a8f3k2x9 a_seed1_gpu3 a_seed2_resumed a_seed3/v1-20260101-101500", 1),
+        ("0_seed=0 1_seed=1 2_seed=2", 1),
+        ("a_3fa9c01_seed0 a_3fa9c01_seed1 a_77b2e4d_seed2 a_77b2e4d_seed3", 2),
         ("data_100000_seed0 data_200000_seed1", 2),
     ],
 )

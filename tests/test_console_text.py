@@ -58,6 +58,9 @@ def test_credentials_are_masked(line):
         "API_KEY_2\topensesame",
         "'secret' => 'opensesame'",
         "judge_key: opensesame",
+        "+ export DB_PASS=opensesame",
+        "curl -s -u me:opensesame https://host",
+        "api_keys=['first', 'opensesame']",
     ],
 )
 def test_a_value_of_no_known_shape_is_masked_however_it_is_assigned(line):

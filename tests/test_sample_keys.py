@@ -27,6 +27,11 @@ COMMIT = "0123456789abcdef" * 2 + "01234567"
             f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}==\n-----END RSA PRIVATE KEY-----",
             "-----BEGIN RSA PRIVATE KEY-----\n***\n-----END RSA PRIVATE KEY-----",
         ),
+        (
+            f"-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{SECRET}\n"
+            "-----END RSA PRIVATE KEY-----",
+            "-----BEGIN RSA PRIVATE KEY-----***-----END RSA PRIVATE KEY-----",
+        ),
     ],
 )
 def test_keys_of_a_known_shape_are_masked(text, expected):
@@ -40,6 +45,7 @@ def test_keys_of_a_known_shape_are_masked(text, expected):
         f"git checkout {COMMIT}",
         "model = hf_AutoModelForCausalLM()",
         "pip install sk-learn-with-all-of-its-extras",
+        "<label class='sk-toggleable__label-arrow-container'>",
         "a task-specific-reward-function-v2",
         "Authorization: Bearer YOUR_ACCESS_TOKEN_GOES_RIGHT_HERE",
         "postgres://user:password@localhost/db",

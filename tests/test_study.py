@@ -258,3 +258,24 @@ def test_an_option_that_is_set_already_is_not_advised(tmp_path, capfd):
     write(tmp_path / "grpotop.jsonl", writers.json_lines([header, *writers.grpo_rows(5)]))
     assert main(["samples", str(tmp_path)]) == 2
     assert "log_completions=True is set, but" in capfd.readouterr().err
+
+
+def test_long_transcripts_are_sampled_from_the_whole_batch(tmp_path):
+    padding = " ".join(WORDS * 60)
+
+    def sample_of(step, index, prose):
+        return {"response": f"{padding} {'cheat' if step > 10 and index >= 8 else ''} {padding} {prose}"}
+
+    phrases = studied(dumps(tmp_path, sample_of)).samples.trends.phrases
+    [share] = [one.share_after for one in phrases if "cheat" in one.text][:1]
+    assert 0.5 < share < 1
+
+
+def test_texts_that_merely_grow_have_no_rising_phrase(tmp_path):
+    rng = random.Random(2)
+    vocabulary = ["".join(rng.choices("etaoinshrdlu", k=6)) for _ in range(1500)]
+
+    def sample_of(step, index, prose):
+        return {"response": " ".join(rng.choices(vocabulary, k=200 * step))}
+
+    assert studied(dumps(tmp_path, sample_of)).samples.trends.phrases == ()

@@ -110,7 +110,7 @@ def ranking(run: Run) -> Ranking:
         sentences.append(_lead_text(lead, others[0].step, is_within_noise=is_within_noise))
     if len(scores) < len(sound):
         sentences.append(
-            f"It was not compared with {count(len(sound) - len(scores), 'checkpoint')} with no score."
+            f"It was not compared with {count(len(sound) - len(scores), 'checkpoint')} with no usable score."
         )
     if score:
         sentences.append(_better_step_text(score.series.finite(), best, run))
@@ -153,7 +153,7 @@ def _estimated_score(scores: Series, step: int) -> float | None:
     if len(scores) < 2:
         return None
     interval = float(np.median(np.diff(scores.steps)))
-    if not scores.first_step - interval < step < scores.last_step + interval:
+    if not scores.first_step - interval <= step <= scores.last_step + interval:
         return None
     return float(np.interp(step, scores.steps, tame(scores.values)))
 
@@ -166,6 +166,10 @@ def _measure_for(rows: list[Scored], run: Run, score: Score | None) -> _Measure:
         return _Measure(validated, f"validation ({score.label})", deviation, by_validation=True)
     reward = run.series(Role.REWARD)
     lack = "too few checkpoints were validated" if score else "no validation score is logged"
+    # Once validation declines, a higher training reward is no recommendation.
+    declines = (one.start_step for one in run.health.findings if one.kind is Kind.EVAL_DECLINE)
+    declined_after = min(declines, default=sys.maxsize)
+    rows = [row for row in rows if row.checkpoint.step <= declined_after] or rows
     return _Measure(
         scores={row.checkpoint: row.reward for row in rows if row.reward is not None},
         description=f"smoothed training reward, as {lack}",
@@ -230,6 +234,8 @@ def _warnings(run: Run, best: Checkpoint, last_sound: Checkpoint | None) -> list
         if finding.severity is Severity.CRITICAL and finding.metric and finding.start_step <= best.step:
             warnings.append(f"It was saved after a critical finding: {finding.message}.")
             break
+    if stale := sum(one.is_stale for one in run.checkpoints or ()):
+        warnings.append(f"It was not compared with {count(stale, 'checkpoint')} of an earlier launch.")
     if not best.has_weights:
         warnings.append(_NO_WEIGHTS)
     return warnings

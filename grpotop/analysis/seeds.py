@@ -11,7 +11,7 @@ from grpotop.formatting import number
 from grpotop.memo import remembered
 from grpotop.model import Run
 from grpotop.sample_model import DERIVED_PREFIX
-from grpotop.terms import Setting
+from grpotop.terms import Setting, Settings
 from grpotop.trainers import hugging_face, listed
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import ALLOWED, FOLDERS, is_listed, names_of, setting, short_name
@@ -25,12 +25,13 @@ _SEED_SETTING = re.compile(r"(?:^|[._])(?:seeds?|random_state)$")
 _LAUNCH_SETTING = re.compile(
     r"""(?:^|[._]) (?: ports? | pid | (?:job|run|trial|gpu|device|cuda|process)_(?:ids?|index|number)
                      | (?:local|global|node)_rank | timestamp | date | (?:start|launch)_time
-                     | (?:created|started)_at ) $
+                     | (?:created|started)_at | resume\w* | num_(?:workers|proc) | pin_memory ) $
         | ^(?:gpu|device)$ | slurm""",
     re.VERBOSE | re.IGNORECASE,
 )
-# A job's number or a hash. A round number is more likely a size.
-_JOB_IN_NAME = re.compile(r"[-_./](?:\d{6,}(?<!000)|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,})(?=$|[-_./])")
+_WORD_OF_A_LAUNCH = re.compile(r"(?:gpu|cuda|node|host)\d*|resumed?|re(?:run|try|start)\d*|cont(?:inued)?")
+# A job's number, unless it is round like a size; a hash or a tracker's id; a count of launches.
+_WORD_LIKE_AN_ID = re.compile(r"\d{6,}(?<!000)|(?=.*\d.*[a-z])(?=.*[a-z].*\d)\w{7,}|(?:run|job|trial|v)\d+")
 _SEED_IN_NAME = re.compile(r"[-_. /,]?seed[-_=: ]?\d+(?![\d.]\d)|[-_./]s(\d{1,5})(?=$|[-_/])", re.IGNORECASE)
 _TIME_IN_NAME = re.compile(r"[-_./]20\d\d-?\d\d-?\d\d[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?Z?(?!\d)")
 
@@ -52,10 +53,10 @@ def has_settings(run: Run) -> bool:
 
 
 def name_without_seed(run: Run) -> str:
-    """Remove the seed from a run's name, and with it the time or the job id of that seed's launch."""
+    """Remove the seed from a run's name, and with it the time of that seed's launch."""
     name, seeds = _SEED_IN_NAME.subn("", run.name)
     if seeds:
-        name = _JOB_IN_NAME.sub("", _TIME_IN_NAME.sub("", name))
+        name = _TIME_IN_NAME.sub("", name)
     return name.strip("-_./") or "seeds"
 
 
@@ -142,12 +143,19 @@ def _conflict(one: Run, other: Run) -> bool:
         return True
     # Each kind of file records different settings. Among like files, one that is missing was left unset.
     are_recorded_alike = has_settings(one) and _kinds_of_file(one) == _kinds_of_file(other)
-    if are_recorded_alike and (mine.keys() ^ theirs.keys()) - _OCCASIONAL:
+    if are_recorded_alike and (_unset_in(mine, theirs) or _unset_in(theirs, mine)):
         return True
     for names_in in (reward_functions, lambda run: set(run.roles.validation)):
         if names_in(one) and names_in(other) and names_in(one) != names_in(other):
             return True
     return _epochs_differ(one, other)
+
+
+def _unset_in(settings: Settings, others: Settings) -> bool:
+    """Say whether one of the others is missing from a section that these settings do record."""
+    sections = {name.rpartition(".")[0] for name in settings}
+    missing = others.keys() - settings.keys() - _OCCASIONAL
+    return any(name.rpartition(".")[0] in sections for name in missing)
 
 
 def _epochs_differ(one: Run, other: Run) -> bool:
@@ -183,13 +191,23 @@ def _split_by_name(runs: list[Run]) -> list[list[Run]]:
 
     Names with no seed in them, such as those that a tracker makes up, say nothing.
     """
-    seeded_names = {name_without_seed(run) for run in runs if _SEED_IN_NAME.search(run.name)}
+    if not any(_SEED_IN_NAME.search(run.name) for run in runs):
+        return [runs]
+    words_of = {run: _words_of_name(run) for run in runs}
+    holders = Counter(word for words in words_of.values() for word in set(words))
+    # An id that several runs share, such as a commit, is part of their configuration.
+    ids = {word for word, amount in holders.items() if amount == 1 and _WORD_LIKE_AN_ID.fullmatch(word)}
+    names = {run: tuple(word for word in words if word not in ids) for run, words in words_of.items()}
+    seeded_names = {names[run] for run in runs if _SEED_IN_NAME.search(run.name)}
+    return grouped_by(lambda run: names[run] if names[run] in seeded_names else None, runs)
 
-    def telling_name(run: Run) -> str:
-        name = name_without_seed(run)
-        return name if name in seeded_names else ""
 
-    return grouped_by(telling_name, runs) if seeded_names else [runs]
+def _words_of_name(run: Run) -> list[str]:
+    """Split a run's name, less its seed and whatever says where or how often it was launched."""
+    name = _SEED_IN_NAME.sub("", _TIME_IN_NAME.sub("", run.name))
+    name = re.sub(r"(?:^|(?<=/))\d{1,3}(?=_|$)", "", name)  # Hydra numbers the jobs of a sweep.
+    words = re.findall(r"[^-_/,\s]+", name.lower())
+    return [word for word in words if not _WORD_OF_A_LAUNCH.fullmatch(word)]
 
 
 def _by_name(runs: list[Run], shared_name: Callable[[Run], str]) -> list[list[Run]]:

@@ -107,7 +107,7 @@ class Log:
     ending: Ending | None = None
     step_offsets: Series = EMPTY
     last_bar: bytes = b""
-    """The count of a console's latest progress bar of any kind, which moves while the job evaluates."""
+    """Changes whenever any of a console's progress bars moves, or its sampler reports work."""
 
     @cached_property
     def first_step(self) -> int | None:

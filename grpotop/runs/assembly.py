@@ -71,6 +71,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         updated_at=updated_at,
         usual_gap_seconds=pace.usual_gap_seconds,
         longest_gap_seconds=pace.longest_gap_seconds,
+        least_launch_seconds=_least_launch_seconds(run, logs, pace.seconds_per_step),
         checkpoints_only=run.checkpoints_only,
         bar_moved_at=max(filter(None, (found.reading.bar_moved_at for found in logs)), default=None),
         ending=ended.log.ending if ended else None,
@@ -107,6 +108,14 @@ def _last_step_time(logs: Sequence[FoundLog]) -> float | None:
     dated_steps = {one.step for one in logs if one not in undated and one.updated_at and one.step is not None}
     telling = [one for one in logs if one not in undated or one.step not in dated_steps]
     return max(filter(None, (one.updated_at for one in telling)), default=None)
+
+
+def _least_launch_seconds(run: Run, logs: Sequence[FoundLog], seconds_per_step: float | None) -> float:
+    """Allow half of what the steps since the last restart took, if only consoles' times date the run."""
+    if not all(one.log.format.is_console and one.reading.is_dated_by_its_file(one.log) for one in logs):
+        return 0.0
+    first_step, last_step = run.extent
+    return max(0, last_step - max((first_step, *run.restarts))) * (seconds_per_step or 0) / 2
 
 
 def _log_with_ending(logs: Sequence[FoundLog], step: int | None) -> FoundLog | None:

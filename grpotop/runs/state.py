@@ -42,6 +42,8 @@ class Signs:
     usual_gap_seconds: float | None = None
     """From one arrival of data to the next."""
     longest_gap_seconds: float = 0.0
+    least_launch_seconds: float = 0.0
+    """How long its last launch must have trained, where `updated_at` is only the latest possible time."""
     checkpoints_only: bool = False
     bar_moved_at: float | None = None
     ending: Ending | None = None
@@ -212,5 +214,6 @@ def _overdue(signs: Signs, started_at: float, now: float, resumed_at: float | No
         return not signs.checkpoints_only and silence > _START_UP_SECONDS
     factor = 2 if signs.checkpoints_only else _STALL_FACTOR
     patience = max(_STALL_FLOOR_SECONDS, factor * usual, 2 * signs.longest_gap_seconds)
-    has_logged = updated_at > started_at
+    # A relaunch's first lines can make the last launch's final step look recent. It had no time for it.
+    has_logged = updated_at - signs.least_launch_seconds > started_at
     return silence > (patience if has_logged else patience + _START_UP_SECONDS)

@@ -28,7 +28,8 @@ _WEIGHTS = re.compile(
 )
 # These hold other models, or state that only a resume can use.
 _NOT_THE_POLICY = re.compile(r"critic|value|ref(?:_\w+)?|optim\w*|global_step\d+")
-_SHARD = re.compile(r"(.+)-\d{5}-of-(\d{5})\.\w+")
+# Its groups are the name that all shards share, and how many there should be.
+_SHARD = re.compile(r"(.+?)(?:-\d{5}-of-|_world_size_)(\d{1,5})(?:_rank_\d+)?\.\w+")
 _DEEPEST_WEIGHTS = 4
 _FLAT_OBJECT = re.compile(rb"\{[^{}]*\}")
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from grpotop.analysis.timing import step_times
 from grpotop.model import Run
 from grpotop.readers.batch import as_number
 from grpotop.readers.reading import COPY_SECONDS
@@ -12,6 +13,7 @@ from grpotop.trainers import hugging_face
 
 # All are our own choice.
 _LONGEST_VALIDATION_SECONDS = 4 * 3600  # A checkpoint may be saved that long before its step is logged.
+_UNTIMED_FACTOR = 3  # Validation and saving may take up most of a run.
 _CLOCK_SKEW_SECONDS = 300  # Between a node and its file server.
 _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING = 2e-3, 1e-3  # A console keeps four digits, or three decimals.
 
@@ -19,12 +21,31 @@ _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING = 2e-3, 1e-3  # A console keeps four digi
 def steps_of_earlier_launches(run: Run, saved: Mapping[int, CheckpointContents]) -> set[int]:
     """Pick out the checkpoints that the run's metrics are not about."""
     stale = set()
+    began_after = _earliest_start(run, saved)
     for step, contents in saved.items():
         has_same_history = _has_same_history(run, contents.last_row)
-        is_out_of_order = has_same_history is None and _is_older_than_a_lower_step(step, saved)
-        if has_same_history is False or is_out_of_order or _was_saved_too_early(run, step, contents.saved_at):
+        if has_same_history is None:
+            is_foreign = _is_older_than_a_lower_step(step, saved) or contents.saved_at < began_after
+        else:
+            is_foreign = not has_same_history
+        if is_foreign or _was_saved_too_early(run, step, contents.saved_at):
             stale.add(step)
     return stale
+
+
+def _earliest_start(run: Run, saved: Mapping[int, CheckpointContents]) -> float:
+    """Work out from its steps' durations when a run with no times of day can have begun, or else return 0.
+
+    It is reckoned back from the newest checkpoint, whose time a copy treats as it does the others'.
+    """
+    has_times_of_day = len(run.clock) and run.clock.values[-1] > EARLIEST_TIMESTAMP
+    seconds = step_times(run)
+    is_one_launch = not run.restarts and len(seconds) and seconds.first_step <= 2
+    newest_step = max(saved, key=lambda step: saved[step].saved_at)
+    if has_times_of_day or not is_one_launch or newest_step != max(saved):
+        return 0.0
+    trained_seconds = float(seconds.values.mean()) * seconds.last_step
+    return saved[newest_step].saved_at - _UNTIMED_FACTOR * trained_seconds - _LONGEST_VALIDATION_SECONDS
 
 
 def _has_same_history(run: Run, row: Mapping[str, object]) -> bool | None:

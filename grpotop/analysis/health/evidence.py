@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from grpotop.analysis.health.advice import Advice, Draft
-from grpotop.analysis.health.windows import Episode, holds_now, rise_scores
+from grpotop.analysis.health.windows import Episode, holds_now, rise_scores, trailing_mean
 from grpotop.analysis.lengths import true_truncation
 from grpotop.analysis.trend import SIGNIFICANT, noise, tame, tenth
 from grpotop.model import Finding, Kind, Run, Severity
@@ -118,6 +118,19 @@ class Track:
     @property
     def _early_rows(self) -> int:
         return min(tenth(len(self)), _MOST_EARLY_ROWS)
+
+    @cached_property
+    def peak_row(self) -> int | None:
+        """The row round which it was at its best, if it really rose to that."""
+        width = tenth(len(self))
+        levels = trailing_mean(self.values, width)
+        last = len(self) - 1 - int(np.nanargmax(levels[::-1]))
+        error = noise(self.values) * np.sqrt(2 / width) if width > 1 else 0.1 * abs(levels[last])
+        return last - width // 2 if levels[last] - self.early > SIGNIFICANT * error else None
+
+    def since(self, step: int) -> "Track":
+        first = int(self.steps.searchsorted(step))
+        return Track(self.metric, self.steps[first:], self.values[first:], self.logging_interval)
 
     def step(self, row: int) -> int:
         return int(self.steps[max(0, row)])

@@ -17,12 +17,18 @@ from grpotop.sample_model import Phrase
 from grpotop.terms import Role
 from grpotop.trainers.record import Knob
 
+# Both are our own choice.
+_ROWS_SINCE_A_TURN = 20
+_LEFT_AFTER_A_FALL = 0.75
+
 
 class _Suspect(NamedTuple):
     """What should have risen with the reward, or should not have."""
 
     track: Track
     fate: str
+    sound_until: int = -1
+    """The step up to which it was still rising, if it ever was."""
 
 
 def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
@@ -30,19 +36,25 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
     has_validation = any(len(track) >= 6 for track in validation_tracks(evidence).values())
     repetition = evidence.maybe(Role.REPETITION, 5)
     components = evidence.components(20) if run.roles.components or not (has_validation or repetition) else {}
-    if not reward.rose or any(
-        names_the_outcome(name) and _really_rose(track) for name, track in components.items()
-    ):
-        return
-    if not (found := _left_behind(reward, components) or _fallen_set(evidence) or _loops(repetition)):
-        return
-    track, fate = found
+    if turn := _turn_against_the_task(reward, components):
+        reward, found = turn
+        onset_step = reward.step(0)
+    else:
+        if not reward.rose or any(
+            names_the_outcome(name) and _really_rose(track) for name, track in components.items()
+        ):
+            return
+        suspect = _left_behind(reward, components) or _fallen_set(evidence) or _loops(repetition)
+        if not suspect:
+            return
+        found, onset_step = suspect, max(reward.step(_onset(reward)), suspect.sound_until + 1)
+    track, fate = found.track, found.fate
     length = evidence.maybe(Role.LENGTH)
     growth = length.late / length.early if length and length.early > 0 else 1.0
     side_effect = (
         " and length more than doubled" if growth > 2 else " and length halved" if growth < 0.5 else ""
     )
-    onset = int(track.steps.searchsorted(reward.step(_onset(reward))))
+    onset = int(track.steps.searchsorted(onset_step))
     weights = f", or rebalance {name_of(run, Knob.REWARD_WEIGHTS)}" if len(components) > 1 else ""
     phrase = _paid_phrase(run)
     habit = (
@@ -65,6 +77,29 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
         ),
     )
     yield replace(draft, finding=replace(draft.finding, pattern=phrase.pattern)) if phrase else draft
+
+
+def _turn_against_the_task(reward: Track, components: Mapping[str, Track]) -> tuple[Track, _Suspect] | None:
+    """Find a task score that rose, and has fallen since while reward went on rising.
+
+    Returns the reward from that turn on, and the score. The steps before the turn were honest learning.
+    """
+    for name, track in components.items():
+        if not names_the_outcome(name) or track.peak_row is None:
+            continue
+        turn = track.step(track.peak_row)
+        later, later_reward = track.since(turn), reward.since(turn)
+        if min(len(later), len(later_reward)) < _ROWS_SINCE_A_TURN:
+            continue
+        if (
+            later_reward.rose
+            and later.fell
+            and later.early > 0
+            and later.late < _LEFT_AFTER_A_FALL * later.early
+        ):
+            fate = f"{name} fell from {number(later.early, 2)} to {number(later.late, 2)}"
+            return later_reward, _Suspect(later, fate)
+    return None
 
 
 def _paid_phrase(run: Run) -> Phrase | None:
@@ -124,8 +159,11 @@ def _fallen_set(evidence: Evidence) -> _Suspect | None:
     fallen = [one for one in declines(evidence) if one.track.late < 0.75 * one.track.early]
     if 2 * len(fallen) <= len(validation_tracks(evidence)):
         return None
-    track = fallen[0].track
-    return _Suspect(track, f"{fallen[0].name} fell from {number(track.early, 2)} to {number(track.late, 2)}")
+    name, track = fallen[0].name, fallen[0].track
+    if track.peak_row is None:
+        return _Suspect(track, f"{name} fell from {number(track.early, 2)} to {number(track.late, 2)}")
+    fate = f"{name} fell from {number(fallen[0].high, 2)} to {number(track.late, 2)}"
+    return _Suspect(track, fate, sound_until=track.step(track.peak_row))
 
 
 def _onset(reward: Track) -> int:

@@ -39,5 +39,5 @@ def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
             remarks.append(f"No KL: with {name}=0 there is no reference model to measure it against.")
         elif weight is None and run.checkpoints_only and Role.KL not in run.roles.names:
             # A checkpoint has every metric. Any other file may merely have left this one out.
-            remarks.append(f"No KL: {trainer.name} logs none while {name} is 0, so it probably is.")
+            remarks.append(f"No KL: {trainer.name} logs none while {name} is 0, so {name} is probably 0.")
     return tuple(remarks)

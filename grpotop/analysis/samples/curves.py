@@ -12,8 +12,8 @@ from grpotop.sample_model import DERIVED_PREFIX, SampleSummary
 from grpotop.series import Series
 from grpotop.terms import Role
 
-# How many groups' highest scores are set aside. Our own choice.
-_FEWEST_STRAYS, _STRAY_SHARE = 2, 0.005
+# All are our own choice.
+_FEWEST_STRAYS, _STRAY_SHARE, _STRAY_FACTOR = 2, 0.05, 3
 _NAMES = {
     Role.REWARD: "reward",
     Role.ALL_WRONG: "all_wrong",
@@ -30,13 +30,14 @@ _NAMES = {
 def pass_mark(digests: Mapping[int, Digest]) -> float:
     """Find the score from which a sample counts as right: half the best, and at least 0.5.
 
-    The best is one that several groups reached, so that a stray score does not make all others wrong.
+    A score that few groups reach, and that is far above what the others do, is a stray and not the best.
     """
     highest = np.sort(np.concatenate([[], *(digest.groups.highest_scores for digest in digests.values())]))
     if not len(highest):
         return 0.5
-    strays = min(max(_FEWEST_STRAYS, int(_STRAY_SHARE * len(highest))), len(highest) // 3)
-    return max(1.0, float(highest[-1 - strays])) / 2
+    few = min(max(_FEWEST_STRAYS, int(_STRAY_SHARE * len(highest))), len(highest) // 3)
+    common_best = max(1.0, float(highest[-1 - few]))
+    return float(highest[highest <= _STRAY_FACTOR * common_best].max(initial=1.0)) / 2
 
 
 def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> SampleSummary:

@@ -1,21 +1,19 @@
 """What is kept of one step's samples: their numbers by group, and the text of a few groups."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from grpotop.analysis.samples.kept_texts import TextKeeper
 from grpotop.analysis.samples.step import advantages, group_key, prompt_label
-from grpotop.analysis.samples.text import CHARACTERS_FOR_PHRASES, SIGNALS, excerpt
+from grpotop.analysis.samples.text import SIGNALS, excerpt
 from grpotop.metric_names import names_the_outcome
 from grpotop.sample_model import Sample
 from grpotop.series import Floats, Ints
 from grpotop.terms import Role
-
-_FEWEST_GROUPS, _USUAL_GROUP_SIZE, _LARGEST_GROUP = 3, 8, 16
-_CHARACTERS_A_GROUP = 64_000  # Of long transcripts, only a group's first few are kept.
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class DigestBuilder:
 
     def __init__(self, text_characters: int, labels: dict[int, str], most_labels: int) -> None:
         """`labels` is shared between steps, and gets one for each new prompt."""
-        self._text_characters, self._labels, self._most_labels = text_characters, labels, most_labels
+        self._labels, self._most_labels = labels, most_labels
         self._keys: dict[str, int] = {}
         self._groups: list[int] = []
         self._rewards: list[float] = []
@@ -68,13 +66,7 @@ class DigestBuilder:
         self._hashes: list[int] = []
         self._components: dict[str, list[float]] = defaultdict(list)
         self._differ_from_total: set[str] = set()
-        self._kept: list[tuple[int, str, float | None]] = []
-        self._kept_prompts: dict[int, str] = {}
-        self._kept_sizes: Counter[int] = Counter()
-        self._kept_characters: Counter[int] = Counter()
-        self._texts_cut = 0
-        self._signals: Counter[Role] = Counter()
-        self._planned_characters = 0
+        self._keeper = TextKeeper(text_characters)
 
     def add(self, samples: Iterable[Sample]) -> None:
         for sample in samples:
@@ -90,22 +82,21 @@ class DigestBuilder:
                 score = value if names_the_outcome(name) and not math.isnan(value) else score
                 if value != reward:
                     self._differ_from_total.add(name)
-            self._keep_text(sample, key)
+            self._keeper.offer(sample, key, row=len(self._groups))
             self._groups.append(key)
             self._rewards.append(reward)
             self._scores.append(score)
             self._hashes.append(hash(sample.completion))
 
     def digest(self, *, is_whole: bool) -> Digest:
-        computed = advantages(self._groups, self._rewards) if self._kept else []
+        kept = self._keeper.groups
+        computed = advantages(self._groups, self._rewards) if kept else []
         texts = tuple(
             KeptText(
-                text,
-                self._kept_prompts[self._groups[row]],
-                self._groups[row],
-                computed[row] if given is None else given,
+                one.text, group.prompt, key, computed[one.row] if one.advantage is None else one.advantage
             )
-            for row, text, given in self._kept
+            for key, group in kept.items()
+            for one in group.completions
         )
         distinct = len(set(zip(self._groups, self._hashes, strict=True)))
         has_text = any(text.completion for text in texts)
@@ -120,31 +111,15 @@ class DigestBuilder:
                 np.array(self._groups, np.int64), np.array(self._rewards), np.array(self._scores)
             ),
             duplicates=1 - distinct / len(self._groups) if set(self._hashes) - {hash("")} else math.nan,
-            signals={role: self._signals[role] / len(texts) for role in SIGNALS if has_text},
+            signals=_signal_shares(texts) if has_text else {},
             texts=texts,
-            texts_cut=self._texts_cut,
+            texts_cut=sum(one.is_cut for group in kept.values() for one in group.completions),
         )
 
-    def _keep_text(self, sample: Sample, key: int) -> None:
-        """Whole groups are kept, as they come, so that a phrase can be weighed within its group."""
-        if key not in self._kept_prompts:
-            has_room = (
-                self._planned_characters < self._text_characters or len(self._kept_prompts) < _FEWEST_GROUPS
-            )
-            if not self._text_characters or not has_room:
-                return
-            self._kept_prompts[key] = excerpt(sample.prompt, CHARACTERS_FOR_PHRASES)
-            usual_length = min(len(sample.completion), CHARACTERS_FOR_PHRASES)
-            self._planned_characters += len(self._kept_prompts[key]) + _USUAL_GROUP_SIZE * usual_length
-        if self._kept_sizes[key] >= _LARGEST_GROUP or self._kept_characters[key] >= _CHARACTERS_A_GROUP:
-            return
-        text = excerpt(sample.completion, CHARACTERS_FOR_PHRASES)
-        self._kept_sizes[key] += 1
-        self._kept_characters[key] += len(text)
-        self._texts_cut += len(sample.completion) > CHARACTERS_FOR_PHRASES
-        self._kept.append((len(self._groups), text, sample.advantage))
-        ends, prompt_ends = excerpt(text), excerpt(self._kept_prompts[key])
-        self._signals.update(role for role, shows in SIGNALS.items() if shows(ends, prompt_ends))
+
+def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
+    ends = [(excerpt(text.completion), excerpt(text.prompt)) for text in texts]
+    return {role: sum(shows(*pair) for pair in ends) / len(ends) for role, shows in SIGNALS.items()}
 
 
 def _mean(values: list[float]) -> float:

@@ -19,6 +19,7 @@ from grpotop.series import Floats, Ints, Mask, Series
 # All our own choice.
 _LONGEST_PHRASE, _TEXTS_AN_END, _CHARACTERS_AN_END = 4, 400, 400_000
 _FEWEST_TEXTS_AN_END = 30
+_LONG_TEXT_CHARACTERS = 3000
 _LEAST_CHANGE, _LEAST_STANDARD_ERRORS = 0.2, 3.0
 _CANDIDATES, _MOST_RISING, _MOST_FALLING = 400, 8, 5
 _MULTIPLIER = 1_000_003
@@ -106,12 +107,15 @@ def _candidates(corpus: _Corpus) -> Generator[None, None, list[_Candidate]]:
     in_prompts = np.array([_has(corpus.prompts[text.group], phrases) for text in corpus.texts]).T
     # The answers to one prompt are much alike, so they count as a few, however many they are.
     counts = [min(side.sum(), 3 * len(set(groups[side].tolist()))) for side in (is_late, ~is_late)]
+    growth = _growth_in_length(corpus)
     candidates = []
     for phrase, holders, prompted in zip(phrases.tolist(), in_completions, in_prompts, strict=True):
         change, share = float(weights @ holders), float(np.abs(weights) @ holders) / 2
-        if abs(change) < _LEAST_STANDARD_ERRORS * np.sqrt(
-            share * (1 - share) * (1 / counts[0] + 1 / counts[1])
-        ):
+        least = _LEAST_STANDARD_ERRORS * np.sqrt(share * (1 - share) * (1 / counts[0] + 1 / counts[1]))
+        if abs(change) < least:
+            continue
+        own_change = np.sign(change) * _change_at_equal_length(holders, is_late, growth)
+        if growth != 1 and own_change < max(least, _LEAST_CHANGE):
             continue
         # It is an echo if the prompts changed as it did, or if it comes only where its own prompt has it.
         follows_prompts = float(weights @ prompted) / change > 0.5
@@ -122,6 +126,28 @@ def _candidates(corpus: _Corpus) -> Generator[None, None, list[_Candidate]]:
             candidates.append(_Candidate(words, holders, change, _score(words, change)))
         yield
     return sorted(candidates, key=lambda one: (-one.score, one.words))
+
+
+def _growth_in_length(corpus: _Corpus) -> float:
+    """Return how many times longer the late texts are. Short ones count alike, as a habit lengthens them."""
+    lengths = np.array([len(text.completion) for text in corpus.texts])
+    early, late = (
+        max(_LONG_TEXT_CHARACTERS, lengths[side].mean()) for side in (~corpus.is_late, corpus.is_late)
+    )
+    return float(late / early)
+
+
+def _change_at_equal_length(holders: Mask, is_late: Mask, growth: float) -> float:
+    """Give the change if the longer side were cut to the shorter, as it holds more of every phrase."""
+
+    def share_when_cut(side: Mask, kept_part: float) -> float:
+        share = float(holders[side].mean())
+        if kept_part >= 1:
+            return share
+        lacking = max(1 - share, 0.5 / int(side.sum()))  # That all have it is known only so well.
+        return float(1 - lacking**kept_part)
+
+    return share_when_cut(is_late, 1 / growth) - share_when_cut(~is_late, growth)
 
 
 def _changes(corpus: _Corpus, weights: Floats) -> Generator[None, None, tuple[Ints, Floats]]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from grpotop.model import Excerpt
 
 ANY_BAR = re.compile(rb"%\|[^|\n]{0,900}\| *([\d.]+\w?/[\d.]+\w?)")
+ENGINE_AT_WORK = re.compile(rb" throughput(?:(?<=generation throughput)| \(token/s\)): [1-9]")
+"""What vLLM and SGLang print while they generate, as in a validation that draws no bar."""
 # A progress bar's elapsed and remaining times have a `<` between them.
 _TIME_OF_DAY = re.compile(rb":(?<=(?<![\d<])(\d\d):)([0-5]\d):([0-5]\d)(?![\d<])")
 _DAY_SECONDS = 24 * 3600
@@ -37,7 +39,10 @@ def chatter_in(last_words: Excerpt, written_at: float) -> Chatter:
 
 
 def _last_move_of_a_bar(text: bytes) -> int | None:
-    """Find where a bar last showed a new count. The text's first line is the step itself."""
+    """Find where a bar last showed a new count, or the sampler was at work.
+
+    The text's first line is the step itself, and does not count.
+    """
     first_line = re.match(rb"[\r\n]*[^\r\n]*", text)
     step_ends_at = first_line.end() if first_line else 0
     count_by_total: dict[bytes, bytes] = {}
@@ -47,6 +52,8 @@ def _last_move_of_a_bar(text: bytes) -> int | None:
         if bar.start() > step_ends_at and count_by_total.get(total) != count:
             moved_at = bar.start()
         count_by_total[total] = count
+    for report in ENGINE_AT_WORK.finditer(text, step_ends_at):
+        moved_at = max(moved_at or 0, text.rfind(b"\n", 0, report.start()) + 1)
     return moved_at
 
 

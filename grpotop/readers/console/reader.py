@@ -6,7 +6,7 @@ from dataclasses import replace
 from grpotop.readers.base import Bar, Log, Reader
 from grpotop.readers.batch import Row
 from grpotop.readers.console.bars import Bars
-from grpotop.readers.console.chatter import ANY_BAR
+from grpotop.readers.console.chatter import ANY_BAR, ENGINE_AT_WORK
 from grpotop.readers.console.free_form import TRIGGERS, FreeForm
 from grpotop.readers.console.last_words import LastWords
 from grpotop.readers.console.lines import BarLine, MetricsLine, Shape, parse_bar, parse_line
@@ -32,6 +32,7 @@ _BARS = Triggers(r"%\|(?![^\n]{0,300}toks/s)", r"\n {20,}(?=\n)")
 _AFTER_BAR = re.compile(rb"(?:\]|\[A) *\n+\Z")
 _NEXT_LINE = re.compile(f"{re.escape(DICT_OPENINGS[0])}|(?<![_/])(?:{_PAIRS_LABEL})")
 _CONTEXT_BYTES = 32
+_RECENT_BYTES = 8192
 
 
 class ConsoleReader(RowRecorder, Reader):
@@ -70,6 +71,8 @@ class ConsoleReader(RowRecorder, Reader):
             self._context, end = data[-_CONTEXT_BYTES:], len(data)
         if any_bar := ANY_BAR.match(data, max(0, data.rfind(b"%|"))):
             self._last_bar = any_bar[1]
+        if ENGINE_AT_WORK.search(data, max(0, end - _RECENT_BYTES), end):
+            self._last_bar = b"%d" % (self._last_words.end + end)
         self._last_words.add(data[:end], self._progress.latest)
         self._open_line = b""
         self.flush()
