@@ -271,6 +271,19 @@ def test_long_transcripts_are_sampled_from_the_whole_batch(tmp_path):
     assert 0.5 < share < 1
 
 
+def test_a_new_habit_is_found_in_texts_that_grow(tmp_path):
+    rng = random.Random(2)
+    vocabulary = ["".join(rng.choices("etaoinshrdlu", k=6)) for _ in range(1500)]
+
+    def sample_of(step, index, prose):
+        habit = " cat the expected output" if step > 10 and rng.random() < 0.6 else ""
+        return {"response": " ".join(rng.choices(vocabulary, k=200 * step)) + habit}
+
+    phrases = studied(dumps(tmp_path, sample_of)).samples.trends.phrases
+
+    assert [phrase.text for phrase in phrases] == ["cat the expected output"]
+
+
 def test_texts_that_merely_grow_have_no_rising_phrase(tmp_path):
     rng = random.Random(2)
     vocabulary = ["".join(rng.choices("etaoinshrdlu", k=6)) for _ in range(1500)]

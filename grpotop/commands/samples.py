@@ -171,4 +171,4 @@ def _print_phrases(run: Run, summary: SampleSummary) -> None:
     if rows:
         print_table([("PHRASE", "BEFORE", "AFTER", "FROM STEP", "ADVANTAGE"), *rows])
     else:
-        print("No phrase changed its share beyond noise.")
+        print("No phrase changed its share by more than noise and the length of the texts explain.")

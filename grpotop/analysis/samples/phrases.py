@@ -20,6 +20,7 @@ from grpotop.series import Floats, Ints, Mask, Series
 _LONGEST_PHRASE, _TEXTS_AN_END, _CHARACTERS_AN_END = 4, 400, 400_000
 _FEWEST_TEXTS_AN_END = 30
 _LONG_TEXT_CHARACTERS = 3000
+_FEWEST_WORDS_OF_A_HABIT = 3
 _LEAST_CHANGE, _LEAST_STANDARD_ERRORS = 0.2, 3.0
 _CANDIDATES, _MOST_RISING, _MOST_FALLING = 400, 8, 5
 _MULTIPLIER = 1_000_003
@@ -99,29 +100,28 @@ def _pooled(steps: list[Sequence[KeptText]]) -> list[KeptText]:
 def _candidates(corpus: _Corpus) -> Generator[None, None, list[_Candidate]]:
     is_late, groups = corpus.is_late, np.array([text.group for text in corpus.texts])
     weights = np.where(is_late, 1 / is_late.sum(), -1 / (~is_late).sum())
-    phrases, changes = yield from _changes(corpus, weights)
-    likely = np.abs(changes).argsort()[::-1][:_CANDIDATES]
-    phrases = np.sort(phrases[likely[np.abs(changes[likely]) >= _LEAST_CHANGE]])
+    phrases, own_changes = yield from _likely_phrases(corpus)
     in_completions = np.array([_has(hashes, phrases) for hashes in corpus.completions]).T
     yield
     in_prompts = np.array([_has(corpus.prompts[text.group], phrases) for text in corpus.texts]).T
     # The answers to one prompt are much alike, so they count as a few, however many they are.
     counts = [min(side.sum(), 3 * len(set(groups[side].tolist()))) for side in (is_late, ~is_late)]
-    growth = _growth_in_length(corpus)
     candidates = []
-    for phrase, holders, prompted in zip(phrases.tolist(), in_completions, in_prompts, strict=True):
+    for index, phrase in enumerate(phrases.tolist()):
+        holders, prompted = in_completions[index], in_prompts[index]
         change, share = float(weights @ holders), float(np.abs(weights) @ holders) / 2
         least = _LEAST_STANDARD_ERRORS * np.sqrt(share * (1 - share) * (1 / counts[0] + 1 / counts[1]))
         if abs(change) < least:
-            continue
-        own_change = np.sign(change) * _change_at_equal_length(holders, is_late, growth)
-        if growth != 1 and own_change < max(least, _LEAST_CHANGE):
             continue
         # It is an echo if the prompts changed as it did, or if it comes only where its own prompt has it.
         follows_prompts = float(weights @ prompted) / change > 0.5
         if follows_prompts or (prompted[holders].mean() > 0.8 and prompted.mean() < 0.9):
             continue
         words = corpus.words_of(phrase, int(holders.argmax()))
+        length_explains_it = own_changes[index] < max(least, _LEAST_CHANGE)
+        is_new_habit = not holders[~is_late].any() and len(words) >= _FEWEST_WORDS_OF_A_HABIT
+        if length_explains_it and not is_new_habit:
+            continue
         if not all(word.isdigit() or word in ".,…" for word in words):
             candidates.append(_Candidate(words, holders, change, _score(words, change)))
         yield
@@ -137,32 +137,47 @@ def _growth_in_length(corpus: _Corpus) -> float:
     return float(late / early)
 
 
-def _change_at_equal_length(holders: Mask, is_late: Mask, growth: float) -> float:
-    """Give the change if the longer side were cut to the shorter, as it holds more of every phrase."""
+def _likely_phrases(corpus: _Corpus) -> Generator[None, None, tuple[Ints, Floats]]:
+    """Give the phrases worth a closer look, sorted, and how far each moved at equal length.
 
-    def share_when_cut(side: Mask, kept_part: float) -> float:
-        share = float(holders[side].mean())
-        if kept_part >= 1:
-            return share
-        lacking = max(1 - share, 0.5 / int(side.sum()))  # That all have it is known only so well.
-        return float(1 - lacking**kept_part)
+    Longer texts hold more of every phrase. One that no early text has is looked at all the same.
+    """
+    phrases, early, late = yield from _shares(corpus)
+    growth = _growth_in_length(corpus)
+    early_when_cut = _shares_when_cut(early, int((~corpus.is_late).sum()), kept_part=growth)
+    late_when_cut = _shares_when_cut(late, int(corpus.is_late.sum()), kept_part=1 / growth)
+    own_changes = np.sign(late - early) * (late_when_cut - early_when_cut)
+    promise = np.where(early == 0, late, own_changes)
+    likely = promise.argsort()[::-1][:_CANDIDATES]
+    likely = likely[phrases[likely].argsort()]
+    return phrases[likely], own_changes[likely]
 
-    return share_when_cut(is_late, 1 / growth) - share_when_cut(~is_late, growth)
+
+def _shares_when_cut(shares: Floats, text_count: int, kept_part: float) -> Floats:
+    """Give the shares that would be left if only a part of each text were kept."""
+    if kept_part >= 1:
+        return shares
+    lacking = np.maximum(1 - shares, 0.5 / text_count)  # That all have it is known only so well.
+    return 1 - lacking**kept_part
 
 
-def _changes(corpus: _Corpus, weights: Floats) -> Generator[None, None, tuple[Ints, Floats]]:
-    """Each phrase that several texts have, and its late share less its early share."""
+def _shares(corpus: _Corpus) -> Generator[None, None, tuple[Ints, Floats, Floats]]:
+    """Give each phrase whose share changed enough, with its early share and its late share."""
     hashes = np.concatenate(corpus.completions)
-    each = np.repeat(weights, [len(one) for one in corpus.completions])
-    phrases, changes = [], []
+    from_late_text = np.repeat(corpus.is_late, [len(one) for one in corpus.completions])
+    phrases, early_shares, late_shares = [], [], []
     for part in range(8):  # One sort of them all would be too long a slice.
         chosen = hashes % 8 == part
-        unique, inverse = np.unique(hashes[chosen], return_inverse=True)
-        summed = np.bincount(inverse, each[chosen], len(unique))
-        phrases.append(unique[np.abs(summed) >= _LEAST_CHANGE])
-        changes.append(summed[np.abs(summed) >= _LEAST_CHANGE])
+        unique, inverse, holders = np.unique(hashes[chosen], return_inverse=True, return_counts=True)
+        late_holders = np.bincount(inverse, from_late_text[chosen], len(unique))
+        early = (holders - late_holders) / (~corpus.is_late).sum()
+        late = late_holders / corpus.is_late.sum()
+        changed = np.abs(late - early) >= _LEAST_CHANGE
+        phrases.append(unique[changed])
+        early_shares.append(early[changed])
+        late_shares.append(late[changed])
         yield
-    return np.concatenate(phrases), np.concatenate(changes).astype(np.float64)
+    return np.concatenate(phrases), np.concatenate(early_shares), np.concatenate(late_shares)
 
 
 def _has(hashes: Ints, phrases: Ints) -> Mask:
