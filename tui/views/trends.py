@@ -246,7 +246,7 @@ def _why_empty(data: ViewData) -> str:
         return "It takes samples from two steps to see a change."
     return (
         "No phrase of up to four words changed its share by 20 points, beyond noise. / counts one of your "
-        f"own. {coverage_text(summary)}"
+        "own."
     )
 
 
