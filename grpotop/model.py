@@ -44,6 +44,11 @@ class State(Enum):
     ENDED = "ended"
     QUIET = "quiet"
 
+    @property
+    def is_going(self) -> bool:
+        """Whether its job is taken to be running, even if it has hung."""
+        return self in (State.LIVE, State.STALLED)
+
 
 @dataclass(frozen=True)
 class Progress:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from grpotop.formatting import count, duration, number
-from grpotop.model import Cause, Ending, Finding, Health, Run, State
+from grpotop.model import Cause, Ending, Finding, Health, Run
 
 MISSING = "-"
 ZERO_CLIP = "With one update per batch the policy ratio is 1, so nothing is clipped."
@@ -13,7 +13,7 @@ _BRIEF_CAUSES = {Cause.GPU_OOM: "GPU memory", Cause.SIGNAL: "signal", Cause.UNKN
 
 def most_relevant(runs: Sequence[Run]) -> Run:
     """A run that is going, or else the last to have been updated. Near ties go to the first listed."""
-    going = [run for run in runs if run.progress.state in (State.LIVE, State.STALLED)]
+    going = [run for run in runs if run.progress.state.is_going]
     candidates = (
         [run for run in going if run.metrics] or going or [run for run in runs if run.metrics] or runs
     )

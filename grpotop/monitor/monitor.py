@@ -39,7 +39,6 @@ from grpotop.trainers.settings import also_allow
 # Small trees are read whole before the first frame. Larger ones are drawn while they load.
 _HEAD_START_SECONDS, _LONGEST_WAIT_SECONDS, _NAMED_FILE_SECONDS = 0.08, 0.3, 3.0
 _SQUEUE_SECONDS, _HURRIED_SQUEUE_SECONDS = 20, 4
-_GOING = (State.LIVE, State.STALLED)
 _HANGS = "a read is not returning"
 
 
@@ -95,11 +94,11 @@ class Monitor:
     def load_until_one_is_going(self) -> Snapshot:
         """Go on from `load` in a `repeated` monitor, where newer dead runs may have hidden a live one."""
         going: list[Run] = []
-        while not any(run.progress.state in _GOING for run in self.snapshot.runs):
+        while not any(run.progress.state.is_going for run in self.snapshot.runs):
             if not self._search.read_more_recent_files():
                 break
             self.load()
-            going = [run for run in self.snapshot.runs if run.progress.state in _GOING]
+            going = [run for run in self.snapshot.runs if run.progress.state.is_going]
         if going:  # One of its other files may show that it has ended.
             self._search.read_files_near(self._store.sources_of([most_relevant(going).key]))
             self.load()
@@ -402,7 +401,7 @@ class Monitor:
         # No snapshot will follow this one, so it must not say that anything is going on.
         runs = tuple(
             replace(run, progress=replace(run.progress, state=State.QUIET))
-            if run.progress.state in _GOING
+            if run.progress.state.is_going
             else run
             for run in self.snapshot.runs
         )

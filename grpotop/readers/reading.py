@@ -41,14 +41,19 @@ class Reading:
 
     def is_dated_by_its_file(self, log: Log) -> bool:
         """Say whether only the file's time tells when `log` last advanced."""
-        has_time = len(log.rows) > 0 and log.rows.values[-1] > EARLIEST_TIMESTAMP
-        return not self.seen_advancing_at and not has_time
+        return not self.seen_advancing_at and _last_logged_at(log) is None
 
     def updated_at(self, log: Log) -> float | None:
         """When `log` last advanced, by our clock. None if its times lie in the future."""
-        logged_at = float(log.rows.values[-1]) if len(log.rows) else 0.0
-        has_time = logged_at > EARLIEST_TIMESTAMP
-        if self.seen_advancing_at and not (has_time and len(self.logs) > 1):
+        logged_at = _last_logged_at(log)
+        if self.seen_advancing_at and not (logged_at and len(self.logs) > 1):
             return self.seen_advancing_at
-        moment = logged_at if has_time else self.stepped_at
+        moment = logged_at or self.stepped_at
         return min(moment, self.read_at) if moment < self.read_at + _CLOCK_SLACK_SECONDS else None
+
+
+def _last_logged_at(log: Log) -> float | None:
+    """Return the time of day in a log's last row, if its rows have one."""
+    if len(log.rows) and log.rows.values[-1] > EARLIEST_TIMESTAMP:
+        return float(log.rows.values[-1])
+    return None

@@ -29,10 +29,6 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
     # Dumps may be an evaluation's or an earlier launch's, so they speak for a run only if nothing else does.
     logs = [found for found in logs if found.log.format is not SAMPLES] or logs
     merged = merge(logs)
-    problems = [f"{found.path.name}: {text}" for found in logs for text in _problems(found)]
-    if not merged.metrics:
-        moved = (found for found in logs if found.log.format.is_console and found.step)
-        problems += [f"{found.path.name}: {ONLY_A_BAR}" for found in moved]
     settings = _settings(logs, merged.current)
     run = Run(
         key=home.identity,
@@ -47,7 +43,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         sources=tuple(Origin(found.path, found.log.format.name, found.log.last_step) for found in logs),
         checkpoints_only=all(found.log.format.is_checkpoint for found in logs),
         rounded=any(found.log.format.rounded for found in logs),
-        read_problems=tuple(problems),
+        read_problems=_read_problems(logs, has_metrics=bool(merged.metrics)),
         replaced_rows=merged.replaced_rows,
         loaded=min(found.reading.loaded for found in logs),
     )
@@ -55,13 +51,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
     limit = _step_limit(merged.current, run)
     if limit and (step or 0) > limit + 1:
         limit = None  # Whatever that number limits, it is not this run.
-    # Rows that are only counted cannot be held against a true limit.
-    counted = run.steps_inferred and not any(log.bar for log in merged.current)
-    may_lie = trainer_named(run.roles.trainer).reports_success_on_crash
-    is_near_end = (step or 0) + 1 >= limit if limit else not may_lie
-    ends = [log for log in merged.current if is_near_end or not log.format.exits_cleanly_on_crash]
-    finished = any(log.finished and log.last_step == step for log in ends)
-    finished |= bool(step is not None and limit and step >= limit and not counted)
+    finished = _is_finished(run, merged.current, step, limit)
     pace = _pace(run, logs, merged.current)
     updated_at = _last_step_time(logs)
     ended = None if finished else _log_with_ending(logs, step)
@@ -77,15 +67,6 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         ending=ended.log.ending if ended else None,
         ending_at=ended.reading.ended_at if ended else None,
     )
-    consoles = sorted(
-        (found for found in logs if found.log.format.is_console),
-        key=lambda found: (
-            found is not ended,
-            found.is_console_copy,
-            not found.log.metrics,
-            -found.reading.modified_at,
-        ),
-    )
     trainer = signs.ending.trainer if signs.ending else None
     run = with_completion_length(run)
     roles = without_false_truncation(run) if run.metrics else Roles(trainer)
@@ -94,9 +75,39 @@ def assemble(home: Home, logs: Sequence[FoundLog], custom_roles: CustomRoles) ->
         roles=roles,
         progress=Progress(State.QUIET, step, limit, pace.seconds_per_step, updated_at),
         ending=signs.ending,
-        consoles=tuple(ConsoleFile(found.path, found.log.step_offsets) for found in consoles),
+        consoles=_consoles(logs, ended),
     )
     return run, signs
+
+
+def _read_problems(logs: Sequence[FoundLog], *, has_metrics: bool) -> tuple[str, ...]:
+    problems = [f"{found.path.name}: {text}" for found in logs for text in _problems(found)]
+    if not has_metrics:
+        moved = (found for found in logs if found.log.format.is_console and found.step)
+        problems += [f"{found.path.name}: {ONLY_A_BAR}" for found in moved]
+    return tuple(problems)
+
+
+def _is_finished(run: Run, current: Sequence[Log], step: int | None, limit: int | None) -> bool:
+    """Say whether the run has reached its last step, or a log that can be believed says that it is done."""
+    # Rows that are only counted cannot be held against a true limit.
+    is_only_counted = run.steps_inferred and not any(log.bar for log in current)
+    if step is not None and limit and step >= limit and not is_only_counted:
+        return True
+    may_lie = trainer_named(run.roles.trainer).reports_success_on_crash
+    is_near_end = (step or 0) + 1 >= limit if limit else not may_lie
+    believable = [log for log in current if is_near_end or not log.format.exits_cleanly_on_crash]
+    return any(log.finished and log.last_step == step for log in believable)
+
+
+def _consoles(logs: Sequence[FoundLog], ended: FoundLog | None) -> tuple[ConsoleFile, ...]:
+    """Put the console with the ending first, then originals, those with metrics, and the newest."""
+
+    def order(found: FoundLog) -> tuple[bool, bool, bool, float]:
+        return found is not ended, found.is_console_copy, not found.log.metrics, -found.reading.modified_at
+
+    consoles = sorted((found for found in logs if found.log.format.is_console), key=order)
+    return tuple(ConsoleFile(found.path, found.log.step_offsets) for found in consoles)
 
 
 def _last_step_time(logs: Sequence[FoundLog]) -> float | None:
@@ -104,15 +115,15 @@ def _last_step_time(logs: Sequence[FoundLog]) -> float | None:
 
     A console's file time may be that of a later warning, so it gives way to any other log of the same step.
     """
-    undated = [one for one in logs if one.log.format.is_console and one.reading.is_dated_by_its_file(one.log)]
-    dated_steps = {one.step for one in logs if one not in undated and one.updated_at and one.step is not None}
-    telling = [one for one in logs if one not in undated or one.step not in dated_steps]
+    dated = [one for one in logs if not one.is_undated_console]
+    dated_steps = {one.step for one in dated if one.updated_at and one.step is not None}
+    telling = dated + [one for one in logs if one.is_undated_console and one.step not in dated_steps]
     return max(filter(None, (one.updated_at for one in telling)), default=None)
 
 
 def _least_launch_seconds(run: Run, logs: Sequence[FoundLog], seconds_per_step: float | None) -> float:
     """Allow half of what the steps since the last restart took, if only consoles' times date the run."""
-    if not all(one.log.format.is_console and one.reading.is_dated_by_its_file(one.log) for one in logs):
+    if not all(one.is_undated_console for one in logs):
         return 0.0
     first_step, last_step = run.extent
     return max(0, last_step - max((first_step, *run.restarts))) * (seconds_per_step or 0) / 2

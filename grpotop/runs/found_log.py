@@ -40,6 +40,11 @@ class FoundLog:
         return self.reading.updated_at(self.log)
 
     @property
+    def is_undated_console(self) -> bool:
+        """Whether it is a console whose last step only the file's time can date."""
+        return self.log.format.is_console and self.reading.is_dated_by_its_file(self.log)
+
+    @property
     def step(self) -> int | None:
         """The furthest that its rows or its bar show."""
         steps = (self.log.last_step, self.log.bar.step if self.log.bar else None)

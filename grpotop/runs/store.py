@@ -8,7 +8,7 @@ from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.analysis.roles import CustomRoles
 from grpotop.analysis.samples.joining import with_samples
 from grpotop.job_model import Job
-from grpotop.model import Checkpoint, ConsoleFile, Health, Kind, Run, State
+from grpotop.model import Checkpoint, ConsoleFile, Health, Kind, Run
 from grpotop.readers.reading import Reading
 from grpotop.runs.assembly import assemble
 from grpotop.runs.group import Group
@@ -207,7 +207,7 @@ class RunStore:
             )
             has_changed |= run is not self._shown[key]
             self._shown[key] = run
-            if key in claimed or run.progress.state in (State.LIVE, State.STALLED):
+            if key in claimed or run.progress.state.is_going:
                 self._maybe_changed.add(key)
         return has_changed
 

@@ -174,17 +174,24 @@ class LogFile:
             read_at=time.time(),
             output_folders=tuple(_output_folder(path, log) for log in logs),
         )
+        self.result = self._complete(self._with_times(reading, before, follower.logs))
+
+    def _with_times(self, reading: Reading, before: Reading, all_logs: tuple[Log, ...]) -> Reading:
+        """Note when the step, a progress bar and the ending last changed."""
+        logs = reading.logs
+        was_read_whole = before.loaded == 1
+        has_steps = any(log.metrics or log.bar for log in logs)
         has_advanced = _position(logs) != _position(before.logs)
         # Lines that come after a step leave its time as it is.
-        if before.loaded < 1 or has_advanced or not any(log.metrics or log.bar for log in logs):
-            reading = _dated(reading, follower.logs)
-        if before.loaded == 1 and has_advanced and any(log.metrics or log.bar for log in logs):
+        if not was_read_whole or has_advanced or not has_steps:
+            reading = _dated(reading, all_logs)
+        if was_read_whole and has_advanced and has_steps:
             reading = self._timed(reading)
-        if before.loaded == 1 and [log.last_bar for log in logs] != [log.last_bar for log in before.logs]:
+        if was_read_whole and [log.last_bar for log in logs] != [log.last_bar for log in before.logs]:
             reading = replace(reading, bar_moved_at=reading.read_at)
         if [log.ending for log in logs] != [log.ending for log in before.logs]:
             reading = replace(reading, ended_at=reading.modified_at)
-        self.result = self._complete(reading)
+        return reading
 
     def _found(self, logs: tuple[Log, ...]) -> tuple[Log, ...]:
         """A file that a search came upon must also look like training. JSON of one row is a summary."""

@@ -57,7 +57,7 @@ def _remarks(run: Run, now: float, *, in_full: bool) -> Iterator[str]:
 def _may_be_alive(run: Run, now: float) -> bool:
     if run.progress.state is State.QUIET:
         return now - (run.progress.updated_at or now) < _LONGEST_SAVE_GAP_SECONDS
-    return run.progress.state in (State.LIVE, State.STALLED)
+    return run.progress.state.is_going
 
 
 def _next_checkpoint(run: Run, now: float) -> str:
