@@ -9,11 +9,11 @@ from typing import Any
 
 from platformdirs import user_config_path
 
-from grpotop.analysis.roles import CustomRoles
 from grpotop.credentials import ends_like_a_credential
 from grpotop.errors import UsageError
-from grpotop.model import Kind
-from grpotop.terms import Role
+from grpotop.interpret.roles import CustomRoles
+from grpotop.model.run import Kind
+from grpotop.model.terms import Role
 
 THEMES = ("dark", "light")
 SMOOTHING = {"auto": 1.0, "high": 3.0, "off": 0.0, "low": 0.4}

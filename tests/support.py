@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from grpotop.analysis.roles import assign_roles
-from grpotop.analysis.samples.joining import with_samples
 from grpotop.config import Config
-from grpotop.model import Run
+from grpotop.formats.formats import reader_for
+from grpotop.interpret.roles import assign_roles
+from grpotop.model.run import Run
+from grpotop.model.sample import SampleSummary
+from grpotop.model.series import Series
+from grpotop.model.terms import Role
 from grpotop.monitor import Monitor
-from grpotop.readers.formats import reader_for
-from grpotop.sample_model import SampleSummary
-from grpotop.series import Series
-from grpotop.terms import Role
+from grpotop.samples.joining import with_samples
 
 DERIVED_ROLES = {"samples/repeated_text": Role.REPETITION, "samples/other_script": Role.OTHER_SCRIPT}
 

@@ -15,7 +15,7 @@ from textual.message_pump import MessagePump
 from grpotop.analysis.events import EventKind, EventTracker
 from grpotop.config import THEMES
 from grpotop.formatting import printable
-from grpotop.model import Severity
+from grpotop.model.run import Severity
 from grpotop.monitor import Monitor
 from grpotop.tui.choices import Choices
 from grpotop.tui.command_palette import CommandProvider

@@ -6,20 +6,20 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from grpotop.analysis.lengths import TERMINATED_ROLES, Cap, length_cap
 from grpotop.analysis.progress import elapsed_seconds
 from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import number
+from grpotop.interpret.lengths import TERMINATED_ROLES, Cap, length_cap
 from grpotop.memo import remembered
-from grpotop.model import Finding, Kind, Run
-from grpotop.sample_model import DERIVED_PREFIX
-from grpotop.series import EMPTY, Series
-from grpotop.terms import Role
+from grpotop.model.run import Finding, Kind, Run
+from grpotop.model.sample import DERIVED_PREFIX
+from grpotop.model.series import EMPTY, Series
+from grpotop.model.terms import Role
 from grpotop.trainers import is_evaluation
 from grpotop.tui.view_data import ViewData
-from grpotop.widgets.chart import ChartPanel
-from grpotop.widgets.chart_spec import Chart, Level, Trace
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart, Level, Trace
 from grpotop.widgets.glyphs import tag
 from grpotop.widgets.metric_styles import ROLE_STYLES, style_of
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.tui.marks import Marks
 
 

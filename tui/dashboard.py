@@ -19,10 +19,10 @@ from textual.widgets import ContentSwitcher
 from grpotop.analysis.events import successors
 from grpotop.analysis.summary import matching_metrics
 from grpotop.formatting import printable
-from grpotop.model import Run
+from grpotop.model.run import Run
+from grpotop.model.series import Series
+from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Monitor
-from grpotop.series import Series
-from grpotop.snapshot import Snapshot
 from grpotop.tui import marks, timeline
 from grpotop.tui.bars import KeyHints, ViewTabs
 from grpotop.tui.choices import Choices
@@ -38,9 +38,9 @@ from grpotop.tui.views.overview import Overview
 from grpotop.tui.views.samples import SamplesView, Sought
 from grpotop.widgets.canvas import Canvas, HasPalette
 from grpotop.widgets.key_groups import APP, CHARTS, MOVE, STEPS
-from grpotop.widgets.list_pane import ListPane
 from grpotop.widgets.metric_picker import MetricPicker
-from grpotop.widgets.pane import Pane
+from grpotop.widgets.panes.list_pane import ListPane
+from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.run_list import RunList
 
 # After this long, or at the first key, a run that turns up no longer takes the selection.

@@ -13,7 +13,7 @@ from grpotop.tui.views import first_pages, pages_of
 from grpotop.widgets.cells import Line, fitted, side_by_side
 from grpotop.widgets.glyphs import SEVERITY, STATE
 from grpotop.widgets.palette import Palette
-from grpotop.widgets.text_pane import TextContent, TextPane
+from grpotop.widgets.panes.text_pane import TextContent, TextPane
 
 _LABEL_CELLS, _COLUMN_CELLS = 17, 68
 _SYMBOLS = {

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
-from grpotop.model import Run
+from grpotop.model.run import Run
 
 MOST_LINES = 26  # Each has a letter.
 

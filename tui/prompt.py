@@ -7,7 +7,7 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input, Label
 
-from grpotop.widgets.list_pane import ListPane
+from grpotop.widgets.panes.list_pane import ListPane
 
 
 class Prompt(Horizontal):

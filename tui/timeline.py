@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from grpotop.series import Ints
+from grpotop.model.series import Ints
 from grpotop.tui.choices import Choices
 from grpotop.tui.view_data import ViewData
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from grpotop.analysis.filters import run_matches
 from grpotop.analysis.summary import matching_metrics, most_relevant
 from grpotop.config import SMOOTHING
-from grpotop.model import Run, State
-from grpotop.series import EMPTY, Ints
-from grpotop.snapshot import Snapshot
-from grpotop.terms import Role
+from grpotop.model.run import Run, State
+from grpotop.model.series import EMPTY, Ints
+from grpotop.model.snapshot import Snapshot
+from grpotop.model.terms import Role
 from grpotop.tui.choices import Choices
 from grpotop.tui.marks import free_slot
-from grpotop.widgets.axes import round_step
-from grpotop.widgets.chart_spec import ChartOptions
+from grpotop.widgets.chart.axes import round_step
+from grpotop.widgets.chart.spec import ChartOptions
 from grpotop.widgets.palette import Palette
 
 _NO_RUN = Run("", "", Path())

@@ -8,8 +8,8 @@ from rich.style import Style
 
 from grpotop.analysis.breakdown import Breakdown, Component
 from grpotop.formatting import number
-from grpotop.model import Run
-from grpotop.sample_model import DERIVED_PREFIX
+from grpotop.model.run import Run
+from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.widgets.cells import Line, component_label, framed, padded, span
 from grpotop.widgets.glyphs import meter, tall_sparkline, value_text
 from grpotop.widgets.palette import Palette

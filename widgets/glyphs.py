@@ -7,10 +7,10 @@ from rich.segment import Segment
 
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
-from grpotop.model import Run, Severity, State
-from grpotop.series import Series
-from grpotop.widgets.axes import LARGEST
+from grpotop.model.run import Run, Severity, State
+from grpotop.model.series import Series
 from grpotop.widgets.cells import Line
+from grpotop.widgets.chart.axes import LARGEST
 from grpotop.widgets.palette import Palette
 
 STATE = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
-from grpotop.snapshot import Gpu
+from grpotop.model.snapshot import Gpu
 from grpotop.widgets.cells import Line, width_of
 from grpotop.widgets.glyphs import meter
 from grpotop.widgets.palette import Palette

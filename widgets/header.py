@@ -4,7 +4,7 @@ from rich.segment import Segment
 
 from grpotop.analysis.summary import age_text, done_text, outcome_text, place_text, slurm_text, step_text
 from grpotop.formatting import count, duration, number
-from grpotop.model import Cause, Ending, Run, Severity
+from grpotop.model.run import Cause, Ending, Run, Severity
 from grpotop.widgets.cells import Line, shortened, span, spread, width_of
 from grpotop.widgets.glyphs import SEVERITY, STATE, badge, meter, state_mark
 from grpotop.widgets.palette import Palette

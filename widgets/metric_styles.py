@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from grpotop.analysis.summary import ZERO_CLIP
-from grpotop.model import Run
-from grpotop.sample_model import PATTERN_PREFIX
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.sample import PATTERN_PREFIX
+from grpotop.model.terms import Role
 from grpotop.trainers import related_role
 from grpotop.widgets.breakdown import COMPONENT_COLOUR
 

@@ -9,7 +9,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.theme import Theme
 
-from grpotop.model import Severity, State
+from grpotop.model.run import Severity, State
 
 
 class Depth(Enum):

@@ -6,10 +6,10 @@ from functools import lru_cache
 from rich.segment import Segment
 from rich.style import Style
 
-from grpotop.analysis.samples.patterns import Pattern
-from grpotop.analysis.samples.step import spoken_prompt
 from grpotop.formatting import count
-from grpotop.sample_model import Sample, Turn
+from grpotop.model.sample import Sample, Turn
+from grpotop.samples.patterns import Pattern
+from grpotop.samples.step import spoken_prompt
 from grpotop.widgets.cells import Line, marked_paragraph, paragraph, span
 from grpotop.widgets.glyphs import value_text
 from grpotop.widgets.palette import Palette

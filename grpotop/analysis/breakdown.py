@@ -7,9 +7,9 @@ from itertools import permutations
 import numpy as np
 
 from grpotop.analysis.trend import change, tame
-from grpotop.model import Run
-from grpotop.series import Floats, Ints, Series
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting
 

@@ -9,9 +9,9 @@ import numpy as np
 from grpotop.analysis.trend import noise, tame
 from grpotop.analysis.validation import Score, lead_is_noise, score_noise, validation_score
 from grpotop.formatting import count, number
-from grpotop.model import Checkpoint, Health, Kind, Run, Severity
-from grpotop.series import Series
-from grpotop.terms import Role
+from grpotop.model.run import Checkpoint, Health, Kind, Run, Severity
+from grpotop.model.series import Series
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 
 _NO_WEIGHTS = "No checkpoint has weights on disk, so they are ranked though none can be loaded."

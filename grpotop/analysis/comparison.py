@@ -19,10 +19,10 @@ from grpotop.analysis.significance import all_equal, differ_from_first
 from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import count, number
-from grpotop.metric_names import names_a_score, words
-from grpotop.model import Finding, Run, State
-from grpotop.series import EMPTY, Series
-from grpotop.terms import Role, Settings
+from grpotop.interpret.vocabulary import names_a_score, words
+from grpotop.model.run import Finding, Run, State
+from grpotop.model.series import EMPTY, Series
+from grpotop.model.terms import Role, Settings
 from grpotop.trainers import is_evaluation
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting

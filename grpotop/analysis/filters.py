@@ -9,8 +9,8 @@ from typing import Any
 from grpotop.analysis.comparison import EVALUATION, series_of
 from grpotop.analysis.seeds import setting_text
 from grpotop.analysis.trend import recent_mean
-from grpotop.model import Run
-from grpotop.terms import Setting
+from grpotop.model.run import Run
+from grpotop.model.terms import Setting
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting
 

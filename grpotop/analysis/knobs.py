@@ -2,8 +2,8 @@
 
 from string import Template
 
-from grpotop.model import Run
-from grpotop.terms import Setting
+from grpotop.model.run import Run
+from grpotop.model.terms import Setting
 from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import stored_names

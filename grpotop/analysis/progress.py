@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from grpotop.model import Run
-from grpotop.series import EMPTY, Series
+from grpotop.model.run import Run
+from grpotop.model.series import EMPTY, Series
 from grpotop.trainers.hugging_face import saves_by_steps
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import positive_setting

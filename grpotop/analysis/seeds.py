@@ -9,9 +9,9 @@ from string import digits
 from grpotop.collecting import grouped_by
 from grpotop.formatting import number
 from grpotop.memo import remembered
-from grpotop.model import Run
-from grpotop.sample_model import DERIVED_PREFIX
-from grpotop.terms import Setting, Settings
+from grpotop.model.run import Run
+from grpotop.model.sample import DERIVED_PREFIX
+from grpotop.model.terms import Setting, Settings
 from grpotop.trainers import hugging_face, listed
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import ALLOWED, FOLDERS, is_listed, names_of, setting, short_name

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grpotop.series import Floats, Mask
+from grpotop.model.series import Floats, Mask
 
 FALSE_DISCOVERY_RATE = 0.05
 _ROUNDING = 1e-7  # Of a float32.

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from grpotop.series import Floats, Ints
+from grpotop.model.series import Floats, Ints
 
 # The line may wobble by about this share of the chart's height. Our own choice, by eye.
 _ACCEPTED_WOBBLE = 0.015

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from grpotop.formatting import count, duration, number
-from grpotop.model import Cause, Ending, Finding, Health, Run
+from grpotop.model.run import Cause, Ending, Finding, Health, Run
 
 MISSING = "-"
 ZERO_CLIP = "With one update per batch the policy ratio is 1, so nothing is clipped."

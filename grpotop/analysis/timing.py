@@ -7,12 +7,12 @@ from functools import cached_property, reduce
 import numpy as np
 
 from grpotop.analysis.progress import plausible_seconds
-from grpotop.analysis.roles import metrics_named
+from grpotop.interpret.roles import metrics_named
+from grpotop.interpret.vocabulary import words
 from grpotop.memo import remembered
-from grpotop.metric_names import words
-from grpotop.model import Run
-from grpotop.series import Floats, Ints, Mask, Series
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 from grpotop.trainers.hugging_face import RUNNING_TOTALS
 from grpotop.trainers.record import Phase

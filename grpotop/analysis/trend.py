@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.series import Floats, Series
+from grpotop.model.series import Floats, Series
 
 SIGNIFICANT = 3.0  # Standard errors. Our own choice.
 _FEWEST_ROWS = 5

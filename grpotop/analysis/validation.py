@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 
 from grpotop.analysis.trend import tame
+from grpotop.interpret.vocabulary import score_words
 from grpotop.memo import remembered
-from grpotop.metric_names import score_words
-from grpotop.model import Run
-from grpotop.series import Floats, Series
+from grpotop.model.run import Run
+from grpotop.model.series import Floats, Series
 
 _POINTS_FOR_NOISE = 7  # With fewer, one real jump cannot be told from noise.
 _BEYOND_NOISE = 2 * 2**0.5  # Two standard errors of the difference between two measurements.

@@ -17,9 +17,9 @@ from grpotop.commands.loading import loaded_monitor
 from grpotop.commands.output import describe, encodable, print_json
 from grpotop.errors import warn
 from grpotop.formatting import printable
-from grpotop.model import Finding, Kind, Run, Severity, State
-from grpotop.sample_model import StudyRequest
-from grpotop.terms import Role
+from grpotop.model.run import Finding, Kind, Run, Severity, State
+from grpotop.model.sample import StudyRequest
+from grpotop.model.terms import Role
 from grpotop.trainers import is_training_metric
 
 # Our own choice. A console can hold back nine rows, each of ten steps.

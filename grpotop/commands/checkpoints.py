@@ -9,8 +9,8 @@ from grpotop.commands.loading import loaded_runs
 from grpotop.commands.output import describe, encodable, print_json, print_table
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import count, number, printable
-from grpotop.model import Run
-from grpotop.sample_model import StudyRequest
+from grpotop.model.run import Run
+from grpotop.model.sample import StudyRequest
 
 
 def checkpoints(paths: Sequence[str], *, best_only: bool, as_json: bool) -> int:

@@ -17,8 +17,8 @@ from grpotop.commands.loading import loaded_runs
 from grpotop.commands.output import describe, encodable, print_json, print_table
 from grpotop.errors import UsageError
 from grpotop.formatting import count, printable
-from grpotop.sample_model import DERIVED_PREFIX, StudyRequest
-from grpotop.terms import Setting
+from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
+from grpotop.model.terms import Setting
 from grpotop.trainers.settings import short_name
 
 _MOST_SETTINGS, _LONGEST_SETTING = 4, 24

@@ -12,9 +12,9 @@ from grpotop.commands.loading import loaded_runs
 from grpotop.commands.output import describe, encodable, print_json
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import printable
-from grpotop.model import Run
-from grpotop.sample_model import DERIVED_PREFIX, StudyRequest
-from grpotop.series import Floats, Series
+from grpotop.model.run import Run
+from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
+from grpotop.model.series import Floats, Series
 
 _ROWS_A_BLOCK = 5000
 

@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 
 from grpotop.config import load_config
 from grpotop.errors import UsageError, warn
-from grpotop.model import Run
+from grpotop.model.run import Run
+from grpotop.model.sample import StudyRequest
 from grpotop.monitor import Monitor
-from grpotop.sample_model import StudyRequest
 
 
 @contextmanager

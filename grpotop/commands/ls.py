@@ -8,8 +8,8 @@ from grpotop.analysis.trend import recent_mean
 from grpotop.commands.loading import loaded_runs
 from grpotop.commands.output import describe, print_json, print_table
 from grpotop.formatting import printable
-from grpotop.model import Run
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.terms import Role
 
 _IF_ANY = ("SLURM", "CAUSE")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import orjson
 
-from grpotop.job_model import SlurmStatus
-from grpotop.model import Ending, Run
+from grpotop.model.job import SlurmStatus
+from grpotop.model.run import Ending, Run
 
 
 def describe(run: Run) -> dict[str, object]:

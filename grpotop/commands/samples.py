@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import orjson
 
-from grpotop.analysis.samples.patterns import Pattern, compiled
-from grpotop.analysis.samples.step import coverage_text, how_to_get_samples
 from grpotop.commands.loading import loaded_monitor
 from grpotop.commands.output import describe, encodable, print_json, print_table
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import number, printable
-from grpotop.model import Run
+from grpotop.model.run import Run
+from grpotop.model.sample import Phrase, Sample, SampleSummary, StudyRequest
+from grpotop.model.series import Series
 from grpotop.monitor import Monitor
-from grpotop.sample_model import Phrase, Sample, SampleSummary, StudyRequest
-from grpotop.series import Series
+from grpotop.samples.patterns import Pattern, compiled
+from grpotop.samples.step import coverage_text, how_to_get_samples
 
 Steps = tuple[int | None, int | None]
 _Found = Iterator[tuple[int, Sample]]

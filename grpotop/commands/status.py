@@ -13,8 +13,8 @@ from grpotop.analysis.summary import (
 )
 from grpotop.commands.loading import loaded_runs
 from grpotop.formatting import duration, printable
-from grpotop.model import Kind, Run, State
-from grpotop.terms import Role
+from grpotop.model.run import Kind, Run, State
+from grpotop.model.terms import Role
 
 _OLD_SECONDS = 900  # Our own choice.
 

@@ -16,10 +16,10 @@ from grpotop.config import load_config
 from grpotop.environment import EVENT_VARIABLE
 from grpotop.errors import warn
 from grpotop.formatting import count, printable
-from grpotop.model import State
+from grpotop.model.run import State
+from grpotop.model.sample import StudyRequest
+from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Monitor
-from grpotop.sample_model import StudyRequest
-from grpotop.snapshot import Snapshot
 
 _LOOK_AGAIN_SECONDS = 1  # For an event that was held back.
 

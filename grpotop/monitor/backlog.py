@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from grpotop.collecting import shared_length
-from grpotop.readers.base import Log
-from grpotop.sources.log_file import LogFile
+from grpotop.follow.log_file import LogFile
+from grpotop.formats.base import Log
 
 _READ_AT_ONCE = 8
 # For a status bar: the files read at a time, and the newest logs whose neighbours are read too.

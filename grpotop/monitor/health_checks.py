@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from grpotop.model import Kind, Run
+from grpotop.model.run import Kind, Run
 from grpotop.monitor.schedule import Schedule
 from grpotop.runs.store import RunStore
 

@@ -9,9 +9,19 @@ from pathlib import Path
 
 from grpotop.analysis.summary import most_relevant
 from grpotop.config import Config
+from grpotop.discovery.folders import Folder
 from grpotop.errors import UsageError
-from grpotop.job_model import Job
-from grpotop.model import Run, State
+from grpotop.follow.console_pager import Console
+from grpotop.follow.log_file import LogFile
+from grpotop.follow.source import JobSource, Source
+from grpotop.formats.homes import twin_of
+from grpotop.jobs.gpus import Gpus
+from grpotop.jobs.processes import Processes
+from grpotop.jobs.slurm import SlurmJobs
+from grpotop.model.job import Job
+from grpotop.model.run import Run, State
+from grpotop.model.sample import SamplePage, SampleRequest, StudyRequest
+from grpotop.model.snapshot import ConsoleRequest, Snapshot
 from grpotop.monitor.file_events import FileEvents
 from grpotop.monitor.health_checks import HealthChecks
 from grpotop.monitor.saver import Saver
@@ -22,18 +32,8 @@ from grpotop.monitor.studies import MOST_STUDIES, Studies
 from grpotop.monitor.threads import Supervisor
 from grpotop.monitor.user_command import run_user_command
 from grpotop.monitor.worker_pool import Priority, WorkerPool
-from grpotop.readers.homes import twin_of
 from grpotop.runs.store import RunStore
-from grpotop.sample_model import SamplePage, SampleRequest, StudyRequest
-from grpotop.snapshot import ConsoleRequest, Snapshot
-from grpotop.sources import JobSource, Source
-from grpotop.sources.console import Console
-from grpotop.sources.folders import Folder
-from grpotop.sources.gpus import Gpus
-from grpotop.sources.log_file import LogFile
-from grpotop.sources.processes import Processes
-from grpotop.sources.samples import Samples, every_page
-from grpotop.sources.slurm import SlurmJobs
+from grpotop.samples.page_loader import Samples, every_page
 from grpotop.trainers.settings import also_allow
 
 # Small trees are read whole before the first frame. Larger ones are drawn while they load.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 
+from grpotop.follow.files import cause
 from grpotop.monitor.threads import Supervisor
 from grpotop.preferences import remember_pin, remember_theme
-from grpotop.sources.files import cause
 
 _LAST_SAVE_SECONDS = 2.0
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice
 
-from grpotop.sources import Source
-from grpotop.sources.slurm import SECONDS_BETWEEN_CALLS
+from grpotop.follow.source import Source
+from grpotop.jobs.slurm import SECONDS_BETWEEN_CALLS
 
 
 class Timer(Enum):

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from grpotop.discovery.scope import Scope, current_folder, resolved
 from grpotop.errors import UsageError
 from grpotop.monitor.threads import Supervisor
-from grpotop.sources.scope import Scope, current_folder, resolved
 
 _PATIENCE_SECONDS = 1.5
 

@@ -5,18 +5,18 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from grpotop.job_model import Job, JobKind
+from grpotop.discovery.folder_sweep import FolderSweep
+from grpotop.discovery.folders import Folder, FolderContents, is_promising
+from grpotop.discovery.scope import Scope
+from grpotop.follow.log_file import DumpFolder, LogFile, LogFolder
+from grpotop.follow.source import Source
+from grpotop.follow.trainer_states import TrainerStates
+from grpotop.formats.homes import run_folder, twin_of
+from grpotop.formats.reading import GONE
+from grpotop.model.job import Job, JobKind
 from grpotop.monitor.backlog import Backlog, StatusBacklog
 from grpotop.monitor.schedule import Schedule
 from grpotop.monitor.worker_pool import Priority, WorkerPool
-from grpotop.readers.homes import run_folder, twin_of
-from grpotop.readers.reading import GONE
-from grpotop.sources import Source
-from grpotop.sources.folder_sweep import FolderSweep
-from grpotop.sources.folders import Folder, FolderContents, is_promising
-from grpotop.sources.log_file import DumpFolder, LogFile, LogFolder
-from grpotop.sources.scope import Scope
-from grpotop.sources.trainer_states import TrainerStates
 
 _MAX_DEPTH, _OUTPUT_DEPTH, _NEARBY_DEPTH = 8, 3, 4
 _MAX_FOLDERS = 10_000

@@ -7,15 +7,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grpotop.model import Run
+from grpotop.discovery.checkpoints.listing import CheckpointLister
+from grpotop.follow.source import Source
+from grpotop.model.run import Run
+from grpotop.model.sample import StudyRequest
 from grpotop.monitor.worker_pool import Priority, WorkerPool
 from grpotop.runs.store import RunStore
-from grpotop.sample_model import StudyRequest
-from grpotop.sources import Source
-from grpotop.sources.checkpoints import CheckpointLister
 
 if TYPE_CHECKING:
-    from grpotop.sources.study import Study
+    from grpotop.samples.study import Study
 
 MOST_STUDIES = 6  # Each holds some text. A run that is dropped keeps what was found.
 
@@ -71,6 +71,6 @@ class Studies:
                 self._store.take_samples(key, study.result)
 
     def _new(self, run: Run, request: StudyRequest) -> "Study":
-        from grpotop.sources.study import Study  # The first frame has no need of it.
+        from grpotop.samples.study import Study  # The first frame has no need of it.
 
         return Study(run, request, self.other_runs)

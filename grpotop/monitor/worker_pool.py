@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable
 from enum import IntEnum
 
+from grpotop.follow.source import Source
 from grpotop.monitor.threads import Supervisor
-from grpotop.sources import Source
 
 _SLOW_SECONDS = 0.3
 _HUNG_SECONDS = 5.0

@@ -6,9 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from grpotop.readers.base import Log
-from grpotop.series import Floats, Ints, Mask, Series
-from grpotop.terms import Role
+from grpotop.formats.base import Log
+from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.model.terms import Role
 from grpotop.trainers import hugging_face, listed
 
 _COMPARED_METRICS = 40

@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grpotop.analysis.lengths import with_completion_length, without_false_truncation
 from grpotop.analysis.progress import plausible_seconds, recent_gaps
-from grpotop.analysis.roles import CustomRoles, assign_roles
-from grpotop.model import Cause, ConsoleFile, Origin, Progress, Roles, Run, State
-from grpotop.readers.base import Home, Log
-from grpotop.readers.formats import SAMPLES
-from grpotop.readers.homes import twin_of
-from grpotop.readers.reading import COPY_SECONDS, ONLY_A_BAR
+from grpotop.formats.base import Home, Log
+from grpotop.formats.formats import SAMPLES
+from grpotop.formats.homes import twin_of
+from grpotop.formats.reading import COPY_SECONDS, ONLY_A_BAR
+from grpotop.interpret.lengths import with_completion_length, without_false_truncation
+from grpotop.interpret.roles import CustomRoles, assign_roles
+from grpotop.jobs.state import Signs
+from grpotop.model.run import Cause, ConsoleFile, Origin, Progress, Roles, Run, State
+from grpotop.model.terms import Role, Setting
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.merge import merge
-from grpotop.runs.state import Signs
-from grpotop.terms import Role, Setting
 from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import positive_setting

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from grpotop.readers.base import Home, Log
-from grpotop.readers.homes import is_console_copy
-from grpotop.readers.reading import Reading
-from grpotop.readers.rows import EARLIEST_TIMESTAMP
+from grpotop.formats.base import Home, Log
+from grpotop.formats.homes import is_console_copy
+from grpotop.formats.reading import Reading
+from grpotop.formats.rows import EARLIEST_TIMESTAMP
 
 
 @dataclass(frozen=True, eq=False)

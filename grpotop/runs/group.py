@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from grpotop.readers.base import Format, Home
+from grpotop.formats.base import Format, Home
 from grpotop.runs.found_log import FoundLog
 
 

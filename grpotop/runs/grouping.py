@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from grpotop.collecting import shared_length
-from grpotop.job_model import Job, JobKind
-from grpotop.readers.base import Format
-from grpotop.readers.homes import twin_of
+from grpotop.formats.base import Format
+from grpotop.formats.homes import twin_of
+from grpotop.model.job import Job, JobKind
 from grpotop.runs.agreement import agree
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.group import Group

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from grpotop.job_model import Job, JobKind
+from grpotop.jobs.state import RunJobs, run_jobs
+from grpotop.model.job import Job, JobKind
 from grpotop.runs.group import Group
 from grpotop.runs.places import Places
-from grpotop.runs.state import RunJobs, run_jobs
 
 _REMEMBERED_DEATHS = 256
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from grpotop.readers.reading import GONE, Reading
+from grpotop.formats.reading import GONE, Reading
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.group import Group
 

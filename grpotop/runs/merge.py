@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grpotop.readers.base import Format, Log
-from grpotop.readers.limits import MAX_STEP
-from grpotop.readers.rows import EARLIEST_TIMESTAMP
+from grpotop.formats.base import Format, Log
+from grpotop.formats.limits import MAX_STEP
+from grpotop.formats.rows import EARLIEST_TIMESTAMP
+from grpotop.model.series import EMPTY, Series
 from grpotop.runs.agreement import aligned, first_disagreement, renumbered
 from grpotop.runs.found_log import FoundLog
-from grpotop.series import EMPTY, Series
 from grpotop.trainers import hugging_face
 
 # A checkpoint is saved after its step is logged. Only a clear lead makes it the newer launch.

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 
 from grpotop.collecting import grouped_by
-from grpotop.metric_names import EVALUATION_WORDS, is_evaluation_word, names_training, words
+from grpotop.interpret.vocabulary import EVALUATION_WORDS, is_evaluation_word, names_training, words
 from grpotop.runs.found_log import FoundLog
 from grpotop.trainers import is_evaluation, is_training_metric
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
-from grpotop.analysis.roles import CustomRoles
-from grpotop.analysis.samples.joining import with_samples
-from grpotop.job_model import Job
-from grpotop.model import Checkpoint, ConsoleFile, Health, Kind, Run
-from grpotop.readers.reading import Reading
+from grpotop.formats.reading import Reading
+from grpotop.interpret.roles import CustomRoles
+from grpotop.jobs.state import NO_JOBS, RunJobs, Signs, judge
+from grpotop.model.job import Job
+from grpotop.model.run import Checkpoint, ConsoleFile, Health, Kind, Run
+from grpotop.model.sample import SampleSummary
 from grpotop.runs.assembly import assemble
 from grpotop.runs.group import Group
 from grpotop.runs.grouping import Grouper
 from grpotop.runs.job_matching import JobMatcher, Waiting
 from grpotop.runs.log_store import LogStore
 from grpotop.runs.naming import natural_order, run_names
-from grpotop.runs.state import NO_JOBS, RunJobs, Signs, judge
 from grpotop.runs.strays import Strays
-from grpotop.sample_model import SampleSummary
+from grpotop.samples.joining import with_samples
 
 
 class _StoredRun:

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from grpotop.readers.formats import SAMPLES
-from grpotop.readers.homes import WORKING_FOLDER_DEPTH, LastWrite
+from grpotop.formats.formats import SAMPLES
+from grpotop.formats.homes import WORKING_FOLDER_DEPTH, LastWrite
 from grpotop.runs.group import Group
 from grpotop.runs.job_matching import JobMatcher
 from grpotop.runs.places import Places

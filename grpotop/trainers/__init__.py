@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import translate
 from functools import lru_cache
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers import hugging_face
 from grpotop.trainers.areal import AREAL
 from grpotop.trainers.art import ART

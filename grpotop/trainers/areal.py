@@ -1,6 +1,6 @@
 """AReaL."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Phase, Topic, Trainer
 
 AREAL = Trainer(

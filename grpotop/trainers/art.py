@@ -1,6 +1,6 @@
 """OpenPipe's Agent Reinforcement Trainer."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, Files, Topic, Trainer
 
 ART = Trainer(

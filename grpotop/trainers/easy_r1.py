@@ -1,6 +1,6 @@
 """EasyR1, a fork of verl."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Files, Knob, Phase, Trainer
 
 EASY_R1 = Trainer(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from grpotop.terms import Settings
+from grpotop.model.terms import Settings
 from grpotop.trainers.record import Knob
 
 PACKAGE = "transformers"

@@ -1,6 +1,6 @@
 """NVIDIA's NeMo-RL."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Files, Knob, Phase, Topic, Trainer
 
 NEMO_RL = Trainer(

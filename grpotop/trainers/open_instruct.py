@@ -1,6 +1,6 @@
 """Ai2's open-instruct."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, Knob, Phase, Topic, Trainer
 
 OPEN_INSTRUCT = Trainer(

@@ -1,6 +1,6 @@
 """OpenRLHF."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, DictLabel, Knob, Phase, Topic, Trainer
 
 OPENRLHF = Trainer(

@@ -1,6 +1,6 @@
 """Prime Intellect's prime-rl."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, Phase, Topic, Trainer
 
 PRIME_RL = Trainer(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from grpotop.terms import Role, Settings
+from grpotop.model.terms import Role, Settings
 
 
 class Knob(Enum):

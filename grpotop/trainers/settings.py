@@ -14,7 +14,7 @@ from typing import TypeGuard
 from grpotop.console_text import safe_line
 from grpotop.credentials import names_a_secret_number
 from grpotop.formatting import printable
-from grpotop.terms import Setting, Settings
+from grpotop.model.terms import Setting, Settings
 from grpotop.trainers import TRAINERS, listed
 from grpotop.trainers.record import Knob
 

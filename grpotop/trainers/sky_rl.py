@@ -1,6 +1,6 @@
 """SkyRL."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, ConsoleSyntax, Knob, Phase, Topic, Trainer
 
 SKY_RL = Trainer(

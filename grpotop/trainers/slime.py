@@ -1,6 +1,6 @@
 """slime, which counts rollouts and updates apart. Its runs are drawn by rollout."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import (
     CheckpointFiles,
     ConsoleSyntax,

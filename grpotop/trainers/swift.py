@@ -1,6 +1,6 @@
 """ms-swift, whose GRPO trainer extends TRL's."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, Files, Knob, SampleFiles, Topic, Trainer
 from grpotop.trainers.trl import TRL
 

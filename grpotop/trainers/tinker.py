@@ -1,6 +1,6 @@
 """The RL loop of Thinking Machines' tinker-cookbook."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.record import CheckpointFiles, Files, Knob, Phase, SampleFiles, Topic, Trainer
 
 TINKER = Trainer(

@@ -1,6 +1,6 @@
 """TRL. Scripts that are built on it, and Unsloth's, log as it does."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers import hugging_face
 from grpotop.trainers.record import (
     CheckpointFiles,

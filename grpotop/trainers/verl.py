@@ -1,6 +1,6 @@
 """verl."""
 
-from grpotop.terms import Role, Settings
+from grpotop.model.terms import Role, Settings
 from grpotop.trainers.record import (
     CheckpointFiles,
     ConsoleSyntax,

@@ -11,14 +11,14 @@ from textual.geometry import Size
 from textual.reactive import var
 from textual.widget import Widget
 
-from grpotop.sample_model import PATTERN_PREFIX, SampleRequest, StudyRequest
-from grpotop.series import Ints
+from grpotop.model.sample import PATTERN_PREFIX, SampleRequest, StudyRequest
+from grpotop.model.series import Ints
 from grpotop.tui import timeline
 from grpotop.tui.prompt import StepPrompt
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.key_groups import STEPS
-from grpotop.widgets.list_pane import ListPane
-from grpotop.widgets.pane import Pane
+from grpotop.widgets.panes.list_pane import ListPane
+from grpotop.widgets.panes.pane import Pane
 
 if TYPE_CHECKING:
     from grpotop.tui.dashboard import Dashboard

@@ -13,11 +13,11 @@ from grpotop.tui.views.base import ZoomedView
 from grpotop.tui.views.constants import without_constants
 from grpotop.tui.views.empty import no_rows
 from grpotop.tui.views.footnotes import footnotes
+from grpotop.widgets.chart.legend import Legend
 from grpotop.widgets.key_groups import CHARTS, MOVE, OPENS
-from grpotop.widgets.legend import Legend
 from grpotop.widgets.notice import NoticePanel
-from grpotop.widgets.pane import Pane
-from grpotop.widgets.panel_grid import Footnote, GridContent, PanelGrid
+from grpotop.widgets.panes.pane import Pane
+from grpotop.widgets.panes.panel_grid import Footnote, GridContent, PanelGrid
 
 
 class ChartView(ZoomedView):

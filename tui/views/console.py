@@ -8,17 +8,17 @@ from textual.binding import Binding
 
 from grpotop.analysis.summary import outcome_text, place_text, slurm_text
 from grpotop.formatting import count
-from grpotop.model import ConsoleFile, Run
-from grpotop.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
+from grpotop.model.run import ConsoleFile, Run
+from grpotop.model.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
 from grpotop.tui.prompt import SearchPrompt
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.key_groups import CONSOLE
-from grpotop.widgets.list_pane import ListPane, Rows
 from grpotop.widgets.palette import Palette
-from grpotop.widgets.pane import Pane
-from grpotop.widgets.text_pane import TextContent, TextPane
+from grpotop.widgets.panes.list_pane import ListPane, Rows
+from grpotop.widgets.panes.pane import Pane
+from grpotop.widgets.panes.text_pane import TextContent, TextPane
 
 _NEAR_THE_EDGE_ROWS = 100
 _COPIED_ROWS = 40

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from grpotop.memo import remembered
-from grpotop.series import Series
-from grpotop.widgets.chart import ChartPanel
-from grpotop.widgets.chart_spec import Chart
+from grpotop.model.series import Series
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart
 from grpotop.widgets.glyphs import SEVERITY, value_text
-from grpotop.widgets.panel_grid import Constant, GridContent
+from grpotop.widgets.panes.panel_grid import Constant, GridContent
 
 _LEAST_POINTS = 5
 

@@ -1,8 +1,8 @@
 """What stands in for charts when there are none."""
 
 from grpotop.analysis.summary import evidence_text, outcome_text
-from grpotop.model import Run
-from grpotop.snapshot import Snapshot
+from grpotop.model.run import Run
+from grpotop.model.snapshot import Snapshot
 from grpotop.trainers.hugging_face import NO_ROWS_ADVICE
 from grpotop.widgets.notice import NoticePanel
 

@@ -21,7 +21,7 @@ from grpotop.analysis.filters import run_matches
 from grpotop.analysis.seeds import seed_groups, setting_text
 from grpotop.analysis.significance import METHOD
 from grpotop.formatting import count, number
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.trainers.settings import short_name
 from grpotop.tui import marks, timeline
 from grpotop.tui.charts import evaluation_chart, metric_chart, role_chart
@@ -30,11 +30,11 @@ from grpotop.tui.views.group_table import GroupTable
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.key_groups import LISTS, MARKS, MARKS_ALL, MOVE, OPENS
-from grpotop.widgets.list_pane import Heading, Rows
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.panel_grid import Panel
+from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.panel_grid import Panel
+from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.run_list import RunList
-from grpotop.widgets.text_pane import TextContent
 
 _seed_groups = lru_cache(maxsize=2)(seed_groups)
 _compare = lru_cache(maxsize=2)(compare)

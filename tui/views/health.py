@@ -6,10 +6,10 @@ from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
-from grpotop.analysis.samples.text import SIGNALS
 from grpotop.analysis.summary import guesses_text, sampling_text, skipped_lines, span_text
-from grpotop.model import Finding, Health, Kind, Run
-from grpotop.series import Series
+from grpotop.model.run import Finding, Health, Kind, Run
+from grpotop.model.series import Series
+from grpotop.samples.text import SIGNALS
 from grpotop.tui import timeline
 from grpotop.tui.charts import metric_chart, reward_charts
 from grpotop.tui.view_data import ViewData
@@ -20,10 +20,10 @@ from grpotop.tui.views.time import TimeView
 from grpotop.widgets.cells import Line, paragraph, span
 from grpotop.widgets.glyphs import SEVERITY
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.list_pane import Rows
 from grpotop.widgets.palette import Palette
-from grpotop.widgets.panel_grid import Panel
-from grpotop.widgets.text_pane import TextContent
+from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.panel_grid import Panel
+from grpotop.widgets.panes.text_pane import TextContent
 
 
 class HealthView(ListAndTextView):

@@ -4,9 +4,9 @@ from textual.containers import Container
 
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import View
-from grpotop.widgets.list_pane import ListPane, Rows
-from grpotop.widgets.panel_grid import GridContent, Panel, PanelGrid
-from grpotop.widgets.text_pane import TextContent, TextPane
+from grpotop.widgets.panes.list_pane import ListPane, Rows
+from grpotop.widgets.panes.panel_grid import GridContent, Panel, PanelGrid
+from grpotop.widgets.panes.text_pane import TextContent, TextPane
 
 _LEAST_CHART_HEIGHT, _LEAST_SHARED_WIDTH = 7, 76
 

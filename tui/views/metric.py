@@ -1,14 +1,14 @@
 """View 5: the highlighted metric, large, with the pinned ones."""
 
 from grpotop.analysis.summary import matching_metrics
-from grpotop.series import Ints
+from grpotop.model.series import Ints
 from grpotop.tui.charts import metric_chart, present
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
 from grpotop.tui.views.footnotes import footnotes
 from grpotop.widgets.notice import NoticePanel
-from grpotop.widgets.pane import Pane
-from grpotop.widgets.panel_grid import Footnote, GridContent
+from grpotop.widgets.panes.pane import Pane
+from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 
 _MOST_CHARTS = 48
 _AS_TALL_AS_FITS = 1000

@@ -1,8 +1,8 @@
 """View 1: is it learning, and if not, why?"""
 
-from grpotop.metric_names import is_chart_band
-from grpotop.sample_model import DERIVED_PREFIX
-from grpotop.terms import Role
+from grpotop.interpret.vocabulary import is_chart_band
+from grpotop.model.sample import DERIVED_PREFIX
+from grpotop.model.terms import Role
 from grpotop.trainers import is_counter, is_evaluation
 from grpotop.trainers.hugging_face import EVAL_PREFIX, LOSS
 from grpotop.tui.charts import metric_chart, present, reward_charts, role_chart, role_charts
@@ -10,7 +10,7 @@ from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
 from grpotop.tui.views.footnotes import footnotes
 from grpotop.tui.views.rewards import components_panel
-from grpotop.widgets.panel_grid import Footnote, GridContent, Panel
+from grpotop.widgets.panes.panel_grid import Footnote, GridContent, Panel
 
 _FEWEST_CHARTS = 6
 

@@ -1,10 +1,10 @@
 """View 4: how the optimiser is faring."""
 
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.tui.charts import present, role_chart, role_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
-from grpotop.widgets.panel_grid import GridContent
+from grpotop.widgets.panes.panel_grid import GridContent
 
 
 class PolicyView(ChartView):

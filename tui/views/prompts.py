@@ -8,22 +8,22 @@ from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
-from grpotop.analysis.samples.prompts import MOST_PROMPTS
-from grpotop.analysis.samples.step import how_to_get_samples
 from grpotop.formatting import count, number
 from grpotop.memo import remembered
-from grpotop.sample_model import Fate, PromptHistory, SamplePage, SampleRequest, SampleSummary, StudyRequest
+from grpotop.model.sample import Fate, PromptHistory, SamplePage, SampleRequest, SampleSummary, StudyRequest
+from grpotop.samples.prompts import MOST_PROMPTS
+from grpotop.samples.step import how_to_get_samples
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, fitted, paragraph, span
-from grpotop.widgets.chart import ChartPanel
-from grpotop.widgets.chart_spec import Chart, Trace
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.glyphs import sparkline
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.list_pane import Heading, Rows
 from grpotop.widgets.palette import Palette
-from grpotop.widgets.panel_grid import Panel
-from grpotop.widgets.text_pane import TextContent
+from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.panel_grid import Panel
+from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.transcript import completion_lines, score_text
 
 _SPARK_CELLS = 10

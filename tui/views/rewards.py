@@ -2,12 +2,12 @@
 
 from grpotop.analysis.breakdown import breakdown
 from grpotop.memo import remembered
-from grpotop.terms import Role
+from grpotop.model.terms import Role
 from grpotop.tui.charts import metric_chart, present, reward_charts, role_chart, role_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
 from grpotop.widgets.breakdown import BreakdownPanel
-from grpotop.widgets.panel_grid import GridContent
+from grpotop.widgets.panes.panel_grid import GridContent
 
 _breakdown = remembered(breakdown)
 

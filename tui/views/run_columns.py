@@ -11,8 +11,8 @@ from grpotop.analysis.summary import age_text, done_text, step_text
 from grpotop.analysis.trend import Change, change, is_flat
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
-from grpotop.model import Kind, Run
-from grpotop.terms import Role, Setting
+from grpotop.model.run import Kind, Run
+from grpotop.model.terms import Role, Setting
 from grpotop.trainers.settings import short_name
 from grpotop.widgets.glyphs import STATE, value_text
 

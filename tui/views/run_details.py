@@ -5,7 +5,7 @@ from functools import lru_cache
 from rich.segment import Segment
 
 from grpotop.analysis.seeds import differing_settings, setting_text
-from grpotop.model import Run
+from grpotop.model.run import Run
 from grpotop.trainers.settings import is_listed
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.cells import Line, padded, paragraph, shortened, span

@@ -7,8 +7,8 @@ from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.analysis.filters import run_matches
-from grpotop.model import Run
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.terms import Role
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.run_columns import RunColumn, columns_for
@@ -16,10 +16,10 @@ from grpotop.tui.views.run_details import other_settings_lines, settings_lines, 
 from grpotop.widgets.cells import Line, padded, shortened, span
 from grpotop.widgets.glyphs import badge, sparkline, state_mark
 from grpotop.widgets.key_groups import LISTS, MARKS_ALL
-from grpotop.widgets.list_pane import Rows
 from grpotop.widgets.names import shortened_apart
+from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.run_list import RunList, mark_of
-from grpotop.widgets.text_pane import TextContent
 
 _BY_NAME = "run"
 _BADGE_CELLS = 4

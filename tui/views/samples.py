@@ -10,23 +10,23 @@ from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
-from grpotop.analysis.samples.patterns import Pattern, compiled
-from grpotop.analysis.samples.step import distinct_parts, how_to_get_samples, prompt_label
-from grpotop.analysis.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 from grpotop.collecting import grouped_by
 from grpotop.formatting import count
-from grpotop.model import Run
-from grpotop.sample_model import Sample, SamplePage, SampleRequest, StudyRequest
-from grpotop.series import EMPTY, Ints, Series
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.sample import Sample, SamplePage, SampleRequest, StudyRequest
+from grpotop.model.series import EMPTY, Ints, Series
+from grpotop.model.terms import Role
+from grpotop.samples.patterns import Pattern, compiled
+from grpotop.samples.step import distinct_parts, how_to_get_samples, prompt_label
+from grpotop.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, component_label, marked_paragraph, paragraph, span
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.list_pane import Heading, Rows
 from grpotop.widgets.palette import Palette
-from grpotop.widgets.text_pane import TextContent
+from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.transcript import match_style, score_text, transcript
 
 _NUMBER_CELLS = 10

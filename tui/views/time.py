@@ -12,17 +12,17 @@ from grpotop.analysis.timing import (
     unknown_timers,
 )
 from grpotop.memo import remembered
-from grpotop.model import Kind, Run
-from grpotop.series import Series
-from grpotop.terms import Role
+from grpotop.model.run import Kind, Run
+from grpotop.model.series import Series
+from grpotop.model.terms import Role
 from grpotop.tui.charts import present, role_chart, series_chart
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
 from grpotop.tui.views.footnotes import footnotes, remark
-from grpotop.widgets.chart import ChartPanel
-from grpotop.widgets.chart_spec import Chart, Trace
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.notice import NoticePanel
-from grpotop.widgets.panel_grid import Footnote, GridContent
+from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 from grpotop.widgets.phases import PhasesPanel
 
 

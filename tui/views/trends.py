@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from rich.segment import Segment
 from textual.binding import Binding
 
-from grpotop.analysis.samples.patterns import compiled
-from grpotop.analysis.samples.phrases import onset
-from grpotop.analysis.samples.step import coverage_text, how_to_get_samples
-from grpotop.analysis.samples.text import SIGNAL_NAMES, SIGNALS
 from grpotop.errors import UsageError
-from grpotop.sample_model import PATTERN_PREFIX, SampleSummary, StudyRequest, Trends
-from grpotop.series import EMPTY, Series
+from grpotop.model.sample import PATTERN_PREFIX, SampleSummary, StudyRequest, Trends
+from grpotop.model.series import EMPTY, Series
+from grpotop.samples.patterns import compiled
+from grpotop.samples.phrases import onset
+from grpotop.samples.step import coverage_text, how_to_get_samples
+from grpotop.samples.text import SIGNAL_NAMES, SIGNALS
 from grpotop.tui import timeline
 from grpotop.tui.prompt import SearchPrompt
 from grpotop.tui.view_data import ViewData
@@ -19,13 +19,13 @@ from grpotop.tui.views.base import ZoomedView
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.samples import Sought
 from grpotop.widgets.cells import Line, marked_paragraph, padded, paragraph, span
-from grpotop.widgets.chart import ChartPanel
-from grpotop.widgets.chart_spec import Chart, Trace
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.glyphs import sparkline
 from grpotop.widgets.key_groups import LISTS, MOVE, OPENS
-from grpotop.widgets.list_pane import Heading, Rows
-from grpotop.widgets.panel_grid import Panel
-from grpotop.widgets.text_pane import TextContent
+from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.panel_grid import Panel
+from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.transcript import match_style
 
 _CLEAR_ADVANTAGE = 0.2  # In standard deviations of a group's rewards. Our own choice.

@@ -8,9 +8,9 @@ from textual.binding import Binding
 from grpotop.analysis.checkpoints import Scored, ranking
 from grpotop.analysis.validation import trend_text, validation_score
 from grpotop.memo import remembered
-from grpotop.model import Run
-from grpotop.series import Series
-from grpotop.terms import Role
+from grpotop.model.run import Run
+from grpotop.model.series import Series
+from grpotop.model.terms import Role
 from grpotop.tui import timeline
 from grpotop.tui.charts import evaluation_chart, metric_chart, role_chart
 from grpotop.tui.view_data import ViewData
@@ -19,10 +19,10 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, padded, paragraph, span
 from grpotop.widgets.glyphs import sparkline, value_text
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.list_pane import Heading, Rows
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.panel_grid import Panel
-from grpotop.widgets.text_pane import TextContent
+from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.panel_grid import Panel
+from grpotop.widgets.panes.text_pane import TextContent
 
 _ranking = remembered(ranking)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from grpotop.analysis.checkpoints import last_before
 from grpotop.analysis.knobs import is_on, name_of, own_setting
-from grpotop.model import Cause, Finding, Run, Severity
-from grpotop.terms import Role
+from grpotop.model.run import Cause, Finding, Run, Severity
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob

@@ -8,8 +8,8 @@ from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, Track, most_telling
 from grpotop.analysis.health.windows import Episode, delayed, episodes, holds_now, trailing_mean
 from grpotop.formatting import number
-from grpotop.metric_names import names_a_penalty
-from grpotop.model import Kind, Severity
+from grpotop.interpret.vocabulary import names_a_penalty
+from grpotop.model.run import Kind, Severity
 
 
 def is_penalty(name: str, component: Track) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 
 from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.windows import Episode, holds_now, rise_scores, trailing_mean
-from grpotop.analysis.lengths import true_truncation
 from grpotop.analysis.trend import SIGNIFICANT, noise, tame, tenth
-from grpotop.model import Finding, Kind, Run, Severity
-from grpotop.series import Floats, Ints, Series
-from grpotop.terms import Role
+from grpotop.interpret.lengths import true_truncation
+from grpotop.model.run import Finding, Kind, Run, Severity
+from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.terms import Role
 
 _ROWS_AROUND = 30
 _CLEAR_SLOPE = 5  # Standard errors.

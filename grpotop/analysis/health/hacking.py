@@ -11,10 +11,10 @@ from grpotop.analysis.health.validation import declines, validation_tracks
 from grpotop.analysis.health.windows import Episode, turning_point
 from grpotop.analysis.knobs import name_of
 from grpotop.formatting import number, percent
-from grpotop.metric_names import names_form, names_the_outcome
-from grpotop.model import Kind, Run, Severity
-from grpotop.sample_model import Phrase
-from grpotop.terms import Role
+from grpotop.interpret.vocabulary import names_form, names_the_outcome
+from grpotop.model.run import Kind, Run, Severity
+from grpotop.model.sample import Phrase
+from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 # Both are our own choice.

@@ -26,11 +26,11 @@ from grpotop.analysis.health.windows import (
     turning_point,
 )
 from grpotop.analysis.knobs import name_of, own_setting
-from grpotop.analysis.lengths import length_cap
 from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
-from grpotop.model import Kind, Severity
-from grpotop.terms import Role
+from grpotop.interpret.lengths import length_cap
+from grpotop.model.run import Kind, Severity
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 

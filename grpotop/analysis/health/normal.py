@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from grpotop.analysis.summary import ZERO_CLIP
-from grpotop.model import Finding, Kind, Run, Severity
-from grpotop.terms import Role
+from grpotop.model.run import Finding, Kind, Run, Severity
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting

@@ -20,9 +20,9 @@ from grpotop.analysis.health.windows import (
 )
 from grpotop.analysis.trend import SIGNIFICANT, noise
 from grpotop.formatting import number
-from grpotop.model import Kind, Severity
-from grpotop.series import Floats, Mask
-from grpotop.terms import Role
+from grpotop.model.run import Kind, Severity
+from grpotop.model.series import Floats, Mask
+from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _COLLAPSE_WINDOWS = (3, 5, 10, 20, 40, 80)

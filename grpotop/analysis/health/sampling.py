@@ -17,8 +17,8 @@ from grpotop.analysis.health.windows import (
 )
 from grpotop.analysis.trend import change
 from grpotop.formatting import number
-from grpotop.model import Kind, Severity
-from grpotop.terms import Role
+from grpotop.model.run import Kind, Severity
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 

@@ -12,10 +12,10 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, from
 from grpotop.analysis.health.windows import Episode, episodes, holds_now, trailing_mean
 from grpotop.analysis.knobs import own_setting
 from grpotop.formatting import percent
-from grpotop.metric_names import names_the_outcome
-from grpotop.model import Kind, Run, Severity
-from grpotop.series import EMPTY, Ints, Mask, Series
-from grpotop.terms import Role
+from grpotop.interpret.vocabulary import names_the_outcome
+from grpotop.model.run import Kind, Run, Severity
+from grpotop.model.series import EMPTY, Ints, Mask, Series
+from grpotop.model.terms import Role
 from grpotop.trainers import is_evaluation, trainer_named
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import positive_setting, setting

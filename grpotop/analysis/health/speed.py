@@ -7,12 +7,12 @@ import numpy as np
 from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError, Track
 from grpotop.analysis.health.windows import Episode, turning_point
-from grpotop.analysis.roles import metrics_named
 from grpotop.analysis.timing import PAUSES, Timing, timing
 from grpotop.formatting import count, duration, number
-from grpotop.model import Finding, Kind, Run, Severity
-from grpotop.series import Floats, Series
-from grpotop.terms import Role
+from grpotop.interpret.roles import metrics_named
+from grpotop.model.run import Finding, Kind, Run, Severity
+from grpotop.model.series import Floats, Series
+from grpotop.model.terms import Role
 from grpotop.trainers import trainer_named
 
 _LEAST_ROWS, _WARM_UP_ROWS = 20, 2

@@ -9,9 +9,9 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, with
 from grpotop.analysis.health.windows import Episode, delayed, episodes, trailing_median
 from grpotop.analysis.knobs import name_of
 from grpotop.formatting import count, number
-from grpotop.model import Finding, Kind, Severity
-from grpotop.series import Floats, Series
-from grpotop.terms import Role
+from grpotop.model.run import Finding, Kind, Severity
+from grpotop.model.series import Floats, Series
+from grpotop.model.terms import Role
 from grpotop.trainers import listed
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting

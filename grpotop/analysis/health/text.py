@@ -6,8 +6,8 @@ from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, from_onset, most_telling
 from grpotop.analysis.health.windows import episodes, trailing_mean
 from grpotop.formatting import percent
-from grpotop.model import Kind, Severity
-from grpotop.terms import Role
+from grpotop.model.run import Kind, Severity
+from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _SIGNS = {

@@ -10,8 +10,8 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track
 from grpotop.analysis.health.windows import Episode, trailing_mean
 from grpotop.analysis.validation import score_noise
 from grpotop.formatting import number
-from grpotop.model import Kind, Severity
-from grpotop.terms import Role
+from grpotop.model.run import Kind, Severity
+from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _LEAST_POINTS = 3

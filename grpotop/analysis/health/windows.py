@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from grpotop.series import Floats, Mask
+from grpotop.model.series import Floats, Mask
 
 _ROWS_A_SORT = 4096  # Each window is copied to be sorted, so a long run is taken in parts.
 _ROWS_FOR_A_TURN = 2048

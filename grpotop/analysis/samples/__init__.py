@@ -1,1 +1,0 @@
-"""What a run's completions show: in one step, and across all."""

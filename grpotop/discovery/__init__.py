@@ -1,0 +1,1 @@
+"""Finds the files and folders that are worth reading."""

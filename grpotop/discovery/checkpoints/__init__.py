@@ -1,0 +1,1 @@
+"""Finds the checkpoints that a run has on disk."""

@@ -1,0 +1,41 @@
+"""Where a run keeps its samples and checkpoints."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from grpotop.formats.homes import WORKING_FOLDER_DEPTH
+from grpotop.model.run import Run
+
+
+def home_of(run: Run) -> Path:
+    """The folder in which its samples and checkpoints would be."""
+    folder = run.path if run.path.is_dir() else run.path.parent
+    return folder.parent if folder.name == "tensorboard" else folder
+
+
+def shares_its_folder(run: Run, other_runs: Collection[Path]) -> bool:
+    home = home_of(run)
+    return home != run.path and any(path.parent == home and path != run.path for path in other_runs)
+
+
+def working_folders(run: Run) -> list[Path]:
+    """Where its job may have been started, the nearest first."""
+    home = home_of(run)
+    return [home, *home.parents[:WORKING_FOLDER_DEPTH]]
+
+
+def own_working_folders(run: Run, other_runs: Collection[Path]) -> list[Path]:
+    """List those of its working folders that have no other run under them."""
+    others = [path for path in other_runs if path != run.path]
+    own = []
+    for folder in working_folders(run):
+        if any(path.is_relative_to(folder) for path in others):
+            break
+        own.append(folder)
+    return own
+
+
+def places_named(folder: str, run: Run) -> list[Path]:
+    """What a folder in its settings may stand for."""
+    return [Path(os.path.realpath(start / folder)) for start in working_folders(run)]

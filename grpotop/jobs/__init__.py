@@ -1,0 +1,1 @@
+"""Watches processes, Slurm and GPUs, and judges a run's state and ending."""

@@ -1,0 +1,68 @@
+"""A console's last lines, each without what launchers and progress bars put before it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from grpotop.console_text import LEADING_BAR, untagged, without_escapes
+from grpotop.model.run import Excerpt
+from grpotop.trainers import TRAINERS
+
+_MAX_LINE_BYTES = 16 << 10
+_GROUP_MARGIN = re.compile(r"^ +\| ")  # Of an ExceptionGroup.
+_FENCE = re.compile(r"```\w*$")
+_QUOTES = [
+    (re.compile(one.console.sample_start), re.compile(one.console.sample_end))
+    for one in TRAINERS
+    if one.console.sample_start
+]
+
+
+@dataclass(frozen=True)
+class ConsoleLine:
+    text: str
+    number: int
+    offset: int
+    speaker: str
+    rank: int | None
+    from_worker: bool
+    """These three are as in `console_text.Untagged`."""
+
+
+def console_lines(excerpts: Iterable[Excerpt]) -> list[ConsoleLine]:
+    """Leaves out the model's words: samples that a trainer prints between markers, and fenced code."""
+    lines: list[ConsoleLine] = []
+    quoting: dict[str, tuple[re.Pattern[str], list[ConsoleLine]]] = {}
+    for line in _all_lines(excerpts):
+        if line.speaker in quoting:
+            end, quoted = quoting[line.speaker]
+            quoted.append(line)
+            if end.match(line.text):
+                del quoting[line.speaker]
+        elif found := next((end for start, end in _QUOTES if start.match(line.text)), None):
+            quoting[line.speaker] = found, []
+        elif not line.speaker and _FENCE.match(line.text):
+            quoting[""] = _FENCE, []
+        else:
+            lines.append(line)
+    if "" in quoting:  # The job's own last lines may follow a sample that it never finished.
+        lines = sorted([*lines, *quoting[""][1]], key=lambda line: line.offset)
+    return lines
+
+
+def _all_lines(excerpts: Iterable[Excerpt]) -> Iterator[ConsoleLine]:
+    for excerpt in excerpts:
+        offset, number = excerpt.offset, excerpt.line
+        for raw in excerpt.data.splitlines(keepends=True):
+            if (line := _parsed(raw, number, offset)).text:
+                yield line
+            offset, number = offset + len(raw), number + raw.count(b"\n")
+
+
+def _parsed(raw: bytes, number: int, offset: int) -> ConsoleLine:
+    text = without_escapes(raw[:_MAX_LINE_BYTES].decode("utf-8-sig", "replace")).strip("\0")
+    if "%|" in text and (bar := LEADING_BAR.match(text)):
+        text = text[bar.end() :]
+    line = untagged(text)
+    text = _GROUP_MARGIN.sub("", line.text)
+    return ConsoleLine(text, number, offset, line.speaker, line.rank, line.from_worker)

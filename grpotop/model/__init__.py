@@ -1,0 +1,1 @@
+"""The immutable values that the rest of grpotop passes around. Threads share them freely."""

@@ -1,0 +1,76 @@
+"""What the monitor hands to a front end. Everything here is immutable."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from grpotop.model.run import Run
+from grpotop.model.sample import SamplePage
+
+
+@dataclass(frozen=True)
+class ConsoleRow:
+    """One line of a job's output, safe to show."""
+
+    offset: int
+    text: str
+    is_error: bool = False
+    is_metrics: bool = False
+    is_bar: bool = False
+
+
+@dataclass(frozen=True)
+class ConsoleRequest:
+    path: Path
+    offset: int | None = None
+    """The line to read round. None is the last."""
+    hides_metrics: bool = False
+    direction: int = 0
+    """If not 0, the line is the next one this way from `offset` that has `query`, or else an error."""
+    query: str = ""
+
+
+@dataclass(frozen=True)
+class ConsolePage:
+    """Some hundreds of lines of a job's output."""
+
+    request: ConsoleRequest
+    rows: tuple[ConsoleRow, ...] = ()
+    offset: int | None = None
+    """Of the line that was asked for. None if a search found nothing."""
+    size: int = 0
+    has_start: bool = True
+    has_end: bool = True
+    trouble: str | None = None
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    utilisation: float | None
+    memory_used: int | None
+    memory_total: int | None
+    pids: frozenset[int]
+    """The processes that use it, and their ancestors."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Everything that the monitor knows at one moment."""
+
+    runs: tuple[Run, ...] = ()
+    searched: tuple[Path, ...] = ()
+    settled: bool = False
+    """Whether the first search, and the first read of all that it found, are over."""
+    notices: tuple[str, ...] = ()
+    """Problems that belong to no run."""
+    gpus: tuple[Gpu, ...] = ()
+    samples: tuple[SamplePage, ...] = ()
+    """The answer to the latest request for samples."""
+    console: ConsolePage | None = None
+    errors: tuple[str, ...] = ()
+    """Faults of grpotop's own, which leave the rest incomplete or out of date."""
+
+    @cached_property
+    def runs_by_key(self) -> dict[str, Run]:
+        return {run.key: run for run in self.runs}

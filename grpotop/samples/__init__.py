@@ -1,0 +1,1 @@
+"""Finds, reads and sums up the completions that trainers dump."""

@@ -1,0 +1,1 @@
+"""Turns the rows of a dump into samples."""

@@ -1,0 +1,110 @@
+"""View 9, and the source that reads for it."""
+
+import os
+
+from grpotop.follow import files
+from grpotop.follow.console_pager import Console
+from grpotop.model.snapshot import ConsoleRequest
+from tests import writers
+from tests.driver import driving
+from tests.jobs.test_endings import OOM, SCORER, torchrun, traceback, training
+from tests.support import append, write
+
+
+def page_of(path, *words, **options):
+    console = Console()
+    console.request = ConsoleRequest(path, *words, **options)
+    while console.poll():
+        pass
+    return console.result
+
+
+def highlighted(screen):
+    return next((line for line in screen.splitlines() if line.startswith("┃▸")), "")
+
+
+def long_log(folder, ending=""):
+    noise = "".join(f"noise {number}\n" for number in range(40))
+    return write(
+        folder / "train.log", writers.trl_console(writers.grpo_rows(60), 100, noise=noise) + ending.encode()
+    )
+
+
+def test_bars_collapse_and_metrics_can_be_hidden(tmp_path):
+    path = write(tmp_path / "log", b"starting\n" + training() + b"\ndone\n")
+    assert [row.text[:5] for row in page_of(path).rows] == ["start", *["{'los"] * 6, "  6%|", "done"]
+    assert [row.text[:5] for row in page_of(path, hides_metrics=True).rows] == ["start", "  6%|", "done"]
+
+
+def test_a_huge_log_costs_only_the_lines_shown(tmp_path, monkeypatch):
+    path, sizes, pread = tmp_path / "log", [], os.pread
+    with path.open("wb") as file:
+        file.seek(5 << 30)
+        file.write(b"\n" + b"line\n" * 30_000 + b"last\n")
+    monkeypatch.setattr(files.os, "pread", lambda *words: sizes.append(len(data := pread(*words))) or data)
+    assert (page_of(path).rows[-1].text, sum(sizes) < 1 << 20) == ("last", True)
+
+
+def test_a_search_cannot_find_a_masked_key(tmp_path):
+    path = write(tmp_path / "log", b"first\napi_key=swordfish99\n")
+    assert [page_of(path, 0, direction=1, query=query).offset for query in ("API_key", "swordfish")] == [
+        6,
+        None,
+    ]
+
+
+async def test_it_opens_on_the_decisive_error_and_goes_between_errors(tmp_path):
+    long_log(tmp_path, SCORER + traceback(OOM) + torchrun(1) + "noise\n" * 900)
+    async with driving(tmp_path) as app:
+        assert "died at step 60/100: GPU out of memory" in app.screen
+        await app.press("9")
+        for keys, words in (
+            ("", "CUDA out of memory"),
+            ("e", "exitcode: 1"),
+            ("E", "CUDA"),
+            ("E", "Traceback"),
+            ("E", "no parse"),
+        ):
+            await app.press(keys)
+            await app.until(
+                lambda words=words: words in highlighted(app.screen) and "searching" not in app.screen
+            )
+        await app.press("c")
+        assert app.app.clipboard == "ValueError: no parse"
+
+
+async def test_it_follows_the_tail_until_the_user_moves(tmp_path):
+    path = long_log(tmp_path)
+    async with driving(tmp_path) as app:
+        await app.press("9")
+        append(path, b"news one\nnews two\n")
+        await app.until(lambda: "news two" in highlighted(app.screen))
+        await app.press("up")
+        append(path, b"news three\n" + training(61, 61))
+        await app.until("step 61/")
+        assert "news one" in highlighted(app.screen)
+        await app.press("end")
+        assert await app.until("news three")
+
+
+async def test_search_steps_and_paging_reach_beyond_what_is_loaded(tmp_path):
+    path = long_log(tmp_path)
+    path.write_bytes(b"a needle\n" + path.read_bytes())
+    async with driving(tmp_path) as app:
+        await app.press("9")
+        await app.until("noise 39")
+        await app.press("slash N e e d l e enter")
+        await app.until(lambda: "a needle" in highlighted(app.screen))
+        await app.press("g 3 0 enter")
+        await app.until(lambda: "| 30/100" in highlighted(app.screen))
+        await app.press("m")
+        await app.until(lambda: "{'loss'" not in app.screen)
+        for _ in range(400):
+            if "a needle" in await app.press("pageup"):
+                break
+        assert "a needle" in app.screen
+
+
+async def test_a_run_with_no_console_says_so(samples):
+    async with driving(samples / "icrm") as app:
+        assert "No console log is known" in await app.press("9 e m c enter down slash a enter n")

@@ -1,0 +1,154 @@
+"""Input as Textual does it: prompts, modal screens, the palette, pages and focus."""
+
+import threading
+
+import pytest
+from textual.screen import ModalScreen
+from textual.widgets import Input
+
+from grpotop.analysis.health import CHECKS
+from grpotop.model.run import Kind
+from grpotop.model.terms import Role
+from grpotop.tui import views
+from grpotop.tui.charts import present, role_chart
+from grpotop.tui.views.chart_view import ChartView
+from grpotop.widgets.panes.panel_grid import GridContent
+from tests import writers
+from tests.driver import driving
+from tests.jobs.test_jobs import trainer
+from tests.support import append, write
+
+
+def typed(text):
+    return " ".join(text)
+
+
+async def test_a_prompt_has_a_caret(samples):
+    async with driving(samples / "icrm") as app:
+        assert "Find: grad_norm" in await app.press(
+            f"slash {typed('grdnorm')} left left left left _ left left a"
+        )
+        assert "Metrics /grad_norm" in await app.press("enter")
+        assert "Metrics /" not in await app.press(f"slash {typed('loss')} ctrl+w")
+        assert "? help" in await app.press("escape")
+
+
+async def test_a_modal_screens_input_gets_the_keys(samples):
+    class Question(ModalScreen):
+        def compose(self):
+            yield Input()
+
+    async with driving(samples / "icrm") as app:
+        await app.app.push_screen(Question())
+        await app.press("")
+        await app.press("a 3 q")
+        assert app.app.screen.query_one(Input).value == "a3q"
+
+
+async def test_help_lies_over_the_dashboard(samples):
+    async with driving(samples / "icrm") as app:
+        assert "redraw the screen" in await app.press("question_mark")
+        assert app.app.screen.is_modal
+        assert "Metrics at" not in await app.press("left escape")
+        await app.press("question_mark 3")
+        assert await app.until("cap 1536")
+
+
+async def test_the_footer_shows_the_keys_that_work(samples):
+    async with driving(samples) as app:
+        footers = [(await app.press(key)).splitlines()[-1] for key in ("1", "tab", "6")]
+    assert [("s smooth" in one, "space compare" in one, "s sort" in one) for one in footers] == [
+        (True, False, False),
+        (True, True, False),
+        (False, False, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "hit", "result"),
+    [
+        ("lengths", "view    lengths", "Terminated length"),
+        ("bold", "run     [bold]run", " [bold]run  "),
+        ("grad_n", "metric  grad_norm", "╭ grad_norm"),
+        ("outliers", "action  clip outliers", "outliers clipped"),
+    ],
+)
+async def test_the_palette_finds_views_runs_metrics_and_actions(tmp_path, query, hit, result):
+    rows = [{**row, "completions/mean_terminated_length": 9} for row in writers.grpo_rows(9)]
+    write(tmp_path / "[bold]run/metrics.jsonl", writers.json_lines(rows), age_seconds=9000)
+    write(tmp_path / "new/metrics.jsonl", writers.json_lines(rows))
+    async with driving(tmp_path) as app:
+        await app.press(f"ctrl+p {typed(query)}")
+        await app.until(lambda: hit in app.screen and "view    policy" not in app.screen)
+        await app.press("enter")
+        assert await app.until(lambda: app.app.screen is app.dashboard and result in app.screen)
+
+
+async def test_a_second_class_on_a_key_is_a_second_page(samples, monkeypatch):
+    class LossPage(ChartView):
+        KEY, PAGE = "4", "just-loss"
+
+        def charts(self, data):
+            return GridContent(present([role_chart(data, Role.LOSS)]))
+
+    monkeypatch.setattr(views, "VIEWS", [*views.VIEWS, LossPage])
+    async with driving(samples / "icrm") as app:
+        assert "▸policy  just-loss" in await app.press("4")
+        screen = await app.press("4")
+        assert (" policy ▸just-loss" in screen, "╭ Grad norm" in screen) == (True, False)
+        assert "▸just-loss" in await app.press("1 4")
+        assert "▸policy" in await app.press("4")
+    async with driving(samples / "icrm", first_view=views.page_named("just-loss")) as app:
+        assert "▸just-loss" in app.screen
+
+
+async def test_keys_move_in_the_picker_while_it_is_hidden(samples):
+    async with driving(samples / "icrm", size=(80, 24)) as app:
+        assert "Metrics" not in app.screen
+        assert "╭ reward_std" in await app.press("down")
+        assert "╭ reward " in await app.press("b up")
+        assert "Metrics" not in app.screen
+
+
+async def test_the_last_run_may_vanish_under_a_prompt(tmp_path):
+    with trainer(tmp_path, "--output_dir=out") as process:
+        async with driving(tmp_path) as app:
+            await app.until("Nothing logged yet")
+            await app.press("slash a")
+            process.kill()
+            await app.until(lambda: "● live" not in app.screen)
+            assert "q quit" in await app.press("escape down escape")
+
+
+async def test_settings_are_saved_off_the_apps_thread(samples, monkeypatch):
+    threads = []
+    monkeypatch.setattr("grpotop.preferences._write", lambda **_: threads.append(threading.current_thread()))
+    async with driving(samples / "icrm") as app:
+        await app.press("t space")
+    assert (len(threads), threading.current_thread() in threads) == (2, False)
+
+
+async def test_a_dead_monitor_is_told_and_nothing_stays_live(tmp_path, monkeypatch):
+    path = write(tmp_path / "metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
+    async with driving(tmp_path) as app:
+        append(path, writers.json_lines(writers.grpo_rows(6, 6)))
+        await app.until("● live")
+        monkeypatch.setattr("grpotop.runs.store.assemble", lambda *_: 1 / 0)
+        append(path, writers.json_lines(writers.grpo_rows(7, 7)))
+        screen = await app.until("the monitor thread stopped: ZeroDivisionError")
+        assert "live" not in screen.splitlines()[0]
+
+
+async def test_a_check_that_raises_is_told(samples, monkeypatch):
+    monkeypatch.setitem(CHECKS, Kind.KL_BLOWUP, lambda evidence: {}["oops"])
+    async with driving(samples / "icrm") as app:
+        assert "the kl_blowup check failed: KeyError('oops')" in app.screen
+        assert "Failed, by a fault" in await app.press("7")
+
+
+async def test_a_redraw_does_not_undo_what_was_just_typed_in_a_filter(samples):
+    async with driving(samples) as app:
+        app.dashboard.redraw()
+        app.dashboard.run_list.apply_filter("tri")
+        await app.press("x")
+        assert app.dashboard.choices.run_filter == "tri"

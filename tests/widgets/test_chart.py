@@ -1,0 +1,117 @@
+import random
+
+import numpy as np
+import pytest
+
+from grpotop.analysis.smoothing import smoothed
+from grpotop.model.series import Series
+from grpotop.widgets.cells import shortened, width_of
+from grpotop.widgets.chart.axes import linear_scale, x_ticks
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart, ChartOptions, Level, Trace
+from grpotop.widgets.glyphs import sparkline
+from grpotop.widgets.palette import Depth, palette_for
+
+POOLS = [
+    [0.0],
+    [7.0],
+    [np.nan],
+    [1.0, np.nan, np.inf, -np.inf],
+    [1e300, -1e300, 1e-300],
+    [1.7e308, -1.7e308],
+    [1e-320, 0.0],
+    [1.0, 1 + 1e-15],
+    [-3.0, 0.5, 2.0],
+]
+
+
+def series(values):
+    return Series(np.arange(1, len(values) + 1), np.array(values, float))
+
+
+def text(values, cursor=None, **options):
+    panel = ChartPanel(
+        Chart("m", (Trace("", series(values), 0),)), ChartOptions(0, len(values), **options), cursor
+    )
+    return [
+        "".join(segment.text for segment in line)
+        for line in panel.draw(50, 12, palette_for("dark", Depth.NONE))
+    ]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_any_series_fits_any_size(seed):
+    rng = random.Random(seed)
+    sizes = [(width, height) for width in range(4, 16) for height in range(2, 7)]
+    sizes += [(rng.randint(16, 250), rng.randint(2, 70)) for _ in range(200)]
+    for width, height in sizes:
+        rows = rng.choice([0, 1, 2, 9, 300])
+        clock = series(np.cumsum(rng.choices([0, 1, 900], k=rows)))
+        traces = tuple(
+            Trace("x", series(rng.choices(rng.choice(POOLS), k=rows)), index, clock, "a")
+            for index in range(rng.randint(1, 3))
+        )
+        level = rng.choice([None, Level(512, "cap", "cap", True)])
+        chart = Chart("title", traces, rng.random() < 0.5, rng.random() < 0.7, level, restarts=(2,))
+        options = ChartOptions(
+            rng.choice([0, 5]),
+            rng.choice([5, 300]),
+            rng.choice([0, 1, 3]),
+            *(rng.random() < 0.3 for _ in range(4)),
+        )
+        panel = ChartPanel(chart, options, rng.choice([None, 1, 99]))
+        palette = palette_for("dark", rng.choice(list(Depth)))
+        assert [width_of(line) for line in panel.draw(width, height, palette)] == [width] * height
+        assert len(sparkline(traces[0].series, width)) == width
+
+
+def test_a_one_step_spike_in_a_million_is_drawn():
+    values = np.ones(1_000_000)
+    values[654_321] = 61.9
+    lines = text(values)
+    assert "peak 61.9 at 654322" in lines[0]
+    assert lines[1][6:-1].strip()
+    palette = palette_for("dark", Depth.TRUE_COLOUR)
+    top_row = ChartPanel(Chart("m", (Trace("", series(values), 0),)), ChartOptions(0, 10**6)).draw(
+        50, 12, palette
+    )[1]
+    assert palette.shades[0].lower() in {segment.style.bgcolor.name for segment in top_row}
+
+
+def test_marks_for_what_cannot_be_drawn():
+    values = [1, 2] * 20 + [500] + [1, 2] * 20
+    assert "▲" in text(values, clip_outliers=True)[1]
+    assert "×" in text([1, 2, np.nan, 3])[1]
+    assert "▼" in text([1, 0, 100], log=True)[-2]
+
+
+def test_the_title_has_the_logged_value_and_never_a_smoothed_one():
+    values = [0, 1] * 30 + [0.123456]
+    assert "m 0.1235" in text(values)[0]
+    assert "m 1 " in text(values, cursor=2)[0]
+    assert "not logged" in text(values, cursor=0)[0]
+
+
+def test_smoothing_keeps_up_with_a_trend_and_ignores_a_spike():
+    x = np.arange(200.0)
+    noisy = x / 200 + np.random.default_rng(0).normal(0, 0.05, 200)
+    noisy[100] = 30
+    assert np.abs(smoothed(x, noisy, 1) - x / 200).max() < 0.08
+    assert smoothed(x, x / 200, 1) == pytest.approx(x / 200)
+
+
+def test_ticks_are_round():
+    assert [label for _, label in linear_scale(0.013, 0.58, 8, as_percent=True).ticks] == [
+        "0%",
+        "20%",
+        "40%",
+        "60%",
+    ]
+    assert [label for _, label in linear_scale(0, 1e-6, 4).ticks] == ["0", "5e-7", "1e-6"]
+    assert [label for _, label in x_ticks(0, 3, 200, as_time=False)] == ["0", "1", "2", "3"]
+
+
+def test_long_names_keep_their_distinguishing_end():
+    assert shortened("rewards/some_function/mean", 22) == "…/some_function/mean"
+    assert shortened("qwen-7b-grpo-lr1e-6-seed42", 13).endswith("seed42")

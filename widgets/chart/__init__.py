@@ -1,0 +1,1 @@
+"""Draws one chart: its axes, lines, bands and legend."""

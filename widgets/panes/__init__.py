@@ -1,0 +1,1 @@
+"""The boxes that hold lists, text and grids of charts."""
