@@ -8,7 +8,7 @@ from textual.events import Key
 
 from grpotop.tui.app import Grpotop
 from grpotop.tui.choices import Choices
-from grpotop.widgets.palette import Depth
+from grpotop.widgets.theme.palette import Depth
 from tests.support import live_monitor
 
 

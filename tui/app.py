@@ -1,16 +1,12 @@
 """The Textual app: its theme, its link to the monitor, and the keys that work on every screen."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from textual.app import App
 from textual.binding import Binding
-from textual.events import AppBlur
 from textual.filter import LineFilter, NoColor
 from textual.message import Message
-from textual.message_pump import MessagePump
 
 from grpotop.analysis.events import EventKind, EventTracker
 from grpotop.config import THEMES
@@ -20,25 +16,23 @@ from grpotop.monitor import Monitor
 from grpotop.tui.choices import Choices
 from grpotop.tui.command_palette import CommandProvider
 from grpotop.tui.dashboard import Dashboard
-from grpotop.tui.driver import TerminalDriver
 from grpotop.tui.help import HelpScreen
 from grpotop.tui.key_table import HelpRow, help_sections
 from grpotop.tui.views import VIEWS
 from grpotop.tui.views.base import View
-from grpotop.widgets.ascii import AsciiFilter
 from grpotop.widgets.key_groups import APP
 from grpotop.widgets.metric_picker import MetricPicker
-from grpotop.widgets.palette import Depth, Palette, palette_for, theme_for
 from grpotop.widgets.run_list import RunList
-
-_LONGEST_KEY_SECONDS = 5
+from grpotop.widgets.textual_internals import PacedApp
+from grpotop.widgets.theme.ascii import AsciiFilter
+from grpotop.widgets.theme.palette import Depth, Palette, palette_for, theme_for
 
 
 class SnapshotPublished(Message):
     """It carries nothing: the app takes the newest snapshot, so a backlog cannot form."""
 
 
-class Grpotop(App[None], inherit_bindings=False):
+class Grpotop(PacedApp, inherit_bindings=False):
     CSS_PATH = Path(__file__).with_name("app.tcss")
     COMMANDS = {CommandProvider}
     ALLOW_SELECT = False
@@ -69,7 +63,7 @@ class Grpotop(App[None], inherit_bindings=False):
             self._line_filters.append(NoColor())
         if ascii_only:
             self._line_filters.append(AsciiFilter())
-        super().__init__(driver_class=TerminalDriver)
+        super().__init__()
         self.monitor, self._depth, self._ascii_only = monitor, depth, ascii_only
         self.dashboard = Dashboard(monitor, choices, first_view, clock)
         self._events = EventTracker(time.time())
@@ -103,13 +97,7 @@ class Grpotop(App[None], inherit_bindings=False):
         """Wait until the key that was last sent, and all the messages that it caused, have been handled."""
         self.monitor.pause()
         self.dashboard.keep_selection()
-        idle_rounds = 0
-        while idle_rounds < 2:  # A handler that is under way shows in no queue, so one round could miss it.
-            for pump in (self, self.dashboard):
-                if not await _reach_end_of_queue(pump):
-                    return
-            nodes = [self, *self.screen.walk_children(with_self=True)]
-            idle_rounds = 0 if any(node.message_queue_size for node in nodes) else idle_rounds + 1
+        await super().finish_key()
         self.call_after_refresh(self.monitor.resume)
 
     def on_snapshot_published(self) -> None:
@@ -130,10 +118,6 @@ class Grpotop(App[None], inherit_bindings=False):
         for text in news:
             self.notify(printable(text), severity="error", timeout=20, markup=False)
 
-    def on_app_blur(self, event: AppBlur) -> None:
-        """Textual would drop the focus while the user is in another pane, and the layout depends on it."""
-        event.prevent_default()
-
     def action_next_theme(self) -> None:
         self.theme = THEMES[(THEMES.index(self.theme) + 1) % len(THEMES)]
         self.monitor.saver.save_theme(self.theme)
@@ -143,11 +127,3 @@ class Grpotop(App[None], inherit_bindings=False):
 
     async def action_help(self) -> None:
         await self.push_screen(HelpScreen(self.help_sections()))
-
-
-async def _reach_end_of_queue(pump: MessagePump) -> bool:
-    """False if the pump does not get there, as when the app is ending."""
-    reached = asyncio.get_running_loop().create_future()
-    if pump.call_later(lambda: reached.set_result(None)):
-        await asyncio.wait([reached], timeout=_LONGEST_KEY_SECONDS)
-    return reached.done()

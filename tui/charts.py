@@ -20,8 +20,8 @@ from grpotop.trainers import is_evaluation
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Level, Trace
-from grpotop.widgets.glyphs import tag
-from grpotop.widgets.metric_styles import ROLE_STYLES, style_of
+from grpotop.widgets.theme.glyphs import tag
+from grpotop.widgets.theme.metric_styles import ROLE_STYLES, style_of
 
 _CAPPED_ROLES = (Role.LENGTH, Role.LENGTH_MAX, Role.TERMINATED)
 _elapsed = remembered(elapsed_seconds)

@@ -12,8 +12,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Horizontal, VerticalGroup
 from textual.reactive import var
-from textual.screen import Screen
-from textual.widget import Widget
 from textual.widgets import ContentSwitcher
 
 from grpotop.analysis.events import successors
@@ -42,6 +40,7 @@ from grpotop.widgets.metric_picker import MetricPicker
 from grpotop.widgets.panes.list_pane import ListPane
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.run_list import RunList
+from grpotop.widgets.textual_internals import QuietFocusScreen
 
 # After this long, or at the first key, a run that turns up no longer takes the selection.
 _CHOOSING_SECONDS = 10.0
@@ -55,7 +54,7 @@ _VIEW_BINDINGS = [
 ]
 
 
-class Dashboard(Screen[None], inherit_bindings=False):
+class Dashboard(QuietFocusScreen, inherit_bindings=False):
     AUTO_FOCUS = ""
     BINDINGS = [
         Binding("left_square_bracket", "next_run(-1)", "run", tooltip="previous, next run", group=MOVE),
@@ -77,7 +76,6 @@ class Dashboard(Screen[None], inherit_bindings=False):
         Binding("escape", "back", tooltip="back: one level at a time", group=APP),
     ]
 
-    focused = var[Widget | None](None, init=False)  # Textual's own repaints the screen at each change.
     choices = var(Choices(), init=False)
     full_screen = var(False, init=False)
 

@@ -11,9 +11,9 @@ from grpotop.tui.bars import KeyHints
 from grpotop.tui.key_table import HelpRow
 from grpotop.tui.views import first_pages, pages_of
 from grpotop.widgets.cells import Line, fitted, side_by_side
-from grpotop.widgets.glyphs import SEVERITY, STATE
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
+from grpotop.widgets.theme.glyphs import SEVERITY, STATE
+from grpotop.widgets.theme.palette import Palette
 
 _LABEL_CELLS, _COLUMN_CELLS = 17, 68
 _SYMBOLS = {

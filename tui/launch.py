@@ -66,7 +66,7 @@ def _run(monitor: Monitor, options: argparse.Namespace, config: Config, *, once:
     from grpotop.tui.app import Grpotop
     from grpotop.tui.views import page_named
     from grpotop.tui.views.metric import MetricView
-    from grpotop.widgets.palette import Depth
+    from grpotop.widgets.theme.palette import Depth
 
     if not once:
         # Textual would believe these over the terminal, and ignore resizing.

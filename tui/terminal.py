@@ -19,8 +19,8 @@ from grpotop.tui.app import Grpotop
 from grpotop.tui.bars import KeyHints
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line
-from grpotop.widgets.palette import Depth
 from grpotop.widgets.patching import filtered
+from grpotop.widgets.theme.palette import Depth
 
 _DEPTHS = {"truecolor": Depth.TRUE_COLOUR, "256": Depth.COLOURS_256, "standard": Depth.COLOURS_16}
 _PIPED_SIZE = (160, 45)

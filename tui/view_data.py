@@ -16,7 +16,7 @@ from grpotop.tui.choices import Choices
 from grpotop.tui.marks import free_slot
 from grpotop.widgets.chart.axes import round_step
 from grpotop.widgets.chart.spec import ChartOptions
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.palette import Palette
 
 _NO_RUN = Run("", "", Path())
 

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Protocol, cast
 
 from textual.geometry import Region, Size
-from textual.reactive import var
 from textual.strip import Strip
-from textual.widget import Widget
 
 from grpotop.widgets.cells import Line, fitted
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.patching import patch
+from grpotop.widgets.textual_internals import UnscrolledWidget
+from grpotop.widgets.theme.palette import Palette
 
 Painter = Callable[[int, int], list[Line]]
 """Draws for a width and a height."""
@@ -21,11 +20,10 @@ class HasPalette(Protocol):
     def palette(self) -> Palette: ...
 
 
-class Canvas(Widget):
+class Canvas(UnscrolledWidget):
     """Lines of cells. When they are painted again, only what differs is sent to the terminal."""
 
     ALLOW_SELECT = False
-    virtual_size = var(Size())  # It never scrolls, and Textual's own would repaint it after each layout.
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)

@@ -11,7 +11,7 @@ from rich.style import Style
 from rich.text import Text
 
 from grpotop.formatting import printable
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.palette import Palette
 
 Line = list[Segment]
 _NARROW = re.compile("[ -~×…↑↓\u2500-\u25cf\u2800-\u28ff]*")

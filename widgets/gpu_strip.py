@@ -6,8 +6,8 @@ from rich.segment import Segment
 
 from grpotop.model.snapshot import Gpu
 from grpotop.widgets.cells import Line, width_of
-from grpotop.widgets.glyphs import meter
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import meter
+from grpotop.widgets.theme.palette import Palette
 
 _GIB = 1 << 30
 

@@ -6,8 +6,8 @@ from grpotop.analysis.summary import age_text, done_text, outcome_text, place_te
 from grpotop.formatting import count, duration, number
 from grpotop.model.run import Cause, Ending, Run, Severity
 from grpotop.widgets.cells import Line, shortened, span, spread, width_of
-from grpotop.widgets.glyphs import SEVERITY, STATE, badge, meter, state_mark
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import SEVERITY, STATE, badge, meter, state_mark
+from grpotop.widgets.theme.palette import Palette
 
 
 def header(run: Run, now: float, width: int, palette: Palette) -> Line:

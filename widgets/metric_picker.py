@@ -14,11 +14,11 @@ from grpotop.model.terms import Role
 from grpotop.trainers import is_evaluation, related_role, topic_of, trainer_named
 from grpotop.trainers.record import Topic
 from grpotop.widgets.cells import Line, padded, span, without_reward_ending
-from grpotop.widgets.glyphs import sparkline, value_text
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.metric_styles import style_of
 from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.panes.list_pane import Heading, ListPane, Rows
+from grpotop.widgets.theme.glyphs import sparkline, value_text
+from grpotop.widgets.theme.metric_styles import style_of
 
 _GROUPS = {
     "Rewards": (Role.REWARD, Role.EVAL_REWARD, Role.REWARD_STD, Role.ZERO_STD),

@@ -16,6 +16,7 @@ from textual.widget import Widget
 
 from grpotop.collecting import shared_length
 from grpotop.widgets.cells import Line, cells_in
+from grpotop.widgets.textual_internals import terminal_writer
 
 
 class _Patch(NamedTuple):
@@ -42,14 +43,15 @@ def patch(widget: Widget, before: list[Line], after: list[Line]) -> None:
     patches = [found for y, (old, new) in rows if old != new for found in _patches(old, new, y)]
     if not patches:
         return
-    app, driver = widget.app, widget.app._driver
-    if not driver or not app.is_running or app.is_headless or _is_covered(widget):
+    app = widget.app
+    write = terminal_writer(app)
+    if write is None or _is_covered(widget):
         widget.refresh()
         return
     left, top = widget.region.offset
     on_screen = (_Patch(left + x, top + y, filtered(widget, segments)) for x, y, segments in patches)
     colours = _COLOUR_SYSTEMS.get(app.console.color_system or "", ColorSystem.STANDARD)
-    driver.write(_escape_sequences(on_screen, colours))
+    write(_escape_sequences(on_screen, colours))
 
 
 def filtered(widget: Widget, line: Line) -> Line:

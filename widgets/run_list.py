@@ -13,11 +13,11 @@ from grpotop.formatting import number
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.widgets.cells import Line, cells_in, padded, shortened, span
-from grpotop.widgets.glyphs import badge, state_mark, tag
 from grpotop.widgets.key_groups import MARKS, MOVE, OPENS
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.list_pane import ListPane, Rows
+from grpotop.widgets.theme.glyphs import badge, state_mark, tag
+from grpotop.widgets.theme.palette import Palette
 
 _STRIP_NAME_CELLS = 24
 _LEAST_WIDTH_FOR_REWARD = 140  # Of the terminal.

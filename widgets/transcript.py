@@ -11,8 +11,8 @@ from grpotop.model.sample import Sample, Turn
 from grpotop.samples.patterns import Pattern
 from grpotop.samples.step import spoken_prompt
 from grpotop.widgets.cells import Line, marked_paragraph, paragraph, span
-from grpotop.widgets.glyphs import value_text
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import value_text
+from grpotop.widgets.theme.palette import Palette
 
 _FOLDED_LINES = 8
 _MOST_CHARACTERS = 60_000  # Of one turn. Wrapping more would hold up the keys.

@@ -8,7 +8,7 @@ import pynvml
 from grpotop.jobs.gpus import Gpus
 from grpotop.widgets.cells import width_of
 from grpotop.widgets.gpu_strip import gpu_strip
-from grpotop.widgets.palette import Depth, palette_for
+from grpotop.widgets.theme.palette import Depth, palette_for
 from tests.driver import driving
 
 

@@ -9,8 +9,8 @@ from grpotop.widgets.cells import shortened, width_of
 from grpotop.widgets.chart.axes import linear_scale, x_ticks
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Level, Trace
-from grpotop.widgets.glyphs import sparkline
-from grpotop.widgets.palette import Depth, palette_for
+from grpotop.widgets.theme.glyphs import sparkline
+from grpotop.widgets.theme.palette import Depth, palette_for
 
 POOLS = [
     [0.0],

@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual.binding import Binding
-from textual.containers import Container
-from textual.geometry import Size
-from textual.reactive import var
 from textual.widget import Widget
 
 from grpotop.model.sample import PATTERN_PREFIX, SampleRequest, StudyRequest
@@ -19,12 +16,13 @@ from grpotop.tui.view_data import ViewData
 from grpotop.widgets.key_groups import STEPS
 from grpotop.widgets.panes.list_pane import ListPane
 from grpotop.widgets.panes.pane import Pane
+from grpotop.widgets.textual_internals import UnscrolledContainer
 
 if TYPE_CHECKING:
     from grpotop.tui.dashboard import Dashboard
 
 
-class View(Container):
+class View(UnscrolledContainer):
     """One page of one view. It is mounted when it is first opened, and keeps its state from then on."""
 
     KEY: ClassVar[str]
@@ -36,8 +34,6 @@ class View(Container):
     """The least width of terminal at which the sidebar shows unasked. None where the view lists the runs."""
     SHOWS_AGES: ClassVar[bool] = False
     """Whether it must be drawn again as time passes."""
-
-    virtual_size = var(Size())  # As for a canvas.
 
     def __init__(self, *own_panes: Pane, children: Sequence[Widget] = ()) -> None:
         """`children` hold the panes, where those are not simply one above the other."""

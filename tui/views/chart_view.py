@@ -15,7 +15,7 @@ from grpotop.tui.views.empty import no_rows
 from grpotop.tui.views.footnotes import footnotes
 from grpotop.widgets.chart.legend import Legend
 from grpotop.widgets.key_groups import CHARTS, MOVE, OPENS
-from grpotop.widgets.notice import NoticePanel
+from grpotop.widgets.panels.notice import NoticePanel
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent, PanelGrid
 

@@ -15,10 +15,10 @@ from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.key_groups import CONSOLE
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.list_pane import ListPane, Rows
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
+from grpotop.widgets.theme.palette import Palette
 
 _NEAR_THE_EDGE_ROWS = 100
 _COPIED_ROWS = 40

@@ -6,8 +6,8 @@ from grpotop.memo import remembered
 from grpotop.model.series import Series
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart
-from grpotop.widgets.glyphs import SEVERITY, value_text
 from grpotop.widgets.panes.panel_grid import Constant, GridContent
+from grpotop.widgets.theme.glyphs import SEVERITY, value_text
 
 _LEAST_POINTS = 5
 

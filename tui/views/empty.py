@@ -4,7 +4,7 @@ from grpotop.analysis.summary import evidence_text, outcome_text
 from grpotop.model.run import Run
 from grpotop.model.snapshot import Snapshot
 from grpotop.trainers.hugging_face import NO_ROWS_ADVICE
-from grpotop.widgets.notice import NoticePanel
+from grpotop.widgets.panels.notice import NoticePanel
 
 
 def no_runs(snapshot: Snapshot) -> NoticePanel:

@@ -8,9 +8,9 @@ from grpotop.analysis.progress import next_checkpoint
 from grpotop.formatting import count, duration
 from grpotop.model.run import Finding, Kind, Run, State
 from grpotop.tui.view_data import ViewData
-from grpotop.widgets.glyphs import SEVERITY
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.panel_grid import Footnote
+from grpotop.widgets.theme.glyphs import SEVERITY
+from grpotop.widgets.theme.palette import Palette
 
 _CALLBACK_FIX = "callbacks=[grpotop.GrpotopCallback()]"
 _LONGEST_SAVE_GAP_SECONDS = 24 * 3600  # Our own choice.

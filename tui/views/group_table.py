@@ -11,10 +11,10 @@ from grpotop.analysis.seeds import setting_text
 from grpotop.trainers.settings import short_name
 from grpotop.tui.marks import Marks
 from grpotop.widgets.cells import Line, fitted, padded, shortened, span, width_of
-from grpotop.widgets.glyphs import SEVERITY
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.run_list import mark_of
+from grpotop.widgets.theme.glyphs import SEVERITY
+from grpotop.widgets.theme.palette import Palette
 
 _NAME_CELLS, _SETTING_CELLS, _FINDING_CELLS = 48, 24, 24
 _LEAST_VERDICT_CELLS = 9

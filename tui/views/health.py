@@ -18,12 +18,12 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.samples import Sought
 from grpotop.tui.views.time import TimeView
 from grpotop.widgets.cells import Line, paragraph, span
-from grpotop.widgets.glyphs import SEVERITY
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.list_pane import Rows
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.theme.glyphs import SEVERITY
+from grpotop.widgets.theme.palette import Palette
 
 
 class HealthView(ListAndTextView):

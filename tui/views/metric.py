@@ -6,7 +6,7 @@ from grpotop.tui.charts import metric_chart, present
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
 from grpotop.tui.views.footnotes import footnotes
-from grpotop.widgets.notice import NoticePanel
+from grpotop.widgets.panels.notice import NoticePanel
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 

@@ -18,12 +18,12 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, fitted, paragraph, span
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
-from grpotop.widgets.glyphs import sparkline
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.list_pane import Heading, Rows
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.theme.glyphs import sparkline
+from grpotop.widgets.theme.palette import Palette
 from grpotop.widgets.transcript import completion_lines, score_text
 
 _SPARK_CELLS = 10

@@ -6,7 +6,7 @@ from grpotop.model.terms import Role
 from grpotop.tui.charts import metric_chart, present, reward_charts, role_chart, role_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
-from grpotop.widgets.breakdown import BreakdownPanel
+from grpotop.widgets.panels.breakdown import BreakdownPanel
 from grpotop.widgets.panes.panel_grid import GridContent
 
 _breakdown = remembered(breakdown)

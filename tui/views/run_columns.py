@@ -14,7 +14,7 @@ from grpotop.memo import remembered
 from grpotop.model.run import Kind, Run
 from grpotop.model.terms import Role, Setting
 from grpotop.trainers.settings import short_name
-from grpotop.widgets.glyphs import STATE, value_text
+from grpotop.widgets.theme.glyphs import STATE, value_text
 
 _WIDEST_CELLS, _FIRST_SETTINGS = 20, 3
 _IMPORTANCE = {REWARD: 100, EVALUATION: 70}

@@ -10,7 +10,7 @@ from grpotop.trainers.settings import is_listed
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.cells import Line, padded, paragraph, shortened, span
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.palette import Palette
 
 _differing = lru_cache(maxsize=4)(differing_settings)
 

@@ -14,12 +14,12 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.run_columns import RunColumn, columns_for
 from grpotop.tui.views.run_details import other_settings_lines, settings_lines, source_lines
 from grpotop.widgets.cells import Line, padded, shortened, span
-from grpotop.widgets.glyphs import badge, sparkline, state_mark
 from grpotop.widgets.key_groups import LISTS, MARKS_ALL
 from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.panes.list_pane import Rows
 from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.run_list import RunList, mark_of
+from grpotop.widgets.theme.glyphs import badge, sparkline, state_mark
 
 _BY_NAME = "run"
 _BADGE_CELLS = 4

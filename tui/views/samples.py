@@ -24,9 +24,9 @@ from grpotop.tui.views.base import SteppedView
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, component_label, marked_paragraph, paragraph, span
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.list_pane import Heading, Rows
 from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.theme.palette import Palette
 from grpotop.widgets.transcript import match_style, score_text, transcript
 
 _NUMBER_CELLS = 10

@@ -21,9 +21,9 @@ from grpotop.tui.views.chart_view import ChartView
 from grpotop.tui.views.footnotes import footnotes, remark
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
-from grpotop.widgets.notice import NoticePanel
+from grpotop.widgets.panels.notice import NoticePanel
+from grpotop.widgets.panels.phases import PhasesPanel
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent
-from grpotop.widgets.phases import PhasesPanel
 
 
 class TimeView(ChartView):

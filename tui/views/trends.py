@@ -21,11 +21,11 @@ from grpotop.tui.views.samples import Sought
 from grpotop.widgets.cells import Line, marked_paragraph, padded, paragraph, span
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
-from grpotop.widgets.glyphs import sparkline
 from grpotop.widgets.key_groups import LISTS, MOVE, OPENS
 from grpotop.widgets.panes.list_pane import Heading, Rows
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.theme.glyphs import sparkline
 from grpotop.widgets.transcript import match_style
 
 _CLEAR_ADVANTAGE = 0.2  # In standard deviations of a group's rewards. Our own choice.

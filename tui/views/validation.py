@@ -17,12 +17,12 @@ from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import ZoomedView
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, padded, paragraph, span
-from grpotop.widgets.glyphs import sparkline, value_text
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
 from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.panes.list_pane import Heading, Rows
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.theme.glyphs import sparkline, value_text
 
 _ranking = remembered(ranking)
 

@@ -16,8 +16,8 @@ from grpotop.widgets.chart.axes import x_ticks
 from grpotop.widgets.chart.plot import Plot, cached_plot
 from grpotop.widgets.chart.raster import DOTS_ACROSS
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
-from grpotop.widgets.glyphs import NOT_LOGGED, SEVERITY, value_text
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import NOT_LOGGED, SEVERITY, value_text
+from grpotop.widgets.theme.palette import Palette
 
 _VALUE_CELLS = 10  # Kept free in a legend, so that the plot stays put while the cursor moves.
 

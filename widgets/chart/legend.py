@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from rich.segment import Segment
 
 from grpotop.widgets.cells import Line, span, spread, width_of
-from grpotop.widgets.glyphs import tag
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import tag
+from grpotop.widgets.theme.palette import Palette
 
 
 @dataclass(frozen=True)

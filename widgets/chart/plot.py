@@ -12,7 +12,7 @@ from grpotop.widgets.chart.axes import Scale
 from grpotop.widgets.chart.ranges import XAxis, own_scale, shared_scale, visible_part, x_axis
 from grpotop.widgets.chart.raster import BRAILLE, DOTS_ACROSS, DOTS_DOWN, braille
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.palette import Palette
 
 _LABEL_CELLS = 4  # The least that y labels get, so that the charts of a column mostly line up.
 _LEVELS = "⣀⠤⠒⠉"

@@ -2,17 +2,16 @@
 
 import sys
 
-from textual import on
 from textual.binding import Binding
-from textual.events import Blur, Focus, Hide
 
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.key_groups import MOVE
+from grpotop.widgets.textual_internals import QuietFocusWidget
 
 WHEEL_ROWS = 3
 
 
-class Pane(Canvas, can_focus=True):
+class Pane(Canvas, QuietFocusWidget, can_focus=True):
     BINDINGS = [
         Binding("up,k", "move(-1)", "move", tooltip="move in the focused list", group=MOVE),
         Binding("down,j", "move(1)", "move", group=MOVE),
@@ -31,16 +30,5 @@ class Pane(Canvas, can_focus=True):
     def action_jump(self, direction: int) -> None:
         self.action_move(direction * sys.maxsize)
 
-    @on(Focus)
-    @on(Blur)
-    def _note_focus(self, event: Focus | Blur) -> None:
-        """Textual would send the whole pane again, where only its frame changes."""
-        event.prevent_default()
-        self.has_focus = isinstance(event, Focus)
-
-    def watch_has_focus(self, has_focus: bool) -> None:
+    def show_focus(self) -> None:
         self.paint(self._painter)
-
-    def on_hide(self, event: Hide) -> None:
-        """Textual would take the focus away. But in a narrow terminal, keys move in a list that is hidden."""
-        event.prevent_default()

@@ -15,8 +15,8 @@ from grpotop.model.run import Severity
 from grpotop.widgets.cells import Line, side_by_side, span, spread, width_of, wrapped
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.legend import Legend
-from grpotop.widgets.palette import Palette
 from grpotop.widgets.panes.pane import Pane
+from grpotop.widgets.theme.palette import Palette
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 30, 8
 _MORE_CELLS = 16

@@ -11,7 +11,7 @@ from grpotop.model.run import Run, Severity, State
 from grpotop.model.series import Series
 from grpotop.widgets.cells import Line
 from grpotop.widgets.chart.axes import LARGEST
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.palette import Palette
 
 STATE = {
     State.LIVE: "●",

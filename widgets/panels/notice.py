@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from grpotop.widgets.cells import Line, framed, paragraph, span
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.palette import Palette
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from rich.segment import Segment
 from grpotop.analysis.timing import Timing, shares_text
 from grpotop.formatting import duration, number
 from grpotop.widgets.cells import Line, framed, span
-from grpotop.widgets.glyphs import meter
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import meter
+from grpotop.widgets.theme.palette import Palette
 
 _NAME_CELLS, _NUMBER_CELLS = 19, 9
 _LEAST_SHARE = 0.005

@@ -7,7 +7,7 @@ from grpotop.model.run import Run
 from grpotop.model.sample import PATTERN_PREFIX
 from grpotop.model.terms import Role
 from grpotop.trainers import related_role
-from grpotop.widgets.breakdown import COMPONENT_COLOUR
+from grpotop.widgets.panels.breakdown import COMPONENT_COLOUR
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from grpotop.formatting import number
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.widgets.cells import Line, component_label, framed, padded, span
-from grpotop.widgets.glyphs import meter, tall_sparkline, value_text
-from grpotop.widgets.palette import Palette
+from grpotop.widgets.theme.glyphs import meter, tall_sparkline, value_text
+from grpotop.widgets.theme.palette import Palette
 
 _VALUE, _SHARE, _CHANGE, _WEIGHT, _METER = 11, 6, 11, 8, 14
 COMPONENT_COLOUR = 2

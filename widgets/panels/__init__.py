@@ -1,0 +1,1 @@
+"""The boxes, other than charts, that a `PanelGrid` can hold."""
