@@ -1,4 +1,8 @@
-"""The command line. Each command imports what it needs only when it runs, so that all start fast."""
+"""The entry point, which picks a command, runs it, and turns its failures into exit codes.
+
+Each command is a module with two functions: `add_arguments(parser)` declares what it takes, and
+`run(options)` returns its exit code. Only the chosen module is imported, so that every command starts fast.
+"""
 
 import argparse
 import gc
@@ -8,160 +12,107 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
 
-from grpotop import __version__
 from grpotop.environment import limit_numpys_threads
 from grpotop.errors import UsageError, warn
 
-_COMMANDS = {
-    "demo": "open the app on bundled real runs, one of them replayed live",
-    "ls": "list runs",
-    "export": "print every logged value, as CSV or JSON",
-    "check": "say what is going wrong; exit with 1 if that reaches --fail-on",
-    "samples": "print completions, or with --trends the phrases that rose and fell in them",
-    "compare": "say which configuration won, over its seeds and at equal steps",
-    "checkpoints": "list the checkpoints on disk, and mark the best and the last sound one",
-    "status": "print one line, for a tmux status bar",
-    "watch": "no screen: print a line when a run dies, stalls, finishes or gets a finding",
+
+@dataclass(frozen=True)
+class Command:
+    """The module that runs a command, and the command's line in the help."""
+
+    module: str
+    summary: str
+
+
+APP = Command("grpotop.tui.app_command", "top for GRPO training runs")
+COMMANDS = {
+    "demo": Command(
+        "grpotop.tui.demo_command", "open the app on bundled real runs, one of them replayed live"
+    ),
+    "ls": Command("grpotop.commands.ls", "list runs"),
+    "export": Command("grpotop.commands.export", "print every logged value, as CSV or JSON"),
+    "check": Command(
+        "grpotop.commands.check", "say what is going wrong; exit with 1 if that reaches --fail-on"
+    ),
+    "samples": Command(
+        "grpotop.commands.samples",
+        "print completions, or with --trends the phrases that rose and fell in them",
+    ),
+    "compare": Command(
+        "grpotop.commands.compare", "say which configuration won, over its seeds and at equal steps"
+    ),
+    "checkpoints": Command(
+        "grpotop.commands.checkpoints",
+        "list the checkpoints on disk, and mark the best and the last sound one",
+    ),
+    "status": Command("grpotop.commands.status", "print one line, for a tmux status bar"),
+    "watch": Command(
+        "grpotop.commands.watch",
+        "no screen: print a line when a run dies, stalls, finishes or gets a finding",
+    ),
 }
-_ALLOCATIONS_A_COLLECTION = 10_000  # More than one slice of a log makes, so that reading sets off none.
-_PATHS_HELP = "a log, a run folder or a tree of runs (default: this folder, configured roots, your jobs)"
+
+# This is more objects than one slice of a log allocates, so that reading sets off no garbage collection.
+_ALLOCATIONS_PER_COLLECTION = 10_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    limit_numpys_threads()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    options = _parse(sys.argv[1:] if arguments is None else list(arguments))
+    """Run the command that the arguments name, and return its exit code."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+    _prepare_process()
     try:
-        code = _run(options)
+        exit_code = _run_command(arguments)
         sys.stdout.flush()
     except UsageError as error:
         warn(str(error))
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # Piped to `head`. Python would complain again when it flushes at exit.
+    except BrokenPipeError:
+        # The output was piped to `head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except Exception:  # Python would exit with 1, which from `check` means a finding.
+    except Exception:
+        # Python would exit with 1, which from `check` means that there is a finding.
         traceback.print_exc()
         return 2
-    return code
+    return exit_code
 
 
-def _run(options: argparse.Namespace) -> int:
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    match options.command:
-        case "ls":
-            from grpotop.commands.ls import ls
-
-            return ls(options.paths, as_json=options.json)
-        case "export":
-            from grpotop.commands.export import export
-
-            return export(options.paths, options.metric, as_json=options.format == "json")
-        case "check":
-            from grpotop.commands.check import check
-
-            return check(options.paths, options.fail_on, as_json=options.json)
-        case "samples":
-            from grpotop.commands.samples import samples, trends
-
-            command = trends if options.trends else samples
-            return command(options.paths, options.step, options.match, as_json=options.json)
-        case "compare":
-            from grpotop.commands.compare import compare
-
-            return compare(options.paths, options.metric, as_json=options.json)
-        case "checkpoints":
-            from grpotop.commands.checkpoints import checkpoints
-
-            return checkpoints(options.paths, best_only=options.best, as_json=options.json)
-        case "watch":
-            from grpotop.commands.watch import watch
-
-            return watch(options.paths, options.exec, as_json=options.json)
-        case "status":
-            from grpotop.commands.status import status
-
-            return status(options.paths, ascii_only=options.ascii)
-    gc.disable()  # Start-up makes no garbage worth looking for. The app turns this back on.
-    from grpotop.tui.launch import launch
-
-    return launch(options)
+def _prepare_process() -> None:
+    limit_numpys_threads()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    """The app takes bare paths, so a command is known by being the first word."""
-    command = arguments.pop(0) if arguments and arguments[0] in _COMMANDS else None
-    listing = "\n".join(f"  {name:12} {text}" for name, text in _COMMANDS.items())
+def _run_command(arguments: Sequence[str]) -> int:
+    """Run the command that the first word names. Any other first word is a path or a flag for the app."""
+    if arguments and arguments[0] in COMMANDS:
+        name, *rest = arguments
+        return _parse_and_run(COMMANDS[name], f"grpotop {name}", rest)
+    return _parse_and_run(APP, "grpotop", arguments, epilog=_list_of_commands())
+
+
+def _parse_and_run(
+    command: Command, program: str, arguments: Sequence[str], epilog: str | None = None
+) -> int:
+    module = import_module(command.module)
     parser = argparse.ArgumentParser(
-        prog=f"grpotop {command}" if command else "grpotop",
-        description=_COMMANDS[command] if command else "top for GRPO training runs",
-        epilog=None if command else f"commands (grpotop COMMAND --help):\n{listing}",
+        prog=program,
+        description=command.summary,
+        epilog=epilog,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.set_defaults(command=command)
-    add = parser.add_argument
-    if command != "demo":
-        add("paths", nargs="*", metavar="PATH", help=_PATHS_HELP)
-    if command in ("ls", "check", "watch", "samples", "compare", "checkpoints"):
-        add("--json", action="store_true", help="print JSON")
-    if command == "samples":
-        add("--step", type=_step_range, default=(None, None), metavar="A[:B]", help="only these steps")
-        add("--match", metavar="REGEX", help="only completions with this, in any letter case")
-        add("--trends", action="store_true", help="print what changed; with --match, its share at each step")
-    if command == "compare":
-        add("--metric", metavar="NAME", help="a metric, a role, or eval (default: reward)")
-    if command == "checkpoints":
-        add("--best", action="store_true", help="print the best one's path, and nothing else")
-    if command == "watch":
-        add("--exec", metavar="CMD", help="run this in a shell for each event, with $GRPOTOP_MESSAGE set")
-    if command == "check":
-        add("--fail-on", choices=("warning", "critical"), default="critical", help="default: critical")
-    if command == "export":
-        add("--format", choices=("csv", "json"), default="csv", help="default: csv")
-    if command in (None, "demo", "export"):
-        add(
-            "--metric",
-            action="append",
-            default=[],
-            metavar="GLOB",
-            help="only these metrics; may be repeated",
-        )
-    if command in (None, "demo", "status"):
-        add("--ascii", action="store_true", help="draw with ASCII characters only")
-    if command in (None, "demo"):
-        from grpotop.config import SMOOTHING, THEMES
-
-        add("--once", action="store_true", help="print one frame and exit, as when stdout is not a terminal")
-        add("--svg", metavar="FILE", help="save one frame as a picture and exit")
-        add(
-            "--view",
-            choices=_page_names(arguments),
-            type=str.lower,
-            help="open on this view or page, without the sidebar",
-        )
-        add("--theme", choices=THEMES)
-        add("--smoothing", choices=SMOOTHING)
-        add("--poll-seconds", type=float, metavar="SECONDS", help="how often to look at files (default: 1)")
-        add("--version", action="version", version=f"grpotop {__version__}")
-    return parser.parse_intermixed_args(arguments)
+    module.add_arguments(parser)
+    exit_code: int = module.run(parser.parse_intermixed_args(arguments))
+    return exit_code
 
 
-def _step_range(text: str) -> tuple[int | None, int | None]:
-    """`A`, `A:B`, `A:` or `:B`."""
-    first, colon, last = text.partition(":")
-    if not all(part.isdecimal() for part in (first, last) if part) or not (first or last):
-        raise argparse.ArgumentTypeError("give a step, or a range such as 10:20")
-    return int(first) if first else None, int(last or first) if last or not colon else None
-
-
-def _page_names(arguments: list[str]) -> list[str] | None:
-    """The views load Textual, which otherwise waits until the paths are known to be good."""
-    if not any(word.startswith(("--vi", "--h", "-h")) for word in arguments):
-        return None
-    from grpotop.tui.views import VIEWS
-
-    return [view.PAGE for view in VIEWS]
+def _list_of_commands() -> str:
+    lines = [f"  {name:12} {command.summary}" for name, command in COMMANDS.items()]
+    return "\n".join(["commands (grpotop COMMAND --help):", *lines])

@@ -1,1 +1,1 @@
-"""The commands that print and exit. None of them loads Textual."""
+"""The commands that print and exit, one module each. None of them loads Textual."""

@@ -1,8 +1,9 @@
-"""`grpotop check`"""
+"""`grpotop check`, which says what is going wrong in each run."""
 
 import textwrap
 import time
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from grpotop.analysis.summary import (
     evidence_text,
@@ -13,112 +14,136 @@ from grpotop.analysis.summary import (
     span_text,
     step_text,
 )
+from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.json_output import health_json, print_json
 from grpotop.commands.loading import loaded_monitor
-from grpotop.commands.output import describe, encodable, print_json
 from grpotop.errors import warn
 from grpotop.formatting import printable
 from grpotop.model.run import Finding, Kind, Run, Severity, State
 from grpotop.model.sample import StudyRequest
 from grpotop.model.terms import Role
+from grpotop.monitor import Monitor
 from grpotop.trainers import is_training_metric
 
-# Our own choice. A console can hold back nine rows, each of ten steps.
-_YOUNG_STEPS, _YOUNG_STEPS_OF_A_LIVE_RUN = 10, 100
+# Up to these steps, a run may have had no time to log a training row. Both are our own choice: trainers
+# often log every ten steps, and a live console can hold back nine such rows.
+_YOUNG_STEPS = 10
+_YOUNG_STEPS_WHILE_LIVE = 100
+
+_LINE_WIDTH = 100
 
 
-def check(paths: Sequence[str], fail_on: str, *, as_json: bool) -> int:
-    """Exit with 1 for a finding, and otherwise with 2 if a path that was named could not be checked."""
-    with loaded_monitor(paths, with_health=True) as monitor:
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_json_flag(parser)
+    parser.add_argument(
+        "--fail-on", choices=("warning", "critical"), default="critical", help="default: critical"
+    )
+
+
+def run(options: Namespace) -> int:
+    """Report on each run. Return 1 for a finding, or else 2 if a path that was named could not be checked."""
+    with loaded_monitor(options.paths, with_health=True) as monitor:
         keys = [run.key for run in monitor.snapshot.runs]
         runs = monitor.load_samples(keys, StudyRequest(is_bounded=True)).runs
-        if as_json:
-            print_json(map(_as_json, runs))
+        if options.json:
+            print_json(map(health_json, runs))
         else:
-            print("\n\n".join("\n".join(_report(run)) for run in runs))
-        named = monitor.snapshot.searched if paths else ()
-        unchecked = {path: reason for path in named if (reason := _why_unchecked(monitor.runs_at(path)))}
+            print("\n\n".join(map(_report, runs)))
+        unchecked = _unchecked_paths(monitor) if options.paths else {}
     for path, reason in unchecked.items():
         warn(f"{path} was not checked: {reason}")
-    limit = Severity[fail_on.upper()]
-    if any(finding.severity >= limit for run in runs for finding in run.health.findings):
+    failing_severity = Severity[options.fail_on.upper()]
+    if any(_has_finding(run, failing_severity) for run in runs):
         return 1
-    return 2 if unchecked else 0
+    if unchecked:
+        return 2
+    return 0
 
 
-def _why_unchecked(runs: Sequence[Run]) -> str | None:
-    if not runs:
-        return "no run could be read from it"
-    if any(Role.REWARD in run.roles.names or _is_young(run) for run in runs):
-        return None
-    return "no reward was found in it"
+def _has_finding(run: Run, least_severity: Severity) -> bool:
+    return any(finding.severity >= least_severity for finding in run.health.findings)
+
+
+def _unchecked_paths(monitor: Monitor) -> dict[Path, str]:
+    """Return the searched paths that hold nothing to check, each with the reason."""
+    reasons = {}
+    for path in monitor.snapshot.searched:
+        runs = monitor.runs_at(path)
+        if not runs:
+            reasons[path] = "no run could be read from it"
+        elif not any(Role.REWARD in run.roles.names or _is_young(run) for run in runs):
+            reasons[path] = "no reward was found in it"
+    return reasons
 
 
 def _is_young(run: Run) -> bool:
-    """Say whether a run has had no time yet to log a training row."""
+    """Tell whether a run has had no time yet to log a training row."""
     if run.progress.state is State.FINISHED or any(map(is_training_metric, run.metrics)):
         return False
-    is_live = run.progress.state is State.LIVE
-    return (run.progress.step or 0) <= (_YOUNG_STEPS_OF_A_LIVE_RUN if is_live else _YOUNG_STEPS)
+    step = run.progress.step or 0
+    if run.progress.state is State.LIVE:
+        return step <= _YOUNG_STEPS_WHILE_LIVE
+    return step <= _YOUNG_STEPS
 
 
-def _as_json(run: Run) -> dict[str, object]:
-    return {
-        **describe(run),
-        "findings": [_finding_as_json(finding) for finding in run.health.findings],
-        "passed": [kind.value for kind in run.health.passed],
-        "skipped": {kind.value: reason for kind, reason in run.health.skipped.items()},
-        "errors": {kind.value: error for kind, error in run.health.errors.items()},
-        "assessed": run.health.unassessed is None,
-        "unassessed": run.health.unassessed,
-        "sampled": bool(sampling_text(run)),
-        "normal": run.health.normal,
-    }
+def _report(run: Run) -> str:
+    lines = [_headline(run)]
+    has_death_finding = any(finding.kind is Kind.DIED for finding in run.health.findings)
+    if run.ending and not has_death_finding:
+        lines.append(_wrap(f"{run.ending.summary}: {evidence_text(run.ending)}", indent=2))
+    for finding in run.health.findings:
+        lines += _finding_lines(finding)
+    lines += [_wrap(note, indent=2, hanging=2) for note in _notes(run)]
+    return "\n".join(lines)
 
 
-def _finding_as_json(finding: Finding) -> dict[str, object]:
-    part_of = finding.part_of.value if finding.part_of else None
-    return {
-        **vars(finding),
-        "kind": finding.kind.value,
-        "severity": finding.severity.label,
-        "part_of": part_of,
-        "message": encodable(finding.message),
-    }
-
-
-def _report(run: Run) -> list[str]:
-    health = run.health
-    lines = [printable(f"{run.name}: {run.progress.state.value}, step {step_text(run)}")]
+def _headline(run: Run) -> str:
+    headline = f"{run.name}: {run.progress.state.value}, step {step_text(run)}"
     if run.is_starting:
-        lines[0] += " of an earlier launch; the new one has logged nothing"
+        headline += " of an earlier launch; the new one has logged nothing"
     if run.slurm:
-        lines[0] += printable(f", {slurm_text(run, time.time())}")
-    if run.ending and not any(finding.kind is Kind.DIED for finding in health.findings):
-        lines.append(_wrapped(f"{run.ending.summary}: {evidence_text(run.ending)}", "  "))
-    for finding in health.findings:
-        indent = "      " if finding.part_of else "  "
-        lines.append(f"{indent}{finding.severity.label}: {finding.kind.value}, {span_text(finding)}")
-        lines += [_wrapped(text, indent + "  ") for text in (finding.message, finding.advice)]
-    if health.unassessed:
-        lines.append(_wrapped(f"not assessed: {health.unassessed}", "  ", hanging="    "))
-    elif not health.findings and not health.errors:
-        lines.append(f"  no findings; {len(health.passed)} checks ran, and {len(health.skipped)} could not")
-    notes = [
-        *(f"error: the {kind.value} check failed: {error}" for kind, error in health.errors.items()),
-        *(f"guessed: {text}" for text in filter(None, [guesses_text(run)])),
-        *(f"samples: {text}" for text in filter(None, [sampling_text(run)])),
-        *(f"normal: {text}" for text in health.normal),
-        *(f"skipped: {text}" for text in skipped_lines(health)),
-        *(f"problem: {text}" for text in run.problems),
+        headline += f", {slurm_text(run, time.time())}"
+    return printable(headline)
+
+
+def _finding_lines(finding: Finding) -> list[str]:
+    """Write out a finding. One that is part of another's story is indented under that one."""
+    indent = 6 if finding.part_of else 2
+    return [
+        " " * indent + f"{finding.severity.label}: {finding.kind.value}, {span_text(finding)}",
+        _wrap(finding.message, indent=indent + 2),
+        _wrap(finding.advice, indent=indent + 2),
     ]
-    return lines + [_wrapped(note, "  ", hanging="    ") for note in notes]
 
 
-def _wrapped(text: str, indent: str, hanging: str | None = None) -> str:
+def _notes(run: Run) -> list[str]:
+    """List what a reader needs in order to trust the findings, or the lack of them."""
+    health = run.health
+    notes = []
+    if health.unassessed:
+        notes.append(f"not assessed: {health.unassessed}")
+    elif not health.findings and not health.errors:
+        notes.append(f"no findings; {len(health.passed)} checks ran, and {len(health.skipped)} could not")
+    texts_by_label = {
+        "error": [f"the {kind.value} check failed: {error}" for kind, error in health.errors.items()],
+        "guessed": [guesses_text(run)],
+        "samples": [sampling_text(run)],
+        "normal": list(health.normal),
+        "skipped": skipped_lines(health),
+        "problem": list(run.problems),
+    }
+    for label, texts in texts_by_label.items():
+        notes += [f"{label}: {text}" for text in texts if text]
+    return notes
+
+
+def _wrap(text: str, *, indent: int, hanging: int = 0) -> str:
+    """Wrap a paragraph. The lines after its first are indented by `hanging` more."""
     return textwrap.fill(
         printable(text),
-        100,
-        initial_indent=indent,
-        subsequent_indent=hanging or indent,
+        _LINE_WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hanging),
         break_on_hyphens=False,
     )

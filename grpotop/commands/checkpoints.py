@@ -1,79 +1,75 @@
-"""`grpotop checkpoints`"""
+"""`grpotop checkpoints`, which lists the checkpoints on disk and marks the one to keep."""
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
-from grpotop.analysis.checkpoints import Ranking, ranking
+from grpotop.analysis.checkpoints import Ranking, Scored, ranking
+from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.json_output import print_json, ranking_json
 from grpotop.commands.loading import loaded_runs
-from grpotop.commands.output import describe, encodable, print_json, print_table
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import count, number, printable
 from grpotop.model.run import Run
 from grpotop.model.sample import StudyRequest
+from grpotop.tables import TableColumn, format_table
 
 
-def checkpoints(paths: Sequence[str], *, best_only: bool, as_json: bool) -> int:
-    with loaded_runs(paths, with_health=True, study=StudyRequest(is_bounded=True)) as runs:
-        rankings = {run: ranking(run) for run in runs}
-        if best_only:
-            _print_best(rankings)
-        elif as_json:
-            print_json({**describe(run), **_as_json(found)} for run, found in rankings.items())
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_json_flag(parser)
+    parser.add_argument("--best", action="store_true", help="print the best one's path, and nothing else")
+
+
+def run(options: Namespace) -> int:
+    with loaded_runs(options.paths, with_health=True, study=StudyRequest(is_bounded=True)) as runs:
+        if options.best:
+            _print_best_path(_sole_ranking(runs))
+        elif options.json:
+            print_json(ranking_json(run, ranking(run)) for run in runs)
         else:
-            for run, found in rankings.items():
-                _print_ranking(run, found)
+            for run in runs:
+                _print_ranking(run, ranking(run))
     return 0
 
 
-def _print_best(rankings: Mapping[Run, Ranking]) -> None:
-    saved = [found for found in rankings.values() if found.rows] or list(rankings.values())[:1]
-    if len(saved) > 1:
-        raise UsageError(f"--best takes one run, and {count(len(saved), 'run')} have checkpoints")
-    [found] = saved
-    if not found.best:
-        raise UsageError(found.verdict)
+def _sole_ranking(runs: Sequence[Run]) -> Ranking:
+    """Rank the one run that has checkpoints. If none has, the first run's ranking says why."""
+    rankings = [ranking(run) for run in runs]
+    with_checkpoints = [ranked for ranked in rankings if ranked.rows]
+    if len(with_checkpoints) > 1:
+        raise UsageError(f"--best takes one run, and {count(len(with_checkpoints), 'run')} have checkpoints")
+    if with_checkpoints:
+        return with_checkpoints[0]
+    return rankings[0]
+
+
+def _print_best_path(ranked: Ranking) -> None:
+    if not ranked.best:
+        raise UsageError(ranked.verdict)
     if sys.stdout.isatty():
-        print(printable(str(found.best.path)))
+        print(printable(str(ranked.best.path)))
     else:
-        sys.stdout.buffer.write(os.fsencode(found.best.path) + b"\n")
-    if not found.by_validation or found.has_warning:
-        warn(found.verdict)
+        # A script needs the path's exact bytes.
+        sys.stdout.buffer.write(os.fsencode(ranked.best.path) + b"\n")
+    if not ranked.by_validation or ranked.has_warning:
+        warn(ranked.verdict)
 
 
-def _as_json(found: Ranking) -> dict[str, object]:
-    rows = [
-        {
-            "step": row.checkpoint.step,
-            "path": encodable(row.checkpoint.path),
-            "eval": row.evaluation,
-            "eval_estimate": row.estimate,
-            "reward": row.reward,
-            "marks": found.marks(row.checkpoint),
-            "stale": row.checkpoint.is_stale,
-            "weights": row.checkpoint.has_weights,
-        }
-        for row in found.rows
+def _print_ranking(run: Run, ranked: Ranking) -> None:
+    print(printable(f"{run.name}: {ranked.verdict}"))
+    if not ranked.rows:
+        return
+    columns: list[TableColumn[Scored]] = [
+        TableColumn("STEP", lambda row: str(row.checkpoint.step)),
+        TableColumn("EVAL", lambda row: row.validation_text),
+        TableColumn("REWARD", _reward_text),
+        TableColumn("MARKS", lambda row: ranked.remark(row.checkpoint)),
+        TableColumn("PATH", lambda row: str(row.checkpoint.path)),
     ]
-    best_by = "eval" if found.by_validation else "reward"
-    return {
-        "checkpoints": rows,
-        "best_by": best_by if found.best else None,
-        "within_noise": found.is_within_noise,
-    }
+    print(format_table(columns, ranked.rows))
 
 
-def _print_ranking(run: Run, found: Ranking) -> None:
-    print(printable(f"{run.name}: {found.verdict}"))
-    rows = [
-        (
-            str(row.checkpoint.step),
-            row.validation_text,
-            "" if row.reward is None else number(row.reward),
-            found.remark(row.checkpoint),
-            printable(str(row.checkpoint.path)),
-        )
-        for row in found.rows
-    ]
-    if rows:
-        print_table([("STEP", "EVAL", "REWARD", "MARKS", "PATH"), *rows])
+def _reward_text(row: Scored) -> str:
+    return "" if row.reward is None else number(row.reward)

@@ -1,85 +1,105 @@
-"""`grpotop export`"""
+"""`grpotop export`, which prints every logged value as CSV or JSON."""
 
 import csv
-import math
 import sys
-from collections.abc import Mapping, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
 from grpotop.analysis.summary import matching_metrics
+from grpotop.commands.arguments import add_metric_globs, add_paths
+from grpotop.commands.json_output import metrics_json, print_json, spell_non_finite
 from grpotop.commands.loading import loaded_runs
-from grpotop.commands.output import describe, encodable, print_json
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
-from grpotop.model.series import Floats, Series
+from grpotop.model.series import Series
 
-_ROWS_A_BLOCK = 5000
+# CSV is built this many rows at a time, so that a long run needs little memory. It is our own choice.
+_ROWS_PER_BLOCK = 5000
+_LEADING_COLUMNS = ("run", "step")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def export(paths: Sequence[str], globs: Sequence[str], *, as_json: bool) -> int:
-    derived = [glob for glob in globs if glob.startswith(DERIVED_PREFIX)]
-    with loaded_runs(paths, study=StudyRequest() if derived else None) as runs:
-        chosen = {run: {name: run.metrics[name] for name in _names(run, globs, derived)} for run in runs}
-        if globs and not any(chosen.values()):
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    parser.add_argument("--format", choices=("csv", "json"), default="csv", help="default: csv")
+    add_metric_globs(parser)
+
+
+def run(options: Namespace) -> int:
+    globs = options.metric
+    study = StudyRequest() if _derived_globs(globs) else None
+    with loaded_runs(options.paths, study=study) as runs:
+        metrics_by_run = {run: _chosen_metrics(run, globs) for run in runs}
+        if globs and not any(metrics_by_run.values()):
             raise UsageError(f"no metric matches {', '.join(globs)}")
-        if as_json:
-            print_json({**describe(run), "metrics": _as_json(metrics)} for run, metrics in chosen.items())
+        if options.format == "json":
+            print_json(metrics_json(run, metrics) for run, metrics in metrics_by_run.items())
         else:
-            _print_csv(chosen)
+            _print_csv(metrics_by_run)
     return 0
 
 
-def _names(run: Run, globs: Sequence[str], derived: Sequence[str]) -> list[str]:
-    """A derived series is given only to a glob that asks for it by its prefix."""
-    asked_for = matching_metrics(run, derived)
-    return [
-        name
-        for name in matching_metrics(run, globs)
-        if not derived or name in asked_for or not name.startswith(DERIVED_PREFIX)
-    ]
+def _derived_globs(globs: Sequence[str]) -> list[str]:
+    """Return the globs that ask for series derived from the samples."""
+    return [glob for glob in globs if glob.startswith(DERIVED_PREFIX)]
 
 
-def _as_json(metrics: Mapping[str, Series]) -> dict[str, object]:
-    return {
-        encodable(name): {
-            "steps": series.steps,
-            "values": _spelled(series.values),
-        }
-        for name, series in metrics.items()
-    }
+def _chosen_metrics(run: Run, globs: Sequence[str]) -> dict[str, Series]:
+    """Return the metrics that match. A derived one matches only a glob that has its prefix, and not `*`."""
+    names = matching_metrics(run, globs)
+    derived_globs = _derived_globs(globs)
+    if derived_globs:
+        asked_for = matching_metrics(run, derived_globs)
+        names = [name for name in names if name in asked_for or not name.startswith(DERIVED_PREFIX)]
+    return {name: run.metrics[name] for name in names}
 
 
-def _spelled(values: Floats) -> Floats | list[float | str]:
-    if np.isfinite(values).all():
-        return values
-    words = {math.inf: "Infinity", -math.inf: "-Infinity"}
-    return ["NaN" if math.isnan(value) else words.get(value, value) for value in values.tolist()]
-
-
-def _print_csv(chosen: Mapping[Run, Mapping[str, Series]]) -> None:
-    """A row for each step of each run, and a column for each metric."""
-    names = list(dict.fromkeys(name for metrics in chosen.values() for name in metrics))
+def _print_csv(metrics_by_run: Mapping[Run, Mapping[str, Series]]) -> None:
+    """Print a row for each step of each run, and a column for each metric."""
+    names = list(dict.fromkeys(chain.from_iterable(metrics_by_run.values())))
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["run", "step", *map(_as_text, names)])
-    for run, metrics in chosen.items():
-        for problem in (*run.problems, *(["steps are inferred"] if run.steps_inferred else [])):
-            warn(f"{run.name}: {problem}")
-        steps = np.unique(np.concatenate([series.steps for series in metrics.values()])) if metrics else ()
-        for start in range(0, len(steps), _ROWS_A_BLOCK):
-            block = np.array(steps[start : start + _ROWS_A_BLOCK])
-            cells = np.full((len(block), 2 + len(names)), "", object)
-            cells[:, 0], cells[:, 1] = _as_text(run.name), block
-            for column, name in enumerate(names, 2):
-                if name in metrics:
-                    series = metrics[name].between(block[0], block[-1])
-                    cells[block.searchsorted(series.steps), column] = _spelled(series.values)
-            writer.writerows(cells.tolist())
+    writer.writerow([*_LEADING_COLUMNS, *map(_escape_formula, names)])
+    for run, metrics in metrics_by_run.items():
+        _warn_of_problems(run)
+        for rows in _blocks_of_rows(run, metrics, names):
+            writer.writerows(rows)
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. An apostrophe makes it text."""
+def _warn_of_problems(run: Run) -> None:
+    """Say on standard error what CSV has no place for."""
+    for problem in run.problems:
+        warn(f"{run.name}: {problem}")
+    if run.steps_inferred:
+        warn(f"{run.name}: steps are inferred")
+
+
+def _blocks_of_rows(
+    run: Run, metrics: Mapping[str, Series], names: Sequence[str]
+) -> Iterator[list[list[object]]]:
+    """Yield a run's rows, a block at a time. A cell is empty where its metric has no value at that step."""
+    if not metrics:
+        return
+    all_steps = np.unique(np.concatenate([series.steps for series in metrics.values()]))
+    for start in range(0, len(all_steps), _ROWS_PER_BLOCK):
+        steps = all_steps[start : start + _ROWS_PER_BLOCK]
+        cells = np.full((len(steps), len(_LEADING_COLUMNS) + len(names)), "", object)
+        cells[:, 0] = _escape_formula(run.name)
+        cells[:, 1] = steps
+        for column, name in enumerate(names, len(_LEADING_COLUMNS)):
+            if name in metrics:
+                series = metrics[name].between(steps[0], steps[-1])
+                cells[steps.searchsorted(series.steps), column] = spell_non_finite(series.values)
+        yield cells.tolist()
+
+
+def _escape_formula(name: str) -> str:
+    """Put an apostrophe before a name that a spreadsheet would run as a formula."""
     text = printable(name)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"
+    return text

@@ -1,47 +1,68 @@
-"""`grpotop ls`"""
+"""`grpotop ls`, which lists runs."""
 
 import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from grpotop.analysis.summary import age_text, evidence_text, slurm_text, step_text, value_or_missing
 from grpotop.analysis.trend import recent_mean
+from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.json_output import print_json, run_json
 from grpotop.commands.loading import loaded_runs
-from grpotop.commands.output import describe, print_json, print_table
 from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
+from grpotop.tables import TableColumn, format_table
 
-_IF_ANY = ("SLURM", "CAUSE")
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_json_flag(parser)
 
 
-def ls(paths: Sequence[str], *, as_json: bool) -> int:
-    with loaded_runs(paths) as runs:
-        if as_json:
-            print_json(map(describe, runs))
+def run(options: Namespace) -> int:
+    with loaded_runs(options.paths) as runs:
+        if options.json:
+            print_json(map(run_json, runs))
         else:
-            _print_table(runs)
+            print(format_table(_columns(runs, time.time()), runs))
+            _print_endings(runs)
     return 0
 
 
-def _print_table(runs: Sequence[Run]) -> None:
-    now = time.time()
-    columns = {
-        "NAME": [run.name for run in runs],
-        "STATE": [run.progress.state.value for run in runs],
-        "STEP": [step_text(run) for run in runs],
-        "RECENT REWARD": [value_or_missing(recent_mean(run.series(Role.REWARD))) for run in runs],
-        "AGE": [age_text(run, now) for run in runs],
-        "SOURCES": [", ".join(dict.fromkeys(source.format for source in run.sources)) for run in runs],
-        "SLURM": [slurm_text(run, now) for run in runs],
-        "CAUSE": [run.ending.summary if run.ending else "" for run in runs],
-        "PROBLEMS": ["; ".join(run.problems) for run in runs],
-    }
-    shown = [
-        [title, *map(printable, cells)]
-        for title, cells in columns.items()
-        if title not in _IF_ANY or any(cells)
+def _columns(runs: Sequence[Run], now: float) -> list[TableColumn[Run]]:
+    columns: list[TableColumn[Run]] = [
+        TableColumn("NAME", lambda run: run.name),
+        TableColumn("STATE", lambda run: run.progress.state.value),
+        TableColumn("STEP", step_text),
+        TableColumn("RECENT REWARD", _recent_reward_text),
+        TableColumn("AGE", lambda run: age_text(run, now)),
+        TableColumn("SOURCES", _formats_text),
     ]
-    print_table(list(zip(*shown, strict=True)))
+    if any(run.slurm for run in runs):
+        columns.append(TableColumn("SLURM", lambda run: slurm_text(run, now)))
+    if any(run.ending for run in runs):
+        columns.append(TableColumn("CAUSE", _cause_text))
+    columns.append(TableColumn("PROBLEMS", lambda run: "; ".join(run.problems)))
+    return columns
+
+
+def _recent_reward_text(run: Run) -> str:
+    return value_or_missing(recent_mean(run.series(Role.REWARD)))
+
+
+def _formats_text(run: Run) -> str:
+    distinct_formats = dict.fromkeys(source.format for source in run.sources)
+    return ", ".join(distinct_formats)
+
+
+def _cause_text(run: Run) -> str:
+    return run.ending.summary if run.ending else ""
+
+
+def _print_endings(runs: Sequence[Run]) -> None:
     for run in runs:
         if run.ending:
-            print(f"\n{printable(f'{run.name}: {evidence_text(run.ending)}')}\n  {run.ending.advice}")
+            print()
+            print(printable(f"{run.name}: {evidence_text(run.ending)}"))
+            print(f"  {run.ending.advice}")

@@ -1,13 +1,21 @@
-"""`grpotop samples`"""
+"""`grpotop samples`, which prints completions, or what changed in them."""
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import starmap
 
-import orjson
-
+from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.json_output import (
+    matches_json,
+    phrases_json,
+    print_json,
+    sample_json,
+    stream_samples_json,
+)
 from grpotop.commands.loading import loaded_monitor
-from grpotop.commands.output import describe, encodable, print_json, print_table
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import number, printable
 from grpotop.model.run import Run
@@ -16,159 +24,204 @@ from grpotop.model.series import Series
 from grpotop.monitor import Monitor
 from grpotop.samples.patterns import Pattern, compiled
 from grpotop.samples.step import coverage_text, how_to_get_samples
+from grpotop.tables import TableColumn, format_table
 
-Steps = tuple[int | None, int | None]
-_Found = Iterator[tuple[int, Sample]]
-
-
-def samples(paths: Sequence[str], steps: Steps, pattern: str | None, *, as_json: bool) -> int:
-    """A step at a time, so that memory does not grow with the dumps."""
-    wanted = compiled(pattern) if pattern is not None else None
-    with loaded_monitor(paths) as monitor:
-        runs = _with_dumps(monitor, StudyRequest(counts_only=True))
-        if as_json:
-            _print_samples_as_json((run, _found(monitor, run, steps, wanted)) for run in runs)
-        else:
-            for run in runs:
-                for step, sample in _found(monitor, run, steps, wanted):
-                    _print_sample(f"{run.name}, step {step}", sample)
-    return 0
+# This stands for "no last step". One can still be added to it within 64 bits.
+_HIGHEST_STEP = sys.maxsize - 1
 
 
-def trends(paths: Sequence[str], steps: Steps, pattern: str | None, *, as_json: bool) -> int:
-    first, last = steps[0] or 0, sys.maxsize - 1 if steps[1] is None else steps[1]
-    request = StudyRequest(steps=(first, last) if steps != (None, None) else None, is_bounded=True)
-    if pattern is not None:
-        compiled(pattern)
-        request = StudyRequest(patterns=(pattern,), counts_only=True)
-    with loaded_monitor(paths) as monitor:
-        summaries = {run: run.samples for run in _with_dumps(monitor, request) if run.samples}
-        for run, summary in summaries.items():
-            if summary.trouble:
-                _warn(run, f"left out {summary.trouble}")
-        if pattern is not None:
-            shares = {run: one.counts[pattern].shares.between(first, last) for run, one in summaries.items()}
-            _print_shares(shares, as_json=as_json)
-        elif as_json:
-            print_json({**describe(run), **_trends_as_json(summary)} for run, summary in summaries.items())
-        else:
-            for run, summary in summaries.items():
-                _print_phrases(run, summary)
-    return 0
+@dataclass(frozen=True)
+class StepOption:
+    """The steps that `--step` asks for. Both ends are included, and None leaves an end open."""
+
+    first: int | None = None
+    last: int | None = None
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """Return the first and the last step, with numbers in place of open ends."""
+        first = 0 if self.first is None else self.first
+        last = _HIGHEST_STEP if self.last is None else self.last
+        return first, last
 
 
-def _with_dumps(monitor: Monitor, request: StudyRequest) -> list[Run]:
-    runs = monitor.load_samples([run.key for run in monitor.snapshot.runs], request).runs
-    if found := [run for run in runs if run.samples and run.samples.steps]:
-        return found
-    raise UsageError((runs[0].samples and runs[0].samples.trouble) or how_to_get_samples(runs[0]))
+_ALL_STEPS = StepOption()
 
 
-def _found(monitor: Monitor, run: Run, steps: Steps, pattern: Pattern | None) -> _Found:
-    page = None
-    for page in monitor.sample_pages(run, *steps):
-        if warning := page.trouble or page.caveat:
-            _warn(run, warning)
-        yield from (
-            (page.step or 0, one) for one in page.samples if not pattern or pattern.occurs_in(one.completion)
-        )
-    if not page:
-        _warn(run, "no samples were written at those steps")
+@dataclass(frozen=True)
+class _ShareRow:
+    """The share of a run's completions that match a pattern, at one step."""
+
+    run: Run
+    step: int
+    share: float
 
 
-def _warn(run: Run, text: str) -> None:
-    warn(f"{run.name}: {text}")
-
-
-def _print_samples_as_json(runs: Iterable[tuple[Run, _Found]]) -> None:
-    write = sys.stdout.buffer.write
-    write(b'{"runs":[')
-    for index, (run, found) in enumerate(runs):
-        write((b"," if index else b"") + orjson.dumps(describe(run))[:-1] + b',"samples":[')
-        for position, (step, sample) in enumerate(found):
-            write((b"," if position else b"") + orjson.dumps(_sample_as_json(step, sample)))
-        write(b"]}")
-    write(b"]}\n")
-
-
-def _sample_as_json(step: int, sample: Sample) -> dict[str, object]:
-    """A score that is not finite becomes null."""
-    return {
-        "step": step,
-        "prompt": encodable(sample.prompt),
-        "completion": encodable(sample.completion),
-        "reward": sample.reward,
-        "rewards": {encodable(name): value for name, value in sample.rewards.items()},
-        "advantage": sample.advantage,
-        "ground_truth": sample.ground_truth and encodable(sample.ground_truth),
-    }
-
-
-def _print_sample(place: str, sample: Sample) -> None:
-    scores = {"reward": sample.reward, **sample.rewards, "advantage": sample.advantage}
-    known = (
-        f"{name} {number(value)}"
-        for name, value in scores.items()
-        if value is not None and not math.isnan(value)
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_json_flag(parser)
+    parser.add_argument(
+        "--step", type=_parse_steps, default=_ALL_STEPS, metavar="A[:B]", help="only these steps"
     )
-    print(printable(f"── {place}: {', '.join(known)}"))
-    for label, text in (
-        ("prompt", sample.prompt),
-        ("truth", sample.ground_truth),
-        ("completion", sample.completion),
-    ):
-        for line in (text or "").splitlines():
-            print(f"{label:>10}  {printable(line)}")
-            label = ""
+    parser.add_argument("--match", metavar="REGEX", help="only completions with this, in any letter case")
+    parser.add_argument(
+        "--trends", action="store_true", help="print what changed; with --match, its share at each step"
+    )
 
 
-def _print_shares(shares: dict[Run, Series], *, as_json: bool) -> None:
+def _parse_steps(text: str) -> StepOption:
+    """Parse `A`, `A:B`, `A:` or `:B`."""
+    first, colon, last = text.partition(":")
+    if not (first + last).isdecimal():
+        raise ArgumentTypeError("give a step, or a range such as 10:20")
+    if not colon:
+        last = first
+    return StepOption(int(first) if first else None, int(last) if last else None)
+
+
+def run(options: Namespace) -> int:
+    # A bad pattern is refused before any file is read.
+    pattern = None if options.match is None else compiled(options.match)
+    with loaded_monitor(options.paths) as monitor:
+        if not options.trends:
+            _print_samples(monitor, options.step, pattern, as_json=options.json)
+        elif pattern is None:
+            _print_phrases(monitor, options.step, as_json=options.json)
+        else:
+            _print_shares(monitor, options.step, options.match, as_json=options.json)
+    return 0
+
+
+def _study_dumps(monitor: Monitor, request: StudyRequest) -> dict[Run, SampleSummary]:
+    """Study every run's dumps, and return the runs that have samples. Fail if none has."""
+    runs = monitor.load_samples([run.key for run in monitor.snapshot.runs], request).runs
+    summaries = {run: run.samples for run in runs if run.samples and run.samples.steps}
+    if summaries:
+        return summaries
+    first_run = runs[0]
+    if first_run.samples and first_run.samples.trouble:
+        raise UsageError(first_run.samples.trouble)
+    raise UsageError(how_to_get_samples(first_run))
+
+
+def _warn_of_unread_dumps(summaries: Mapping[Run, SampleSummary]) -> None:
+    for run, summary in summaries.items():
+        if summary.trouble:
+            warn(f"{run.name}: left out {summary.trouble}")
+
+
+def _print_samples(monitor: Monitor, steps: StepOption, pattern: Pattern | None, *, as_json: bool) -> None:
+    """Print the completions as they are read, so that memory does not grow with the dumps."""
+    runs = _study_dumps(monitor, StudyRequest(counts_only=True))
+    samples_by_run = {run: _read_samples(monitor, run, steps, pattern) for run in runs}
+    if as_json:
+        stream_samples_json({run: starmap(sample_json, samples) for run, samples in samples_by_run.items()})
+        return
+    for run, samples in samples_by_run.items():
+        for step, sample in samples:
+            _print_sample(run, step, sample)
+
+
+def _read_samples(
+    monitor: Monitor, run: Run, steps: StepOption, pattern: Pattern | None
+) -> Iterator[tuple[int, Sample]]:
+    """Yield each sample that matches, with its step. Only one step is in memory at a time."""
+    has_pages = False
+    for page in monitor.sample_pages(run, steps.first, steps.last):
+        has_pages = True
+        warning = page.trouble or page.caveat
+        if warning:
+            warn(f"{run.name}: {warning}")
+        for sample in page.samples:
+            if pattern is None or pattern.occurs_in(sample.completion):
+                yield page.step or 0, sample
+    if not has_pages:
+        warn(f"{run.name}: no samples were written at those steps")
+
+
+def _print_sample(run: Run, step: int, sample: Sample) -> None:
+    print(printable(f"── {run.name}, step {step}: {_scores_text(sample)}"))
+    _print_labelled("prompt", sample.prompt)
+    _print_labelled("truth", sample.ground_truth or "")
+    _print_labelled("completion", sample.completion)
+
+
+def _scores_text(sample: Sample) -> str:
+    scores = {"reward": sample.reward, **sample.rewards, "advantage": sample.advantage}
+    texts = []
+    for name, score in scores.items():
+        if score is not None and not math.isnan(score):
+            texts.append(f"{name} {number(score)}")
+    return ", ".join(texts)
+
+
+def _print_labelled(label: str, text: str) -> None:
+    """Print an indented text, with the label beside its first line."""
+    for line in text.splitlines():
+        print(f"{label:>10}  {printable(line)}")
+        label = ""
+
+
+def _print_shares(monitor: Monitor, steps: StepOption, pattern: str, *, as_json: bool) -> None:
+    """Print the share of completions that match a pattern, at each step."""
+    summaries = _study_dumps(monitor, StudyRequest(patterns=(pattern,), counts_only=True))
+    _warn_of_unread_dumps(summaries)
+    shares_by_run = {
+        run: summary.counts[pattern].shares.between(*steps.bounds) for run, summary in summaries.items()
+    }
+    if as_json:
+        print_json(matches_json(run, shares) for run, shares in shares_by_run.items())
+    else:
+        print(_shares_table(shares_by_run))
+
+
+def _shares_table(shares_by_run: Mapping[Run, Series]) -> str:
+    rows = []
+    for run, shares in shares_by_run.items():
+        for step, share in zip(shares.steps.tolist(), shares.values.tolist(), strict=True):
+            rows.append(_ShareRow(run, step, share))
+    columns: list[TableColumn[_ShareRow]] = [
+        TableColumn("RUN", lambda row: row.run.name),
+        TableColumn("STEP", lambda row: str(row.step)),
+        TableColumn("SHARE", lambda row: f"{row.share:.1%}"),
+    ]
+    return format_table(columns, rows)
+
+
+def _print_phrases(monitor: Monitor, steps: StepOption, *, as_json: bool) -> None:
+    """Print the phrases whose share of the completions rose or fell."""
+    bounds = None if steps == _ALL_STEPS else steps.bounds
+    summaries = _study_dumps(monitor, StudyRequest(steps=bounds, is_bounded=True))
+    _warn_of_unread_dumps(summaries)
     if as_json:
         print_json(
-            {**describe(run), "matches": {"steps": one.steps.tolist(), "shares": one.values.tolist()}}
-            for run, one in shares.items()
+            phrases_json(run, _phrases(summary), is_sampled=summary.is_sampled)
+            for run, summary in summaries.items()
         )
         return
-    rows = (
-        (printable(run.name), str(step), f"{share:.1%}")
-        for run, series in shares.items()
-        for step, share in zip(series.steps.tolist(), series.values.tolist(), strict=True)
-    )
-    print_table([("RUN", "STEP", "SHARE"), *rows])
+    for run, summary in summaries.items():
+        print(printable(f"{run.name}: {coverage_text(summary)}"))
+        print(_phrases_table(_phrases(summary)))
 
 
-def _phrases(summary: SampleSummary) -> tuple[Phrase, ...]:
-    return (summary.trends_in_range or summary.trends).phrases
+def _phrases(summary: SampleSummary) -> Sequence[Phrase]:
+    """Return the phrases of the steps that were asked for, or else those of the whole run."""
+    trends = summary.trends_in_range or summary.trends
+    return trends.phrases
 
 
-def _trends_as_json(summary: SampleSummary) -> dict[str, object]:
-    phrases = [
-        {
-            "text": encodable(one.text),
-            "share_before": one.share_before,
-            "share_after": one.share_after,
-            "onset_step": one.onset_step,
-            "advantage": one.advantage,
-            "pattern": encodable(one.pattern),
-        }
-        for one in _phrases(summary)
+def _phrases_table(phrases: Sequence[Phrase]) -> str:
+    if not phrases:
+        return "No phrase changed its share by more than noise and the length of the texts explain."
+    columns: list[TableColumn[Phrase]] = [
+        TableColumn("PHRASE", lambda phrase: phrase.text),
+        TableColumn("BEFORE", lambda phrase: f"{phrase.share_before:.0%}"),
+        TableColumn("AFTER", lambda phrase: f"{phrase.share_after:.0%}"),
+        TableColumn("FROM STEP", lambda phrase: str(phrase.onset_step)),
+        TableColumn("ADVANTAGE", _advantage_text),
     ]
-    return {"phrases": phrases, "sampled": summary.is_sampled}
+    return format_table(columns, phrases)
 
 
-def _print_phrases(run: Run, summary: SampleSummary) -> None:
-    print(printable(f"{run.name}: {coverage_text(summary)}"))
-    rows = [
-        (
-            printable(one.text),
-            f"{one.share_before:.0%}",
-            f"{one.share_after:.0%}",
-            str(one.onset_step),
-            "" if one.advantage is None else f"{one.advantage:+.1f}",
-        )
-        for one in _phrases(summary)
-    ]
-    if rows:
-        print_table([("PHRASE", "BEFORE", "AFTER", "FROM STEP", "ADVANTAGE"), *rows])
-    else:
-        print("No phrase changed its share by more than noise and the length of the texts explain.")
+def _advantage_text(phrase: Phrase) -> str:
+    return "" if phrase.advantage is None else f"{phrase.advantage:+.1f}"

@@ -1,7 +1,7 @@
-"""`grpotop status`"""
+"""`grpotop status`, which prints one line for a tmux status bar."""
 
 import time
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
 
 from grpotop.analysis.summary import (
     age_text,
@@ -11,52 +11,84 @@ from grpotop.analysis.summary import (
     step_text,
     value_or_missing,
 )
+from grpotop.commands.arguments import add_ascii_flag, add_paths
 from grpotop.commands.loading import loaded_runs
 from grpotop.formatting import duration, printable
-from grpotop.model.run import Kind, Run, State
+from grpotop.model.run import Ending, Kind, Run, State
 from grpotop.model.terms import Role
 
-_OLD_SECONDS = 900  # Our own choice.
+# A step that is older than this is shown with its age. It is our own choice.
+_OLD_SECONDS = 900
+# A status bar has little room for the line that shows how a job died.
+_LONGEST_EVIDENCE = 60
 
 
-def status(paths: Sequence[str], *, ascii_only: bool) -> int:
-    with loaded_runs(paths, with_health=True, repeated=True) as runs:
-        line = printable("  ".join(_words(most_relevant(runs))))
-        line = line.replace("#", "##")  # To tmux, a single # begins a style or a command.
-        print(line.encode("ascii", "replace").decode() if ascii_only else line)
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_ascii_flag(parser)
+
+
+def run(options: Namespace) -> int:
+    with loaded_runs(options.paths, with_health=True, repeated=True) as runs:
+        line = _status_line(most_relevant(runs), time.time())
+        if options.ascii:
+            line = line.encode("ascii", "replace").decode()
+        print(line)
     return 0
 
 
-def _words(run: Run) -> list[str]:
-    words = [run.name, run.progress.state.value, step_text(run)]
-    if run.is_starting:
-        words.append("from an earlier launch")
-    if _needs_its_age(run, time.time()):
-        words.append(f"{age_text(run, time.time())} ago")
-    if Role.REWARD in run.roles.names:
-        words.append(f"reward {value_or_missing(run.series(Role.REWARD).at(None))}")
-    if (eta_seconds := run.progress.eta_seconds) is not None and not run.is_starting:
-        words.append(f"ETA {duration(eta_seconds)}")
-    if run.slurm:
-        words.append(slurm_text(run, time.time()))
-    if run.ending:
-        evidence = evidence_text(run.ending, most_characters=60)
-        words.append(
-            evidence if evidence.startswith(run.ending.summary) else f"{run.ending.summary}: {evidence}"
-        )
-    elif alarms := [one for one in run.health.alarms if one.kind is not Kind.STALLED]:  # The state says that.
-        worst = alarms[0]
-        words.append(f"{worst.severity.label}: {worst.kind.value.replace('_', ' ')}")
-    elif run.health.unassessed:
-        words.append("not assessed")
+def _status_line(run: Run, now: float) -> str:
+    fields = _progress_fields(run, now)
+    trouble = _worst_trouble(run)
+    if trouble:
+        fields.append(trouble)
     if run.health.errors:
-        words.append("error: a check failed")
-    return words
+        fields.append("error: a check failed")
+    # To tmux, a single # begins a style or a command.
+    return printable("  ".join(fields)).replace("#", "##")
+
+
+def _progress_fields(run: Run, now: float) -> list[str]:
+    fields = [run.name, run.progress.state.value, step_text(run)]
+    if run.is_starting:
+        fields.append("from an earlier launch")
+    if _needs_its_age(run, now):
+        fields.append(f"{age_text(run, now)} ago")
+    if Role.REWARD in run.roles.names:
+        latest_reward = run.series(Role.REWARD).at(None)
+        fields.append(f"reward {value_or_missing(latest_reward)}")
+    eta_seconds = run.progress.eta_seconds
+    if eta_seconds is not None and not run.is_starting:
+        fields.append(f"ETA {duration(eta_seconds)}")
+    if run.slurm:
+        fields.append(slurm_text(run, now))
+    return fields
 
 
 def _needs_its_age(run: Run, now: float) -> bool:
-    """Say whether the step that is shown could be taken for a recent one, and is not."""
-    updated_at, state = run.progress.updated_at, run.progress.state
-    if updated_at is None or run.is_starting:
+    """Tell whether the step that is shown could be taken for a recent one, and is not."""
+    progress = run.progress
+    if progress.updated_at is None or run.is_starting:
         return False
-    return state is State.STALLED or (state in (State.LIVE, State.QUIET) and now - updated_at > _OLD_SECONDS)
+    if progress.state is State.STALLED:
+        return True
+    return progress.state in (State.LIVE, State.QUIET) and now - progress.updated_at > _OLD_SECONDS
+
+
+def _worst_trouble(run: Run) -> str | None:
+    """Name how the run died, or else its worst alarm, or else that it was not assessed."""
+    if run.ending:
+        return _ending_text(run.ending)
+    for alarm in run.health.alarms:
+        if alarm.kind is not Kind.STALLED:  # The run's state already says that.
+            return f"{alarm.severity.label}: {alarm.kind.value.replace('_', ' ')}"
+    if run.health.unassessed:
+        return "not assessed"
+    return None
+
+
+def _ending_text(ending: Ending) -> str:
+    evidence = evidence_text(ending, most_characters=_LONGEST_EVIDENCE)
+    if evidence.startswith(ending.summary):
+        return evidence
+    return f"{ending.summary}: {evidence}"

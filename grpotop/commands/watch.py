@@ -1,17 +1,16 @@
-"""`grpotop watch`"""
+"""`grpotop watch`, which prints a line whenever something happens to a run."""
 
 import sys
 import time
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import partial
 from queue import Empty, SimpleQueue
 
-import orjson
-
 from grpotop.analysis.events import EventTracker, RunEvent
+from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.json_output import event_json_line
 from grpotop.commands.loading import require_no_errors
-from grpotop.commands.output import encodable
 from grpotop.config import load_config
 from grpotop.environment import EVENT_VARIABLE
 from grpotop.errors import warn
@@ -21,53 +20,84 @@ from grpotop.model.sample import StudyRequest
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Monitor
 
-_LOOK_AGAIN_SECONDS = 1  # For an event that was held back.
+# The tracker holds some events back for a while, so it is asked again this often though nothing changes.
+_LOOK_AGAIN_SECONDS = 1
+# A big tree can have hundreds of unreadable files, which would bury the events.
+_MOST_NOTICES = 10
 
 
-def watch(paths: Sequence[str], command: str | None, *, as_json: bool) -> int:
-    """Until it is interrupted, or one of its threads fails."""
-    tracker, snapshots, told = EventTracker(time.time()), SimpleQueue[Snapshot](), set[str]()
-    with closing(Monitor(paths, load_config(), live=True)) as monitor:
-        going = [run.key for run in monitor.load().runs if run.progress.state is State.LIVE]
-        snapshot = monitor.load_samples(going, StudyRequest(is_bounded=True))
-        snapshots.put(snapshot)
-        monitor.study_live_runs()
-        monitor.require_logs()
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_json_flag(parser)
+    parser.add_argument(
+        "--exec", metavar="CMD", help="run this in a shell for each event, with $GRPOTOP_MESSAGE set"
+    )
+
+
+def run(options: Namespace) -> int:
+    """Report events until the user interrupts, or one of the monitor's threads fails."""
+    tracker = EventTracker(time.time())
+    warned_of: set[str] = set()
+    with closing(Monitor(options.paths, load_config(), live=True)) as monitor:
+        first_snapshot = _load_runs(monitor)
         warn(f"watching {count(len(monitor.snapshot.runs), 'run')}, and for new ones")
-        monitor.start(lambda: snapshots.put(monitor.snapshot))
-        while not monitor.threads.failures:
-            with suppress(Empty):
-                snapshot = snapshots.get(timeout=_LOOK_AGAIN_SECONDS)
+        for snapshot in _follow_snapshots(monitor, first_snapshot):
             for event in tracker.events(snapshot, time.time()):
-                _tell(event, monitor, command, as_json=as_json)
-            for trouble in (*snapshot.errors, *snapshot.notices[:10]):
-                if trouble not in told:
-                    told.add(trouble)
-                    warn(trouble)
+                if options.exec:
+                    _start_user_command(options.exec, event, monitor)
+                _print_event(event, as_json=options.json)
+            _warn_of_new_problems(snapshot, warned_of)
     require_no_errors(monitor)
     return 2
 
 
-def _tell(event: RunEvent, monitor: Monitor, command: str | None, *, as_json: bool) -> None:
-    kind, name, message = event.kind.value, printable(event.run.name), printable(event.message)
-    path = encodable(event.run.path)
-    line = orjson.dumps(
-        {"event": kind, "run": name, "path": path, "step": event.run.progress.step, "message": message}
-    )
-    if command:
-        variables = {
-            EVENT_VARIABLE: kind,
-            "GRPOTOP_RUN": name,
-            "GRPOTOP_PATH": str(event.run.path),
-            "GRPOTOP_MESSAGE": message,
-        }
-        monitor.run_command(command, variables, line + b"\n", partial(_command_went_wrong, kind, name))
+def _load_runs(monitor: Monitor) -> Snapshot:
+    """Read the logs and the live runs' samples, so that what they already show is not taken for news."""
+    live_keys = [run.key for run in monitor.load().runs if run.progress.state is State.LIVE]
+    snapshot = monitor.load_samples(live_keys, StudyRequest(is_bounded=True))
+    monitor.study_live_runs()
+    monitor.require_logs()
+    return snapshot
+
+
+def _follow_snapshots(monitor: Monitor, snapshot: Snapshot) -> Iterator[Snapshot]:
+    """Start the monitor, and yield `snapshot` and each later one. In a lull, yield the latest again."""
+    published: SimpleQueue[Snapshot] = SimpleQueue()
+    published.put(snapshot)
+    monitor.start(lambda: published.put(monitor.snapshot))
+    while not monitor.threads.failures:
+        with suppress(Empty):
+            snapshot = published.get(timeout=_LOOK_AGAIN_SECONDS)
+        yield snapshot
+
+
+def _warn_of_new_problems(snapshot: Snapshot, warned_of: set[str]) -> None:
+    for problem in (*snapshot.errors, *snapshot.notices[:_MOST_NOTICES]):
+        if problem not in warned_of:
+            warned_of.add(problem)
+            warn(problem)
+
+
+def _start_user_command(command: str, event: RunEvent, monitor: Monitor) -> None:
+    """Start the `--exec` command. It gets the event in variables, and as JSON on its standard input."""
+    run_name = printable(event.run.name)
+    variables = {
+        EVENT_VARIABLE: event.kind.value,
+        "GRPOTOP_RUN": run_name,
+        "GRPOTOP_PATH": str(event.run.path),
+        "GRPOTOP_MESSAGE": printable(event.message),
+    }
+
+    def warn_of_failure(failure: str) -> None:
+        warn(f"the --exec command for {run_name}'s {event.kind.value} event {failure}")
+
+    monitor.run_command(command, variables, event_json_line(event), warn_of_failure)
+
+
+def _print_event(event: RunEvent, *, as_json: bool) -> None:
     if as_json:
-        sys.stdout.buffer.write(line + b"\n")
+        sys.stdout.buffer.write(event_json_line(event))
     else:
-        print(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {name}  {kind}  {message}")
+        now = time.strftime("%Y-%m-%d %H:%M:%S")
+        print(printable(f"{now}  {event.run.name}  {event.kind.value}  {event.message}"))
     sys.stdout.flush()
-
-
-def _command_went_wrong(kind: str, name: str, trouble: str) -> None:
-    warn(f"the --exec command for {name}'s {kind} event {trouble}")

@@ -1,4 +1,4 @@
-"""`grpotop demo`: bundled real runs in a temporary folder, one of them written out again step by step.
+"""The runs of `grpotop demo`: real ones in a temporary folder, one of them written out again step by step.
 
 The app knows nothing of this, and follows the replay's file as it would any other.
 """
@@ -16,29 +16,39 @@ from grpotop.trainers.record import Knob
 
 BUNDLE = Path(__file__).with_name("runs.zip")
 SECONDS_PER_STEP = 1.0
-_REPLAYED = "rollout-env"
+_REPLAYED_RUN = "rollout-env"
+# The replay begins this far into its run, so that the first screen has curves to show.
 _STEPS_AT_START = 480
 
 
 class Demo:
+    """The bundled runs, unpacked in a folder, and the replay of one of them."""
+
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
         with zipfile.ZipFile(BUNDLE) as bundle:
             bundle.extractall(folder)
-        history = orjson.loads(next(self.folder.glob(f"{_REPLAYED}/*/{STATE_NAME}")).read_bytes())[HISTORY]
-        self._rows: list[dict[str, Any]] = [{**row, KNOBS[Knob.STEP_LIMIT]: len(history)} for row in history]
-        self._log = self.folder / f"replay-{_REPLAYED}" / LOG_NAME
+        self._unwritten_rows = _rows_to_replay(self.folder / _REPLAYED_RUN)
+        self._log = self.folder / f"replay-{_REPLAYED_RUN}" / LOG_NAME
         self._log.parent.mkdir()
-        self._append(_STEPS_AT_START)
+        self._log_steps(_STEPS_AT_START)
 
     def log_a_step(self) -> None:
-        self._append(1)
+        self._log_steps(1)
 
-    def _append(self, steps: int) -> None:
-        """Each row is timed at the replay's pace, up to now for the last."""
-        rows, self._rows, now = self._rows[:steps], self._rows[steps:], time.time()
+    def _log_steps(self, steps: int) -> None:
+        """Append the next rows to the replay's log. They are timed at its pace, and the last one is now."""
+        rows = self._unwritten_rows[:steps]
+        del self._unwritten_rows[:steps]
+        now = time.time()
         with self._log.open("ab") as file:
-            for index, row in enumerate(rows, 1):
-                file.write(
-                    orjson.dumps({**row, "time": now - (len(rows) - index) * SECONDS_PER_STEP}) + b"\n"
-                )
+            for position, row in enumerate(rows, 1):
+                seconds_ago = (len(rows) - position) * SECONDS_PER_STEP
+                file.write(orjson.dumps({**row, "time": now - seconds_ago}) + b"\n")
+
+
+def _rows_to_replay(run_folder: Path) -> list[dict[str, Any]]:
+    """Read the rows of a run's checkpoint. Each is given the number of steps, so that the app has an ETA."""
+    state_path = next(run_folder.glob(f"*/{STATE_NAME}"))
+    history = orjson.loads(state_path.read_bytes())[HISTORY]
+    return [{**row, KNOBS[Knob.STEP_LIMIT]: len(history)} for row in history]

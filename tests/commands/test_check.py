@@ -1,5 +1,8 @@
 """The exit code of `check` never passes a path that it could not judge."""
 
+import json
+import math
+
 import pytest
 
 from grpotop.cli import main
@@ -40,3 +43,19 @@ def test_a_finding_outranks_a_path_that_could_not_be_read(tmp_path):
 def test_a_folder_that_was_only_searched_need_hold_no_reward(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path / "metrics.jsonl", SUPERVISED).parent)
     assert main(["check"]) == 0
+
+
+def test_checks_exit_codes(run, samples, tmp_path):
+    broken = write(tmp_path / "log", writers.json_lines([{"step": 1, "loss": math.nan}]))
+    assert [
+        run("check", *words)[0]
+        for words in ([samples / "icrm"], [samples / "icrm", "--fail-on", "warning"], [broken])
+    ] == [0, 1, 1]
+    [finding] = json.loads(run("check", broken, "--json")[1])["runs"][0]["findings"]
+    assert {
+        "metric": "loss",
+        "kind": "non_finite",
+        "severity": "critical",
+        "start_step": 1,
+        "active": True,
+    }.items() < finding.items()

@@ -1,5 +1,5 @@
-import csv
-import io
+"""What holds for every command: its help, its exit codes, and what it loads."""
+
 import json
 import math
 import os
@@ -10,66 +10,11 @@ import time
 import pytest
 
 from grpotop.analysis.health import CHECKS
-from grpotop.cli import main
+from grpotop.cli import COMMANDS, main
 from grpotop.model.run import Kind
 from tests import writers
+from tests.commands.support import in_subprocess
 from tests.support import write
-
-
-@pytest.fixture
-def run(capfd):
-    def run(*arguments):
-        code = main([str(argument) for argument in arguments])
-        return code, *capfd.readouterr()
-
-    return run
-
-
-def in_subprocess(*arguments, code="from grpotop.cli import main; main()"):
-    return subprocess.run(
-        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True
-    ).stdout
-
-
-def test_export_equals_pythons_json_on_every_value(run, samples):
-    for path in set(samples.glob("*/*/trainer_state.json")) - set(samples.glob("tiny-grpo/*/*")):
-        expected = {}
-        for row in json.loads(path.read_bytes())["log_history"]:
-            for name, value in writers.without_step(row).items():
-                series = expected.setdefault(name, {"steps": [], "values": []})
-                series["steps"].append(row["step"])
-                series["values"].append(value)
-        assert (
-            json.loads(run("export", path.parents[1], "--format", "json")[1])["runs"][0]["metrics"]
-            == expected
-        )
-
-
-def test_json_is_strict(run, tmp_path):
-    path = write(
-        tmp_path / "log",
-        writers.json_lines(
-            {"step": step, "loss": value} for step, value in enumerate((math.nan, math.inf, -math.inf))
-        ),
-    )
-    [found] = json.loads(run("export", path, "--format", "json")[1], parse_constant=pytest.fail)["runs"]
-    assert found["metrics"]["loss"]["values"] == ["NaN", "Infinity", "-Infinity"]
-    assert {"name", "path", "state", "step", "max_steps", "steps_inferred", "sources", "problems"} < set(
-        found
-    )
-
-
-def test_csv_is_the_default_and_names_are_never_formulas(run, tmp_path):
-    write(
-        tmp_path / "=1+1.jsonl",
-        writers.json_lines([{"step": 1, "=cmd()": -0.1, "b": 2}, {"step": 2, "b": 3}]),
-    )
-    assert list(csv.reader(io.StringIO(run("export", tmp_path)[1]))) == [
-        ["run", "step", "'=cmd()", "b"],
-        ["'=1+1", "1", "-0.1", "2.0"],
-        ["'=1+1", "2", "", "3.0"],
-    ]
-    assert run("export", tmp_path, "--metric", "b*")[1].startswith("run,step,b\n")
 
 
 @pytest.mark.parametrize(
@@ -131,28 +76,6 @@ def test_a_fault_on_any_thread_exits_with_2(run, samples, monkeypatch, target):
     assert (code, "ZeroDivisionError" in err) == (2, True)
 
 
-def test_the_c_locale_gives_ascii(run, samples, monkeypatch):
-    monkeypatch.setenv("LC_ALL", "C")
-    frame = in_subprocess(samples / "icrm")
-    assert (frame.isascii(), "Reward" in frame) == (True, True)
-
-
-def test_checks_exit_codes(run, samples, tmp_path):
-    broken = write(tmp_path / "log", writers.json_lines([{"step": 1, "loss": math.nan}]))
-    assert [
-        run("check", *words)[0]
-        for words in ([samples / "icrm"], [samples / "icrm", "--fail-on", "warning"], [broken])
-    ] == [0, 1, 1]
-    [finding] = json.loads(run("check", broken, "--json")[1])["runs"][0]["findings"]
-    assert {
-        "metric": "loss",
-        "kind": "non_finite",
-        "severity": "critical",
-        "start_step": 1,
-        "active": True,
-    }.items() < finding.items()
-
-
 def test_hostile_names_stay_text(run, tmp_path):
     folder = tmp_path / os.fsdecode(b"#[fg=red]\x1b[2J\n\xff")
     write(folder / "metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
@@ -162,37 +85,25 @@ def test_hostile_names_stay_text(run, tmp_path):
     assert json.loads(run("ls", tmp_path, "--json")[1])["runs"][0]["step"] == 5
 
 
-def test_status_is_one_line_and_loads_no_textual(samples):
-    code = "import sys; from grpotop.cli import main; main(); assert 'textual' not in sys.modules"
-    line = in_subprocess("status", samples / "icrm", code=code)
-    assert line == "icrm  quiet  150/1328  reward 4.926  warning: hacking suspect\n"
-
-
-def test_a_pipe_gets_one_plain_frame(samples):
-    frame = in_subprocess(samples / "icrm")
-    assert "while accuracy_reward stayed 0" in frame
-    assert "\x1b" not in frame
-
-
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
-        (["--view", "samples"], "8 samples from step 40"),
-        (["--metric", "*_norm", "--metric", "kl"], "grad_norm 0.633"),
-    ],
-)
-def test_a_pane_on_one_thing_in_pure_ascii(samples, options, words):
-    frame = in_subprocess(samples / "tiny-grpo", "--once", "--ascii", *options)
-    assert (frame.isascii(), words in frame, "Metrics" in frame) == (True, True, False)
-
-
-def test_the_demo_opens_on_its_replay():
-    assert "replay-rollout-env  ● live" in in_subprocess("demo", "--once")
-
-
 def test_piping_to_head_is_quiet(samples):
     command = [sys.executable, "-m", "grpotop", "export", samples]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.read(10)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_its_own_help(capfd, name):
+    with pytest.raises(SystemExit, match="0"):
+        main([name, "--help"])
+    text = capfd.readouterr().out
+    assert text.startswith(f"usage: grpotop {name} ")
+    assert COMMANDS[name].summary in text
+
+
+def test_a_command_loads_no_other_command_and_little_of_rich(samples):
+    code = "import sys; from grpotop.cli import main; main(); print(*sys.modules)"
+    loaded = set(in_subprocess("ls", samples / "icrm", code=code).splitlines()[-1].split())
+    assert loaded & {command.module for command in COMMANDS.values()} == {"grpotop.commands.ls"}
+    assert loaded.isdisjoint({"rich.console", "rich.table", "textual"})

@@ -1,0 +1,252 @@
+"""All the JSON that the commands print. Its keys are a contract with the users' scripts."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import orjson
+
+from grpotop.analysis.summary import sampling_text
+from grpotop.formatting import printable
+from grpotop.model.job import SlurmStatus
+from grpotop.model.run import Ending, Finding, Run
+from grpotop.model.sample import Phrase, Sample
+from grpotop.model.series import Floats, Series
+
+if TYPE_CHECKING:  # Each of these serves one command, and the others need not load it.
+    from grpotop.analysis.checkpoints import Ranking, Scored
+    from grpotop.analysis.comparison import Comparison, Contest, SeedGroup
+    from grpotop.analysis.events import RunEvent
+
+JsonObject = dict[str, object]
+
+_WORDS_FOR_INFINITIES = {math.inf: "Infinity", -math.inf: "-Infinity"}
+
+
+def print_json(runs: Iterable[JsonObject], **other_keys: object) -> None:
+    """Print the object that holds a command's whole answer, on one line."""
+    document = {"runs": list(runs), **other_keys}
+    sys.stdout.flush()
+    sys.stdout.buffer.write(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n")
+
+
+def stream_samples_json(samples_by_run: Mapping[Run, Iterable[JsonObject]]) -> None:
+    """Print each run with its `samples` as `print_json` would, but hold only one sample at a time."""
+    write = sys.stdout.buffer.write
+    write(b'{"runs":[')
+    for run_index, (run, samples) in enumerate(samples_by_run.items()):
+        if run_index > 0:
+            write(b",")
+        write(orjson.dumps(run_json(run)).removesuffix(b"}") + b',"samples":[')
+        for sample_index, sample in enumerate(samples):
+            if sample_index > 0:
+                write(b",")
+            write(orjson.dumps(sample))
+        write(b"]}")
+    write(b"]}\n")
+
+
+def run_json(run: Run) -> JsonObject:
+    """Describe a run with the keys that every command gives."""
+    roles = run.roles
+    return {
+        "name": _utf8(run.name),
+        "path": _utf8(run.path),
+        "state": run.progress.state.value,
+        "step": run.progress.step,
+        "max_steps": run.progress.max_steps,
+        "steps_inferred": run.steps_inferred,
+        "sources": [_utf8(source.path) for source in run.sources],
+        "problems": [_utf8(problem) for problem in run.problems],
+        "restarts": run.restarts,
+        "trainer": roles.trainer,
+        "roles": {role.name.lower(): _utf8(metric) for role, metric in roles.names.items()},
+        "components": {_utf8(name): _utf8(metric) for name, metric in roles.components.items()},
+        "guessed": sorted(map(_utf8, roles.guessed)),
+        "ending": _ending_json(run.ending),
+        "slurm": _slurm_json(run.slurm),
+    }
+
+
+def _ending_json(ending: Ending | None) -> JsonObject | None:
+    if ending is None:
+        return None
+    return {
+        "cause": ending.cause.value,
+        "evidence": ending.evidence,
+        "source": _utf8(ending.source) if ending.source else None,
+        "line": ending.line,
+        "advice": ending.advice,
+        "summary": ending.summary,
+        "frame": ending.frame,
+    }
+
+
+def _slurm_json(slurm: SlurmStatus | None) -> JsonObject | None:
+    if slurm is None:
+        return None
+    return {
+        "id": slurm.id,
+        "state": slurm.state,
+        "node": slurm.node,
+        "seconds_left": slurm.seconds_left(time.time()),
+    }
+
+
+def health_json(run: Run) -> JsonObject:
+    """Describe a run and what its checks found, for `check`."""
+    health = run.health
+    return {
+        **run_json(run),
+        "findings": [_finding_json(finding) for finding in health.findings],
+        "passed": [kind.value for kind in health.passed],
+        "skipped": {kind.value: reason for kind, reason in health.skipped.items()},
+        "errors": {kind.value: error for kind, error in health.errors.items()},
+        "assessed": health.unassessed is None,
+        "unassessed": health.unassessed,
+        "sampled": bool(sampling_text(run)),
+        "normal": health.normal,
+    }
+
+
+def _finding_json(finding: Finding) -> JsonObject:
+    return {
+        "kind": finding.kind.value,
+        "severity": finding.severity.label,
+        "metric": finding.metric,
+        "start_step": finding.start_step,
+        "end_step": finding.end_step,
+        "active": finding.active,
+        "message": _utf8(finding.message),
+        "advice": finding.advice,
+        "part_of": finding.part_of.value if finding.part_of else None,
+        "pattern": finding.pattern,
+    }
+
+
+def metrics_json(run: Run, metrics: Mapping[str, Series]) -> JsonObject:
+    """Describe a run and every value of some of its metrics, for `export`."""
+    by_name = {}
+    for name, series in metrics.items():
+        by_name[_utf8(name)] = {"steps": series.steps, "values": spell_non_finite(series.values)}
+    return {**run_json(run), "metrics": by_name}
+
+
+def spell_non_finite(values: Floats) -> Floats | list[float | str]:
+    """Replace NaN and the infinities with words, since strict JSON has no such numbers."""
+    if np.isfinite(values).all():
+        return values
+    return [
+        "NaN" if math.isnan(value) else _WORDS_FOR_INFINITIES.get(value, value) for value in values.tolist()
+    ]
+
+
+def ranking_json(run: Run, ranking: Ranking) -> JsonObject:
+    """Describe a run and its checkpoints, for `checkpoints`."""
+    best_by = None
+    if ranking.best:
+        best_by = "eval" if ranking.by_validation else "reward"
+    return {
+        **run_json(run),
+        "checkpoints": [_checkpoint_json(row, ranking) for row in ranking.rows],
+        "best_by": best_by,
+        "within_noise": ranking.is_within_noise,
+    }
+
+
+def _checkpoint_json(row: Scored, ranking: Ranking) -> JsonObject:
+    checkpoint = row.checkpoint
+    return {
+        "step": checkpoint.step,
+        "path": _utf8(checkpoint.path),
+        "eval": row.evaluation,
+        "eval_estimate": row.estimate,
+        "reward": row.reward,
+        "marks": ranking.marks(checkpoint),
+        "stale": checkpoint.is_stale,
+        "weights": checkpoint.has_weights,
+    }
+
+
+def groups_json(comparison: Comparison) -> list[JsonObject]:
+    """Describe every group of seeds, for `compare`."""
+    groups = []
+    for contest in comparison.contests:
+        groups += [_group_json(group, contest, comparison) for group in contest.groups]
+    return groups
+
+
+def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> JsonObject:
+    finding = group.worst_finding
+    return {
+        "name": _utf8(group.name),
+        "settings": {name: group.settings.get(name) for name in comparison.settings},
+        "runs": [_utf8(run.name) for run in group.runs],
+        "left_out": [_utf8(run.name) for run in group.runs if run not in group.values],
+        "first_step": contest.first_step,
+        "step": contest.last_step,
+        "mean": group.mean,
+        "spread": group.spread,
+        "eval": group.evaluation,
+        "best": group.is_best,
+        "within_noise": group.is_within_noise,
+        "finding": finding.kind.value if finding else None,
+    }
+
+
+def sample_json(step: int, sample: Sample) -> JsonObject:
+    """Describe one completion, for `samples`. A score that is not finite is printed as null."""
+    return {
+        "step": step,
+        "prompt": _utf8(sample.prompt),
+        "completion": _utf8(sample.completion),
+        "reward": sample.reward,
+        "rewards": {_utf8(name): score for name, score in sample.rewards.items()},
+        "advantage": sample.advantage,
+        "ground_truth": None if sample.ground_truth is None else _utf8(sample.ground_truth),
+    }
+
+
+def matches_json(run: Run, shares: Series) -> JsonObject:
+    """Describe a run and the share of its completions that match, for `samples --trends --match`."""
+    return {**run_json(run), "matches": {"steps": shares.steps.tolist(), "shares": shares.values.tolist()}}
+
+
+def phrases_json(run: Run, phrases: Iterable[Phrase], *, is_sampled: bool) -> JsonObject:
+    """Describe a run and the phrases that rose and fell in it, for `samples --trends`."""
+    return {**run_json(run), "phrases": [_phrase_json(phrase) for phrase in phrases], "sampled": is_sampled}
+
+
+def _phrase_json(phrase: Phrase) -> JsonObject:
+    return {
+        "text": _utf8(phrase.text),
+        "share_before": phrase.share_before,
+        "share_after": phrase.share_after,
+        "onset_step": phrase.onset_step,
+        "advantage": phrase.advantage,
+        "pattern": _utf8(phrase.pattern),
+    }
+
+
+def event_json_line(event: RunEvent) -> bytes:
+    """Encode an event of `watch` as one line, with its newline."""
+    fields = {
+        "event": event.kind.value,
+        "run": printable(event.run.name),
+        "path": _utf8(event.run.path),
+        "step": event.run.progress.step,
+        "message": printable(event.message),
+    }
+    return orjson.dumps(fields) + b"\n"
+
+
+def _utf8(text: str | Path) -> str:
+    """Escape whatever is not valid UTF-8. JSON must be, but a file name need not."""
+    return os.fspath(text).encode(errors="backslashreplace").decode()

@@ -1,0 +1,60 @@
+"""`grpotop [PATH...]`, the command that opens the app. Importing this module loads no Textual."""
+
+import gc
+from argparse import ArgumentParser, Namespace
+
+from grpotop import __version__
+from grpotop.commands.arguments import add_ascii_flag, add_metric_globs, add_paths
+from grpotop.config import SMOOTHING, THEMES
+
+# The views load Textual, which must wait until the paths are known to be good. So their names are repeated
+# here, and a test keeps them equal to those of `VIEWS`.
+PAGE_NAMES = (
+    "overview",
+    "rewards",
+    "validation",
+    "lengths",
+    "policy",
+    "metric",
+    "samples",
+    "trends",
+    "prompts",
+    "health",
+    "runs",
+    "groups",
+    "console",
+    "time",
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_paths(parser)
+    add_app_flags(parser)
+    parser.set_defaults(command=None)
+
+
+def add_app_flags(parser: ArgumentParser) -> None:
+    """Declare the flags that the app and the demo share."""
+    add_metric_globs(parser)
+    add_ascii_flag(parser)
+    parser.add_argument(
+        "--once", action="store_true", help="print one frame and exit, as when stdout is not a terminal"
+    )
+    parser.add_argument("--svg", metavar="FILE", help="save one frame as a picture and exit")
+    parser.add_argument(
+        "--view", choices=PAGE_NAMES, type=str.lower, help="open on this view or page, without the sidebar"
+    )
+    parser.add_argument("--theme", choices=THEMES)
+    parser.add_argument("--smoothing", choices=SMOOTHING)
+    parser.add_argument(
+        "--poll-seconds", type=float, metavar="SECONDS", help="how often to look at files (default: 1)"
+    )
+    parser.add_argument("--version", action="version", version=f"grpotop {__version__}")
+
+
+def run(options: Namespace) -> int:
+    # Start-up, imports included, makes no garbage worth looking for. The app turns collection back on.
+    gc.disable()
+    from grpotop.tui.launch import launch
+
+    return launch(options)
