@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from dataclasses import dataclass
+from itertools import chain
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -14,107 +15,174 @@ from grpotop.formatting import printable
 from grpotop.widgets.theme.palette import Palette
 
 Line = list[Segment]
-_NARROW = re.compile("[ -~×…↑↓\u2500-\u25cf\u2800-\u28ff]*")
-_CONSOLE = Console(quiet=True)  # Wrapping asks for one, and never writes to it.
+
+# A frame takes one cell on each side, both across and down.
+FRAME_CELLS = 2
+_LEAST_FRAME_WIDTH = 4
+
+# Charts are made of these characters, each one cell wide. Matching them is quicker than measuring them.
+_NARROW_TEXT = re.compile("[ -~×…↑↓\u2500-\u25cf\u2800-\u28ff]*")
 _REWARD_ENDING = re.compile(r"(?:_reward)?(?:_func|_fn)?$")
+# Our own choice. A last section shorter than this, as in `length/mean`, says too little to stand alone.
+_LEAST_KEPT_CHARACTERS = 6
+_TAB_CELLS = 4
+_LEAST_WRAP_WIDTH = 2  # A wide character must fit.
+_WRAPPING_CONSOLE = Console(quiet=True)  # Rich asks for a console to wrap text, and never writes to it.
 
 
 def span(text: str, style: Style) -> Segment:
-    return Segment(text if text.isascii() and text.isprintable() else printable(text), style)
+    """Make a segment in which no control character of `text` can reach the terminal."""
+    if text.isascii() and text.isprintable():
+        return Segment(text, style)
+    return Segment(printable(text), style)
 
 
 def cells_in(text: str) -> int:
-    """As `cell_len`, with a short cut for what charts are made of."""
-    return len(text) if text.isascii() or _NARROW.fullmatch(text) else cell_len(text)
+    """Count the cells that text takes on screen."""
+    if text.isascii() or _NARROW_TEXT.fullmatch(text):
+        return len(text)
+    return cell_len(text)
 
 
 def width_of(line: Iterable[Segment]) -> int:
-    text = "".join([segment.text for segment in line])
-    return len(text) if _NARROW.fullmatch(text) else sum(cells_in(segment.text) for segment in line)
+    """Count the cells that a line takes on screen."""
+    texts = [segment.text for segment in line]
+    whole_text = "".join(texts)
+    if _NARROW_TEXT.fullmatch(whole_text):
+        return len(whole_text)
+    return sum(map(cells_in, texts))
 
 
 def fitted(line: Line, width: int, padding: Style, fill: str = " ") -> Line:
-    """Exactly `width` cells: padded, or cut with an ellipsis."""
-    spare = width - width_of(line)
-    if spare >= 0:
-        return [*line, Segment(fill * spare, padding)] if spare else line
+    """Make a line exactly `width` cells wide, by padding it or by cutting it with an ellipsis."""
+    spare_cells = width - width_of(line)
+    if spare_cells == 0:
+        return line
+    if spare_cells > 0:
+        return [*line, Segment(fill * spare_cells, padding)]
     if width < 1:
         return []
     kept = Segment.adjust_line_length(line, width - 1, padding)
-    return [*kept, Segment("…", kept[-1].style if kept else padding)]
+    last_style = kept[-1].style if kept else padding
+    return [*kept, Segment("…", last_style)]
 
 
 def spread(left: Line, right: Line, width: int, padding: Style, fill: str = " ") -> Line:
-    """`right` at the right edge, and `left` in the room that remains."""
-    if width_of(right) >= width:
+    """Put `right` at the right edge, and `left` in the room that remains. Drop `right` if none would."""
+    room = width - width_of(right)
+    if room <= 0:
         return fitted(left, width, padding, fill)
-    return [*fitted(left, width - width_of(right), padding, fill), *right]
+    return [*fitted(left, room, padding, fill), *right]
+
+
+def side_by_side(blocks: Sequence[Sequence[Line]]) -> list[Line]:
+    """Join blocks of lines row by row. The result is as high as the lowest block."""
+    return [list(chain.from_iterable(row)) for row in zip(*blocks, strict=False)]
 
 
 def shortened(name: str, width: int, *, keeps_sections: bool = False) -> str:
-    """`name` in at most `width` cells. It loses its leading sections first, and then its middle."""
+    """Shorten a name to at most `width` cells. It loses its leading sections first, and then its middle."""
     name = printable(name)
-    while cell_len(name) > width and "/" in name[2:-6] and not keeps_sections:
-        name = "…" + name[name.index("/", 2) :]
+    if not keeps_sections:
+        name = _without_leading_sections(name, width)
     if cell_len(name) <= width:
         return name
-    if name.startswith("…/") and cell_len(name) - 2 <= width:
-        return name[2:]
-    if width < 2:
-        return "…"[: max(0, width)]
+    bare_name = name.removeprefix("…/")
+    if cell_len(bare_name) <= width:
+        return bare_name
+    if width < 1:
+        return ""
     head = set_cell_size(name, width // 2).rstrip()
-    tail = set_cell_size(name[::-1], width - 1 - cell_len(head)).rstrip()[::-1]
-    return f"{head}…{tail}"
+    reversed_tail = set_cell_size(name[::-1], width - 1 - cell_len(head)).rstrip()
+    return f"{head}…{reversed_tail[::-1]}"
+
+
+def _without_leading_sections(name: str, width: int) -> str:
+    """Turn `a/b/c` into `…/b/c` and then `…/c`, for as long as it is too wide."""
+    while cell_len(name) > width:
+        slash = name.find("/", len("…/"), -_LEAST_KEPT_CHARACTERS)
+        if slash < 0:
+            break
+        name = "…" + name[slash:]
+    return name
+
+
+def padded(name: str, width: int) -> str:
+    """Make a name exactly `width` cells wide, by shortening it or by adding spaces."""
+    return set_cell_size(shortened(name, width), max(0, width))
 
 
 def without_reward_ending(name: str) -> str:
+    """Drop an ending such as `_reward_func`, unless that is the whole name."""
     return _REWARD_ENDING.sub("", name) or name
 
 
 def component_label(name: str, width: int) -> str:
-    """A reward function's name, which first loses the ending that they all have."""
-    return shortened(name if cell_len(name) <= width else without_reward_ending(name), width)
-
-
-def padded(name: str, width: int) -> str:
-    return set_cell_size(shortened(name, width), max(0, width))
+    """Shorten a reward function's name. It first loses the ending that they all have."""
+    if cell_len(name) > width:
+        name = without_reward_ending(name)
+    return shortened(name, width)
 
 
 def wrapped(text: str, width: int) -> list[str]:
+    """Wrap text from a log into printable rows of at most `width` cells."""
     rows = []
-    for paragraph in text.replace("\r\n", "\n").expandtabs(4).split("\n"):
-        rows += [row.plain.rstrip() for row in Text(printable(paragraph)).wrap(_CONSOLE, max(2, width))]
+    for line in _printable_lines(text):
+        rows += [row.plain.rstrip() for row in _wrap(Text(line), width)]
     return rows
 
 
 def paragraph(text: str, width: int, style: Style, indent: int = 0) -> list[Line]:
+    """Wrap text into styled lines. The indent counts towards the width."""
     return [[Segment(" " * indent + row, style)] for row in wrapped(text, width - indent)]
 
 
 def marked_paragraph(
     text: str, spans: Sequence[tuple[int, int]], width: int, style: Style, mark: Style
 ) -> list[Line]:
-    """As `paragraph`, with the characters in `spans` in the style `mark`."""
-    bounds = [0, *chain.from_iterable(spans), len(text)]
-    marked = Text()
-    for index, (start, end) in enumerate(pairwise(bounds)):
-        piece = "\n".join(map(printable, text[start:end].replace("\r\n", "\n").expandtabs(4).split("\n")))
-        marked.append(piece, "reverse" if index % 2 else None)
-    return [
-        [
-            Segment(one.text, mark if one.style and one.style.reverse else style)
-            for one in row.render(_CONSOLE)
-        ]
-        for row in marked.wrap(_CONSOLE, max(2, width))
-    ]
+    """Wrap text into styled lines, in which the characters from each span's start to its end have `mark`."""
+    # Rich carries a style through the wrapping, so reverse video stands for the mark until that is done.
+    marked_text = Text()
+    position = 0
+    for start, end in spans:
+        marked_text.append("\n".join(_printable_lines(text[position:start])))
+        marked_text.append("\n".join(_printable_lines(text[start:end])), "reverse")
+        position = end
+    marked_text.append("\n".join(_printable_lines(text[position:])))
+
+    lines = []
+    for row in _wrap(marked_text, width):
+        line = []
+        for segment in row.render(_WRAPPING_CONSOLE):
+            is_marked = segment.style and segment.style.reverse
+            line.append(Segment(segment.text, mark if is_marked else style))
+        lines.append(line)
+    return lines
 
 
-def highlighted(line: Line, palette: Palette, *, active: bool) -> Line:
-    if palette.shades:
-        lit = Style(bgcolor=palette.highlight, bold=active or None)
-    else:
-        lit = Style(color=palette.text, reverse=active or None, bold=True)
-    return [Segment(text, style + lit if style else lit) for text, style, _ in line]
+def _printable_lines(text: str) -> list[str]:
+    lines = text.replace("\r\n", "\n").expandtabs(_TAB_CELLS).split("\n")
+    return [printable(line) for line in lines]
+
+
+def _wrap(text: Text, width: int) -> Iterable[Text]:
+    return text.wrap(_WRAPPING_CONSOLE, max(_LEAST_WRAP_WIDTH, width))
+
+
+@dataclass(frozen=True)
+class _Box:
+    """The characters that a frame is drawn with."""
+
+    top_left: str
+    top_right: str
+    bottom_left: str
+    bottom_right: str
+    rule: str
+    wall: str
+
+
+_LIGHT_BOX = _Box(*"╭╮╰╯─│")
+_HEAVY_BOX = _Box(*"┏┓┗┛━┃")
 
 
 def framed(
@@ -127,24 +195,54 @@ def framed(
     bottom: Line | None = None,
     active: bool = False,
 ) -> list[Line]:
-    """`body` in a box. An active box has heavy lines, so that colour is not its only cue."""
+    """Put `body` in a box. An active box has heavy lines, so that colour is not its only cue.
+
+    The title and the corner are written into the top edge, and `bottom` into the lower one.
+    """
     width, height = size
-    if width < 4 or height < 2:
-        return [fitted(title, width, palette.plain)] * min(1, height)
+    if height < 1:
+        return []
+    if width < _LEAST_FRAME_WIDTH or height < FRAME_CELLS:
+        return [fitted(title, width, palette.plain)]
+    box = _HEAVY_BOX if active else _LIGHT_BOX
     edge = palette.ink(palette.accent if active else palette.border)
-    top_left, top_right, low_left, low_right, rule, side = "┏┓┗┛━┃" if active else "╭╮╰╯─│"
+    inner_width = width - FRAME_CELLS
+    inner_height = height - FRAME_CELLS
+
+    top_edge = _top_edge(title, corner or [], inner_width, edge, box.rule)
+    lines = [[Segment(box.top_left, edge), *top_edge, Segment(box.top_right, edge)]]
+    wall = Segment(box.wall, edge)
+    padding = palette.plain
+    for row in with_height(body, inner_height):
+        lines.append([wall, *fitted(row, inner_width, padding), wall])
+    bottom_edge = fitted(bottom or [], inner_width, edge, box.rule)
+    lines.append([Segment(box.bottom_left, edge), *bottom_edge, Segment(box.bottom_right, edge)])
+    return lines
+
+
+def _top_edge(title: Line, corner: Line, width: int, edge: Style, rule: str) -> Line:
+    """Draw a rule with the title at its left, and the corner at its right if both fit."""
     gap = Segment(" ", edge)
-    left, right = [gap, *title, gap] if title else [], [gap, *corner, gap] if corner else []
-    if width_of(left) + width_of(right) > width - 2:
-        right = []
-    rows = [*body[: height - 2], *[[]] * (height - 2 - len(body))]
-    wall = Segment(side, edge)
-    return [
-        [Segment(top_left, edge), *spread(left, right, width - 2, edge, rule), Segment(top_right, edge)],
-        *([wall, *fitted(row, width - 2, palette.plain), wall] for row in rows),
-        [Segment(low_left, edge), *fitted(bottom or [], width - 2, edge, rule), Segment(low_right, edge)],
-    ]
+    if title:
+        title = [gap, *title, gap]
+    if corner:
+        corner = [gap, *corner, gap]
+    if width_of(title) + width_of(corner) > width:
+        corner = []
+    return spread(title, corner, width, edge, rule)
 
 
-def side_by_side(blocks: Sequence[Sequence[Line]]) -> list[Line]:
-    return [list(chain.from_iterable(row)) for row in zip(*blocks, strict=False)]
+def with_height(lines: Sequence[Line], height: int) -> list[Line]:
+    """Return exactly `height` lines, by dropping the last ones or by adding empty ones."""
+    empty_lines: list[Line] = [[]] * (height - len(lines))
+    return [*lines[:height], *empty_lines]
+
+
+def highlighted(line: Line, palette: Palette, *, active: bool) -> Line:
+    """Style a line as the selected row of a list, more strongly if that list has the focus."""
+    # An attribute of None leaves the segment's own as it is, where False would switch it off.
+    if palette.shades:
+        highlight = Style(bgcolor=palette.highlight, bold=active or None)
+    else:
+        highlight = Style(color=palette.text, reverse=active or None, bold=True)
+    return [Segment(text, style + highlight if style else highlight) for text, style, _ in line]

@@ -102,14 +102,14 @@ def test_smoothing_keeps_up_with_a_trend_and_ignores_a_spike():
 
 
 def test_ticks_are_round():
-    assert [label for _, label in linear_scale(0.013, 0.58, 8, as_percent=True).ticks] == [
+    assert list(linear_scale(0.013, 0.58, 8, as_percent=True).ticks.values()) == [
         "0%",
         "20%",
         "40%",
         "60%",
     ]
-    assert [label for _, label in linear_scale(0, 1e-6, 4).ticks] == ["0", "5e-7", "1e-6"]
-    assert [label for _, label in x_ticks(0, 3, 200, as_time=False)] == ["0", "1", "2", "3"]
+    assert list(linear_scale(0, 1e-6, 4).ticks.values()) == ["0", "5e-7", "1e-6"]
+    assert list(x_ticks(0, 3, 200, as_time=False).values()) == ["0", "1", "2", "3"]
 
 
 def test_long_names_keep_their_distinguishing_end():

@@ -1,1 +1,1 @@
-"""Draws one chart: its axes, lines, bands and legend."""
+"""The drawing of one chart: its axes, lines, bands and legend."""

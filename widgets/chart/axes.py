@@ -1,6 +1,10 @@
-"""Round limits and ticks. Limits move rarely, so that a new step redraws little."""
+"""The round limits and the ticks of a chart's axes. Limits move rarely, so that a new step redraws little.
+
+The numbers here that set spacing and rounding are our own choices, made by eye.
+"""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,100 +12,194 @@ import numpy as np
 from grpotop.formatting import duration, number, percent
 from grpotop.model.series import Floats
 
-LARGEST = 1e300  # Values are drawn as if within this, so that no difference overflows.
-_TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
+# Values are drawn as if they lay within these bounds, so that no difference overflows or vanishes.
+LARGEST = 1e300
+_SMALLEST = 1e-300
+# Values that differ by less than this share of their size are drawn as one constant.
+FLAT_SHARE = 1e-6
+# A value that is off the scale is placed this share of the scale beyond its edge.
+OVERSHOOT = 0.01
+# Floating point error must not push a value past a round number that it equals.
+_ROUNDING_SLACK = 1e-9
 
-Ticks = tuple[tuple[float, str], ...]
+_ROUND_FACTORS = (1, 2, 5)
+_ROWS_PER_TICK = 2
+_FEWEST_INTERVALS = 2.5
+_MOST_INTERVALS = 8
+# A linear scale's limits are rounded to a quarter of a tick, and a log scale's to an eighth of a decade.
+_LIMITS_PER_TICK = 4
+_LIMITS_PER_DECADE = 8
+# A log scale narrower than this holds too few of 1, 2 and 5, and takes the ticks of a linear one.
+_LEAST_DECADES_FOR_ROUND_FACTORS = 0.8
+
+_LABEL_DIGITS = 4
+# Below this a label is written with an exponent, and from the other on it has a suffix such as `k`.
+_LEAST_PLAIN_LABEL = 1e-3
+_LEAST_SUFFIXED_LABEL = 1e4
+_SUFFIXES = {1e9: "G", 1e6: "M", 1e3: "k"}
+
+_CELLS_PER_X_TICK = 7
+_LEAST_INTERVAL_IN_THOUSANDS = 5000
+_MINUTE = 60
+_HOUR = 60 * _MINUTE
+_DAY = 24 * _HOUR
+_TIME_INTERVALS = (
+    *(1, 2, 5, 10, 15, 30),
+    *(minutes * _MINUTE for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * _HOUR for hours in (1, 2, 3, 6, 12, 24)),
+)
+
+Ticks = dict[float, str]
+"""The label of each tick, by the value at which it stands, in ascending order."""
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Maps values to heights from 0 to 1. On a log scale, `low` and `high` are exponents."""
+    """A vertical axis, which maps values to heights from 0 to 1. On a log scale its limits are exponents."""
 
     low: float
     high: float
+    ticks: Ticks
     log: bool = False
-    ticks: Ticks = ()
 
-    def heights(self, values: Floats, overshoot: float = 0.01) -> Floats:
-        """A value that is off the scale lands just beyond its edge."""
+    def heights(self, values: Floats, overshoot: float = OVERSHOOT) -> Floats:
+        """Return the height of each value. One that is off the scale lands just beyond its edge."""
         with np.errstate(all="ignore"):
-            placed = np.log10(np.maximum(values, 0)) if self.log else values.clip(-LARGEST, LARGEST)
-            heights: Floats = ((placed - self.low) / (self.high - self.low)).clip(-overshoot, 1 + overshoot)
-        return heights
+            positions = np.log10(np.maximum(values, 0)) if self.log else values.clip(-LARGEST, LARGEST)
+            heights: Floats = (positions - self.low) / (self.high - self.low)
+        return heights.clip(-overshoot, 1 + overshoot)
+
+    def height_of(self, value: float) -> float:
+        return float(self.heights(np.array([value], float))[0])
 
 
 def round_step(span: float, parts: float) -> float:
-    """The smallest of 1, 2, 5, 10… that cuts `span` into at most `parts`."""
-    rough = span / max(1.0, parts)
-    power: float = 10.0 ** math.floor(math.log10(rough))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * (1 - 1e-9))
+    """Return the smallest of 1, 2, 5, 10, 20… that cuts `span` into at most `parts`."""
+    exact_step = span / max(1.0, parts)
+    power: float = 10.0 ** math.floor(math.log10(exact_step))
+    for factor in _ROUND_FACTORS:
+        if factor * power >= exact_step * (1 - _ROUNDING_SLACK):
+            return factor * power
+    return 10 * power
 
 
 def linear_scale(low: float, high: float, rows: int, *, as_percent: bool = False) -> Scale:
-    low, high = (min(max(limit, -LARGEST), LARGEST) for limit in (low, high))
+    """Make a linear scale with round limits that holds `low` and `high`, for a plot of `rows` rows."""
+    low, high = _with_some_height(low, high, as_percent=as_percent)
+    intervals = max(_FEWEST_INTERVALS, min(_MOST_INTERVALS, rows / _ROWS_PER_TICK))
+    interval = round_step(high - low, intervals)
+
+    unit = interval / _LIMITS_PER_TICK
+    low = _round_down(low / unit) * unit
+    high = _round_up(high / unit) * unit
+
+    indices = range(_round_up(low / interval), _round_down(high / interval) + 1)
+    values = [index * interval for index in indices]
+    if len(values) < 2:
+        values = [low, high]
+    digits_to_tell_apart = math.ceil(math.log10(max(abs(low), abs(high)) / interval)) + 1
+    return Scale(low, high, _labelled(values, max(_LABEL_DIGITS, digits_to_tell_apart), as_percent))
+
+
+def _with_some_height(low: float, high: float, *, as_percent: bool) -> tuple[float, float]:
+    """Return the limits, moved apart if they belong to a constant series."""
+    low = min(max(low, -LARGEST), LARGEST)
+    high = min(max(high, -LARGEST), LARGEST)
     size = max(abs(low), abs(high))
-    if size < 1e-300:
-        low, high = 0.0, 0.01 if as_percent else 1.0
-    elif high - low < 1e-6 * size:
-        low, high = low - size / 10, (high if as_percent and high == 1 else high + size / 10)
-    step = round_step(high - low, max(2.5, min(8, rows / 2)))
-    unit = step / 4
-    low, high = math.floor(low / unit + 1e-9) * unit, math.ceil(high / unit - 1e-9) * unit
-    values = [
-        index * step for index in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
-    ]
-    values = values if len(values) > 1 else [low, high]
-    digits = max(4, math.ceil(math.log10(max(abs(low), abs(high)) / step)) + 1)
-    return Scale(low, high, False, tuple((value, _label(value, digits, as_percent)) for value in values))
+    if size < _SMALLEST:
+        return (0.0, 0.01) if as_percent else (0.0, 1.0)
+    if high - low >= FLAT_SHARE * size:
+        return low, high
+    margin = size / 10
+    if as_percent and high == 1:  # A share gets no room above 100%.
+        return low - margin, high
+    return low - margin, high + margin
+
+
+def _round_down(value: float) -> int:
+    return math.floor(value + _ROUNDING_SLACK)
+
+
+def _round_up(value: float) -> int:
+    return math.ceil(value - _ROUNDING_SLACK)
 
 
 def log_scale(low: float, high: float, rows: int, *, as_percent: bool = False) -> Scale:
-    """`low` is above 0."""
-    low, high = (min(max(limit, 1 / LARGEST), LARGEST) for limit in (low, high))
-    bottom, top = math.floor(math.log10(low) * 8) / 8, math.floor(math.log10(high) * 8 + 1) / 8
+    """Make a log scale that holds `low` and `high`, which are above 0, for a plot of `rows` rows."""
+    low = min(max(low, 1 / LARGEST), LARGEST)
+    high = min(max(high, 1 / LARGEST), LARGEST)
+    bottom = math.floor(math.log10(low) * _LIMITS_PER_DECADE) / _LIMITS_PER_DECADE
+    top = math.floor(math.log10(high) * _LIMITS_PER_DECADE + 1) / _LIMITS_PER_DECADE
+    values = [value for value in _log_tick_values(bottom, top, rows) if 10**bottom <= value <= 10**top]
+    return Scale(bottom, top, _labelled(values, _LABEL_DIGITS, as_percent), log=True)
+
+
+def _log_tick_values(bottom: float, top: float, rows: int) -> list[float]:
+    """Return round values between two exponents. A few may lie outside them."""
     decades = range(math.ceil(bottom), math.floor(top) + 1)
     if len(decades) > 1:
-        values = [10.0**power for power in decades[:: math.ceil(len(decades) / max(2, rows // 2))]]
-    elif top - bottom > 0.8:
-        values = [
-            factor * 10.0**power
-            for power in range(math.floor(bottom), math.ceil(top))
-            for factor in (1, 2, 5)
-        ]
-    else:
-        values = [value for value, _ in linear_scale(10**bottom, 10**top, rows).ticks]
-    inside = (value for value in values if 10**bottom <= value <= 10**top)
-    return Scale(bottom, top, True, tuple((value, _label(value, 4, as_percent)) for value in inside))
+        most_ticks = max(2, rows // _ROWS_PER_TICK)
+        stride = math.ceil(len(decades) / most_ticks)
+        return [10.0**exponent for exponent in decades[::stride]]
+    if top - bottom <= _LEAST_DECADES_FOR_ROUND_FACTORS:
+        return list(linear_scale(10**bottom, 10**top, rows).ticks)
+    values = []
+    for exponent in range(math.floor(bottom), math.ceil(top)):
+        values += [factor * 10.0**exponent for factor in _ROUND_FACTORS]
+    return values
 
 
-def x_ticks(first: float, last: float, width: int, *, as_time: bool) -> Ticks:
-    span, parts = max(1.0, last - first), max(2, width / 7)
-    step = max(1, round(round_step(span, parts)))
-    if as_time:
-        days = 86400 * max(1, round(round_step(span / 86400, parts)))
-        step = next((seconds for seconds in _TIME_STEPS if seconds * parts >= span), days)
-    values = range(math.ceil(first / step) * step, math.floor(last) + 1, step)
-    return tuple(
-        (value, _time_label(value, step) if as_time else _step_label(value, step)) for value in values
-    )
+def _labelled(values: Iterable[float], digits: int, as_percent: bool) -> Ticks:
+    write = percent if as_percent else _short_number
+    return {value: write(value, digits) for value in values}
 
 
-def _label(value: float, digits: int, as_percent: bool) -> str:
-    if as_percent:
-        return percent(value, digits)
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if max(size, 1e4) <= abs(value) < 1000 * size:
-            return number(value / size, digits) + suffix
-    if 0 < abs(value) < 1e-3:
+def _short_number(value: float, digits: int) -> str:
+    """Write a value in few cells, as in `25k` or `5e-7`."""
+    if 0 < abs(value) < _LEAST_PLAIN_LABEL:
         mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
         return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+    if abs(value) >= _LEAST_SUFFIXED_LABEL:
+        for size, suffix in _SUFFIXES.items():
+            if size <= abs(value) < 1000 * size:
+                return number(value / size, digits) + suffix
     return number(value, digits)
 
 
-def _step_label(value: int, step: int) -> str:
-    return f"{value // 1000}k" if value and step >= 5000 else str(value)
+def x_ticks(first: float, last: float, width: int, *, as_time: bool) -> Ticks:
+    """Choose the ticks of a horizontal axis of `width` cells, which counts steps or seconds."""
+    span = max(1.0, last - first)
+    parts = max(2, width / _CELLS_PER_X_TICK)
+    if as_time:
+        interval = _time_interval(span, parts)
+        write = _time_label
+    else:
+        interval = whole_round_step(span, parts)
+        write = _step_label
+    values = range(math.ceil(first / interval) * interval, math.floor(last) + 1, interval)
+    return {value: write(value, interval) for value in values}
 
 
-def _time_label(seconds: int, step: int) -> str:
-    return duration(seconds) + (f"{seconds % 60:02}s" if step < 60 <= seconds else "")
+def whole_round_step(span: float, parts: float) -> int:
+    """Return what `round_step` does, as a whole number of at least 1."""
+    return max(1, round(round_step(span, parts)))
+
+
+def _time_interval(span: float, parts: float) -> int:
+    """Return the shortest round number of seconds that cuts `span` into at most `parts`."""
+    for seconds in _TIME_INTERVALS:
+        if seconds * parts >= span:
+            return seconds
+    return _DAY * whole_round_step(span / _DAY, parts)
+
+
+def _step_label(value: int, interval: int) -> str:
+    if value and interval >= _LEAST_INTERVAL_IN_THOUSANDS:
+        return f"{value // 1000}k"
+    return str(value)
+
+
+def _time_label(value: int, interval: int) -> str:
+    if interval < _MINUTE <= value:  # Without their seconds, neighbouring ticks would read the same.
+        return f"{duration(value)}{value % _MINUTE:02}s"
+    return duration(value)

@@ -1,233 +1,303 @@
-"""A chart's data as a grid of cells: a smoothed braille line over a band of the raw extremes."""
+"""What is drawn inside a chart's axes: a smoothed line for each trace, over a band of the raw extremes.
 
-from collections.abc import Iterator
+The thresholds here are our own choices, made by eye.
+"""
+
+import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from rich.segment import Segment
 
 from grpotop.analysis.smoothing import Bins, binned, smoothed
 from grpotop.analysis.trend import tame
 from grpotop.model.series import Floats, Ints, Mask, Series
-from grpotop.widgets.chart.axes import Scale
+from grpotop.widgets.cells import Line
+from grpotop.widgets.chart.axes import OVERSHOOT, Scale
+from grpotop.widgets.chart.cell_grid import CellGrid
 from grpotop.widgets.chart.ranges import XAxis, own_scale, shared_scale, visible_part, x_axis
-from grpotop.widgets.chart.raster import BRAILLE, DOTS_ACROSS, DOTS_DOWN, braille
+from grpotop.widgets.chart.raster import DOTS_ACROSS
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
 from grpotop.widgets.theme.palette import Palette
 
-_LABEL_CELLS = 4  # The least that y labels get, so that the charts of a column mostly line up.
-_LEVELS = "⣀⠤⠒⠉"
+# The labels of the y axis get at least this many cells, so that the charts of a column mostly line up.
+_LEAST_LABEL_CELLS = 4
+# A height within this of an edge of the scale still counts as on the scale.
+_EDGE_TOLERANCE = 0.001
+# Where the scale fits only the smoothed lines, a value pulls its line from up to this many scales away.
+_PULL_OVERSHOOT = 2
+# Raw values that stay closer than this to the line are not worth a band, or a dot of their own.
+_LEAST_DOTS_FOR_BAND = 2
+_LEAST_DOTS_FOR_EXTREME = 4
+# Beside other lines, an extreme is drawn only if it strays this many times further than is usual for its
+# line, and by more than the plot's height divided by the second number.
+_SPIKE_TIMES_USUAL = 8
+_SPIKE_HEIGHT_DIVISOR = 2.5
+# A peak is named if it stands half the plot's height above the top tenth of at least nine dot columns.
+_LEAST_PEAK_HEIGHT = 0.5
+_FEWEST_COLUMNS_FOR_PEAK = 9
+# Without shades, the edges of a band of seeds get a dot in one of this many dot columns.
+_DOTTED_EDGE_STRIDE = 4
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A spike that towers over the rest of its series."""
+
+    step: int
+    value: float
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """A symbol that is written over the lines, in one or more cells."""
+
+    rows: Ints | int
+    cells: Ints | int
+    symbol: str
+    colour: str
 
 
 class Plot:
-    """`codes` holds each cell's character, `inks` its colour and `papers` its background."""
+    """A chart's data, drawn at one size. The cursor is added later, so that moving it costs little."""
 
     def __init__(
         self, chart: Chart, options: ChartOptions, width: int, height: int, palette: Palette
     ) -> None:
-        self.height, self._options, self._palette = height, options, palette
-        visible = [visible_part(trace, options) for trace in chart.traces]
-        self.is_empty = not any(map(len, visible))
-        self.scale = shared_scale(chart, list(_to_fit(chart, width, options)), options, height)
-        self._shows_every_value = chart.has_lead
-        self.margin = max([_LABEL_CELLS, *(len(label) for _, label in self.scale.ticks)]) + 1
-        if self.margin > width // 2:
-            self.margin = 0
-        self.width = max(1, width - self.margin - (len(chart.traces) > 1))
-        self.axis = x_axis(chart, chart.traces[0], options, self.width)
-        self.colours = [palette.background, palette.line(chart.traces[0].colour)]
-        self.codes = np.full((height, self.width), ord(" "), np.int64)
-        self.inks = np.ones((height, self.width), np.int64)
-        self.papers = np.zeros((height, self.width), np.int64)
-        self.tags: dict[int, Trace] = {}
-        """The trace to name in the right margin of each row."""
-        self.peak: tuple[int, float] | None = None
-        """The step and value of a spike that towers over the rest."""
-        self._marks: list[tuple[Ints | int, Ints, str, str]] = []
-        for trace in reversed(chart.traces):
-            self._draw_seeds(trace, x_axis(chart, trace, options, self.width))
-        for index in reversed(range(len(visible))):  # The first trace is drawn last, and so lies on top.
-            trace = chart.traces[index]
-            axis = x_axis(chart, trace, options, self.width)
-            self._draw(trace, visible[index], axis, banded=chart.has_lead and index == 0)
-        self._draw_guides(chart)
-        for rows, cells, glyph, colour in self._marks:
-            self.codes[rows, cells], self.inks[rows, cells] = ord(glyph), self._index(colour)
+        self._chart = chart
+        self._options = options
+        self._palette = palette
+        self._scale = shared_scale(chart, options, width, height)
+        self.margin = _label_margin(self._scale, width)
+        """The cells at the left that hold the labels of the y axis."""
+        tag_cells = 1 if len(chart.traces) > 1 else 0
+        self.width = max(1, width - self.margin - tag_cells)
+        self.axis = self._axis_of(chart.traces[0])
+        self.peak: Peak | None = None
+        self._grid = CellGrid(self.width, height, palette, palette.line(chart.traces[0].colour))
+        self._is_empty = True
+        self._marks: list[_Mark] = []
+        self._margin_tags: dict[int, Trace] = {}
+        """The trace to name at the right of each row."""
+        self._draw()
 
-    def row_of(self, value: float) -> int:
-        return int(self._rows(self.scale.heights(np.array([value], float)))[0])
+    def lines(self, cursor_cell: int | None) -> list[Line]:
+        """Return the rows, between the labels of the y axis and the traces' tags."""
+        palette = self._palette
+        grid = self._grid
+        if cursor_cell is not None:
+            grid = grid.with_cursor(cursor_cell)
+        labels = {
+            grid.row_at(self._scale.height_of(value)): text for value, text in self._scale.ticks.items()
+        }
 
-    def _draw(self, trace: Trace, series: Series, axis: XAxis, *, banded: bool) -> None:
-        colour, finite = self._palette.line(trace.colour), series.finite()
-        broken = np.empty(0, np.int64)
-        if len(finite) < len(series):
-            broken = np.flatnonzero(np.diff(axis.edges(series[~np.isfinite(series.values)])))
-            self._marks.append((0, broken // DOTS_ACROSS, "×", self._palette.critical))
-        edges = axis.edges(finite)
-        if edges[0] == edges[-1]:
-            return
-        bins = binned(edges, finite.values)
-        scale = own_scale(finite, self._options) if self._options.normalised else self.scale
-        low, high, mean = scale.heights(bins.low), scale.heights(bins.high), scale.heights(bins.mean)
-        cells = bins.columns // DOTS_ACROSS
-        above, below = high > 1.001, low < -0.001
-        if not self._shows_every_value and not self._options.log:  # Then only a spike is worth a mark.
-            above &= tame(bins.high) > self.scale.high + (self.scale.high - self.scale.low)
-            below &= tame(bins.low) < self.scale.low - (self.scale.high - self.scale.low)
-        self._marks.append((0, cells[above], "▲", colour))
-        self._marks.append((self.height - 1, cells[below], "▼", colour))
-        if trace.as_points or len(mean) == 1:
-            self._marks.append((self._rows(mean), cells, "◆" if trace.as_points else "●", colour))
-            return
-        line = mean if trace.is_raw else self._smoothed(bins, scale)
-        if trace.is_raw and len(mean) <= self.width // 2:
-            self._marks.append((self._rows(mean), cells, "◆", colour))
-        self._show_extremes(bins, low, high, line, trace, banded=banded)
-        self._dots(bins.columns, line, _joins(bins.columns, broken), colour)
-        if banded and len(line) > 8 and high.max() - np.sort(high)[-len(high) // 10] > 0.5:
-            top = int(finite.values.argmax())
-            self.peak = int(finite.steps[top]), float(finite.values[top])
-        if trace.tag:
-            self._tag(trace, int(self._rows(line[-1:])[0]), int(cells[-1]) + 1)
+        lines = []
+        for row, segments in enumerate(grid.lines()):
+            label = f"{labels.get(row, '')} ".rjust(self.margin)[: self.margin]
+            lines.append([Segment(label, palette.quiet), *segments])
+        if len(self._chart.traces) > 1:
+            for row, trace in self._margin_tags.items():
+                lines[row].append(Segment(trace.tag, palette.ink(palette.line(trace.colour))))
+        if self._is_empty:
+            remark = "no values in these steps".center(self.margin + self.width)
+            lines[(grid.height - 1) // 2] = [Segment(remark, palette.quiet)]
+        return lines
 
-    def _smoothed(self, bins: Bins, scale: Scale) -> Floats:
-        """Values that are off the scale still pull the line their way."""
-        heights = scale.heights(bins.mean, overshoot=0.01 if self._shows_every_value else 2)
-        return smoothed(bins.columns.astype(float), heights, self._options.smoothing).clip(-0.01, 1.01)
+    def _draw(self) -> None:
+        """Draw from the back to the front, so that the first trace and then the marks lie on top."""
+        traces = self._chart.traces
+        for trace in reversed(traces):
+            self._draw_seed_band(trace)
+        for index in reversed(range(len(traces))):
+            self._draw_trace(traces[index], is_lead=self._chart.has_lead and index == 0)
+        restart_cells = [self.axis.cell_of_step(step) for step in self._chart.restarts]
+        self._grid.draw_guides(self._level_height(), [cell for cell in restart_cells if cell is not None])
+        for mark in self._marks:
+            self._grid.put(mark.rows, mark.cells, mark.symbol, mark.colour)
 
-    def _draw_seeds(self, trace: Trace, axis: XAxis) -> None:
-        """The band's edges are smoothed as its line is. Without shades, they are dotted."""
+    def _axis_of(self, trace: Trace) -> XAxis:
+        return x_axis(self._chart, trace, self._options, self.width)
+
+    def _level_height(self) -> float | None:
+        """Return the height of the chart's level, or None if it has none in view."""
+        if not self._chart.level or self._options.normalised:
+            return None
+        height = self._scale.height_of(self._chart.level.value)
+        return height if 0 <= height <= 1 + _EDGE_TOLERANCE else None
+
+    def _draw_seed_band(self, trace: Trace) -> None:
+        """Draw the band from a trace's lowest seed to its highest. Its edges are smoothed as its line is."""
         if not trace.band or self._options.normalised:
             return
-        edges_of_band = []
-        for whole in trace.band:
-            series = whole.between(self._options.first_step, self._options.last_step).finite()
-            edges = axis.edges(series)
-            if edges[0] == edges[-1]:
+        axis = self._axis_of(trace)
+        band_edges = []
+        for series in trace.band:
+            bins = _bin(series.between(self._options.first_step, self._options.last_step).finite(), axis)
+            if bins is None:
                 return
-            bins = binned(edges, series.values)
-            edges_of_band.append(
-                self.scale.heights(bins.mean) if trace.is_raw else self._smoothed(bins, self.scale)
-            )
+            columns = bins.columns
+            band_edges.append(self._line_heights(trace, bins, self._scale))
+
         if self._palette.shades:
-            self._shade(bins, edges_of_band[0], edges_of_band[1], self._palette.seed_shades, trace.colour)
+            low, high = band_edges
+            self._grid.shade(columns, low, high, self._palette.seed_shade(trace.colour))
             return
-        columns = np.arange(bins.columns[0], bins.columns[-1] + 1, 4)
-        for edge in edges_of_band:
-            self._dots(columns, np.interp(columns, bins.columns, edge), 0 * columns, self._palette.muted)
-
-    def _show_extremes(
-        self, bins: Bins, low: Floats, high: Floats, line: Floats, trace: Trace, *, banded: bool
-    ) -> None:
-        dots_high = self.height * DOTS_DOWN
-        strays = np.maximum(high - line, line - low) * dots_high
-        if banded and self._palette.shades:
-            if strays.max() > 2:
-                self._shade(
-                    bins, np.minimum(low, line), np.maximum(high, line), self._palette.shades, trace.colour
-                )
-            return
-        if trace.band:
-            return
-        # Beside other lines, only a spike that towers over the rest is worth its clutter.
-        least_dots = 4 if banded else max(8 * float(np.median(strays)), dots_high / 2.5)
-        colour = self._palette.muted if banded else self._palette.line(trace.colour)
-        for extreme, reach in ((low, line - low), (high, high - line)):
-            far = (
-                _furthest_in_each_cell(bins.columns // DOTS_ACROSS, reach)
-                & (np.abs(extreme - 0.5) <= 0.501)
-                & (reach * dots_high > least_dots)
+        dotted_columns = np.arange(columns[0], columns[-1] + 1, _DOTTED_EDGE_STRIDE)
+        for edge in band_edges:
+            self._grid.draw_dots(
+                dotted_columns, np.interp(dotted_columns, columns, edge), self._palette.muted
             )
-            self._dots(bins.columns[far], extreme[far], np.zeros(far.sum(), np.int64), colour)
 
-    def _tag(self, trace: Trace, row: int, cell: int) -> None:
-        """Name a line where it ends, or in the margin if it runs to the edge."""
+    def _draw_trace(self, trace: Trace, *, is_lead: bool) -> None:
+        series = visible_part(trace, self._options)
+        if len(series):
+            self._is_empty = False
+        axis = self._axis_of(trace)
+        broken_columns = _columns_not_finite(series, axis)
+        if len(broken_columns):
+            self._marks.append(_Mark(0, broken_columns // DOTS_ACROSS, "×", self._palette.critical))
+
+        finite = series.finite()
+        bins = _bin(finite, axis)
+        if bins is None:
+            return
+        scale = own_scale(finite, self._options) if self._options.normalised else self._scale
+        heights = Bins(
+            bins.columns, scale.heights(bins.low), scale.heights(bins.high), scale.heights(bins.mean)
+        )
+        colour = self._palette.line(trace.colour)
+        self._mark_off_scale(bins, heights, colour)
+        if trace.as_points or len(bins.columns) == 1:
+            self._mark_points(heights, "◆" if trace.as_points else "●", colour)
+            return
+        has_room_for_points = len(bins.columns) <= self.width // 2
+        if trace.is_raw and has_room_for_points:
+            self._mark_points(heights, "◆", colour)
+
+        line = self._line_heights(trace, bins, scale)
+        self._draw_extremes(trace, heights, line, is_lead=is_lead)
+        self._grid.draw_line(bins.columns, line, _joins(bins.columns, broken_columns), colour)
+        if is_lead:
+            self.peak = _towering_peak(finite, heights.high)
+        if trace.tag:
+            self._tag_line_end(trace, self._grid.row_at(line[-1]), int(bins.columns[-1]) // DOTS_ACROSS + 1)
+
+    def _line_heights(self, trace: Trace, bins: Bins, scale: Scale) -> Floats:
+        """Return the height of a trace's line in each dot column. Values off the scale still pull at it."""
+        if trace.is_raw:
+            return scale.heights(bins.mean)
+        heights = scale.heights(bins.mean, OVERSHOOT if self._chart.has_lead else _PULL_OVERSHOOT)
+        line = smoothed(bins.columns.astype(float), heights, self._options.smoothing)
+        return line.clip(-OVERSHOOT, 1 + OVERSHOOT)
+
+    def _mark_points(self, heights: Bins, symbol: str, colour: str) -> None:
+        rows = self._grid.rows_at(heights.mean)
+        self._marks.append(_Mark(rows, heights.columns // DOTS_ACROSS, symbol, colour))
+
+    def _mark_off_scale(self, bins: Bins, heights: Bins, colour: str) -> None:
+        """Put an arrow at the top or the bottom of each cell column that has a value off the scale."""
+        is_above = heights.high > 1 + _EDGE_TOLERANCE
+        is_below = heights.low < -_EDGE_TOLERANCE
+        if not self._chart.has_lead and not self._options.log:
+            # This scale fits only the smoothed lines, so ordinary noise leaves it. Only spikes are marked.
+            scale_span = self._scale.high - self._scale.low
+            is_above &= tame(bins.high) > self._scale.high + scale_span
+            is_below &= tame(bins.low) < self._scale.low - scale_span
+        cells = bins.columns // DOTS_ACROSS
+        self._marks.append(_Mark(0, cells[is_above], "▲", colour))
+        self._marks.append(_Mark(self._grid.height - 1, cells[is_below], "▼", colour))
+
+    def _draw_extremes(self, trace: Trace, heights: Bins, line: Floats, *, is_lead: bool) -> None:
+        """Show how far the raw values stray from a line: as a band for the lead trace, or else as dots."""
+        palette = self._palette
+        dots_high = self._grid.dots_high
+        stray_dots = np.maximum(heights.high - line, line - heights.low) * dots_high
+        if is_lead and palette.shades:
+            if stray_dots.max() > _LEAST_DOTS_FOR_BAND:
+                low = np.minimum(heights.low, line)
+                high = np.maximum(heights.high, line)
+                self._grid.shade(heights.columns, low, high, palette.shade(trace.colour))
+        elif trace.band:
+            return  # Its seeds are its extremes.
+        elif is_lead:
+            self._dot_extremes(heights, line, _LEAST_DOTS_FOR_EXTREME, palette.muted)
+        else:
+            usual_dots = float(np.median(stray_dots))
+            spike_dots = max(_SPIKE_TIMES_USUAL * usual_dots, dots_high / _SPIKE_HEIGHT_DIVISOR)
+            self._dot_extremes(heights, line, spike_dots, palette.line(trace.colour))
+
+    def _dot_extremes(self, heights: Bins, line: Floats, least_dots: float, colour: str) -> None:
+        """Draw a dot at each cell's lowest and highest value, if that is over `least_dots` from the line."""
+        cells = heights.columns // DOTS_ACROSS
+        for extreme, distance in ((heights.low, line - heights.low), (heights.high, heights.high - line)):
+            is_on_scale = (extreme >= -_EDGE_TOLERANCE) & (extreme <= 1 + _EDGE_TOLERANCE)
+            is_far = distance * self._grid.dots_high > least_dots
+            is_drawn = is_on_scale & is_far & _furthest_in_each_cell(cells, distance)
+            self._grid.draw_dots(heights.columns[is_drawn], extreme[is_drawn], colour)
+
+    def _tag_line_end(self, trace: Trace, row: int, cell: int) -> None:
+        """Name a line where it ends, or in the nearest free row of the margin if it runs to the edge."""
         if cell < self.width:
-            self._marks.append((row, np.array([cell]), trace.tag, self._palette.line(trace.colour)))
-        elif free := [other for other in range(self.height) if other not in self.tags]:
-            self.tags[min(free, key=lambda other: abs(other - row))] = trace
-
-    def _shade(self, bins: Bins, low: Floats, high: Floats, shades: tuple[str, ...], colour: int) -> None:
-        """Whole cells get a background, and half blocks give the edges twice the resolution."""
-        columns = np.arange(self.width * DOTS_ACROSS)
-        lows = np.interp(columns, bins.columns, low, np.inf, np.inf).reshape(-1, DOTS_ACROSS).min(axis=1)
-        highs = np.interp(columns, bins.columns, high, -np.inf, -np.inf).reshape(-1, DOTS_ACROSS).max(axis=1)
-        halves = np.arange(2 * self.height)[::-1, None]
-        lowest = np.minimum(np.floor(lows * len(halves)), len(halves) - 1)
-        inside = (halves >= lowest) & (halves <= np.maximum(highs * len(halves), 0)) & np.isfinite(lows)
-        upper, lower = inside[0::2], inside[1::2]
-        shade = self._index(shades[colour % len(shades)])
-        self.papers[upper & lower] = shade
-        edge = (upper ^ lower) & (self.codes == ord(" "))
-        self.codes[edge], self.inks[edge] = np.where(upper, ord("▀"), ord("▄"))[edge], shade
-
-    def _dots(self, columns: Ints, heights: Floats, joined: Ints, colour: str) -> None:
-        ys = (heights * self.height * DOTS_DOWN).astype(np.int64)
-        dots = braille(columns, ys, joined, self.width, self.height)
-        drawn = dots > 0
-        halved = drawn & ((self.codes == ord("▀")) | (self.codes == ord("▄")))
-        self.papers[halved] = self.inks[halved]
-        # A cell has one colour. Where lines share cells they take turns, so that none hides another.
-        shared = drawn & (self.codes > BRAILLE) & (self.inks != self._index(self._palette.muted))
-        self.inks[drawn & ~(shared & (np.arange(self.width) % 2 == 1))] = self._index(colour)
-        self.codes[drawn] = (np.where(shared, self.codes, BRAILLE) | dots)[drawn]
-
-    def _draw_guides(self, chart: Chart) -> None:
-        guides = np.zeros_like(self.codes)
-        level = chart.level.value if chart.level and not self._options.normalised else None
-        if level is not None and 0 <= self.scale.heights(np.array([level], float))[0] <= 1.001:
-            # In dots, at the very height at which a line that lies on it is drawn.
-            dots = self.height * DOTS_DOWN
-            dot = min(int(self.scale.heights(np.array([level], float))[0] * dots), dots - 1)
-            guides[self.row_of(level), ::2] = ord(_LEVELS[dot % DOTS_DOWN])
-        for step in chart.restarts:
-            if (cell := self.axis.cell_of(self.axis.x_of(step))) is not None:
-                guides[:, cell] = ord("┊")
-        free = (guides > 0) & (self.codes < BRAILLE)
-        self.codes[free], self.inks[free] = guides[free], self._index(self._palette.muted)
-
-    def _rows(self, heights: Floats) -> Ints:
-        rows: Ints = self.height - 1 - (heights * self.height).astype(np.int64).clip(0, self.height - 1)
-        return rows
-
-    def _index(self, colour: str) -> int:
-        if colour not in self.colours:
-            self.colours.append(colour)
-        return self.colours.index(colour)
+            self._marks.append(_Mark(row, cell, trace.tag, self._palette.line(trace.colour)))
+            return
+        free_rows = [other for other in range(self._grid.height) if other not in self._margin_tags]
+        if free_rows:
+            nearest_row = min(free_rows, key=lambda other: abs(other - row))
+            self._margin_tags[nearest_row] = trace
 
 
 cached_plot = lru_cache(maxsize=16)(Plot)
 
 
-def _to_fit(chart: Chart, width: int, options: ChartOptions) -> Iterator[Series]:
-    """The values that the scale must have room for."""
-    for trace in chart.traces:
-        edges = (edge.between(options.first_step, options.last_step) for edge in trace.band or ())
-        is_whole = chart.has_lead or trace.is_raw or trace.as_points
-        for series in (visible_part(trace, options), *edges):
-            yield series if is_whole else _as_drawn(series, width, options)
+def _label_margin(scale: Scale, width: int) -> int:
+    """Return the cells for the labels of the y axis and a space, or 0 if they would crowd out the plot."""
+    margin = max([_LEAST_LABEL_CELLS, *map(len, scale.ticks.values())]) + 1
+    return margin if margin <= width // 2 else 0
 
 
-def _as_drawn(series: Series, width: int, options: ChartOptions) -> Series:
-    """About the values that its line goes through. Lines without a band of extremes need room for no more."""
-    series = series.finite()
-    if options.log or not len(series):
-        return series
-    edges = np.unique(np.linspace(0, len(series), max(2, DOTS_ACROSS * width)).astype(np.int64))
-    means = binned(edges, tame(series.values)).mean
-    low, spread = means.min(), np.ptp(means) or 1.0
-    line = smoothed(np.arange(len(means), dtype=float), (means - low) / spread, options.smoothing)
-    return Series(series.steps[edges[:-1]], low + spread * line)
+def _bin(finite: Series, axis: XAxis) -> Bins | None:
+    """Reduce a series to the extremes and the mean of each dot column. Return None if none has a point."""
+    edges = axis.edges(finite)
+    if edges[0] == edges[-1]:
+        return None
+    return binned(edges, finite.values)
 
 
-def _joins(columns: Ints, broken: Ints) -> Ints:
-    """1 where a point joins the one before, and 0 across a column with no finite value."""
-    gaps_so_far = np.setdiff1d(broken, columns).searchsorted(columns) if len(broken) else 0 * columns
-    joins: Ints = (np.diff(gaps_so_far, prepend=0) == 0).astype(np.int64)
+def _columns_not_finite(series: Series, axis: XAxis) -> Ints:
+    """Return the dot columns that hold a NaN or an infinity."""
+    if len(series.finite()) == len(series):
+        return np.empty(0, np.int64)
+    not_finite = series[~np.isfinite(series.values)]
+    return np.flatnonzero(np.diff(axis.edges(not_finite)))
+
+
+def _joins(columns: Ints, broken_columns: Ints) -> Mask:
+    """Tell for each point whether it joins the one before. A column with no finite value breaks the line."""
+    if not len(broken_columns):
+        return np.ones(len(columns), bool)
+    gaps = np.setdiff1d(broken_columns, columns)
+    gaps_so_far = gaps.searchsorted(columns)
+    joins: Mask = np.diff(gaps_so_far, prepend=0) == 0
     return joins
 
 
-def _furthest_in_each_cell(cells: Ints, reach: Floats) -> Mask:
-    outdone_by_next = (cells[:-1] == cells[1:]) & (reach[:-1] < reach[1:])
-    outdone_by_previous = (cells[:-1] == cells[1:]) & ~outdone_by_next
-    furthest: Mask = ~(np.append(outdone_by_next, False) | np.append(False, outdone_by_previous))
-    return furthest
+def _towering_peak(series: Series, high: Floats) -> Peak | None:
+    """Return the series' highest point if it towers over the rest. `high` is each dot column's top height."""
+    if len(high) < _FEWEST_COLUMNS_FOR_PEAK:
+        return None
+    foot_of_top_tenth = np.sort(high)[-math.ceil(len(high) / 10)]
+    if high.max() - foot_of_top_tenth > _LEAST_PEAK_HEIGHT:
+        index = int(series.values.argmax())
+        return Peak(int(series.steps[index]), float(series.values[index]))
+    return None
+
+
+def _furthest_in_each_cell(cells: Ints, distance: Floats) -> Mask:
+    """Tell for each dot column whether it strays further than the other column of its cell."""
+    shares_with_next = cells[:-1] == cells[1:]
+    next_is_further = distance[:-1] < distance[1:]
+    is_furthest = np.ones(len(cells), bool)
+    is_furthest[:-1] &= ~(shares_with_next & next_is_further)
+    is_furthest[1:] &= ~(shares_with_next & ~next_is_further)
+    return is_furthest

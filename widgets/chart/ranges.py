@@ -1,90 +1,166 @@
 """What a chart's axes cover: the steps or times across, and the values up."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from grpotop.analysis.smoothing import binned, smoothed
+from grpotop.analysis.trend import tame
 from grpotop.model.series import Floats, Ints, Series
 from grpotop.widgets.chart.axes import LARGEST, Scale, linear_scale, log_scale
 from grpotop.widgets.chart.raster import DOTS_ACROSS
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
 
-_UNIT_SCALE = Scale(0, 1, ticks=((0, "min"), (1, "max")))
+_NORMALISED_SCALE = Scale(0, 1, {0: "min", 1: "max"})
+
+# These are our own choices. Outliers are judged against the range that is left without the lowest and the
+# highest twentieth. A few values have no such range, and a few thousand are enough to estimate it.
+_TAIL_PARTS = 20
+_FEWEST_VALUES_TO_CLIP = 5
+_MOST_VALUES_TO_SORT = 4096
+# Values are divided by this before their range is added to them, so that the sum cannot overflow.
+_OVERFLOW_GUARD = 4
+# A normalised line that would fill less than this share of a round scale is all but constant.
+_LEAST_SHARE_TO_STRETCH = 0.1
 
 
 @dataclass(frozen=True)
 class XAxis:
-    """From steps to dot columns and back, directly or by way of a clock."""
+    """A horizontal axis, which maps steps to dot columns and back.
+
+    An `x` is a position on it: a step, or the seconds elapsed if the axis has a clock.
+    """
 
     first: float
     last: float
     dots: int
     clock: Series | None = None
 
-    def x_of(self, step: float) -> float:
-        return float(np.interp(step, self.clock.steps, self.clock.values)) if self.clock else step
+    def cell_of_step(self, step: float) -> int | None:
+        """Return the cell in which a step lies, or None if it is out of view."""
+        if not self.clock:
+            return self.cell_of(step)
+        return self.cell_of(float(np.interp(step, self.clock.steps, self.clock.values)))
 
     def cell_of(self, x: float) -> int | None:
+        """Return the cell in which a position lies, or None if it is out of view."""
         if not self.first <= x <= self.last:
             return None
-        return int((x - self.first) / (self.last - self.first) * (self.dots - 1) + 0.5) // DOTS_ACROSS
+        share = (x - self.first) / (self.last - self.first)
+        nearest_dot = int(share * (self.dots - 1) + 0.5)
+        return nearest_dot // DOTS_ACROSS
 
     def steps_at(self, dots: Floats) -> Floats:
+        """Return the step that lies at each dot column."""
         x = self.first + dots / (self.dots - 1) * (self.last - self.first)
-        if not self.clock:
+        clock = self.clock
+        if not clock:
             return x
-        ends = self.clock.first_step - 1, self.clock.last_step + 1
-        return np.interp(x, self.clock.values, self.clock.steps, *ends)
+        return np.interp(x, clock.values, clock.steps, left=clock.first_step - 1, right=clock.last_step + 1)
 
     def edges(self, series: Series) -> Ints:
-        """The index in `series` at which each dot column begins, and then where the last one ends."""
+        """Return the index in `series` at which each dot column begins, and then where the last one ends."""
         borders = self.steps_at(np.linspace(-0.5, self.dots - 0.5, self.dots + 1))
         # Whole-number borders spare numpy from converting every step to a float.
         return series.steps.searchsorted(np.ceil(borders).astype(np.int64))
 
 
-def visible_part(trace: Trace, options: ChartOptions) -> Series:
-    series = trace.series.between(options.first_step, options.last_step)
-    return series[series.values != 0] if trace.zero_means and not series.values.all() else series
-
-
 def x_axis(chart: Chart, trace: Trace, options: ChartOptions, width: int) -> XAxis:
+    """Make the horizontal axis of one trace. A chart's traces share its limits, but each has its clock."""
     dots = width * DOTS_ACROSS
-    if not (options.by_time and all(len(other.clock) > 1 for other in chart.traces)):
+    clocks = [other.clock for other in chart.traces]
+    if not options.by_time or any(len(clock) < 2 for clock in clocks):
         return XAxis(options.first_step, max(options.last_step, options.first_step + 1), dots)
-    limits = [
-        np.interp((options.first_step, options.last_step), other.clock.steps, other.clock.values)
-        for other in chart.traces
-    ]
-    first, last = float(np.min(limits)), float(np.max(limits))
+    end_steps = (options.first_step, options.last_step)
+    end_times = [np.interp(end_steps, clock.steps, clock.values) for clock in clocks]
+    first = float(np.min(end_times))
+    last = float(np.max(end_times))
     return XAxis(first, max(last, first + 1), dots, trace.clock)
 
 
-def _limits(series: Series, options: ChartOptions) -> tuple[float, float] | None:
-    values = series.finite().values
-    values = values[values > 0] if options.log else values
-    if not len(values):
-        return None
-    if options.clip_outliers and len(values) > 4:
-        ordered = np.sort(values[:: len(values) // 4096 + 1])
-        low, high = ordered[[len(ordered) // 20, -1 - max(1, len(ordered) // 20)]] / 4
-        values = values[(values / 4 >= low - (high - low)) & (values / 4 <= high + (high - low))]
-    return float(values.min()), float(values.max())
+def visible_part(trace: Trace, options: ChartOptions) -> Series:
+    """Return the points of a trace that are in view, without any zeros that stand for "no value"."""
+    series = trace.series.between(options.first_step, options.last_step)
+    if trace.zero_means and not series.values.all():
+        return series[series.values != 0]
+    return series
 
 
 def own_scale(series: Series, options: ChartOptions) -> Scale:
-    low, high = _limits(series, replace(options, log=False)) or (0.0, 1.0)
-    rounded = linear_scale(low, high, 2)
-    return Scale(low, high) if 0.1 * (rounded.high - rounded.low) < high - low < LARGEST else rounded
+    """Make the scale of one normalised line, which stretches it over the whole height unless it is flat."""
+    low, high = _extremes(series, replace(options, log=False)) or [0.0, 1.0]
+    round_scale = linear_scale(low, high, rows=2)
+    least_spread = _LEAST_SHARE_TO_STRETCH * (round_scale.high - round_scale.low)
+    if least_spread < high - low < LARGEST:
+        return Scale(low, high, ticks={})
+    return round_scale
 
 
-def shared_scale(chart: Chart, visible: list[Series], options: ChartOptions, height: int) -> Scale:
+def shared_scale(chart: Chart, options: ChartOptions, width: int, height: int) -> Scale:
+    """Make the scale that a chart's labels show, with room for all its traces."""
     if options.normalised:
-        return _UNIT_SCALE
-    limits = [limit for series in visible for limit in _limits(series, options) or ()]
-    if options.log and not limits:
-        return shared_scale(chart, visible, replace(options, log=False), height)
+        return _NORMALISED_SCALE
+    all_series = list(_series_to_fit(chart, options, width))
+    extremes = _extremes_of_all(all_series, options)
+    make_scale = log_scale if options.log else linear_scale
+    if options.log and not extremes:  # No value is above 0.
+        extremes = _extremes_of_all(all_series, replace(options, log=False))
+        make_scale = linear_scale
     if chart.level and chart.level.always_in_view:
-        limits.append(chart.level.value)
-    make = log_scale if options.log else linear_scale
-    return make(min(limits, default=0), max(limits, default=0), height, as_percent=chart.as_percent)
+        extremes.append(chart.level.value)
+    return make_scale(min(extremes, default=0), max(extremes, default=0), height, as_percent=chart.as_percent)
+
+
+def _series_to_fit(chart: Chart, options: ChartOptions, width: int) -> Iterator[Series]:
+    """Yield the values that the scale must have room for."""
+    for trace in chart.traces:
+        parts = [visible_part(trace, options)]
+        parts += [edge.between(options.first_step, options.last_step) for edge in trace.band or ()]
+        shows_every_value = chart.has_lead or trace.is_raw or trace.as_points
+        for series in parts:
+            yield series if shows_every_value else _as_drawn(series, options, width)
+
+
+def _as_drawn(series: Series, options: ChartOptions, width: int) -> Series:
+    """Estimate the values that a series' smoothed line will go through, before there is a scale for it."""
+    series = series.finite()
+    if options.log or not len(series):
+        return series
+    edges = np.unique(np.linspace(0, len(series), max(2, DOTS_ACROSS * width)).astype(np.int64))
+    means = binned(edges, tame(series.values)).mean
+    low = means.min()
+    spread = np.ptp(means) or 1.0
+    heights = smoothed(np.arange(len(means), dtype=float), (means - low) / spread, options.smoothing)
+    return Series(series.steps[edges[:-1]], low + spread * heights)
+
+
+def _extremes_of_all(all_series: list[Series], options: ChartOptions) -> list[float]:
+    extremes = []
+    for series in all_series:
+        extremes += _extremes(series, options)
+    return extremes
+
+
+def _extremes(series: Series, options: ChartOptions) -> list[float]:
+    """Return the lowest and the highest value that can be drawn, or nothing if none can."""
+    values = series.finite().values
+    if options.log:
+        values = values[values > 0]
+    if not len(values):
+        return []
+    if options.clip_outliers and len(values) >= _FEWEST_VALUES_TO_CLIP:
+        values = _without_outliers(values)
+    return [float(values.min()), float(values.max())]
+
+
+def _without_outliers(values: Floats) -> Floats:
+    """Drop the values that lie further outside the usual range than that range is wide."""
+    scaled = values / _OVERFLOW_GUARD
+    ordered = np.sort(scaled[:: len(values) // _MOST_VALUES_TO_SORT + 1])
+    tail = len(ordered) // _TAIL_PARTS
+    usual_low = ordered[tail]
+    usual_high = ordered[-1 - max(1, tail)]  # Even a short series loses its highest value.
+    reach = usual_high - usual_low
+    kept: Floats = values[(scaled >= usual_low - reach) & (scaled <= usual_high + reach)]
+    return kept

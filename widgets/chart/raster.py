@@ -6,57 +6,86 @@ ever given whole dots that lie on the canvas.
 
 import sys
 from functools import lru_cache
-from types import ModuleType, SimpleNamespace
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
-from grpotop.model.series import Ints
+from grpotop.model.series import Ints, Mask
 
-DOTS_ACROSS, DOTS_DOWN = 2, 4
-BRAILLE = 0x2800
+# A braille character is a grid of dots, and its code is that of the blank one plus a bit for each dot.
+DOTS_ACROSS = 2
+DOTS_DOWN = 4
+BLANK_BRAILLE = 0x2800
+
+# Importing plotext also builds its manual, which is two thirds of the time, and loads Pillow if that is
+# installed. We need neither. An entry of None in `sys.modules` makes an import fail, which plotext allows.
+_STAND_INS: dict[str, Any] = {"plotext._doc.doc": SimpleNamespace(docs=None), "PIL": None}
 
 
-def braille(xs: Ints, ys: Ints, joined: Ints, width: int, height: int) -> Ints:
-    """Each cell's dots as braille bits, top row first. A point that is `joined` links to the one before."""
+def braille(xs: Ints, ys: Ints, joined: Mask, width: int, height: int) -> Ints:
+    """Draw points, given in dots, and return the braille bits of each cell, top row first.
+
+    A point that is `joined` is linked by a line to the one before it.
+    """
     if not len(xs):
         return np.zeros((height, width), np.int64)
-    xs, ys = xs.clip(0, width * DOTS_ACROSS - 1), ys.clip(0, height * DOTS_DOWN - 1)
-    # Each point has a cost, and one in the middle of a level stretch adds nothing.
-    needed = np.ones(len(xs), bool)
-    needed[1:-1] = (ys[:-2] != ys[1:-1]) | (ys[2:] != ys[1:-1]) | (joined[1:-1] == 0) | (joined[2:] == 0)
-    return _draw(np.stack((xs, ys, joined))[:, needed].tobytes(), width, height)
+    xs = xs.clip(0, width * DOTS_ACROSS - 1)
+    ys = ys.clip(0, height * DOTS_DOWN - 1)
+    # Each point costs time, and one in the middle of a level stretch of line adds nothing.
+    is_level = (ys[:-2] == ys[1:-1]) & (ys[1:-1] == ys[2:])
+    is_needed = np.ones(len(xs), bool)
+    is_needed[1:-1] = ~(is_level & joined[1:-1] & joined[2:])
+    points = np.stack((xs, ys, joined))[:, is_needed]
+    return _draw(points.tobytes(), width, height)
 
 
 @lru_cache(maxsize=128)
 def _draw(points: bytes, width: int, height: int) -> Ints:
+    """Have plotext draw the points, which come as bytes so that they can be the key of a cache."""
     xs, ys, joined = np.frombuffer(points, np.int64).reshape(3, -1)
     figure = _figure()
     figure.clear.data()
     figure.plot_size(width, height)
-    x, y = (xs + 0.5) / (width * DOTS_ACROSS), (ys + 0.5) / (height * DOTS_DOWN)
-    signal = figure.signal(x.tolist(), y.tolist(), marker="braille")
+    # The figure's limits are 0 and 1, and each point is put at the centre of its dot.
+    x_shares = (xs + 0.5) / (width * DOTS_ACROSS)
+    y_shares = (ys + 0.5) / (height * DOTS_DOWN)
+    signal = figure.signal(x_shares.tolist(), y_shares.tolist(), marker="braille")
     if joined.any():
         signal.lines(True)
         for index in np.flatnonzero(joined[1:] == 0).tolist():
             signal.line(index + 1, False)
     figure.draw(signal)
-    rows = figure.build().string(True).splitlines()[:height]
-    text = "".join(row.ljust(width)[:width] for row in rows).ljust(width * height)
+    return _braille_bits(figure.build().string(True), width, height)
+
+
+def _braille_bits(picture: str, width: int, height: int) -> Ints:
+    """Parse the text that plotext drew into the braille bits of each cell."""
+    rows = [row.ljust(width)[:width] for row in picture.splitlines()[:height]]
+    text = "".join(rows).ljust(width * height)
     codes = np.frombuffer(text.encode("utf-32-le"), np.uint32).astype(np.int64).reshape(height, width)
-    return np.where(codes >= BRAILLE, codes - BRAILLE, 0)
+    return np.where(codes >= BLANK_BRAILLE, codes - BLANK_BRAILLE, 0)
 
 
 @lru_cache(maxsize=1)
 def _figure() -> Any:
-    # Two thirds of plotext's import time goes into building its manual, so that module is stood in for.
-    sys.modules.setdefault("plotext._doc.doc", cast(ModuleType, SimpleNamespace(docs=None)))
-    sys.modules.setdefault("PIL", cast(ModuleType, None))  # It loads Pillow if it can, for pictures.
-    import plotext
-
+    """Return a plotext figure with no axes and no ticks, whose limits are 0 and 1."""
+    plotext = _import_plotext()
     plotext.terminal.limit(False, False)
     figure = plotext.figure
     figure.axes(False)
     for axis in "xy":
         figure.ruler(axis).lim(0, 1).alignment(lim="edge").frequency(0)
     return figure
+
+
+def _import_plotext() -> Any:
+    """Import plotext without its slow parts, and leave no stand-in behind."""
+    stand_ins = {name: module for name, module in _STAND_INS.items() if name not in sys.modules}
+    sys.modules.update(stand_ins)
+    try:
+        import plotext
+    finally:
+        for name in stand_ins:
+            del sys.modules[name]
+    return plotext

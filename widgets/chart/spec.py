@@ -1,4 +1,4 @@
-"""What a chart shows, apart from how it is drawn."""
+"""The description of a chart: what it shows, apart from how it is drawn."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,12 @@ from grpotop.model.series import EMPTY, Series
 
 @dataclass(frozen=True)
 class Trace:
+    """One series of a chart."""
+
     label: str
     series: Series
     colour: int
+    """An index into the palette's line colours."""
     clock: Series = EMPTY
     """The seconds elapsed at each step, for a time axis."""
     tag: str = ""
@@ -21,7 +24,7 @@ class Trace:
     band: tuple[Series, Series] | None = None
     """For a mean over seeds, the lowest and the highest of them."""
     zero_means: str = ""
-    """Where 0 is not a value, such as the terminated length when nothing terminated."""
+    """What to say in place of 0 where that is no value, as for the length when nothing terminated."""
 
 
 @dataclass(frozen=True)
@@ -36,20 +39,22 @@ class Level:
 
 @dataclass(frozen=True)
 class Chart:
+    """A title, some traces, and the steps and levels that are marked among them."""
+
     title: str
     traces: tuple[Trace, ...]
     as_percent: bool = False
     has_lead: bool = True
     """Whether the first trace gets a band of its raw extremes, and its value in the title."""
     has_legend: bool = True
-    """Compared runs share one legend, above all their charts."""
+    """Whether it has a legend of its own. Compared runs share one, above all their charts."""
     checkpoints: tuple[int, ...] = ()
     level: Level | None = None
     restarts: tuple[int, ...] = ()
     onsets: tuple[tuple[int, Severity], ...] = ()
-    """Where findings on this metric begin."""
+    """The step at which each finding on this metric begins, and its severity."""
     marked: tuple[int, int, Severity] | None = None
-    """Steps to underline on the x axis."""
+    """The first and last step to underline on the x axis, and the severity that gives the colour."""
     if_all_zero: str = ""
     """What it means if every value is 0."""
     shows_trend: bool = True
@@ -57,7 +62,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class ChartOptions:
-    """How every chart is looked at."""
+    """The steps in view and the user's switches, which apply to every chart."""
 
     first_step: int
     last_step: int

@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass
 
-from grpotop.widgets.cells import Line, framed, paragraph, span
+from grpotop.widgets.cells import FRAME_CELLS, Line, framed, paragraph, span
 from grpotop.widgets.theme.palette import Palette
+
+# These are our own choices. Longer lines are hard to read, and a low box has no row to spare.
+_MOST_TEXT_CELLS = 100
+_LEAST_HEIGHT_FOR_BLANK_ROW = 13
 
 
 @dataclass(frozen=True)
 class NoticePanel:
+    """A box with a title and some wrapped text."""
+
     title: str
     text: str
 
     def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]:
-        text = f"\n{self.text}" if height > 12 else self.text
-        body = paragraph(text, min(width - 3, 100), palette.plain, indent=1)
+        text = self.text
+        if height >= _LEAST_HEIGHT_FOR_BLANK_ROW:
+            text = f"\n{text}"
+        text_cells = min(width - FRAME_CELLS - 1, _MOST_TEXT_CELLS)
+        body = paragraph(text, text_cells, palette.plain, indent=1)
         return framed(body, (width, height), palette, [span(self.title, palette.strong)], active=active)

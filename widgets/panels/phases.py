@@ -1,4 +1,4 @@
-"""The phases of a step as ranked rows."""
+"""The phases of a step, as rows ranked by their share of its time."""
 
 from dataclasses import dataclass
 
@@ -6,62 +6,82 @@ from rich.segment import Segment
 
 from grpotop.analysis.timing import Timing, shares_text
 from grpotop.formatting import duration, number
-from grpotop.widgets.cells import Line, framed, span
+from grpotop.widgets.cells import FRAME_CELLS, Line, framed, span
 from grpotop.widgets.theme.glyphs import meter
 from grpotop.widgets.theme.palette import Palette
 
-_NAME_CELLS, _NUMBER_CELLS = 19, 9
+_NAME_CELLS = 19
+_SHARE_CELLS = 5
+_NUMBER_CELLS = 9
+_MOST_METER_CELLS = 60
+_METER_MARGIN = 3  # There are two spaces before a meter, and one after it.
+_HEADING = (
+    f" {'':{_NAME_CELLS}}{'share':>{_SHARE_CELLS}}{'s/step':>{_NUMBER_CELLS}}{'longest':>{_NUMBER_CELLS}}"
+)
+_DIGITS = 3
+# A phase with a smaller share would be shown as 0%, and is left out.
 _LEAST_SHARE = 0.005
+# Our own choice. From ten minutes on, a time reads better in minutes and hours.
+_LEAST_SECONDS_AS_DURATION = 600
 
 
 @dataclass(frozen=True, eq=False)
 class PhasesPanel:
+    """A table of where the time went between two steps."""
+
     timing: Timing
     first_step: int
     last_step: int
 
     @property
     def shares(self) -> dict[str, float]:
+        """Return the share of each phase that is large enough to show."""
         shares = self.timing.shares(self.first_step, self.last_step)
         return {name: share for name, share in shares.items() if share >= _LEAST_SHARE}
 
     @property
     def height(self) -> int:
-        return len(self.shares) + 3
+        """Return the height that shows the heading and every phase."""
+        return FRAME_CELLS + 1 + len(self.shares)
 
     def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]:
-        timing, shares = self.timing, self.shares
-        inside = (timing.steps >= self.first_step) & (timing.steps <= self.last_step)
-        heading = f" {'':{_NAME_CELLS}}{'share':>5}{'s/step':>{_NUMBER_CELLS}}{'longest':>{_NUMBER_CELLS}}"
-        body: list[Line] = [[Segment(heading, palette.quiet)]]
-        for colour, (name, share) in enumerate(shares.items()):
-            mean, longest = number(timing.parts[name][inside].mean(), 3), timing.longest(name, inside)
-            figures = mean.rjust(_NUMBER_CELLS) + _seconds_text(longest).rjust(_NUMBER_CELLS)
-            body.append(
-                [
-                    Segment(f" {name:{_NAME_CELLS}}", palette.ink(palette.line(colour))),
-                    Segment(f"{share:>5.0%}", palette.strong),
-                    Segment(f"{figures}  ", palette.plain),
-                    *meter(share, max(0, min(60, width - len(heading) - 5)), palette.line(colour), palette),
-                ]
-            )
+        shares = self.shares
+        spare_cells = width - FRAME_CELLS - len(_HEADING) - _METER_MARGIN
+        meter_cells = max(0, min(_MOST_METER_CELLS, spare_cells))
+        body: list[Line] = [[Segment(_HEADING, palette.quiet)]]
+        for index, (phase, share) in enumerate(shares.items()):
+            colour = palette.line(index)
+            row = [
+                Segment(f" {phase:{_NAME_CELLS}}", palette.ink(colour)),
+                Segment(f"{share:>{_SHARE_CELLS}.0%}", palette.strong),
+                Segment(f"{self._mean_and_longest(phase)}  ", palette.plain),
+                *meter(share, meter_cells, colour, palette),
+            ]
+            body.append(row)
         title = [span(shares_text(shares) or "No times in these steps", palette.strong)]
-        return framed(
-            body, (width, height), palette, title, bottom=[span(self._remark, palette.quiet)], active=active
-        )
+        bottom = [span(self._remark(), palette.quiet)]
+        return framed(body, (width, height), palette, title, bottom=bottom, active=active)
 
-    @property
+    def _mean_and_longest(self, phase: str) -> str:
+        timing = self.timing
+        in_view = (timing.steps >= self.first_step) & (timing.steps <= self.last_step)
+        mean = number(timing.parts[phase][in_view].mean(), _DIGITS)
+        longest = _seconds_text(timing.longest(phase, in_view))
+        return mean.rjust(_NUMBER_CELLS) + longest.rjust(_NUMBER_CELLS)
+
     def _remark(self) -> str:
-        if self.timing.overlaps:
+        """Say what the reader must know in order not to misread the shares, if anything."""
+        timing = self.timing
+        if timing.overlaps:
             return " Phases run at once here, so these are shares of their sum "
-        if not self.timing.has_phases:
+        if not timing.has_phases:
             return " The log does not time the phases of a step "
-        return (
-            ""
-            if self.timing.has_step_timer or self.timing.between_steps.any()
-            else " No whole step is timed, so what lies between phases is unknown "
-        )
+        if not timing.has_step_timer and not timing.between_steps.any():
+            return " No whole step is timed, so what lies between phases is unknown "
+        return ""
 
 
 def _seconds_text(seconds: float) -> str:
-    return f"{number(seconds, 3)}s" if seconds < 600 else duration(seconds)
+    if seconds < _LEAST_SECONDS_AS_DURATION:
+        return f"{number(seconds, _DIGITS)}s"
+    return duration(seconds)

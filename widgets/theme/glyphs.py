@@ -1,6 +1,7 @@
 """The symbols that stand beside colour, and small drawings made of characters."""
 
 from itertools import pairwise
+from string import ascii_lowercase
 
 import numpy as np
 from rich.segment import Segment
@@ -8,9 +9,9 @@ from rich.segment import Segment
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
 from grpotop.model.run import Run, Severity, State
-from grpotop.model.series import Series
+from grpotop.model.series import Floats, Series
 from grpotop.widgets.cells import Line
-from grpotop.widgets.chart.axes import LARGEST
+from grpotop.widgets.chart.axes import FLAT_SHARE, LARGEST
 from grpotop.widgets.theme.palette import Palette
 
 STATE = {
@@ -23,44 +24,76 @@ STATE = {
     State.QUIET: "○",
 }
 SEVERITY = {Severity.NOTE: "•", Severity.WARNING: "▲", Severity.CRITICAL: "‼"}
-NOT_LOGGED = "not logged"
-_BLOCKS = " ▁▂▃▄▅▆▇█"
+NO_VALUE = "–"
+TAGS = ascii_lowercase
+
+_PERCENT_DIGITS = 4
+_BLOCKS = " ▁▂▃▄▅▆▇█"  # By the eighths of a cell that they fill.
+_EIGHTHS_PER_ROW = 8
 
 
 def tag(slot: int) -> str:
-    return chr(ord("a") + slot % 26)
+    """Return the letter that names a compared run, or a line, without the help of colour."""
+    return TAGS[slot % len(TAGS)]
 
 
-def value_text(value: float | None, *, as_percent: bool = False, missing: str = "–") -> str:
-    return missing if value is None else percent(value, 4) if as_percent else number(value)
+def value_text(value: float | None, *, as_percent: bool = False, missing: str = NO_VALUE) -> str:
+    """Write a metric's value, or `missing` if it has none."""
+    if value is None:
+        return missing
+    if as_percent:
+        return percent(value, _PERCENT_DIGITS)
+    return number(value)
 
 
 def sparkline(series: Series, width: int) -> str:
+    """Draw a series as one row of bars."""
     return tall_sparkline(series, width, 1)[0]
 
 
 @remembered
 def tall_sparkline(series: Series, width: int, rows: int) -> list[str]:
-    """Bars, the top row first. They stop short of the top, so that neighbours do not run together."""
+    """Draw a series as bars that are several rows high, and return the rows from the top down."""
     finite = series.finite().values
     if not len(finite) or width < 1:
-        return [("×" if len(series) else " ") * width] * rows
-    starts = np.arange(width) * len(finite) // width
+        filler = "×" if len(series) else " "
+        return [filler * width] * rows
+    bars = _bar_eighths(_column_means(finite, width), rows)
+    lines = []
+    for row in reversed(range(rows)):
+        eighths_below = row * _EIGHTHS_PER_ROW
+        blocks = [_BLOCKS[min(_EIGHTHS_PER_ROW, max(0, bar - eighths_below))] for bar in bars]
+        lines.append("".join(blocks))
+    return lines
+
+
+def _column_means(values: Floats, width: int) -> list[float]:
+    """Cut the values into `width` stretches and return the mean of each. Few values are repeated."""
+    starts = np.arange(width) * len(values) // width
     with np.errstate(all="ignore"):
-        sums = np.add.reduceat(finite, starts).tolist()
-    counts = (max(1, end - start) for start, end in pairwise([*starts.tolist(), len(finite)]))
-    means = [max(-LARGEST, min(LARGEST, total / count)) for total, count in zip(sums, counts, strict=True)]
-    low, spread = min(means), max(means) - min(means)
-    if spread <= 1e-6 * abs(low):
-        eighths = [4 if low else 1] * width
-    else:
-        eighths = [int(1.5 + (mean - low) / spread * (7 * rows - 1)) for mean in means]
-    return ["".join(_BLOCKS[min(8, max(0, level - 8 * row))] for level in eighths) for row in range(rows)][
-        ::-1
-    ]
+        totals = np.add.reduceat(values, starts).tolist()
+    means = []
+    for total, (start, end) in zip(totals, pairwise([*starts.tolist(), len(values)]), strict=True):
+        mean = total / max(1, end - start)
+        means.append(max(-LARGEST, min(LARGEST, mean)))
+    return means
+
+
+def _bar_eighths(means: list[float], rows: int) -> list[int]:
+    """Return the height of each bar in eighths of a cell. The lowest bar has one."""
+    low = min(means)
+    spread = max(means) - low
+    if spread <= FLAT_SHARE * abs(low):
+        flat_eighths = _EIGHTHS_PER_ROW // 2 if low else 1
+        return [flat_eighths] * len(means)
+    # The tallest bar stops short of the top, so that the sparklines of neighbouring rows do not touch.
+    tallest = (_EIGHTHS_PER_ROW - 1) * rows
+    # Adding 1.5 lifts the lowest bar to one eighth, and rounds to the nearest.
+    return [int(1.5 + (mean - low) / spread * (tallest - 1)) for mean in means]
 
 
 def meter(fraction: float, width: int, colour: str, palette: Palette) -> Line:
+    """Draw a horizontal bar that is filled to `fraction`."""
     filled = round(min(1.0, max(0.0, fraction)) * width)
     return [
         Segment("━" * filled, palette.ink(colour)),
@@ -69,18 +102,24 @@ def meter(fraction: float, width: int, colour: str, palette: Palette) -> Line:
 
 
 def state_mark(run: Run, palette: Palette, *, with_word: bool = False) -> Segment:
+    """Draw the symbol of a run's state, in that state's colour."""
     state = run.progress.state
-    return Segment(
-        STATE[state] + (f" {state.value}" if with_word else ""), palette.ink(palette.of_state(state))
-    )
+    text = STATE[state]
+    if with_word:
+        text += f" {state.value}"
+    return Segment(text, palette.ink(palette.of_state(state)))
 
 
 def badge(run: Run, palette: Palette) -> Segment:
-    """The worst severity among a run's alarms, and how many are that severe. `?` if it was not assessed."""
+    """Draw the worst severity among a run's alarms and how many have it, or `?` if it was not assessed."""
     alarms = run.health.alarms
     if not alarms:
-        return Segment("?" if run.health.is_checked and run.health.unassessed else "", palette.quiet)
-    return Segment(
-        f"{SEVERITY[alarms[0].severity]}{sum(one.severity is alarms[0].severity for one in alarms)}",
-        palette.ink(palette.of_severity(alarms[0].severity)),
-    )
+        return Segment("?" if is_unassessed(run) else "", palette.quiet)
+    worst = alarms[0].severity
+    worst_count = sum(alarm.severity is worst for alarm in alarms)
+    return Segment(f"{SEVERITY[worst]}{worst_count}", palette.ink(palette.of_severity(worst)))
+
+
+def is_unassessed(run: Run) -> bool:
+    """Tell whether the checks have looked at a run, and could not judge it."""
+    return run.health.is_checked and bool(run.health.unassessed)

@@ -7,70 +7,98 @@ from grpotop.model.run import Run
 from grpotop.model.sample import PATTERN_PREFIX
 from grpotop.model.terms import Role
 from grpotop.trainers import related_role
-from grpotop.widgets.panels.breakdown import COMPONENT_COLOUR
+from grpotop.widgets.theme.palette import LineColour
+
+COMPONENT_COLOUR = LineColour.GREEN
 
 
 @dataclass(frozen=True)
 class MetricStyle:
+    """How a metric is shown, wherever it appears."""
+
     title: str
     colour: int
     label: str = ""
-    """In a legend, beside related lines."""
+    """Its short name in a legend, beside related lines."""
     as_percent: bool = False
     if_all_zero: str = ""
+    """What it means if every value is 0."""
 
 
 _NO_CLIP = "normal with one update a batch"
 ROLE_STYLES = {
-    Role.REWARD: MetricStyle("Reward", 0, "train"),
-    Role.EVAL_REWARD: MetricStyle("Eval reward", 1, "eval"),
-    Role.REWARD_STD: MetricStyle("Reward spread", 6),
-    Role.ZERO_STD: MetricStyle("Zero-variance groups", 3, as_percent=True),
-    Role.REWARD_MIN: MetricStyle("Lowest reward", 2, "min"),
-    Role.REWARD_MAX: MetricStyle("Highest reward", 3, "max"),
-    Role.ADVANTAGE_MIN: MetricStyle("Lowest advantage", 2, "min"),
-    Role.ADVANTAGE_MAX: MetricStyle("Highest advantage", 3, "max"),
-    Role.ADVANTAGE_STD: MetricStyle("Advantage spread", 6),
-    Role.ALL_WRONG: MetricStyle("All-wrong groups", 5, "all wrong", as_percent=True),
-    Role.ALL_RIGHT: MetricStyle("All-right groups", 2, "all right", as_percent=True),
-    Role.MIXED: MetricStyle("Mixed groups", 0, "mixed", as_percent=True),
-    Role.LENGTH: MetricStyle("Length", 1, "mean"),
-    Role.LENGTH_MIN: MetricStyle("Shortest", 2, "min"),
-    Role.LENGTH_MAX: MetricStyle("Longest", 3, "max"),
-    Role.TERMINATED: MetricStyle("Terminated length", 1, "mean"),
-    Role.TERMINATED_MIN: MetricStyle("Shortest terminated", 2, "min"),
-    Role.TERMINATED_MAX: MetricStyle("Longest terminated", 3, "max"),
-    Role.TRUNCATION: MetricStyle("Truncated", 5, as_percent=True, if_all_zero="no completion hit the cap"),
-    Role.REPETITION: MetricStyle("Repeated text", 5, as_percent=True),
-    Role.TOKEN_SOUP: MetricStyle("Token soup", 5, as_percent=True),
-    Role.OTHER_SCRIPT: MetricStyle("Another script", 5, as_percent=True),
-    Role.DUPLICATES: MetricStyle("Duplicates in a group", 5, as_percent=True),
-    Role.CLIP: MetricStyle("Policy clip", 3, "both", as_percent=True, if_all_zero=_NO_CLIP),
-    Role.CLIP_LOW: MetricStyle("Clipped low", 0, "low", as_percent=True, if_all_zero=_NO_CLIP),
-    Role.CLIP_HIGH: MetricStyle("Clipped high", 1, "high", as_percent=True, if_all_zero=_NO_CLIP),
-    Role.KL: MetricStyle("KL", 6),
-    Role.ENTROPY: MetricStyle("Entropy", 4),
-    Role.GRAD_NORM: MetricStyle("Grad norm", 2),
-    Role.LOSS: MetricStyle("Loss", 0),
-    Role.LEARNING_RATE: MetricStyle("Learning rate", 7),
-    Role.LOGP_GAP: MetricStyle("Sampler log-prob gap", 5),
-    Role.PROB_GAP: MetricStyle("Sampler prob gap", 5),
-    Role.SAMPLER_KL: MetricStyle("Sampler KL", 5),
-    Role.SAMPLING_RATIO: MetricStyle("Sampling ratio", 1),
-    Role.STEP_TIME: MetricStyle("Step time", 7),
-    Role.TOKENS: MetricStyle("Tokens", 7),
+    Role.REWARD: MetricStyle("Reward", LineColour.BLUE, "train"),
+    Role.EVAL_REWARD: MetricStyle("Eval reward", LineColour.ORANGE, "eval"),
+    Role.REWARD_STD: MetricStyle("Reward spread", LineColour.VIOLET),
+    Role.ZERO_STD: MetricStyle("Zero-variance groups", LineColour.PINK, as_percent=True),
+    Role.REWARD_MIN: MetricStyle("Lowest reward", LineColour.GREEN, "min"),
+    Role.REWARD_MAX: MetricStyle("Highest reward", LineColour.PINK, "max"),
+    Role.ADVANTAGE_MIN: MetricStyle("Lowest advantage", LineColour.GREEN, "min"),
+    Role.ADVANTAGE_MAX: MetricStyle("Highest advantage", LineColour.PINK, "max"),
+    Role.ADVANTAGE_STD: MetricStyle("Advantage spread", LineColour.VIOLET),
+    Role.ALL_WRONG: MetricStyle("All-wrong groups", LineColour.RED, "all wrong", as_percent=True),
+    Role.ALL_RIGHT: MetricStyle("All-right groups", LineColour.GREEN, "all right", as_percent=True),
+    Role.MIXED: MetricStyle("Mixed groups", LineColour.BLUE, "mixed", as_percent=True),
+    Role.LENGTH: MetricStyle("Length", LineColour.ORANGE, "mean"),
+    Role.LENGTH_MIN: MetricStyle("Shortest", LineColour.GREEN, "min"),
+    Role.LENGTH_MAX: MetricStyle("Longest", LineColour.PINK, "max"),
+    Role.TERMINATED: MetricStyle("Terminated length", LineColour.ORANGE, "mean"),
+    Role.TERMINATED_MIN: MetricStyle("Shortest terminated", LineColour.GREEN, "min"),
+    Role.TERMINATED_MAX: MetricStyle("Longest terminated", LineColour.PINK, "max"),
+    Role.TRUNCATION: MetricStyle(
+        "Truncated", LineColour.RED, as_percent=True, if_all_zero="no completion hit the cap"
+    ),
+    Role.REPETITION: MetricStyle("Repeated text", LineColour.RED, as_percent=True),
+    Role.TOKEN_SOUP: MetricStyle("Token soup", LineColour.RED, as_percent=True),
+    Role.OTHER_SCRIPT: MetricStyle("Another script", LineColour.RED, as_percent=True),
+    Role.DUPLICATES: MetricStyle("Duplicates in a group", LineColour.RED, as_percent=True),
+    Role.CLIP: MetricStyle("Policy clip", LineColour.PINK, "both", as_percent=True, if_all_zero=_NO_CLIP),
+    Role.CLIP_LOW: MetricStyle("Clipped low", LineColour.BLUE, "low", as_percent=True, if_all_zero=_NO_CLIP),
+    Role.CLIP_HIGH: MetricStyle(
+        "Clipped high", LineColour.ORANGE, "high", as_percent=True, if_all_zero=_NO_CLIP
+    ),
+    Role.KL: MetricStyle("KL", LineColour.VIOLET),
+    Role.ENTROPY: MetricStyle("Entropy", LineColour.YELLOW),
+    Role.GRAD_NORM: MetricStyle("Grad norm", LineColour.GREEN),
+    Role.LOSS: MetricStyle("Loss", LineColour.BLUE),
+    Role.LEARNING_RATE: MetricStyle("Learning rate", LineColour.GREY),
+    Role.LOGP_GAP: MetricStyle("Sampler log-prob gap", LineColour.RED),
+    Role.PROB_GAP: MetricStyle("Sampler prob gap", LineColour.RED),
+    Role.SAMPLER_KL: MetricStyle("Sampler KL", LineColour.RED),
+    Role.SAMPLING_RATIO: MetricStyle("Sampling ratio", LineColour.ORANGE),
+    Role.STEP_TIME: MetricStyle("Step time", LineColour.GREY),
+    Role.TOKENS: MetricStyle("Tokens", LineColour.GREY),
 }
 
 
 def style_of(run: Run, metric: str) -> MetricStyle:
-    if role := run.roles.role_of(metric):
-        style = ROLE_STYLES[role]
-        if style.if_all_zero == _NO_CLIP and not any(ZERO_CLIP in remark for remark in run.health.normal):
-            return replace(style, if_all_zero="")
-        return style
+    """Choose the style of a run's metric. Only a metric that has a role gets a title other than its name."""
+    role = run.roles.role_of(metric)
+    if role:
+        return _style_of_role(run, role)
     if metric.startswith(PATTERN_PREFIX):
-        return MetricStyle(metric, 4, as_percent=True)
-    derived = {name: role for role, name in run.samples.roles.items()} if run.samples else {}
-    if role := derived.get(metric) or related_role(metric):
-        return MetricStyle(metric, ROLE_STYLES[role].colour, as_percent=ROLE_STYLES[role].as_percent)
-    return MetricStyle(metric, COMPONENT_COLOUR if metric in run.roles.components.values() else 0)
+        return MetricStyle(metric, LineColour.YELLOW, as_percent=True)
+    similar_role = _role_in_samples(run, metric) or related_role(metric)
+    if similar_role:
+        similar = ROLE_STYLES[similar_role]
+        return MetricStyle(metric, similar.colour, as_percent=similar.as_percent)
+    if metric in run.roles.components.values():
+        return MetricStyle(metric, COMPONENT_COLOUR)
+    return MetricStyle(metric, LineColour.BLUE)
+
+
+def _style_of_role(run: Run, role: Role) -> MetricStyle:
+    """Return a role's style. A clip ratio of 0 is called normal only where the checks have found it so."""
+    style = ROLE_STYLES[role]
+    if style.if_all_zero != _NO_CLIP:
+        return style
+    is_normal = any(ZERO_CLIP in remark for remark in run.health.normal)
+    return style if is_normal else replace(style, if_all_zero="")
+
+
+def _role_in_samples(run: Run, metric: str) -> Role | None:
+    """Return the role of a metric that was derived from the run's samples."""
+    if not run.samples:
+        return None
+    roles_by_metric = {name: role for role, name in run.samples.roles.items()}
+    return roles_by_metric.get(metric)

@@ -1,9 +1,8 @@
-"""Colours for each theme and colour depth. The line colours follow Okabe and Ito's colour-blind-safe set."""
+"""The colours of each theme, at each colour depth that a terminal may have."""
 
 from dataclasses import dataclass, replace
-from enum import Enum, auto
-from functools import lru_cache
-from typing import Any
+from enum import Enum, IntEnum, auto
+from functools import cached_property, lru_cache
 
 from rich.style import Style
 from textual.color import Color
@@ -11,17 +10,35 @@ from textual.theme import Theme
 
 from grpotop.model.run import Severity, State
 
+# Our own choice. A band's shade is the background, moved this far towards the colour of its line.
+_SHADE_STRENGTH = 0.18
+
 
 class Depth(Enum):
+    """How many colours a terminal can show."""
+
     TRUE_COLOUR = auto()
     COLOURS_256 = auto()
     COLOURS_16 = auto()
     NONE = auto()
 
 
+class LineColour(IntEnum):
+    """The places in `Palette.lines`, named for their colours where the terminal has more than sixteen."""
+
+    BLUE = 0
+    ORANGE = 1
+    GREEN = 2
+    PINK = 3
+    YELLOW = 4
+    RED = 5
+    VIOLET = 6
+    GREY = 7
+
+
 @dataclass(frozen=True, eq=False)
 class Palette:
-    """A theme's colours, as the styles that a canvas draws with."""
+    """A theme's colours, and the styles that a canvas draws with."""
 
     background: str
     text: str
@@ -37,41 +54,47 @@ class Palette:
     shades: tuple[str, ...] = ()
     """A background for each line's band. Without them, raw extremes are drawn as dots."""
     seed_shades: tuple[str, ...] = ()
-    """The same for bands that lie beside each other, which must differ."""
+    """Backgrounds for the bands of seeds, which lie beside each other and so must differ."""
     colourless: bool = False
 
     def ink(self, colour: str, *, on: str | None = None, bold: bool = False, reverse: bool = False) -> Style:
-        return _style(
-            colour,
-            on or self.background,
-            bold,
-            reverse,
-            self.colourless and colour in (self.muted, self.border),
-        )
+        """Return the style that draws in a colour. Where there are no colours, the faint ones become dim."""
+        is_dim = self.colourless and colour in (self.muted, self.border)
+        return _style(colour, on or self.background, bold, reverse, is_dim)
 
-    @property
+    @cached_property
     def plain(self) -> Style:
         return self.ink(self.text)
 
-    @property
+    @cached_property
     def strong(self) -> Style:
         return self.ink(self.text, bold=True)
 
-    @property
+    @cached_property
     def heading(self) -> Style:
         return self.ink(self.accent, bold=True)
 
-    @property
+    @cached_property
     def quiet(self) -> Style:
         return self.ink(self.muted)
 
     def line(self, index: int) -> str:
+        """Return the colour of a chart's line. The colours repeat when they run out."""
         return self.lines[index % len(self.lines)]
 
+    def shade(self, index: int) -> str:
+        return self.shades[index % len(self.shades)]
+
+    def seed_shade(self, index: int) -> str:
+        return self.seed_shades[index % len(self.seed_shades)]
+
     def of_severity(self, severity: Severity) -> str:
-        return {Severity.NOTE: self.muted, Severity.WARNING: self.warning, Severity.CRITICAL: self.critical}[
-            severity
-        ]
+        colours = {
+            Severity.NOTE: self.muted,
+            Severity.WARNING: self.warning,
+            Severity.CRITICAL: self.critical,
+        }
+        return colours[severity]
 
     def of_state(self, state: State) -> str:
         colours = {
@@ -83,109 +106,131 @@ class Palette:
         return colours.get(state, self.muted)
 
 
-_DARK = Theme(
-    "dark",
-    primary="#56b4e9",
-    foreground="#d8dde6",
-    background="#0f1218",
-    success="#2fcf9b",
-    warning="#f0b030",
-    error="#ff7043",
-    variables={
-        "foreground-muted": "#8590a0",
-        "border-blurred": "#3a4352",
-        "block-cursor-background": "#2b3444",
-    },
-)
-_LIGHT = Theme(
-    "light",
-    dark=False,
-    primary="#0072b2",
-    foreground="#1f2430",
-    background="#fcfcfa",
-    success="#007a58",
-    warning="#9a6400",
-    error="#c03a00",
-    variables={
-        "foreground-muted": "#5f6775",
-        "border-blurred": "#b4bac4",
-        "block-cursor-background": "#dde3ec",
-    },
-)
-_LINES = {
-    "dark": ("#56b4e9", "#f0a020", "#2fcf9b", "#e08cc0", "#f0e442", "#ff7f4d", "#9d9dff", "#c8c8c8"),
-    "light": ("#0072b2", "#b36b00", "#007a58", "#b0478a", "#7d7500", "#c8480a", "#5555cc", "#444444"),
-}
-
-
-def _variant(theme: Theme, muted: str, border: str, highlight: str, **colours: Any) -> Theme:
-    variables = {"foreground-muted": muted, "border-blurred": border, "block-cursor-background": highlight}
-    return replace(theme, variables=variables, **colours)
-
-
-# The 256-colour cube has no faint tints, but its greys are fine.
-_THEMES_256 = {
-    "dark": _variant(_DARK, "#949494", "#4e4e4e", "#444444", background="#121212"),
-    "light": _variant(_LIGHT, "#626262", "#b2b2b2", "#d0d0d0", background="#ffffff"),
-}
-_SEED_SHADES_256 = {  # The darkest hues there are too loud for a background.
-    "dark": ("#444444", "#262626", "#3a3a3a", "#303030"),
-    "light": ("#d0d0d0", "#eeeeee", "#dadada", "#e4e4e4"),
-}
-_SHADES_256 = {"dark": "#303030", "light": "#e4e4e4"}
-# These are the values from which the sixteen ANSI colours are chosen, so none shifts to a neighbour.
-_THEMES_16 = {
-    "dark": _variant(
-        _DARK, "#aaaaaa", "#555555", "#555555", background="#000000", foreground="#ffffff",
-        primary="#55ffff", success="#55ff55", warning="#ffff55", error="#ff5555",
-    ),
-    "light": _variant(
-        _LIGHT, "#555555", "#555555", "#aaaaaa", background="#ffffff", foreground="#000000",
-        primary="#0000aa", success="#00aa00", warning="#aa5500", error="#aa0000",
-    ),
-}  # fmt: skip
-_LINES_16 = {
-    "dark": ("#55ffff", "#ffff55", "#55ff55", "#ff55ff", "#ffffff", "#ff5555"),
-    "light": ("#0000aa", "#aa5500", "#00aa00", "#aa00aa", "#000000", "#aa0000"),
-}
-
-
-def theme_for(name: str, depth: Depth) -> Theme:
-    if depth is Depth.TRUE_COLOUR:
-        return _DARK if name == _DARK.name else _LIGHT
-    return _THEMES_256[name] if depth is Depth.COLOURS_256 else _THEMES_16[name]
-
-
-@lru_cache
-def palette_for(name: str, depth: Depth, ascii_only: bool = False) -> Palette:
-    theme = theme_for(name, depth)
-    lines = _LINES[name] if depth in (Depth.TRUE_COLOUR, Depth.COLOURS_256) else _LINES_16[name]
-    shades: tuple[str, ...] = ()
-    if depth is Depth.TRUE_COLOUR:
-        shades = tuple(
-            Color.parse(str(theme.background)).blend(Color.parse(line), 0.18).hex for line in lines
-        )
-    elif depth is Depth.COLOURS_256:
-        shades = (_SHADES_256[name],) * len(lines)
-    return Palette(
-        background=str(theme.background),
-        text=str(theme.foreground),
-        muted=theme.variables["foreground-muted"],
-        border=theme.variables["border-blurred"],
-        highlight=theme.variables["block-cursor-background"],
-        accent=theme.primary,
-        good=str(theme.success),
-        warning=str(theme.warning),
-        critical=str(theme.error),
-        lines=lines,
-        shades=() if ascii_only else shades,  # The edges of a band are half blocks.
-        seed_shades=_SEED_SHADES_256[name] if depth is Depth.COLOURS_256 else shades,
-        colourless=depth is Depth.NONE,
+@lru_cache(maxsize=1024)
+def _style(colour: str, background: str, bold: bool, reverse: bool, dim: bool) -> Style:
+    """Make a style. An attribute that is off is left unset, so that a style added to it may set it."""
+    return Style(
+        color=colour, bgcolor=background, dim=dim or None, bold=bold or None, reverse=reverse or None
     )
 
 
-@lru_cache(maxsize=1024)
-def _style(colour: str, background: str, bold: bool, reverse: bool, dim: bool) -> Style:
-    return Style(
-        color=colour, bgcolor=background, dim=dim or None, bold=bold or None, reverse=reverse or None
+# The line colours follow Okabe and Ito's set, which people with colour blindness can tell apart.
+_TRUE_COLOUR = {
+    "dark": Palette(
+        background="#0f1218",
+        text="#d8dde6",
+        muted="#8590a0",
+        border="#3a4352",
+        highlight="#2b3444",
+        accent="#56b4e9",
+        good="#2fcf9b",
+        warning="#f0b030",
+        critical="#ff7043",
+        lines=("#56b4e9", "#f0a020", "#2fcf9b", "#e08cc0", "#f0e442", "#ff7f4d", "#9d9dff", "#c8c8c8"),
+    ),
+    "light": Palette(
+        background="#fcfcfa",
+        text="#1f2430",
+        muted="#5f6775",
+        border="#b4bac4",
+        highlight="#dde3ec",
+        accent="#0072b2",
+        good="#007a58",
+        warning="#9a6400",
+        critical="#c03a00",
+        lines=("#0072b2", "#b36b00", "#007a58", "#b0478a", "#7d7500", "#c8480a", "#5555cc", "#444444"),
+    ),
+}
+
+# Even the darkest hues of the 256 colours are too loud for a background, so the shades are greys.
+_COLOURS_256 = {
+    "dark": replace(
+        _TRUE_COLOUR["dark"],
+        background="#121212",
+        muted="#949494",
+        border="#4e4e4e",
+        highlight="#444444",
+        shades=("#303030",),
+        seed_shades=("#444444", "#262626", "#3a3a3a", "#303030"),
+    ),
+    "light": replace(
+        _TRUE_COLOUR["light"],
+        background="#ffffff",
+        muted="#626262",
+        border="#b2b2b2",
+        highlight="#d0d0d0",
+        shades=("#e4e4e4",),
+        seed_shades=("#d0d0d0", "#eeeeee", "#dadada", "#e4e4e4"),
+    ),
+}
+
+# These are the values from which the sixteen ANSI colours are chosen, so none shifts to a neighbour.
+_COLOURS_16 = {
+    "dark": Palette(
+        background="#000000",
+        text="#ffffff",
+        muted="#aaaaaa",
+        border="#555555",
+        highlight="#555555",
+        accent="#55ffff",
+        good="#55ff55",
+        warning="#ffff55",
+        critical="#ff5555",
+        lines=("#55ffff", "#ffff55", "#55ff55", "#ff55ff", "#ffffff", "#ff5555"),
+    ),
+    "light": Palette(
+        background="#ffffff",
+        text="#000000",
+        muted="#555555",
+        border="#555555",
+        highlight="#aaaaaa",
+        accent="#0000aa",
+        good="#00aa00",
+        warning="#aa5500",
+        critical="#aa0000",
+        lines=("#0000aa", "#aa5500", "#00aa00", "#aa00aa", "#000000", "#aa0000"),
+    ),
+}
+
+
+@lru_cache
+def palette_for(theme_name: str, depth: Depth, ascii_only: bool = False) -> Palette:
+    """Return a theme's palette. The same arguments give the same object, which caches rely on."""
+    match depth:
+        case Depth.TRUE_COLOUR:
+            palette = _with_blended_shades(_TRUE_COLOUR[theme_name])
+        case Depth.COLOURS_256:
+            palette = _COLOURS_256[theme_name]
+        case Depth.COLOURS_16:
+            palette = _COLOURS_16[theme_name]
+        case Depth.NONE:
+            palette = replace(_COLOURS_16[theme_name], colourless=True)
+    if ascii_only:  # The edges of a band are half blocks, which ASCII lacks.
+        return replace(palette, shades=())
+    return palette
+
+
+def _with_blended_shades(palette: Palette) -> Palette:
+    background = Color.parse(palette.background)
+    shades = tuple(background.blend(Color.parse(line), _SHADE_STRENGTH).hex for line in palette.lines)
+    return replace(palette, shades=shades, seed_shades=shades)
+
+
+def theme_for(theme_name: str, depth: Depth) -> Theme:
+    """Return the same colours as a Textual theme, for what Textual draws: prompts, toasts and the like."""
+    palette = palette_for(theme_name, depth)
+    return Theme(
+        theme_name,
+        dark=theme_name == "dark",
+        primary=palette.accent,
+        foreground=palette.text,
+        background=palette.background,
+        success=palette.good,
+        warning=palette.warning,
+        error=palette.critical,
+        variables={
+            "foreground-muted": palette.muted,
+            "border-blurred": palette.border,
+            "block-cursor-background": palette.highlight,
+        },
     )
