@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.analysis.trend import noise, tame
-from grpotop.analysis.validation import Score, lead_is_noise, score_noise, validation_score
+from grpotop.analysis.noise import noise, score_noise
+from grpotop.analysis.trend import tame
+from grpotop.analysis.validation import Score, lead_is_noise, validation_score
 from grpotop.formatting import count, number
 from grpotop.model.run import Checkpoint, Health, Kind, Run, Severity
 from grpotop.model.series import Series

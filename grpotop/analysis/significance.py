@@ -7,22 +7,28 @@ import numpy as np
 
 from grpotop.model.series import Floats, Mask
 
-FALSE_DISCOVERY_RATE = 0.05
-_ROUNDING = 1e-7  # Of a float32.
-_TINY = 1e-150  # Keeps a division by no spread finite.
 METHOD = (
     "± is the standard deviation over seeds. Verdicts are by Welch's t-test on every pair, "
     "with Benjamini and Hochberg's correction at 5%."
 )
+# This is the customary share of differences that may be reported wrongly.
+_FALSE_DISCOVERY_RATE = 0.05
+# Scores that differ by less than this share of their size differ only by the rounding of a float32.
+_ROUNDING = 1e-7
+# This keeps a division finite where seeds have no spread.
+_TINY = 1e-150
+# With this many nodes, p-values are within 2 parts in a million for up to 200 degrees of freedom.
+_QUADRATURE_NODES = 24
 
 
 def differ_from_first(groups: Sequence[Sequence[float]]) -> list[bool]:
-    """Say whether each group after the first differs from it. Each must have two values or more.
+    """Tell whether each group after the first differs from it. Each must have two values or more.
 
     The first was picked for being the best of all, so every pair counts towards the correction.
     """
-    one, _ = np.triu_indices(len(groups), 1)
-    return list(map(bool, _discoveries(pair_p_values(groups))[one == 0]))
+    pair_differs = _discoveries(pair_p_values(groups))
+    # The pairs that hold the first group come first.
+    return [bool(differs) for differs in pair_differs[: len(groups) - 1]]
 
 
 def pair_p_values(groups: Sequence[Sequence[float]]) -> Floats:
@@ -35,50 +41,61 @@ def pair_p_values(groups: Sequence[Sequence[float]]) -> Floats:
     means = np.array([np.mean(group) for group in groups])
     variances = np.array([np.var(group, ddof=1) for group in groups])
     is_tied = np.array([all_equal(group) for group in groups])
-    one, other = np.triu_indices(len(groups), 1)
+    left, right = np.triu_indices(len(groups), 1)
 
-    my_squared_error = np.where(is_tied[one], variances[other], variances[one]) / sizes[one]
-    their_squared_error = np.where(is_tied[other], variances[one], variances[other]) / sizes[other]
-    squared_error = my_squared_error + their_squared_error + _TINY
-    my_share = my_squared_error / squared_error
-    freedom = 1 / (my_share**2 / (sizes[one] - 1) + (1 - my_share) ** 2 / (sizes[other] - 1))
-    freedom = np.where(is_tied[one], sizes[other] - 1, freedom)
-    freedom = np.where(is_tied[other], sizes[one] - 1, freedom)
-    p_values = two_sided_p(np.abs(means[one] - means[other]) / np.sqrt(squared_error), freedom)
+    left_squared_error = np.where(is_tied[left], variances[right], variances[left]) / sizes[left]
+    right_squared_error = np.where(is_tied[right], variances[left], variances[right]) / sizes[right]
+    squared_error = left_squared_error + right_squared_error + _TINY
+    t = np.abs(means[left] - means[right]) / np.sqrt(squared_error)
 
-    for pair in np.flatnonzero(is_tied[one] & is_tied[other]):
-        p_values[pair] = _permutation_p_of_ties(groups[one[pair]], groups[other[pair]])
+    # The degrees of freedom are Welch and Satterthwaite's, or those of the only group that has a spread.
+    left_share = left_squared_error / squared_error
+    freedom = 1 / (left_share**2 / (sizes[left] - 1) + (1 - left_share) ** 2 / (sizes[right] - 1))
+    freedom = np.where(is_tied[left], sizes[right] - 1, freedom)
+    freedom = np.where(is_tied[right], sizes[left] - 1, freedom)
+
+    p_values = two_sided_p(t, freedom)
+    for pair in np.flatnonzero(is_tied[left] & is_tied[right]):
+        p_values[pair] = _permutation_p_of_ties(groups[left[pair]], groups[right[pair]])
     return p_values
 
 
 def all_equal(values: Sequence[float]) -> bool:
+    """Tell whether some values are the same, apart from rounding."""
     return math.isclose(min(values), max(values), rel_tol=_ROUNDING)
 
 
-def _permutation_p_of_ties(one: Sequence[float], other: Sequence[float]) -> float:
+def _permutation_p_of_ties(left: Sequence[float], right: Sequence[float]) -> float:
     """Return the chance that dealing these values out at random parts them so cleanly, either way round."""
-    if all_equal([*one, *other]):
+    if all_equal([*left, *right]):
         return 1.0
-    return 2 / math.comb(len(one) + len(other), len(one))
+    return 2 / math.comb(len(left) + len(right), len(left))
 
 
 def two_sided_p(t: Floats, freedom: Floats) -> Floats:
-    """Student's distribution. With t = √ν·tan φ, its density is in proportion to cos φ to the power ν − 1."""
-    nodes, weights = np.polynomial.legendre.leggauss(24)
+    """Return the chance of a larger `t`, of either sign, in Student's distribution.
 
-    def area_from(start: Floats) -> Floats:
-        half = (np.pi / 2 - start) / 2
-        areas = (
-            weight * half * np.cos(start + half * (node + 1)) ** (freedom - 1)
-            for node, weight in zip(nodes, weights, strict=True)
-        )
-        return sum(areas, np.zeros_like(t))
+    With t = √ν·tan φ, the density is in proportion to cos φ to the power ν − 1. That is smooth over a finite
+    range of angles, so Gauss-Legendre quadrature integrates it well.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
 
-    return area_from(np.arctan(t / np.sqrt(freedom))) / area_from(np.zeros_like(t))
+    def area_beyond(angle: Floats) -> Floats:
+        half_range = (np.pi / 2 - angle) / 2
+        area = np.zeros_like(t)
+        for node, weight in zip(nodes, weights, strict=True):
+            density = np.cos(angle + half_range * (node + 1)) ** (freedom - 1)
+            area += weight * half_range * density
+        return area
+
+    return area_beyond(np.arctan(t / np.sqrt(freedom))) / area_beyond(np.zeros_like(t))
 
 
 def _discoveries(p_values: Floats) -> Mask:
-    ordered = np.sort(p_values)
-    passing = ordered[ordered <= FALSE_DISCOVERY_RATE * np.arange(1, len(ordered) + 1) / max(1, len(ordered))]
-    found: Mask = p_values <= passing.max(initial=-1)
-    return found
+    """Tell which p-values are significant after Benjamini and Hochberg's correction."""
+    ascending = np.sort(p_values)
+    ranks = np.arange(1, len(ascending) + 1)
+    limits = _FALSE_DISCOVERY_RATE * ranks / max(1, len(ascending))
+    largest_passing = ascending[ascending <= limits].max(initial=-1)
+    is_significant: Mask = p_values <= largest_passing
+    return is_significant

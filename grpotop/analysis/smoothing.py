@@ -5,17 +5,40 @@ from functools import lru_cache
 
 import numpy as np
 
+from grpotop.analysis.noise import curve_noise
 from grpotop.model.series import Floats, Ints
 
-# The line may wobble by about this share of the chart's height. Our own choice, by eye.
+# These thresholds are our own choice, made by eye. Widths are a Gaussian's standard deviation, in points.
+
+# A line with fewer points than this is drawn as it is.
+_FEWEST_POINTS = 20
+# The line may wobble by about this share of the chart's height.
 _ACCEPTED_WOBBLE = 0.015
-_MAX_WIDTH_SHARE = 0.035
-_LEAST_POINTS = 20
+# The width is capped at this share of the points, but the cap is never below `_LOWEST_WIDTH_CAP`.
+_WIDTH_CAP_SHARE = 0.035
+_LOWEST_WIDTH_CAP = 1.5
+# A narrower Gaussian than this would change nothing that shows.
+_NARROWEST_WIDTH = 0.4
+# Half of the local slope is enough to keep up at the ends without swinging after the last point.
+_SLOPE_SHARE = 0.5
+
+# A spike stands out from its neighbours by this many usual jumps. That share of all jumps is usual.
+_SPIKE_JUMPS = 4
+_USUAL_JUMP_QUANTILE = 0.85
+# If more than this share of the points are spikes, they belong to the curve.
+_MOST_SPIKE_SHARE = 0.05
+
+# A Gaussian averages about this many points for each unit of its width: twice the root of pi.
+_POINTS_PER_WIDTH = 3.5
+# Beyond this many widths, a Gaussian's weight is negligible.
+_REACH_IN_WIDTHS = 3
+# This keeps a slope finite where points share their x.
+_LEAST_VARIANCE = 1e-12
 
 
 @dataclass(frozen=True)
 class Bins:
-    """The points that fall into each occupied column."""
+    """The lowest, highest and mean value in each column that has any points."""
 
     columns: Ints
     low: Floats
@@ -24,53 +47,61 @@ class Bins:
 
 
 def binned(edges: Ints, values: Floats) -> Bins:
-    """Column `i` holds `values[edges[i]:edges[i + 1]]`, which must be finite."""
-    columns = np.flatnonzero(np.diff(edges))
-    starts, counts, inside = edges[columns], np.diff(edges)[columns], values[: edges[-1]]
-    low, high = np.minimum.reduceat(inside, starts), np.maximum.reduceat(inside, starts)
+    """Sum up finite values by column. Column `i` holds `values[edges[i]:edges[i + 1]]`."""
+    counts = np.diff(edges)
+    columns = np.flatnonzero(counts)
+    starts = edges[columns]
+    shown = values[: edges[-1]]
+    low = np.minimum.reduceat(shown, starts)
+    high = np.maximum.reduceat(shown, starts)
     with np.errstate(over="ignore", invalid="ignore"):
-        mean = np.nan_to_num(np.add.reduceat(inside, starts) / counts)
+        mean = np.nan_to_num(np.add.reduceat(shown, starts) / counts[columns])
     return Bins(columns, low, high, np.clip(mean, low, high))
 
 
 def smoothed(x: Floats, y: Floats, strength: float) -> Floats:
-    """A centred local line through `y`, which is scaled to about [0, 1].
-
-    It is wider the noisier the points are, so a clean curve stays as it is. Fitting a line, not a
-    level, keeps the newest end from lagging.
-    """
-    if len(y) < _LEAST_POINTS or not strength:
+    """Smooth `y`, which is scaled to about [0, 1]. The noisier it is, the more it is smoothed."""
+    if len(y) < _FEWEST_POINTS or not strength:
         return y
     y = _without_lone_spikes(y)
-    noise = float(np.sqrt(np.mean(np.diff(y, 2) ** 2) / 6))
-    # Averaging over a Gaussian of width w divides the noise by the root of about 3.5 w.
-    width = min((noise / _ACCEPTED_WOBBLE) ** 2 / 3.5, max(1.5, _MAX_WIDTH_SHARE * len(y))) * strength
-    if width < 0.4:
+    # Averaging n points divides their noise by the root of n.
+    points_to_average = (curve_noise(y) / _ACCEPTED_WOBBLE) ** 2
+    width_cap = max(_LOWEST_WIDTH_CAP, _WIDTH_CAP_SHARE * len(y))
+    width = min(points_to_average / _POINTS_PER_WIDTH, width_cap) * strength
+    if width < _NARROWEST_WIDTH:
         return y
-    kernel = _gaussian(round(width, 1))
+    return _local_line(x, y, _gaussian(round(width, 1)))
 
-    def blur(values: Floats) -> Floats:
+
+def _local_line(x: Floats, y: Floats, kernel: Floats) -> Floats:
+    """Fit a line around each point, weighted by `kernel`. A mere average would lag at the newest end."""
+
+    def weighted_sum(values: Floats) -> Floats:
         return np.convolve(values, kernel)[len(kernel) // 2 :][: len(values)]
 
-    weight = blur(np.ones(len(y)))
-    mean_x, mean_y = blur(x) / weight, blur(y) / weight
-    spread = blur(x * x) / weight - mean_x**2
-    slope = (blur(x * y) / weight - mean_x * mean_y) / np.maximum(spread, 1e-12)
-    # At the ends, half the slope is enough to keep up without swinging after the last point.
-    return np.clip(mean_y + 0.5 * slope * (x - mean_x), y.min(), y.max())
+    weight = weighted_sum(np.ones(len(y)))
+    mean_x = weighted_sum(x) / weight
+    mean_y = weighted_sum(y) / weight
+    variance = weighted_sum(x * x) / weight - mean_x**2
+    covariance = weighted_sum(x * y) / weight - mean_x * mean_y
+    slope = covariance / np.maximum(variance, _LEAST_VARIANCE)
+    return np.clip(mean_y + _SLOPE_SHARE * slope * (x - mean_x), y.min(), y.max())
 
 
 def _without_lone_spikes(y: Floats) -> Floats:
-    """The band shows a spike. The line should not be dragged after it."""
-    before, after = np.append(y[1], y[:-1]), np.append(y[1:], y[-2])
-    middle = np.minimum(np.maximum(y, np.minimum(before, after)), np.maximum(before, after))
-    excess = np.abs(y - middle)
-    usual = np.sort(np.abs(np.diff(y)))[int(0.85 * (len(y) - 1))]
-    spikes = excess > 4 * usual
-    return np.where(spikes, middle, y) if spikes.mean() <= 0.05 else y
+    """Flatten spikes of one point. The chart's band shows them, and the line should not be dragged along."""
+    previous = np.append(y[1], y[:-1])
+    following = np.append(y[1:], y[-2])
+    between_neighbours = np.clip(y, np.minimum(previous, following), np.maximum(previous, following))
+    jumps = np.sort(np.abs(np.diff(y)))
+    usual_jump = jumps[int(_USUAL_JUMP_QUANTILE * len(jumps))]
+    is_spike = np.abs(y - between_neighbours) > _SPIKE_JUMPS * usual_jump
+    if is_spike.mean() > _MOST_SPIKE_SHARE:
+        return y
+    return np.where(is_spike, between_neighbours, y)
 
 
 @lru_cache(maxsize=64)
 def _gaussian(width: float) -> Floats:
-    reach = int(3 * width) + 1
+    reach = int(_REACH_IN_WIDTHS * width) + 1
     return np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)

@@ -1,75 +1,93 @@
-"""How far a series has moved, and whether that is more than its noise."""
+"""Where a series has gone: the verdicts behind a chart's arrow and a table's trend."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from grpotop.analysis.noise import SIGNIFICANT, compare, noise, standard_error
 from grpotop.model.series import Floats, Series
 
-SIGNIFICANT = 3.0  # Standard errors. Our own choice.
+# Every threshold in this module is our own choice.
+
+# With fewer rows than this, noise cannot be measured, and no trend is claimed.
 _FEWEST_ROWS = 5
-_FLAT_SHARE = 0.15  # Of its size. Our own choice.
-_LARGEST = 1e100  # Sums and squares of values within this cannot overflow.
+# Noise is measured on about this many rows at most, because every chart asks for it at every draw.
+_MOST_ROWS_FOR_NOISE = 4096
+# A series is flat if its tenths differ by no more than this share of its size.
+_FLAT_SHARE = 0.15
+# A recent mean is taken over at least this many rows.
+_FEWEST_RECENT_ROWS = 3
+# Sums and squares of values up to this size cannot overflow.
+_LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True)
 class Change:
-    """The mean of the first tenth of some rows, and of the last tenth."""
+    """The move from the mean of a series' first tenth to the mean of its last tenth."""
 
     before: float
     after: float
     significant: bool
+    """Whether the move is beyond the series' noise."""
 
     @property
     def amount(self) -> float:
         return self.after - self.before
 
     @property
+    def is_rise(self) -> bool:
+        return self.significant and self.amount > 0
+
+    @property
     def arrow(self) -> str:
-        return ("↑" if self.amount > 0 else "↓") if self.significant else ""
+        if not self.significant:
+            return ""
+        return "↑" if self.is_rise else "↓"
 
 
 def tame(values: Floats) -> Floats:
-    return np.clip(values, -_LARGEST, _LARGEST)
-
-
-def noise(values: Floats) -> float:
-    """The standard deviation from row to row, which a trend hardly affects."""
-    return float(np.sqrt(np.mean(np.diff(values) ** 2) / 2)) if len(values) > 1 else 0.0
+    """Clip enormous values, so that arithmetic on them does not overflow."""
+    return np.clip(values, -_LARGEST_VALUE, _LARGEST_VALUE)
 
 
 def tenth(rows: int) -> int:
+    """Return a tenth of a number of rows, and at least one."""
     return max(1, rows // 10)
 
 
 def change(series: Series) -> Change | None:
-    series = series.finite()
-    if not len(series):
+    """Compare the last tenth of a series' finite values with the first. Return None if it has none."""
+    values = series.finite().values
+    if not len(values):
         return None
-    rows = tenth(len(series))
-    first, last = tame(series.values[:rows]), tame(series.values[-rows:])
-    before, after = float(first.mean()), float(last.mean())
-    error = noise(tame(series.values[:: len(series) // 4096 + 1])) * (2 / rows) ** 0.5 + 1e-6 * abs(before)
-    return Change(before, after, len(series) >= _FEWEST_ROWS and abs(after - before) > SIGNIFICANT * error)
+    first = tame(values[: tenth(len(values))])
+    last = tame(values[-tenth(len(values)) :])
+    stride = len(values) // _MOST_ROWS_FOR_NOISE + 1
+    score = compare(first, last, noise(tame(values[::stride])))
+    is_significant = len(values) >= _FEWEST_ROWS and abs(score) > SIGNIFICANT
+    return Change(float(first.mean()), float(last.mean()), is_significant)
 
 
 def is_flat(series: Series) -> bool:
-    """Say whether a series is known to have stayed level, which is more than that no change shows.
+    """Tell whether a series is known to have stayed level, which is more than that no change shows.
 
-    Every tenth of it must lie near the others, with room to spare for their noise.
+    Every tenth of it must lie near the others, and its noise must be too small to hide a larger move.
     """
     values = tame(series.finite().values)
     if len(values) < _FEWEST_ROWS:
         return False
-    parts = np.array_split(values, min(10, len(values)))
-    levels = np.array([part.mean() for part in parts])
-    error = noise(values) * (2 / len(parts[-1])) ** 0.5
-    return bool(max(np.ptp(levels), SIGNIFICANT * error) <= _FLAT_SHARE * np.abs(levels).max())
+    tenths = np.array_split(values, min(10, len(values)))
+    levels = np.array([part.mean() for part in tenths])
+    rows = len(tenths[-1])
+    largest_hidden_move = SIGNIFICANT * standard_error(noise(values), rows, rows)
+    largest_move = max(np.ptp(levels), largest_hidden_move)
+    return bool(largest_move <= _FLAT_SHARE * np.abs(levels).max())
 
 
 def recent_mean(series: Series) -> float | None:
-    """Of the last tenth, and at least three rows. A series that ends in NaN has no better value."""
+    """Return the mean of a series' last tenth, or its last value if that is NaN or infinite."""
     latest = series.at(None)
     if latest is None or not np.isfinite(latest):
         return latest
-    return float(tame(series[-max(3, tenth(len(series))) :].finite().values).mean())
+    rows = max(_FEWEST_RECENT_ROWS, tenth(len(series)))
+    return float(tame(series[-rows:].finite().values).mean())

@@ -6,26 +6,15 @@ from functools import reduce
 
 import numpy as np
 
+from grpotop.analysis.noise import POINTS_FOR_NOISE, score_noise, standard_error
 from grpotop.analysis.trend import tame
 from grpotop.interpret.vocabulary import score_words
 from grpotop.memo import remembered
 from grpotop.model.run import Run
-from grpotop.model.series import Floats, Series
+from grpotop.model.series import Series
 
-_POINTS_FOR_NOISE = 7  # With fewer, one real jump cannot be told from noise.
-_BEYOND_NOISE = 2 * 2**0.5  # Two standard errors of the difference between two measurements.
-
-
-def score_noise(values: Floats) -> float:
-    """The standard deviation of one evaluation, from how far each lies off the line through its neighbours.
-
-    One real turn or drop is left out, and few points are distrusted.
-    """
-    bends = np.sort(np.abs(np.diff(values, 2))) / np.sqrt(6)
-    if not len(bends):
-        return float("inf")
-    kept = bends[:-2] if len(values) >= _POINTS_FOR_NOISE else bends
-    return float(np.sqrt(np.mean(kept**2))) * (1 + 4 / len(bends)) + 0.005 * float(np.abs(values).max())
+# Two evaluations differ if they are this many standard errors apart. It is our own choice.
+_ERRORS_BEYOND_NOISE = 2
 
 
 @dataclass(frozen=True)
@@ -73,16 +62,16 @@ def trend_text(series: Series) -> str:
     values = tame(series.finite().values)
     if len(values) < 3:
         return "too few to tell"
-    margin = _BEYOND_NOISE * score_noise(values)
+    margin = _ERRORS_BEYOND_NOISE * standard_error(score_noise(values), 1, 1)
     if values[-1] < values[0] - margin:
         return "fell"
     if values[-1] < values.max() - margin:
         return "past its best"
     if values[-1] > values[0] + margin:
         return "rose"
-    return "within noise" if len(values) >= _POINTS_FOR_NOISE else "too few to tell"
+    return "within noise" if len(values) >= POINTS_FOR_NOISE else "too few to tell"
 
 
 def lead_is_noise(lead: float, deviation: float) -> bool:
     """For the gap between two measurements that each have this standard deviation."""
-    return lead <= _BEYOND_NOISE * deviation
+    return bool(lead <= _ERRORS_BEYOND_NOISE * standard_error(deviation, 1, 1))

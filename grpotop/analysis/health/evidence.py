@@ -8,7 +8,8 @@ import numpy as np
 
 from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.windows import Episode, holds_now, rise_scores, trailing_mean
-from grpotop.analysis.trend import SIGNIFICANT, noise, tame, tenth
+from grpotop.analysis.noise import SIGNIFICANT, noise
+from grpotop.analysis.trend import tame, tenth
 from grpotop.interpret.lengths import true_truncation
 from grpotop.model.run import Finding, Kind, Run, Severity
 from grpotop.model.series import Floats, Ints, Series

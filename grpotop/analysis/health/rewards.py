@@ -18,7 +18,7 @@ from grpotop.analysis.health.windows import (
     trailing_noise,
     wander,
 )
-from grpotop.analysis.trend import SIGNIFICANT, noise
+from grpotop.analysis.noise import SIGNIFICANT, noise
 from grpotop.formatting import number
 from grpotop.model.run import Kind, Severity
 from grpotop.model.series import Floats, Mask

@@ -8,7 +8,7 @@ import numpy as np
 from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError, Track
 from grpotop.analysis.health.windows import Episode, trailing_mean
-from grpotop.analysis.validation import score_noise
+from grpotop.analysis.noise import score_noise
 from grpotop.formatting import number
 from grpotop.model.run import Kind, Severity
 from grpotop.model.terms import Role
