@@ -1,6 +1,7 @@
 """One line for the node's GPUs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from rich.segment import Segment
 
@@ -10,28 +11,67 @@ from grpotop.widgets.theme.glyphs import meter
 from grpotop.widgets.theme.palette import Palette
 
 _GIB = 1 << 30
+_METER_CELLS = 8
+_ALIGNED_PERCENT_CELLS = 5
+
+
+@dataclass(frozen=True)
+class _GaugeForm:
+    """How much is said about each GPU."""
+
+    has_meter: bool = False
+    is_roomy: bool = False
+    """Whether there are wider gaps, and the total memory is given."""
+    has_memory: bool = True
+
+
+_FORMS_BY_LENGTH = (
+    _GaugeForm(has_meter=True, is_roomy=True),
+    _GaugeForm(is_roomy=True),
+    _GaugeForm(),
+    _GaugeForm(has_memory=False),
+)
 
 
 def gpu_strip(gpus: Sequence[Gpu], run_pids: frozenset[int], width: int, palette: Palette) -> Line:
-    """A star marks the GPUs that the run uses."""
-    for detail in (3, 2, 1, 0):
+    """Draw every GPU in the longest form that fits. A star marks those that the run uses."""
+    for form in _FORMS_BY_LENGTH:
         line = [Segment(" GPU", palette.quiet)]
         for gpu in gpus:
-            line += _gauge(gpu, detail, palette, in_use=bool(gpu.pids & run_pids))
+            line += _gauge(gpu, form, palette, in_use=bool(gpu.pids & run_pids))
         if width_of(line) <= width:
             break
     return line
 
 
-def _gauge(gpu: Gpu, detail: int, palette: Palette, *, in_use: bool) -> Line:
-    colour = palette.accent if in_use else palette.muted
-    name = f"{' ' * min(2, max(1, detail))}{gpu.index}{'*' if in_use else ':'}"
-    line = [Segment(f"{name} " if detail > 2 else name, palette.ink(colour, bold=in_use))]
-    if detail > 2:
-        line += meter(gpu.utilisation or 0, 8, colour, palette)
-    busy = "n/a" if gpu.utilisation is None else f"{gpu.utilisation:.0%}"
-    line.append(Segment(busy.rjust(5 if detail > 1 else 0), palette.plain))
-    if detail and gpu.memory_used is not None and gpu.memory_total:
-        total = f"/{gpu.memory_total / _GIB:.0f}" if detail > 1 else ""
-        line.append(Segment(f" {gpu.memory_used / _GIB:.0f}{total}G", palette.quiet))
+def _gauge(gpu: Gpu, form: _GaugeForm, palette: Palette, *, in_use: bool) -> Line:
+    gap = "  " if form.is_roomy else " "
+    if in_use:
+        colour = palette.accent
+        name = f"{gap}{gpu.index}*"
+    else:
+        colour = palette.muted
+        name = f"{gap}{gpu.index}:"
+    name_style = palette.ink(colour, bold=in_use)
+
+    if form.has_meter:
+        line = [Segment(f"{name} ", name_style), *meter(gpu.utilisation or 0, _METER_CELLS, colour, palette)]
+    else:
+        line = [Segment(name, name_style)]
+    line.append(Segment(_utilisation_text(gpu, form), palette.plain))
+    if form.has_memory:
+        line.append(Segment(_memory_text(gpu, form), palette.quiet))
     return line
+
+
+def _utilisation_text(gpu: Gpu, form: _GaugeForm) -> str:
+    text = "n/a" if gpu.utilisation is None else f"{gpu.utilisation:.0%}"
+    return text.rjust(_ALIGNED_PERCENT_CELLS) if form.is_roomy else text
+
+
+def _memory_text(gpu: Gpu, form: _GaugeForm) -> str:
+    if gpu.memory_used is None or not gpu.memory_total:
+        return ""
+    if form.is_roomy:
+        return f" {gpu.memory_used / _GIB:.0f}/{gpu.memory_total / _GIB:.0f}G"
+    return f" {gpu.memory_used / _GIB:.0f}G"

@@ -1,4 +1,6 @@
-"""The top line: is this run alive, and how far has it got?"""
+"""The top lines of the screen, which say whether a run is alive, how far it has got, and why it ended."""
+
+from enum import IntEnum
 
 from rich.segment import Segment
 
@@ -6,100 +8,163 @@ from grpotop.analysis.summary import age_text, done_text, outcome_text, place_te
 from grpotop.formatting import count, duration, number
 from grpotop.model.run import Cause, Ending, Run, Severity
 from grpotop.widgets.cells import Line, shortened, span, spread, width_of
-from grpotop.widgets.theme.glyphs import SEVERITY, STATE, badge, meter, state_mark
+from grpotop.widgets.theme.glyphs import SEVERITY, STATE, badge, is_unassessed, meter, state_mark
 from grpotop.widgets.theme.palette import Palette
 
 
+class _Detail(IntEnum):
+    """How much the header says. Each level says all that the one below it does."""
+
+    BARE = 0
+    BRIEF = 1
+    MEDIUM = 2
+    LONG = 3
+    FULL = 4
+
+
+# These are our own choices. A level of detail is used only if it leaves this much room for the run's name.
+_NAME_CELLS = {_Detail.FULL: 36, _Detail.LONG: 30, _Detail.MEDIUM: 24, _Detail.BRIEF: 18, _Detail.BARE: 12}
+_LEAST_NAME_CELLS = 4
+_METER_CELLS = {_Detail.FULL: 18, _Detail.LONG: 12}
+_LEAST_WIDTH_FOR_HINT = 80
+
+
 def header(run: Run, now: float, width: int, palette: Palette) -> Line:
-    """Detail is dropped, level by level, until the line fits."""
-    for detail in (4, 3, 2, 1, 0):
-        gap = Segment("  " if detail else " ", palette.plain)
-        facts = [segment for fact in _facts(run, now, detail, palette) for segment in (gap, *fact)]
-        right = [
-            gap,
-            _alarms(run, palette) if detail > 2 else badge(run, palette),
-            Segment(" ", palette.plain),
-        ]
-        room = width - 1 - width_of(facts) - width_of(right)
-        if room >= min(len(run.name), 12 + 6 * detail):
+    """Draw a run's name, progress and alarms, in as much detail as fits."""
+    for detail in reversed(_Detail):
+        gap = Segment(" " if detail is _Detail.BARE else "  ", palette.plain)
+        facts = []
+        for fact in _facts(run, now, detail, palette):
+            facts += [gap, *fact]
+        alarms = _alarms_in_words(run, palette) if detail >= _Detail.LONG else badge(run, palette)
+        right = [gap, alarms, Segment(" ", palette.plain)]
+        name_cells = width - 1 - width_of(facts) - width_of(right)
+        if name_cells >= min(len(run.name), _NAME_CELLS[detail]):
             break
-    name = span(" " + shortened(run.name, max(4, room)), palette.heading)
+    name = span(" " + shortened(run.name, max(_LEAST_NAME_CELLS, name_cells)), palette.heading)
     return spread([name, *facts], right, width, palette.plain)
 
 
-def _facts(run: Run, now: float, detail: int, palette: Palette) -> list[Line]:
-    progress, label = run.progress, palette.quiet
-    facts = _outcome(run, detail, palette) if run.ending else _progress(run, detail, palette)
-    if run.slurm and detail:
-        left = run.slurm.seconds_left(now)
-        brief = f"job {run.slurm.id}" if left is None else f"{duration(left)} left"
-        facts.append([span(slurm_text(run, now) if detail > 1 else brief, label)])
-    if run.loaded < 1:
-        facts.append([Segment(f"loading {run.loaded:.0%}", palette.ink(palette.warning))])
-    elif progress.updated_at is not None:
-        form = "updated {} ago" if detail > 2 else "{} ago" if detail else "{}"
-        facts.append([Segment(form.format(age_text(run, now)), label)])
-    elif run.sources:
-        facts.append(
-            [Segment("age unknown: file time is in the future" if detail > 3 else "age unknown", label)]
-        )
-    if run.read_problems and detail:
-        text = count(len(run.read_problems), "read problem") if detail > 3 else f"!{len(run.read_problems)}"
-        facts.append([Segment(text, palette.ink(palette.warning))])
-    return facts
+def _facts(run: Run, now: float, detail: _Detail, palette: Palette) -> list[Line]:
+    """Draw each thing that there is to say about a run at this level of detail."""
+    facts = []
+    if run.ending:
+        facts.append(_outcome(run, run.ending, detail, palette))
+    else:
+        facts += _progress(run, detail, palette)
+    facts.append(_slurm_job(run, now, detail, palette))
+    facts.append(_age(run, now, detail, palette))
+    facts.append(_read_problems(run, detail, palette))
+    return [fact for fact in facts if fact]
 
 
-def _progress(run: Run, detail: int, palette: Palette) -> list[Line]:
-    progress, label = run.progress, palette.quiet
+def _outcome(run: Run, ending: Ending, detail: _Detail, palette: Palette) -> Line:
+    state = run.progress.state
+    text = f"{state.value}: {ending.summary}" if detail is _Detail.BARE else outcome_text(run)
+    return [span(f"{STATE[state]} {text}", palette.ink(palette.of_state(state), bold=True))]
+
+
+def _progress(run: Run, detail: _Detail, palette: Palette) -> list[Line]:
+    """Draw the state, the step, the share that is done, the pace and the time that is left."""
+    progress = run.progress
     facts = [[state_mark(run, palette, with_word=True)]]
     if run.is_starting:
-        return [*facts, [Segment("a new launch, with no step yet" if detail > 1 else "starting", label)]]
+        text = "a new launch, with no step yet" if detail >= _Detail.MEDIUM else "starting"
+        return [*facts, [Segment(text, palette.quiet)]]
     if progress.step is not None:
-        facts.append([Segment("step " if detail else "", label), Segment(step_text(run), palette.strong)])
-    if progress.fraction is not None and detail > 1:
-        done = [Segment(done_text(run), palette.plain)]
-        if detail > 2:
-            bar = meter(progress.fraction, 6 * detail - 6, palette.of_state(progress.state), palette)
-            done = [*bar, Segment(" ", palette.plain), *done]
-        facts.append(done)
-    if progress.seconds_per_step and detail > 1:
-        facts.append(
-            [Segment(number(progress.seconds_per_step, 2), palette.plain), Segment(" s/step", label)]
-        )
-    if progress.eta_seconds is not None and detail:
-        facts.append([Segment("ETA ", label), Segment(duration(progress.eta_seconds), palette.plain)])
+        label = "step " if detail >= _Detail.BRIEF else ""
+        facts.append([Segment(label, palette.quiet), Segment(step_text(run), palette.strong)])
+    if detail >= _Detail.MEDIUM:
+        facts.append(_share_done(run, detail, palette))
+        if progress.seconds_per_step:
+            pace = number(progress.seconds_per_step, 2)
+            facts.append([Segment(pace, palette.plain), Segment(" s/step", palette.quiet)])
+    if detail >= _Detail.BRIEF and progress.eta_seconds is not None:
+        facts.append([Segment("ETA ", palette.quiet), Segment(duration(progress.eta_seconds), palette.plain)])
     return facts
 
 
-def _outcome(run: Run, detail: int, palette: Palette) -> list[Line]:
-    state = run.progress.state
-    text = outcome_text(run) if detail or not run.ending else f"{state.value}: {run.ending.summary}"
-    return [[span(f"{STATE[state]} {text}", palette.ink(palette.of_state(state), bold=True))]]
+def _share_done(run: Run, detail: _Detail, palette: Palette) -> Line:
+    progress = run.progress
+    if progress.fraction is None:
+        return []
+    if detail < _Detail.LONG:
+        return [Segment(done_text(run), palette.plain)]
+    bar = meter(progress.fraction, _METER_CELLS[detail], palette.of_state(progress.state), palette)
+    return [*bar, Segment(f" {done_text(run)}", palette.plain)]
 
 
-def ending_line(ending: Ending, hint: str, palette: Palette, width: int) -> Line:
-    """The decisive line and its place. The line is cut first."""
-    is_fault = ending.cause is not Cause.CANCELLED
-    mark = Segment(" ‼ " if is_fault else " • ", palette.ink(palette.critical if is_fault else palette.muted))
-    text = f"{ending.evidence}, at {ending.frame}" if ending.frame else ending.evidence
-    right = [span(f" ({place_text(ending)})", palette.quiet)] if ending.source else []
-    if hint and width >= 80:
-        right.append(Segment(f"  {hint} ", palette.ink(palette.accent)))
-    left = [mark, span(text, palette.plain)]
-    return (
-        [*left, *right] if width_of([*left, *right]) <= width else spread(left, right, width, palette.plain)
-    )
+def _slurm_job(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
+    if not run.slurm or detail is _Detail.BARE:
+        return []
+    seconds_left = run.slurm.seconds_left(now)
+    if detail >= _Detail.MEDIUM:
+        text = slurm_text(run, now)
+    elif seconds_left is None:
+        text = f"job {run.slurm.id}"
+    else:
+        text = f"{duration(seconds_left)} left"
+    return [span(text, palette.quiet)]
 
 
-def _alarms(run: Run, palette: Palette) -> Segment:
+def _age(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
+    """Say how old the newest data is, or that it is still being read."""
+    if run.loaded < 1:
+        return [Segment(f"loading {run.loaded:.0%}", palette.ink(palette.warning))]
+    if run.progress.updated_at is None:
+        if not run.sources:
+            return []
+        text = "age unknown: file time is in the future" if detail is _Detail.FULL else "age unknown"
+    elif detail >= _Detail.LONG:
+        text = f"updated {age_text(run, now)} ago"
+    elif detail >= _Detail.BRIEF:
+        text = f"{age_text(run, now)} ago"
+    else:
+        text = age_text(run, now)
+    return [Segment(text, palette.quiet)]
+
+
+def _read_problems(run: Run, detail: _Detail, palette: Palette) -> Line:
+    problem_count = len(run.read_problems)
+    if not problem_count or detail is _Detail.BARE:
+        return []
+    text = count(problem_count, "read problem") if detail is _Detail.FULL else f"!{problem_count}"
+    return [Segment(text, palette.ink(palette.warning))]
+
+
+def _alarms_in_words(run: Run, palette: Palette) -> Segment:
+    """Count a run's alarms, as in `‼ 1 critical, 2 warnings`."""
     alarms = run.health.alarms
     if not alarms:
-        return Segment("? not assessed" if badge(run, palette).text else "", palette.quiet)
+        return Segment("? not assessed" if is_unassessed(run) else "", palette.quiet)
+    critical_count = sum(alarm.severity is Severity.CRITICAL for alarm in alarms)
+    warning_count = len(alarms) - critical_count
+    words = []
+    if critical_count:
+        words.append(f"{critical_count} critical")
+    if warning_count:
+        words.append(count(warning_count, "warning"))
     worst = alarms[0].severity
-    critical = sum(alarm.severity is Severity.CRITICAL for alarm in alarms)
-    words = [f"{critical} critical"] if critical else []
-    if critical < len(alarms):
-        words.append(count(len(alarms) - critical, "warning"))
     return Segment(
         f"{SEVERITY[worst]} {', '.join(words)}", palette.ink(palette.of_severity(worst), bold=True)
     )
+
+
+def ending_line(ending: Ending, hint: str, palette: Palette, width: int) -> Line:
+    """Draw the line of the log that tells why a job ended, and its place, which is cut last."""
+    severity = Severity.NOTE if ending.cause is Cause.CANCELLED else Severity.CRITICAL
+    text = ending.evidence
+    if ending.frame:
+        text += f", at {ending.frame}"
+    mark = Segment(f" {SEVERITY[severity]} ", palette.ink(palette.of_severity(severity)))
+    left = [mark, span(text, palette.plain)]
+
+    right = []
+    if ending.source:
+        right.append(span(f" ({place_text(ending)})", palette.quiet))
+    if hint and width >= _LEAST_WIDTH_FOR_HINT:
+        right.append(Segment(f"  {hint} ", palette.ink(palette.accent)))
+
+    if width_of(left + right) <= width:
+        return left + right
+    return spread(left, right, width, palette.plain)

@@ -10,7 +10,7 @@ CONSOLE = Binding.Group("Console")
 APP = Binding.Group("App")
 GROUPS = (MOVE, STEPS, CHARTS, LISTS, CONSOLE, APP)
 
-# The help has one line for each of these, whichever pages bind them.
+# These tooltips are shared, so that the help has one line for each, whichever pages bind the key.
 OPENS = "open the metric, run, chart, sample or finding"
 MARKS = "mark the run or the group to compare"
 MARKS_ALL = "mark all that the filter shows; again, none"

@@ -1,6 +1,5 @@
-"""A run's metrics, grouped by what they mean, each with a sparkline and its value."""
+"""The list of a run's metrics, each with a sparkline and its value."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,42 +8,27 @@ from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.model.run import Roles, Run
-from grpotop.model.sample import DERIVED_PREFIX
-from grpotop.model.terms import Role
-from grpotop.trainers import is_evaluation, related_role, topic_of, trainer_named
-from grpotop.trainers.record import Topic
+from grpotop.trainers import trainer_named
 from grpotop.widgets.cells import Line, padded, span, without_reward_ending
 from grpotop.widgets.key_groups import MOVE, OPENS
+from grpotop.widgets.metric_groups import group_metrics
 from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.panes.list_pane import Heading, ListPane, Rows
 from grpotop.widgets.theme.glyphs import sparkline, value_text
 from grpotop.widgets.theme.metric_styles import style_of
 
-_GROUPS = {
-    "Rewards": (Role.REWARD, Role.EVAL_REWARD, Role.REWARD_STD, Role.ZERO_STD),
-    "Components": (),
-    "Signal": (
-        *(Role.MIXED, Role.ALL_WRONG, Role.ALL_RIGHT, Role.REWARD_MIN, Role.REWARD_MAX),
-        *(Role.ADVANTAGE_MIN, Role.ADVANTAGE_MAX, Role.ADVANTAGE_STD),
-    ),
-    "Lengths": (
-        *(Role.LENGTH, Role.TRUNCATION, Role.LENGTH_MIN, Role.LENGTH_MAX),
-        *(Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX),
-    ),
-    "Text": (Role.REPETITION, Role.TOKEN_SOUP, Role.OTHER_SCRIPT, Role.DUPLICATES),
-    "Policy": (
-        *(Role.CLIP, Role.CLIP_LOW, Role.CLIP_HIGH, Role.KL, Role.ENTROPY),
-        *(Role.GRAD_NORM, Role.LOSS, Role.LEARNING_RATE),
-    ),
-    "Sampler": (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_RATIO),
-    "Throughput": (Role.STEP_TIME, Role.TOKENS),
-}
+# These sizes are our own choices.
 _VALUE_CELLS = 10
-_OTHER = "Other"
+_LEAST_WIDTH_FOR_SPARKLINE = 32
+_LEAST_WIDTH_FOR_LONG_SPARKLINE = 44
+_SHORT_SPARKLINE_CELLS = 5
+_LONG_SPARKLINE_CELLS = 10
+# Names leave at least this much room for a value, so that they do not change with its length.
+_LEAST_VALUE_CELLS = 8
 
 
 class MetricPicker(ListPane):
-    """Its rows' keys are the metrics' names."""
+    """A list of metrics. The key of a row is the name of its metric."""
 
     BINDINGS = [
         Binding("up,k", "move(-1)", "metric"),
@@ -53,9 +37,12 @@ class MetricPicker(ListPane):
     ]
 
     def __init__(self, can_page: Callable[[], bool]) -> None:
-        """Unless it `can_page`, the page keys are left to the charts."""
+        """Make a picker that leaves the page keys to the charts whenever `can_page` returns False."""
         super().__init__()
         self._can_page = can_page
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "page" or self._can_page()
 
     def show_metrics(
         self,
@@ -65,92 +52,64 @@ class MetricPicker(ListPane):
         pins: Collection[str],
         step: int | None,
     ) -> None:
-        """Values are those at `step`, or else the latest."""
+        """List the metrics with their values at `step`, or with their latest values if that is None."""
         palette = self.palette
-
         listing = _listing(tuple(metrics), run.roles)
 
-        def draw(metric: str, width: int) -> Line:
-            series, style = run.metrics[metric], style_of(run, metric)
-            value, spark = " " + value_text(series.at(step), as_percent=style.as_percent), ""
-            if width >= 32:
-                value, spark = value.rjust(_VALUE_CELLS), " " + sparkline(series, 5 if width < 44 else 10)
+        def draw_row(metric: str, width: int) -> Line:
+            series = run.metrics[metric]
+            style = style_of(run, metric)
             pin = "★" if metric in pins else ""
-            cells = width - len(value) - len(spark) - len(pin)
-            name = _labels(listing, width - max(len(value), 8) - len(spark) - len(pin))[metric]
+            value = " " + value_text(series.at(step), as_percent=style.as_percent)
+            bars = ""
+            if width >= _LEAST_WIDTH_FOR_SPARKLINE:
+                is_wide = width >= _LEAST_WIDTH_FOR_LONG_SPARKLINE
+                bars = " " + sparkline(series, _LONG_SPARKLINE_CELLS if is_wide else _SHORT_SPARKLINE_CELLS)
+                value = value.rjust(_VALUE_CELLS)
+            room = width - len(pin) - len(bars)
+            label = _labels(listing, room - max(len(value), _LEAST_VALUE_CELLS))[metric]
             return [
                 Segment(pin, palette.ink(palette.warning)),
-                span(padded(name, cells), palette.plain),
-                Segment(spark, palette.ink(palette.line(style.colour))),
+                span(padded(label, room - len(value)), palette.plain),
+                Segment(bars, palette.ink(palette.line(style.colour))),
                 Segment(value, palette.plain),
             ]
 
         title = "Metrics" if step is None else f"Metrics at step {step}"
         if_empty = "Nothing matches." if run.metrics else "None logged yet."
-        self.show_rows(Rows(title, listing.keys, draw, highlighted=highlighted, if_empty=if_empty))
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "page" or self._can_page()
+        self.show_rows(Rows(title, listing.keys, draw_row, highlighted=highlighted, if_empty=if_empty))
 
 
 @dataclass(frozen=True, eq=False)
-class _Listing:
+class _MetricListing:
+    """The picker's rows, which stay the same for as long as the run's metrics and roles do."""
+
     keys: list[str | Heading]
     names: dict[str, str]
-    """Each metric's, without what goes without saying."""
+    """Each metric's name, without any prefix that goes without saying."""
     components: frozenset[str]
+    """The metrics that are components of the reward."""
 
 
 @lru_cache(maxsize=8)
-def _labels(listing: _Listing, cells: int) -> dict[str, str]:
-    brief = {metric: without_reward_ending(listing.names[metric]) for metric in listing.components}
-    is_brief = len(set(brief.values())) == len(brief) and any(
-        len(listing.names[one]) > cells for one in brief
-    )
-    names = {**listing.names, **brief} if is_brief else listing.names
-    texts = shortened_apart(tuple(names.values()), cells)
-    return {metric: texts[name] for metric, name in names.items()}
-
-
-@lru_cache(maxsize=8)
-def _listing(metrics: tuple[str, ...], roles: Roles) -> _Listing:
-    left = set(metrics)
-    groups = {
-        title: [
-            *(roles.names[role] for role in group if role in roles.names),
-            *sorted(name for name in metrics if related_role(name) in group),
-        ]
-        for title, group in _GROUPS.items()
-    }
-    groups["Components"] = list(roles.components.values())
-    derived = [name for name in metrics if name.startswith(DERIVED_PREFIX)]
-    groups = {
-        title: [name for name in names if name not in derived or title in ("Rewards", "Components")]
-        for title, names in groups.items()
-    }
-    groups["Derived from samples"] = derived
-    groups["Evaluation"] = sorted(filter(is_evaluation, metrics))
-    groups.update(
-        {topic.value: sorted(name for name in metrics if topic_of(name) is topic) for topic in Topic}
-    )
-    grouped = {name for names in groups.values() for name in names}
-    rest = sorted(left - grouped)
-    sections = Counter(_section(name) for name in rest)
-    for name in rest:
-        section = _section(name)
-        groups.setdefault(section if section and sections[section] > 1 else _OTHER, []).append(name)
-    groups[_OTHER] = groups.pop(_OTHER, [])
-
+def _listing(metrics: tuple[str, ...], roles: Roles) -> _MetricListing:
     keys: list[str | Heading] = []
-    for title, names in groups.items():
-        if members := [name for name in dict.fromkeys(names) if name in left]:
-            keys += [Heading(title), *members]
-            left.difference_update(members)
-    labels = {name: name.removeprefix(trainer_named(roles.trainer).obvious_prefix) for name in metrics}
-    components = {metric: name for name, metric in roles.components.items() if metric in labels}
-    return _Listing(keys, {**labels, **components}, frozenset(components))
+    for heading, members in group_metrics(metrics, roles).items():
+        keys += [Heading(heading), *members]
+    obvious_prefix = trainer_named(roles.trainer).obvious_prefix
+    names = {metric: metric.removeprefix(obvious_prefix) for metric in metrics}
+    component_names = {metric: name for name, metric in roles.components.items() if metric in names}
+    return _MetricListing(keys, names | component_names, frozenset(component_names))
 
 
-def _section(metric: str) -> str:
-    """`perf/` of `perf/mfu/actor`. Empty for a name of one part."""
-    return metric[: metric.find("/") + 1]
+@lru_cache(maxsize=8)
+def _labels(listing: _MetricListing, cells: int) -> dict[str, str]:
+    """Shorten every metric's name to `cells`. Components all lose their common ending, or none does."""
+    names = listing.names
+    without_endings = {metric: without_reward_ending(names[metric]) for metric in listing.components}
+    stay_distinct = len(set(without_endings.values())) == len(without_endings)
+    is_any_too_long = any(len(names[metric]) > cells for metric in listing.components)
+    if is_any_too_long and stay_distinct:
+        names = names | without_endings
+    short_names = shortened_apart(tuple(names.values()), cells)
+    return {metric: short_names[name] for metric, name in names.items()}

@@ -1,8 +1,8 @@
-"""Sends the cells that changed straight to the terminal.
+"""The patcher, which sends only the cells that changed straight to the terminal.
 
 Textual resends each changed row from its widget's left edge, and spells out the whole style of every
-segment. Over a slow link that is several times the bytes for one new step. It still does every full
-repaint, from the same lines. This is the only module that writes through Textual's driver.
+segment. Over a slow link that is several times the bytes for one new step. Textual still does every full
+repaint, from the same lines.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,119 +20,155 @@ from grpotop.widgets.textual_internals import terminal_writer
 
 
 class _Patch(NamedTuple):
+    """Segments to write over part of a row."""
+
     x: int
     y: int
     segments: Line
 
 
-class _Codes(NamedTuple):
-    """What selects a style, in the terminal's own terms."""
+class _StyleCodes(NamedTuple):
+    """The parameters of the escape sequence that selects a style."""
 
     attributes: str = ""
     colour: str = ""
     background: str = ""
 
 
-_RESET = _Codes()
-_COLOUR_SYSTEMS = {"truecolor": ColorSystem.TRUECOLOR, "256": ColorSystem.EIGHT_BIT}
+_NO_STYLE = _StyleCodes()
+_RESET_STYLE = "\x1b[0m"
+_BOLD = "1"
+_DIM = "2"
+_REVERSE = "7"
+_ATTRIBUTES_OFF = "22;27"
+_DEFAULT_COLOUR = "39"
+_DEFAULT_BACKGROUND = "49"
+_COLOUR_SYSTEMS: dict[str | None, ColorSystem] = {
+    "truecolor": ColorSystem.TRUECOLOR,
+    "256": ColorSystem.EIGHT_BIT,
+}
 
 
 def patch(widget: Widget, before: list[Line], after: list[Line]) -> None:
     """Bring the terminal from a widget's lines `before` to those `after`."""
-    rows = enumerate(zip(before, after, strict=True))
-    patches = [found for y, (old, new) in rows if old != new for found in _patches(old, new, y)]
+    patches: list[_Patch] = []
+    for y, (old_line, new_line) in enumerate(zip(before, after, strict=True)):
+        if old_line != new_line:
+            patches += _row_patches(old_line, new_line, y)
     if not patches:
         return
-    app = widget.app
-    write = terminal_writer(app)
+    write = terminal_writer(widget.app)
     if write is None or _is_covered(widget):
         widget.refresh()
         return
     left, top = widget.region.offset
-    on_screen = (_Patch(left + x, top + y, filtered(widget, segments)) for x, y, segments in patches)
-    colours = _COLOUR_SYSTEMS.get(app.console.color_system or "", ColorSystem.STANDARD)
-    write(_escape_sequences(on_screen, colours))
+    on_screen = [_Patch(left + x, top + y, filtered(widget, segments)) for x, y, segments in patches]
+    colour_system = _COLOUR_SYSTEMS.get(widget.app.console.color_system, ColorSystem.STANDARD)
+    write(_escape_sequences(on_screen, colour_system))
 
 
 def filtered(widget: Widget, line: Line) -> Line:
-    """`line` as it leaves the app: without colour, or in ASCII, where that is asked for."""
+    """Return a line as it leaves the app: without colour, or in ASCII, where that is asked for."""
     for line_filter in widget.get_line_filters():
         line = line_filter.apply(line, widget.screen.styles.background)
     return line
 
 
 def _is_covered(widget: Widget) -> bool:
-    """By another screen, or by anything on a layer above, such as a toast. Only Textual knows where."""
+    """Tell whether another screen, or anything on a layer above such as a toast, lies over a widget."""
     screen = widget.screen
     if screen is not widget.app.screen:
         return True
-    above = (child for child in screen.displayed_children if child.layer != widget.layer)
-    return any(
-        other.visible and other.region.overlaps(widget.region)
-        for child in above
-        for other in child.walk_children(Widget, with_self=True)
-    )
+    for child in screen.displayed_children:
+        if child.layer == widget.layer:
+            continue
+        for overlay in child.walk_children(Widget, with_self=True):
+            if overlay.visible and overlay.region.overlaps(widget.region):
+                return True
+    return False
 
 
-def _patches(old: Line, new: Line, y: int) -> Iterator[_Patch]:
-    """Segments are compared by position, so a change in one chart spares the chart beside it."""
-    before = dict(_placed(old))
-    start, changed = 0, list[Segment]()
-    for x, segment in _placed(new):
-        was = before.get(x)
-        if was == segment:
-            if changed:
-                yield _Patch(start, y, changed)
-            changed = []
-        elif changed:
-            changed.append(segment)
+def _row_patches(old_line: Line, new_line: Line, y: int) -> list[_Patch]:
+    """Return a patch for each stretch of changed segments.
+
+    Segments are compared by position, so a change in one chart spares the chart beside it.
+    """
+    old_segments = dict(_with_positions(old_line))
+    patches: list[_Patch] = []
+    previous_changed = False
+    for x, segment in _with_positions(new_line):
+        old_segment = old_segments.get(x)
+        if old_segment == segment:
+            previous_changed = False
+        elif previous_changed:
+            patches[-1].segments.append(segment)
         else:
-            has_wide_characters = cells_in(segment.text) != len(segment.text)
-            comparable = was and was.style is segment.style and not has_wide_characters
-            same = shared_length(was.text, segment.text) if was and comparable else 0
-            start, changed = x + same, [Segment(segment.text[same:], segment.style)]
-    if changed:
-        yield _Patch(start, y, changed)
+            skipped = _unchanged_cells(old_segment, segment)
+            patches.append(_Patch(x + skipped, y, [Segment(segment.text[skipped:], segment.style)]))
+            previous_changed = True
+    return patches
 
 
-def _placed(line: Line) -> Iterator[tuple[int, Segment]]:
+def _with_positions(line: Line) -> Iterator[tuple[int, Segment]]:
+    """Yield each segment after the cell in which it begins."""
     x = 0
     for segment in line:
         yield x, segment
         x += cells_in(segment.text)
 
 
-def _escape_sequences(patches: Iterable[_Patch], colours: ColorSystem) -> str:
-    out, current = ["\x1b[0m"], _RESET
-    for x, y, line in patches:
-        out.append(f"\x1b[{y + 1};{x + 1}H")
-        for text, style, _ in line:
-            codes = _codes(style, colours) if style else _RESET
-            if codes != current:
-                out.append(_switch(current, codes))
-                current = codes
-            out.append(text)
-    return "".join(out) + "\x1b[0m"
+def _unchanged_cells(old: Segment | None, new: Segment) -> int:
+    """Count the cells at the start of a segment that the terminal already shows."""
+    if old is None or old.style is not new.style:
+        return 0
+    has_wide_characters = cells_in(new.text) != len(new.text)
+    if has_wide_characters:
+        return 0
+    return shared_length(old.text, new.text)
+
+
+def _escape_sequences(patches: Iterable[_Patch], colour_system: ColorSystem) -> str:
+    """Return the text that draws the patches. Textual expects no style to be set before or after it."""
+    output = [_RESET_STYLE]
+    current_codes = _NO_STYLE
+    for x, y, segments in patches:
+        output.append(f"\x1b[{y + 1};{x + 1}H")  # This moves the cursor. The terminal counts from 1.
+        for text, style, _ in segments:
+            codes = _codes_of(style, colour_system) if style else _NO_STYLE
+            if codes != current_codes:
+                output.append(_style_change(current_codes, codes))
+                current_codes = codes
+            output.append(text)
+    output.append(_RESET_STYLE)
+    return "".join(output)
 
 
 @lru_cache(maxsize=1024)
-def _codes(style: Style, colours: ColorSystem) -> _Codes:
-    attributes = [
-        code for code, is_on in (("1", style.bold), ("2", style.dim), ("7", style.reverse)) if is_on
-    ]
-    ink = style.color.downgrade(colours).get_ansi_codes() if style.color else ("39",)
-    paper = style.bgcolor.downgrade(colours).get_ansi_codes(foreground=False) if style.bgcolor else ("49",)
-    return _Codes(";".join(attributes), ";".join(ink), ";".join(paper))
+def _codes_of(style: Style, colour_system: ColorSystem) -> _StyleCodes:
+    switches = {_BOLD: style.bold, _DIM: style.dim, _REVERSE: style.reverse}
+    attributes = ";".join(code for code, is_on in switches.items() if is_on)
+    colour = _DEFAULT_COLOUR
+    if style.color:
+        colour = ";".join(style.color.downgrade(colour_system).get_ansi_codes())
+    background = _DEFAULT_BACKGROUND
+    if style.bgcolor:
+        background = ";".join(style.bgcolor.downgrade(colour_system).get_ansi_codes(foreground=False))
+    return _StyleCodes(attributes, colour, background)
 
 
 @lru_cache(maxsize=1024)
-def _switch(old: _Codes, new: _Codes) -> str:
-    if new == _RESET:
-        return "\x1b[0m"
-    codes = [code for before, code in zip(old[1:], new[1:], strict=True) if code != before]
-    if old.attributes != new.attributes:
+def _style_change(old: _StyleCodes, new: _StyleCodes) -> str:
+    """Return the escape sequence that leads from one style to another, with only what differs in it."""
+    if new == _NO_STYLE:
+        return _RESET_STYLE
+    codes = []
+    if new.colour != old.colour:
+        codes.append(new.colour)
+    if new.background != old.background:
+        codes.append(new.background)
+    if new.attributes != old.attributes:
         if old.attributes:
-            codes.append("22;27")
+            codes.append(_ATTRIBUTES_OFF)
         if new.attributes:
             codes.append(new.attributes)
     return f"\x1b[{';'.join(codes)}m"

@@ -12,19 +12,26 @@ from grpotop.analysis.trend import recent_mean
 from grpotop.formatting import number
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
-from grpotop.widgets.cells import Line, cells_in, padded, shortened, span
+from grpotop.widgets.cells import Line, cells_in, padded, shortened, span, width_of
 from grpotop.widgets.key_groups import MARKS, MOVE, OPENS
 from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.panes.list_pane import ListPane, Rows
 from grpotop.widgets.theme.glyphs import badge, state_mark, tag
 from grpotop.widgets.theme.palette import Palette
 
+# These sizes are our own choices.
+_DONE_CELLS = 5
+_REWARD_CELLS = 7
+_BADGE_CELLS = 3
+_NAME_GAP = 2
+_LEAST_TERMINAL_WIDTH_FOR_REWARD = 140
 _STRIP_NAME_CELLS = 24
-_LEAST_WIDTH_FOR_REWARD = 140  # Of the terminal.
+_STRIP_ENTRY_PADDING = 4  # The state's symbol and three spaces.
+_STRIP_TAG_CELLS = 2
 
 
 class RunList(ListPane):
-    """Its rows' keys are the runs' keys."""
+    """A list of runs. The key of a row is the key of its run."""
 
     BINDINGS = [
         Binding("space", "mark", "compare", tooltip=MARKS, group=MOVE),
@@ -37,40 +44,52 @@ class RunList(ListPane):
     async def action_open(self) -> None:
         await self.run_action("screen.open_run")
 
-    def show_runs(self, by_key: Mapping[str, Run], selected: Run, marked: Mapping[str, int]) -> None:
+    def show_runs(self, runs_by_key: Mapping[str, Run], selected: Run, marked: Mapping[str, int]) -> None:
         palette = self.palette
+        shows_reward = self.app.size.width >= _LEAST_TERMINAL_WIDTH_FOR_REWARD
 
         @cache
-        def names(cells: int) -> dict[str, str]:
-            return shortened_apart(tuple(run.name for run in by_key.values()), cells)
+        def short_names(cells: int) -> dict[str, str]:
+            return shortened_apart(tuple(run.name for run in runs_by_key.values()), cells)
 
-        def draw(key: str, width: int) -> Line:
-            run = by_key[key]
-            reward, alarms = recent_mean(run.series(Role.REWARD)), badge(run, palette)
-            facts, mark = done_text(run).rjust(5), mark_of(run, marked, palette)
-            if self.app.size.width >= _LEAST_WIDTH_FOR_REWARD:
-                facts += ("" if reward is None else number(reward, 3)).rjust(7)
-            cells = width - 4 - len(facts) - len(mark.text)
-            name = names(cells)[run.name]
-            if run.ending:
-                room = max(len(facts), width - 6 - len(mark.text) - cells_in(name))
-                facts = " " + shortened(brief_cause(run.ending), room - 1)
+        def draw_row(key: str, width: int) -> Line:
+            run = runs_by_key[key]
+            marks = [state_mark(run, palette), mark_of(run, marked, palette)]
+            room = width - width_of(marks) - _BADGE_CELLS
+            facts = _progress_text(run, with_reward=shows_reward)
+            name = short_names(room - len(facts))[run.name]
+            if run.ending:  # The cause takes the place of the progress, and any room that the name leaves.
+                cause_cells = max(len(facts), room - cells_in(name) - _NAME_GAP)
+                facts = " " + shortened(brief_cause(run.ending), cause_cells - 1)
+            alarms = badge(run, palette)
             return [
-                state_mark(run, palette),
-                mark,
-                span(padded(name, width - 4 - len(facts) - len(mark.text)), palette.plain),
+                *marks,
+                span(padded(name, room - len(facts)), palette.plain),
                 Segment(facts, palette.quiet),
-                Segment(alarms.text.rjust(3), alarms.style),
+                Segment(alarms.text.rjust(_BADGE_CELLS), alarms.style),
             ]
 
-        title = "Runs, with recent mean reward" if self.app.size.width >= _LEAST_WIDTH_FOR_REWARD else "Runs"
-        self.show_rows(
-            Rows(title, list(by_key), draw, lambda query, key: run_matches(query, by_key[key]), selected.key)
+        rows = Rows(
+            "Runs, with recent mean reward" if shows_reward else "Runs",
+            list(runs_by_key),
+            draw_row,
+            passes=lambda query, key: run_matches(query, runs_by_key[key]),
+            highlighted=selected.key,
         )
+        self.show_rows(rows)
+
+
+def _progress_text(run: Run, *, with_reward: bool) -> str:
+    done = done_text(run).rjust(_DONE_CELLS)
+    if not with_reward:
+        return done
+    reward = recent_mean(run.series(Role.REWARD))
+    reward_text = "" if reward is None else number(reward, 3)
+    return done + reward_text.rjust(_REWARD_CELLS)
 
 
 def mark_of(run: Run, marked: Mapping[str, int], palette: Palette) -> Segment:
-    """A marked run's letter in the legends, in its colour."""
+    """Draw the letter that a marked run has in the legends. Other runs get blanks that line up with it."""
     slot = marked.get(run.key)
     if slot is None:
         return Segment("   " if marked else " ", palette.plain)
@@ -80,17 +99,31 @@ def mark_of(run: Run, marked: Mapping[str, int], palette: Palette) -> Segment:
 def run_strip(
     runs: Sequence[Run], selected: Run, marked: Mapping[str, int], palette: Palette, width: int
 ) -> Line:
-    """The list in one line, for when there is no room for it. It starts near the selected run."""
-    index = runs.index(selected) if selected in runs else 0
+    """Draw the runs in one line, for when there is no room for the list. The selected run is in sight."""
     names = shortened_apart(tuple(run.name for run in runs), _STRIP_NAME_CELLS)
-    cells = [len(names[run.name]) + 4 + 2 * (run.key in marked) for run in runs[: index + 1]]
-    start = next(
-        one for one in range(max(0, index - width), index + 1) if sum(cells[one:]) < width or one == index
-    )
+    start = _strip_start(runs, selected, marked, names, width)
+    most_entries = width // _STRIP_ENTRY_PADDING
     line = [Segment("…" if start else " ", palette.quiet)]
-    for run in runs[start : start + width // 4]:
+    for run in runs[start : start + most_entries]:
         style = palette.ink(palette.text, bold=True, reverse=True) if run is selected else palette.quiet
-        gap = mark_of(run, marked, palette) if run.key in marked else Segment(" ", palette.plain)
-        name = span(names[run.name], style)
-        line += [state_mark(run, palette), gap, name, Segment("  ", palette.plain)]
+        letter = mark_of(run, marked, palette) if run.key in marked else Segment(" ", palette.plain)
+        line += [state_mark(run, palette), letter, span(names[run.name], style), Segment("  ", palette.plain)]
     return line
+
+
+def _strip_start(
+    runs: Sequence[Run], selected: Run, marked: Mapping[str, int], names: Mapping[str, str], width: int
+) -> int:
+    """Return the index of the earliest run from which the strip still reaches the selected one."""
+    if selected not in runs:
+        return 0
+    selected_index = runs.index(selected)
+    used_cells = 0
+    for index in range(selected_index, -1, -1):
+        run = runs[index]
+        used_cells += len(names[run.name]) + _STRIP_ENTRY_PADDING
+        if run.key in marked:
+            used_cells += _STRIP_TAG_CELLS
+        if used_cells >= width:
+            return min(index + 1, selected_index)
+    return 0

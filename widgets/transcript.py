@@ -14,73 +14,102 @@ from grpotop.widgets.cells import Line, marked_paragraph, paragraph, span
 from grpotop.widgets.theme.glyphs import value_text
 from grpotop.widgets.theme.palette import Palette
 
-_FOLDED_LINES = 8
-_MOST_CHARACTERS = 60_000  # Of one turn. Wrapping more would hold up the keys.
+# These are our own choices. A folded turn keeps a few lines at each end, and a shorter one gains nothing.
+_LINES_KEPT_AT_EACH_END = 4
+_MOST_LINES_LEFT_UNFOLDED = 10
+# Wrapping more of one turn than this at each end would hold up the keys.
+_CHARACTERS_KEPT_AT_EACH_END = 30_000
+# The ground truth gets one line. This many widths of it fill that line, even once its spaces are squeezed.
+_GROUND_TRUTH_WIDTHS = 4
+_TURN_INDENT = 2
 
 
 def match_style(palette: Palette) -> Style:
+    """Return the style of text that matches a search."""
     return palette.ink(palette.warning, reverse=True)
 
 
 def score_text(value: float | None) -> str:
-    """A function that does not apply to a sample gives NaN."""
-    return value_text(None if value is None or math.isnan(value) else value)
+    """Write a score. NaN is written as missing, since a function that skips a sample gives it."""
+    if value is not None and math.isnan(value):
+        return value_text(None)
+    return value_text(value)
 
 
 @lru_cache(maxsize=8)
 def transcript(
     sample: Sample, pattern: Pattern | None, is_folded: bool, palette: Palette, width: int
 ) -> list[Line]:
-    scores = {**sample.rewards, **({} if sample.advantage is None else {"advantage": sample.advantage})}
-    facts = [f"{name} {score_text(value)}" for name, value in {**scores, **sample.extras}.items()]
-    lines = paragraph("   ".join(facts), width, palette.quiet) if facts else []
+    """Draw a whole sample, with the matches of `pattern` marked in its completion."""
+    lines = _score_lines(sample, palette, width)
     if sample.ground_truth is not None:
-        truth = " ".join(sample.ground_truth[: 4 * width].split())
+        truth = " ".join(sample.ground_truth[: _GROUND_TRUTH_WIDTHS * width].split())
         lines.append([Segment("Ground truth ", palette.heading), span(truth, palette.plain)])
     if sample.prompt:
         lines.append([Segment("Prompt", palette.heading)])
         for turn in spoken_prompt(sample):
-            lines += _turn(turn, None, is_folded, palette.quiet, palette, width)
-    return [
-        *lines,
-        [Segment("Completion", palette.heading)],
-        *completion_lines(sample, pattern, is_folded, palette, width),
-    ]
+            lines += _turn_lines(turn, None, palette.quiet, palette, width, may_fold=is_folded)
+    lines.append([Segment("Completion", palette.heading)])
+    return lines + completion_lines(sample, pattern, is_folded, palette, width)
 
 
 def completion_lines(
     sample: Sample, pattern: Pattern | None, is_folded: bool, palette: Palette, width: int
 ) -> list[Line]:
-    """The last turn is the answer, and is never folded."""
-    turns = sample.completion_turns
+    """Draw the turns of a sample's completion. The last turn is the answer, and is never folded."""
     if not sample.completion:
         return [[Segment("The dump has no text for it.", palette.quiet)]]
-    if len(turns) == 1 and turns[0].label == "assistant":
+    turns = sample.completion_turns
+    if len(turns) == 1 and turns[0].label == "assistant":  # A lone answer needs no label.
         turns = (Turn("", turns[0].text),)
-    return [
-        line
-        for index, turn in enumerate(turns, 1)
-        for line in _turn(turn, pattern, is_folded and index < len(turns), palette.plain, palette, width)
-    ]
+    lines = []
+    for index, turn in enumerate(turns):
+        is_answer = index == len(turns) - 1
+        lines += _turn_lines(
+            turn, pattern, palette.plain, palette, width, may_fold=is_folded and not is_answer
+        )
+    return lines
 
 
-def _turn(
-    turn: Turn, pattern: Pattern | None, may_fold: bool, style: Style, palette: Palette, width: int
+def _score_lines(sample: Sample, palette: Palette, width: int) -> list[Line]:
+    scores: dict[str, float | None] = dict(sample.rewards)
+    if sample.advantage is not None:
+        scores["advantage"] = sample.advantage
+    scores.update(sample.extras)
+    if not scores:
+        return []
+    text = "   ".join(f"{name} {score_text(value)}" for name, value in scores.items())
+    return paragraph(text, width, palette.quiet)
+
+
+def _turn_lines(
+    turn: Turn, pattern: Pattern | None, style: Style, palette: Palette, width: int, *, may_fold: bool
 ) -> list[Line]:
-    text, indent = turn.text, 2 if turn.label else 0
-    if len(text) > _MOST_CHARACTERS:
-        half = _MOST_CHARACTERS // 2
-        text = (
-            f"{text[:half]}\n… {count(len(text) - 2 * half, 'character')} more, which c copies "
-            f"…\n{text[-half:]}"
-        )
-    spans = pattern.spans(text) if pattern else []
-    body = marked_paragraph(text, spans, width - indent, style, match_style(palette))
-    if may_fold and not spans and len(body) > _FOLDED_LINES + 2:
-        half = _FOLDED_LINES // 2
-        fold = Segment(
-            f"… {count(len(body) - 2 * half, 'line')} more: z unfolds", palette.ink(palette.accent)
-        )
-        body = [*body[:half], [fold], *body[-half:]]
-    label = [[span(f"‹{turn.label}›", palette.ink(palette.accent))]] if turn.label else []
-    return [*label, *([Segment(" " * indent, style), *line] for line in body)]
+    """Draw one turn, indented under its label if it has one. A turn with a match in it is not folded."""
+    text = _without_middle(turn.text)
+    matches = pattern.spans(text) if pattern else []
+    indent = _TURN_INDENT if turn.label else 0
+    body = marked_paragraph(text, matches, width - indent, style, match_style(palette))
+    if may_fold and not matches:
+        body = _folded(body, palette)
+    lines = [[Segment(" " * indent, style), *line] for line in body]
+    if turn.label:
+        lines.insert(0, [span(f"‹{turn.label}›", palette.ink(palette.accent))])
+    return lines
+
+
+def _without_middle(text: str) -> str:
+    """Replace the middle of a very long text with a note."""
+    kept = _CHARACTERS_KEPT_AT_EACH_END
+    left_out = len(text) - 2 * kept
+    if left_out <= 0:
+        return text
+    return f"{text[:kept]}\n… {count(left_out, 'character')} more, which c copies …\n{text[-kept:]}"
+
+
+def _folded(lines: list[Line], palette: Palette) -> list[Line]:
+    if len(lines) <= _MOST_LINES_LEFT_UNFOLDED:
+        return lines
+    kept = _LINES_KEPT_AT_EACH_END
+    note = Segment(f"… {count(len(lines) - 2 * kept, 'line')} more: z unfolds", palette.ink(palette.accent))
+    return [*lines[:kept], [note], *lines[-kept:]]

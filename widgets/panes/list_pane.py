@@ -8,8 +8,12 @@ from textual.events import Click
 from textual.message import Message
 
 from grpotop.analysis.filters import matches
-from grpotop.widgets.cells import Line, fitted, framed, highlighted, paragraph, span
+from grpotop.widgets.cells import FRAME_CELLS, Line, fitted, framed, highlighted, paragraph, span
 from grpotop.widgets.panes.pane import WHEEL_ROWS, Pane
+
+_POINTER = "▸"
+# Our own choice. A list with this much room keeps a row in sight beyond the highlighted one.
+_LEAST_ROOM_FOR_MARGIN = 4
 
 
 @dataclass(frozen=True)
@@ -21,20 +25,26 @@ class Heading:
 
 @dataclass(frozen=True)
 class Rows:
+    """What a view puts in a list: the keys of the rows, and how to draw and filter them."""
+
     title: str
     keys: Sequence[str | Heading] = ()
     draw: Callable[[str, int], Line] = lambda key, width: []
-    """Draws the row with a key, for a width."""
+    """A function that draws the row with a key, for a width."""
     passes: Callable[[str, str], bool] = matches
-    """Whether a filter lets the row with a key through."""
+    """A function that tells whether a filter's text lets the row with a key through."""
     highlighted: str | None = None
-    """If None, the list keeps its own highlight, for as long as `subject` stays the same."""
+    """The key to highlight. If it is None, the list keeps its own highlight."""
     subject: Hashable = None
+    """What the rows are about. The highlight and the scroll position last as long as this stays the same."""
     columns: Callable[[int], Line] | None = None
+    """A function that draws the titles of the columns, for a width."""
     if_empty: str = ""
 
 
 class ListPane(Pane):
+    """A list with one highlighted row. It reports the user's moves, and its owner then shows it again."""
+
     @dataclass
     class Highlighted(Message):
         """The user has moved the highlight."""
@@ -44,7 +54,7 @@ class ListPane(Pane):
 
     @dataclass
     class Filtered(Message):
-        """It carries the text, as a redraw may set the pane's back before this arrives."""
+        """The user has changed the filter. A redraw may reset the pane's own text before this arrives."""
 
         pane: "ListPane"
         text: str
@@ -54,48 +64,59 @@ class ListPane(Pane):
         self.filter_text = ""
         self.highlighted: str | None = None
         self.shown_keys: Sequence[str | Heading] = ()
+        """The keys and the headings that pass the filter."""
         self._rows = Rows("")
         self._top = 0
-        self._followed: tuple[str | None, int] | None = None
+        """The index in `shown_keys` of the first row in sight."""
+        self._scrolled_for: tuple[str | None, int] | None = None
+        """The highlight and the number of rows for which the scroll position was last adjusted."""
 
     @property
     def row_keys(self) -> list[str]:
-        """Those that pass the filter, without the headings."""
+        """Return the keys that pass the filter, without the headings."""
         return [key for key in self.shown_keys if isinstance(key, str)]
 
     def show_rows(self, rows: Rows) -> None:
-        # Rows that arrive above the window must not push it down.
-        anchor = self.shown_keys[self._top] if 0 < self._top < len(self.shown_keys) else None
-        kept = self.highlighted if rows.subject == self._rows.subject else None
-        if rows.subject != self._rows.subject:
-            anchor = self._followed = None
-        self._rows, self.shown_keys = rows, _filtered(rows, self.filter_text)
-        if anchor and anchor in self.shown_keys:
-            self._top = self.shown_keys.index(anchor)
+        shown_keys = _filtered(rows, self.filter_text)
+        if rows.subject == self._rows.subject:
+            self._keep_top_row(shown_keys)
+        else:
+            self.highlighted = None
+            self._scrolled_for = None
+        self._rows = rows
+        self.shown_keys = shown_keys
         if rows.highlighted is not None:
             self.highlighted = rows.highlighted
-        else:
-            self.highlighted = kept if kept in self.shown_keys else next(iter(self.row_keys), None)
+        elif self.highlighted not in shown_keys:
+            self.highlighted = next(iter(self.row_keys), None)
         self.paint(self._draw)
 
     def apply_filter(self, text: str) -> None:
-        """Also moves the highlight to the best match. A name typed in full beats those that contain it."""
+        """Filter the rows and highlight the best match. A name typed in full beats those that contain it."""
         self.filter_text = text
         self.show_rows(self._rows)
         self.post_message(self.Filtered(self, text))
-        if text and (keys := self.row_keys):
-            self._highlight(next((key for key in keys if key.lower() == text.lower()), keys[0]))
+        keys = self.row_keys
+        if text and keys:
+            exact_matches = [key for key in keys if key.lower() == text.lower()]
+            self._highlight(exact_matches[0] if exact_matches else keys[0])
 
     def action_move(self, distance: int) -> None:
-        if keys := self.row_keys:
-            index = keys.index(self.highlighted) + distance if self.highlighted in keys else 0
-            self._highlight(keys[min(max(0, index), len(keys) - 1)])
+        keys = self.row_keys
+        if not keys:
+            return
+        index = 0
+        if self.highlighted in keys:
+            index = keys.index(self.highlighted) + distance
+        self._highlight(keys[min(max(0, index), len(keys) - 1)])
 
     def on_click(self, event: Click) -> None:
-        row = event.y - (2 if self._rows.columns else 1)
-        if 0 <= row < len(self.shown_keys) - self._top and isinstance(
-            key := self.shown_keys[self._top + row], str
-        ):
+        first_row_y = 2 if self._rows.columns else 1  # The frame comes first, and then any column titles.
+        index = self._top + event.y - first_row_y
+        if not self._top <= index < len(self.shown_keys):
+            return
+        key = self.shown_keys[index]
+        if isinstance(key, str):
             self._highlight(key)
 
     def on_mouse_scroll_down(self) -> None:
@@ -107,32 +128,36 @@ class ListPane(Pane):
         self.paint(self._draw)
 
     def _highlight(self, key: str) -> None:
-        """Whoever shows the rows does so again in answer, along with all else that follows from it."""
+        """Move the highlight and say so. The owner redraws the list, with all else that follows from it."""
         self.highlighted = key
         self.post_message(self.Highlighted(self, key))
 
+    def _keep_top_row(self, new_keys: Sequence[str | Heading]) -> None:
+        """Keep the same row at the top of a scrolled list, so that rows that arrive above it move nothing."""
+        if not 0 < self._top < len(self.shown_keys):
+            return
+        top_key = self.shown_keys[self._top]
+        if top_key and top_key in new_keys:
+            self._top = new_keys.index(top_key)
+
     def _draw(self, width: int, height: int) -> list[Line]:
-        rows, palette, inner = self._rows, self.palette, width - 3
-        body = [[Segment(" ", palette.plain), *rows.columns(inner)]] if rows.columns else []
-        room = max(1, height - 2 - len(body))
-        self._keep_highlight_in_view(room)
-        for key in self.shown_keys[self._top : self._top + room]:
-            if isinstance(key, Heading):
-                body.append([span(f" {key.text}", palette.ink(palette.muted, bold=True))])
-            elif key == self.highlighted:
-                row = fitted(rows.draw(key, inner), inner, palette.plain)
-                line = [Segment("▸", palette.ink(palette.accent)), *row]
-                body.append(highlighted(line, palette, active=self.has_focus))
-            else:
-                body.append([Segment(" ", palette.plain), *rows.draw(key, inner)])
+        rows = self._rows
+        palette = self.palette
+        row_width = width - FRAME_CELLS - len(_POINTER)
+        body = []
+        if rows.columns:
+            body.append([Segment(" ", palette.plain), *rows.columns(row_width)])
+        room = max(1, height - FRAME_CELLS - len(body))
+        self._adjust_scroll(room)
+        body += [self._draw_row(key, row_width) for key in self.shown_keys[self._top : self._top + room]]
         if not self.shown_keys:
-            body = paragraph(
-                "Nothing matches." if rows.keys else rows.if_empty, inner, palette.quiet, indent=1
-            )
-        out_of_sight = {"↑": self._top, "↓": len(self.shown_keys) - self._top - room}
-        hidden = " ".join(f"{arrow}{amount}" for arrow, amount in out_of_sight.items() if amount > 0)
-        title = f"{rows.title} /{self.filter_text}" if self.filter_text else rows.title
-        corner = [Segment(hidden, palette.quiet)] if hidden else []
+            text = "Nothing matches." if rows.keys else rows.if_empty
+            body = paragraph(text, row_width, palette.quiet, indent=1)
+
+        title = rows.title
+        if self.filter_text:
+            title += f" /{self.filter_text}"
+        corner = self._counts_out_of_sight(room)
         return framed(
             body,
             (width, height),
@@ -142,28 +167,59 @@ class ListPane(Pane):
             active=self.has_focus,
         )
 
-    def _keep_highlight_in_view(self, room: int) -> None:
-        """Only when it moves. Otherwise the window is left where the wheel put it."""
+    def _draw_row(self, key: str | Heading, width: int) -> Line:
+        palette = self.palette
+        if isinstance(key, Heading):
+            return [span(f" {key.text}", palette.ink(palette.muted, bold=True))]
+        row = self._rows.draw(key, width)
+        if key != self.highlighted:
+            return [Segment(" ", palette.plain), *row]
+        line = [Segment(_POINTER, palette.ink(palette.accent)), *fitted(row, width, palette.plain)]
+        return highlighted(line, palette, active=self.has_focus)
+
+    def _counts_out_of_sight(self, room: int) -> Line:
+        """Say how many rows lie above and below those in sight, as in `↑3 ↓12`."""
+        rows_below = len(self.shown_keys) - self._top - room
+        counts = []
+        if self._top > 0:
+            counts.append(f"↑{self._top}")
+        if rows_below > 0:
+            counts.append(f"↓{rows_below}")
+        return [Segment(" ".join(counts), self.palette.quiet)] if counts else []
+
+    def _adjust_scroll(self, room: int) -> None:
+        """Bring the highlight into sight if it has moved. Otherwise the list stays where the wheel put it."""
         keys = self.shown_keys
-        if self._followed != (self.highlighted, room) and self.highlighted in keys:
-            index, margin = keys.index(self.highlighted), 1 if room > 3 else 0
-            if not self._top - room <= index <= self._top + 2 * room:  # After a leap, show both sides.
-                self._top = index - room // 2
-            self._top = min(max(self._top, index + margin + 1 - room), index - margin)
-        self._followed = self.highlighted, room
+        has_moved = self._scrolled_for != (self.highlighted, room)
+        if has_moved and self.highlighted in keys:
+            self._top = _top_that_shows(keys.index(self.highlighted), self._top, room)
+        self._scrolled_for = (self.highlighted, room)
         self._top = max(0, min(self._top, len(keys) - room))
 
 
+def _top_that_shows(index: int, top: int, room: int) -> int:
+    """Return the first row to show, moved as little from `top` as brings the row at `index` into sight."""
+    is_within_a_page = top - room <= index <= top + 2 * room
+    if not is_within_a_page:  # After a leap, the rows on both sides are shown.
+        top = index - room // 2
+    margin = 1 if room >= _LEAST_ROOM_FOR_MARGIN else 0
+    earliest_top = index + margin + 1 - room
+    latest_top = index - margin
+    return min(max(top, earliest_top), latest_top)
+
+
 def _filtered(rows: Rows, query: str) -> Sequence[str | Heading]:
-    """A heading stays only if a row under it does."""
+    """Return the keys that pass a filter. A heading stays only if a row under it does."""
     if not query:
         return rows.keys
     kept: list[str | Heading] = []
-    heading = None
+    waiting_heading = None
     for key in rows.keys:
         if isinstance(key, Heading):
-            heading = key
+            waiting_heading = key
         elif rows.passes(query, key):
-            kept += [heading, key] if heading else [key]
-            heading = None
+            if waiting_heading:
+                kept.append(waiting_heading)
+                waiting_heading = None
+            kept.append(key)
     return kept

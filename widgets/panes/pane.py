@@ -1,17 +1,20 @@
-"""A canvas that takes the focus, and that the arrow keys move through."""
+"""The base of every widget that takes the focus."""
 
 import sys
 
 from textual.binding import Binding
 
 from grpotop.widgets.canvas import Canvas
+from grpotop.widgets.cells import FRAME_CELLS
 from grpotop.widgets.key_groups import MOVE
 from grpotop.widgets.textual_internals import QuietFocusWidget
 
-WHEEL_ROWS = 3
+WHEEL_ROWS = 3  # As most terminals scroll for one notch of the mouse wheel.
 
 
 class Pane(Canvas, QuietFocusWidget, can_focus=True):
+    """A canvas with keys to move through it. A subclass says what moving means."""
+
     BINDINGS = [
         Binding("up,k", "move(-1)", "move", tooltip="move in the focused list", group=MOVE),
         Binding("down,j", "move(1)", "move", group=MOVE),
@@ -25,9 +28,12 @@ class Pane(Canvas, QuietFocusWidget, can_focus=True):
         raise NotImplementedError
 
     def action_page(self, direction: int) -> None:
-        self.action_move(direction * max(1, self.size.height - 3))
+        """Move by one row less than the pane shows, so that one row stays in sight."""
+        rows = self.size.height - FRAME_CELLS
+        self.action_move(direction * max(1, rows - 1))
 
     def action_jump(self, direction: int) -> None:
+        """Move to the first or the last row."""
         self.action_move(direction * sys.maxsize)
 
     def show_focus(self) -> None:

@@ -1,8 +1,7 @@
-"""A grid of panels. As the pane shrinks it shows fewer of them, never smaller than can be read."""
+"""A grid of panels in pages, with a legend above it and notes below."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Protocol
 
 from rich.segment import Segment
@@ -15,20 +14,31 @@ from grpotop.model.run import Severity
 from grpotop.widgets.cells import Line, side_by_side, span, spread, width_of, wrapped
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.legend import Legend
+from grpotop.widgets.panes.grid_layout import PanelPlaces, place_panels
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.theme.palette import Palette
 
-_LEAST_WIDTH, _LEAST_HEIGHT = 30, 8
-_MORE_CELLS = 16
-_PLEASING_SHAPE = 3.6  # Cells across for each cell down.
+# These are our own choices. The legend and the notes get more lines as the grid gets taller.
+_LEAST_HEIGHT_FOR_LEGEND = 7
+_HEIGHT_PER_EXTRA_LEGEND_LINE = 14
+_HEIGHT_PER_LINE_OF_CONSTANTS = 8
+_MOST_LINES_OF_CONSTANTS = 2
+_HEIGHT_BEFORE_FOOTNOTES = 7
+_HEIGHT_PER_FOOTNOTE = 4
+_LEAST_HEIGHT_FOR_PAGE_HINT = 10
+_PAGE_HINT_CELLS = 16
 
 
 class Panel(Protocol):
+    """Anything that can draw itself as a box of a given size."""
+
     def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]: ...
 
 
 @dataclass(frozen=True)
 class Footnote:
+    """A line of text under the panels, after a symbol."""
+
     mark: Segment
     text: str
     style: Style
@@ -36,7 +46,7 @@ class Footnote:
 
 @dataclass(frozen=True)
 class Constant:
-    """What stands for the chart of a series that never changes."""
+    """A note that takes the place of the chart of a series that never changes."""
 
     text: str
     remark: str
@@ -56,165 +66,166 @@ class GridContent:
 
 
 class PanelGrid(Pane):
+    """A pane that shows the page of panels on which the selected one is."""
+
     FOCUS_ON_CLICK = False
 
     @dataclass
     class StepClicked(Message):
+        """The user has clicked on a step of a chart."""
+
         step: int
 
     def __init__(self) -> None:
         super().__init__()
         self.selected = 0
         self._content = GridContent(())
-        self._alone = False
-        self._places: dict[int, Region] = {}
+        self._shows_one_panel = False
+        self._places: PanelPlaces = {}
+        """Where the panels were last drawn."""
 
     @property
     def has_more(self) -> bool:
-        return bool(self._places) and len(self._places) < len(self._content.panels)
+        """Tell whether some panels are on another page."""
+        return 0 < len(self._places) < len(self._content.panels)
 
     def show_panels(self, content: GridContent, *, alone: bool) -> None:
-        """With `alone`, only the selected panel is drawn."""
-        self._content, self._alone = content, alone
-        self.action_move(0)
+        """Show the panels or, with `alone`, only the selected one."""
+        self._content = content
+        self._shows_one_panel = alone
+        self._select(self.selected)
 
     def action_move(self, distance: int) -> None:
-        self.selected = max(0, min(self.selected + distance, len(self._content.panels) - 1))
-        self.paint(self._draw)
+        self._select(self.selected + distance)
 
     def action_page(self, direction: int) -> None:
-        """The pages go round."""
+        """Turn to the next or the previous page. After the last comes the first."""
         shown = sorted(self._places) or [0]
-        if self._content.banner_height and len(shown) > 1 and shown[1] > 1:
+        is_later_page_with_banner = self._content.banner_height and len(shown) > 1 and shown[1] > 1
+        if is_later_page_with_banner:
             shown = shown[1:]
-        self.selected = (shown[-1] + 1 if direction > 0 else shown[0] - 1) % max(1, len(self._content.panels))
-        self.paint(self._draw)
-
-    def _draw(self, width: int, height: int) -> list[Line]:
-        content, selected = self._content, self.selected
-        if not content.panels:
-            return []
-        legend = (
-            content.legend.draw(width, 1 + height // 14, self.palette)
-            if content.legend and height > 6
-            else []
-        )
-        height -= len(legend)
-        footnotes = (
-            []
-            if self._alone
-            else _constant_lines(content.constants, width, min(2, height // 8), self.palette)
-        )
-        footnotes += _footnote_lines(
-            content.footnotes, width, max(0, (height - 7) // 4 - len(footnotes) // 2)
-        )
-
-        def arranged() -> list[list[int]]:
-            return (
-                [[selected]] if self._alone else _arrange(content, selected, width, height - len(footnotes))
-            )
-
-        rows = arranged()
-        if sum(map(len, rows)) < len(content.panels) and height > 9:
-            roomy = [index for index, line in enumerate(footnotes) if width_of(line) + _MORE_CELLS <= width]
-            if not roomy:
-                footnotes.append([])
-                rows = arranged()
-            place = roomy[-1] if roomy else -1
-            more = Segment(f"{rows[-1][-1] + 1} of {len(content.panels)}: PgDn ", self.palette.quiet)
-            footnotes[place] = spread(footnotes[place], [more], width, self.palette.plain)
-        active = selected if self.has_focus and not self._alone else None
-        return legend + self._grid(rows, len(legend), width, height - len(footnotes), active) + footnotes
+        neighbour = shown[-1] + 1 if direction > 0 else shown[0] - 1
+        self._select(neighbour % max(1, len(self._content.panels)))
 
     def on_click(self, event: Click) -> None:
         for index, place in self._places.items():
-            if place.contains(event.x, event.y):
-                panel, self.selected = self._content.panels[index], index
-                if isinstance(panel, ChartPanel):
-                    step = panel.step_at(event.x - place.x, place.width, place.height, self.palette)
-                    if step is not None:
-                        self.post_message(self.StepClicked(step))
+            if not place.contains(event.x, event.y):
+                continue
+            self.selected = index
+            panel = self._content.panels[index]
+            if isinstance(panel, ChartPanel):
+                step = panel.step_at(event.x - place.x, place.width, place.height, self.palette)
+                if step is not None:
+                    self.post_message(self.StepClicked(step))
 
-    def _grid(self, rows: list[list[int]], y: int, width: int, height: int, active: int | None) -> list[Line]:
-        banner = _banner_height(self._content, height) if len(rows) > 1 else 0
-        tops = [0, *_cuts(banner, height, len(rows) - 1)] if banner else _cuts(0, height, len(rows))
-        self._places = {}
+    def _select(self, index: int) -> None:
+        self.selected = max(0, min(index, len(self._content.panels) - 1))
+        self.paint(self._draw)
+
+    def _draw(self, width: int, height: int) -> list[Line]:
+        panel_count = len(self._content.panels)
+        if not panel_count:
+            return []
+        legend = self._legend_lines(width, height)
+        height -= len(legend)
+        notes = self._note_lines(width, height)
+        self._places = self._place_panels(Region(0, len(legend), width, height - len(notes)))
+
+        if self.has_more and height >= _LEAST_HEIGHT_FOR_PAGE_HINT:
+            # The hint shares the last line that has room for it, or else takes a line from the panels.
+            if not any(_has_room_for_hint(line, width) for line in notes):
+                notes.append([])
+                self._places = self._place_panels(Region(0, len(legend), width, height - len(notes)))
+            self._add_page_hint(notes, width)
+        return legend + self._panel_lines() + notes
+
+    def _legend_lines(self, width: int, height: int) -> list[Line]:
+        legend = self._content.legend
+        if not legend or height < _LEAST_HEIGHT_FOR_LEGEND:
+            return []
+        return legend.draw(width, 1 + height // _HEIGHT_PER_EXTRA_LEGEND_LINE, self.palette)
+
+    def _note_lines(self, width: int, height: int) -> list[Line]:
+        """Draw the constants and the footnotes. A second line of constants costs one footnote."""
+        constants = []
+        if not self._shows_one_panel:
+            most_lines = min(_MOST_LINES_OF_CONSTANTS, height // _HEIGHT_PER_LINE_OF_CONSTANTS)
+            constants = _constant_lines(self._content.constants, width, most_lines, self.palette)
+        most_footnotes = (height - _HEIGHT_BEFORE_FOOTNOTES) // _HEIGHT_PER_FOOTNOTE
+        if len(constants) > 1:
+            most_footnotes -= 1
+        return constants + _footnote_lines(self._content.footnotes, width, max(0, most_footnotes))
+
+    def _place_panels(self, area: Region) -> PanelPlaces:
+        if self._shows_one_panel:
+            return {self.selected: area}
+        return place_panels(len(self._content.panels), self.selected, self._content.banner_height, area)
+
+    def _add_page_hint(self, notes: list[Line], width: int) -> None:
+        palette = self.palette
+        hint = Segment(f"{max(self._places) + 1} of {len(self._content.panels)}: PgDn ", palette.quiet)
+        roomy_lines = [index for index, line in enumerate(notes) if _has_room_for_hint(line, width)]
+        index = max(roomy_lines, default=len(notes) - 1)
+        notes[index] = spread(notes[index], [hint], width, palette.plain)
+
+    def _panel_lines(self) -> list[Line]:
+        """Draw each panel of the page in its place."""
+        shows_selection = self.has_focus and not self._shows_one_panel
+        boxes_by_top: dict[int, list[list[Line]]] = {}
+        for index, place in self._places.items():
+            is_active = shows_selection and index == self.selected
+            box = self._content.panels[index].draw(place.width, place.height, self.palette, active=is_active)
+            boxes_by_top.setdefault(place.y, []).append(box)
         lines = []
-        for row, (top, bottom) in zip(rows, pairwise(tops), strict=True):
-            blocks = []
-            for index, (left, right) in zip(row, pairwise(_cuts(0, width, len(row))), strict=True):
-                self._places[index] = Region(left, y + top, right - left, bottom - top)
-                blocks.append(
-                    self._content.panels[index].draw(
-                        right - left, bottom - top, self.palette, active=index == active
-                    )
-                )
-            lines += side_by_side(blocks)
+        for boxes in boxes_by_top.values():
+            lines += side_by_side(boxes)
         return lines
 
 
-def _constant_lines(constants: tuple[Constant, ...], width: int, most: int, palette: Palette) -> list[Line]:
-    """Their remarks are left out unless all then fit on one line."""
-    if not constants:
+def _has_room_for_hint(line: Line, width: int) -> bool:
+    return width_of(line) + _PAGE_HINT_CELLS <= width
+
+
+def _constant_lines(
+    constants: Sequence[Constant], width: int, most_lines: int, palette: Palette
+) -> list[Line]:
+    """List the series that never change. Their remarks are left out unless all then fit on one line."""
+    if not constants or not most_lines:
         return []
-    for with_remarks in (True, False):
-        lines: list[Line] = [[Segment(" At every step:", palette.quiet)]]
-        for one in constants:
-            style = palette.ink(palette.of_severity(one.severity)) if one.severity else palette.plain
-            entry = [
-                span(f"  {one.text}", style),
-                span(f" ({one.remark})" if with_remarks and one.remark else "", palette.quiet),
-            ]
-            if width_of([*lines[-1], *entry]) > width and len(lines) < max(most, 2 if with_remarks else 0):
-                lines.append([])
-            lines[-1] += entry
-        if len(lines) == 1:
-            break
-    return lines[:most]
+    opening = Segment(" At every step:", palette.quiet)
+    with_remarks = [opening]
+    for constant in constants:
+        with_remarks.append(_constant_text(constant, palette))
+        if constant.remark:
+            with_remarks.append(span(f" ({constant.remark})", palette.quiet))
+    if width_of(with_remarks) <= width:
+        return [with_remarks]
 
-
-def _footnote_lines(footnotes: tuple[Footnote, ...], width: int, most: int) -> list[Line]:
-    """Each gets a line, and the first a second one if it needs it and there is room."""
-    lines = [[note.mark, span(note.text, note.style)] for note in footnotes[:most]]
-    if lines and len(lines) < most and width_of(lines[0]) > width:
-        first = footnotes[0]
-        start, *rest = wrapped(first.text, width - len(first.mark.text))
-        indent = Segment(" " * len(first.mark.text), first.style)
-        lines[:1] = [[first.mark, span(start, first.style)], [indent, span(" ".join(rest), first.style)]]
+    lines = [[opening]]
+    for constant in constants:
+        text = _constant_text(constant, palette)
+        if width_of([*lines[-1], text]) > width and len(lines) < most_lines:
+            lines.append([])
+        lines[-1].append(text)
     return lines
 
 
-def _arrange(content: GridContent, selected: int, width: int, height: int) -> list[list[int]]:
-    """The panels of each row, on the page that has the selected one."""
-    banner = _banner_height(content, height)
-    first = 1 if banner else 0
-    indices = list(range(first, len(content.panels)))
-    if not indices:
-        return [[0]]
-    most_columns, most_rows = max(1, width // _LEAST_WIDTH), max(1, (height - banner) // _LEAST_HEIGHT)
-    page_size = most_columns * most_rows
-    start = max(0, selected - first) // page_size * page_size
-    page = indices[start : start + page_size]
-
-    def awkwardness(rows: int) -> float:
-        return abs(
-            math.log(width / math.ceil(len(page) / rows) / (max(1, height - banner) / rows) / _PLEASING_SHAPE)
-        )
-
-    rows = min(range(math.ceil(len(page) / most_columns), min(most_rows, len(page)) + 1), key=awkwardness)
-    # Where rows differ, the first have fewer and so wider panels, as they matter most.
-    counts = [len(page) // rows + (row >= rows - len(page) % rows) for row in range(rows)]
-    grid = [page[sum(counts[:row]) :][: counts[row]] for row in range(rows)]
-    return [[0], *grid] if banner else grid
+def _constant_text(constant: Constant, palette: Palette) -> Segment:
+    colour = palette.of_severity(constant.severity) if constant.severity else palette.text
+    return span(f"  {constant.text}", palette.ink(colour))
 
 
-def _banner_height(content: GridContent, height: int) -> int:
-    """0 where a banner would leave no room for a chart. It then takes its turn like any other panel."""
-    room = height - (_LEAST_HEIGHT - 2)
-    return (
-        min(content.banner_height, room, 2 * height // 3 + 1) if room >= min(content.banner_height, 8) else 0
-    )
-
-
-def _cuts(start: int, end: int, parts: int) -> list[int]:
-    return [start + (end - start) * part // parts for part in range(parts + 1)]
+def _footnote_lines(footnotes: Sequence[Footnote], width: int, most_lines: int) -> list[Line]:
+    """Give each footnote a line, and the first a second one if it needs it and there is room."""
+    lines = [[note.mark, span(note.text, note.style)] for note in footnotes[:most_lines]]
+    has_spare_line = 0 < len(lines) < most_lines
+    if not has_spare_line or width_of(lines[0]) <= width:
+        return lines
+    first = footnotes[0]
+    mark_cells = len(first.mark.text)
+    start, *rest = wrapped(first.text, width - mark_cells)
+    return [
+        [first.mark, span(start, first.style)],
+        [Segment(" " * mark_cells, first.style), span(" ".join(rest), first.style)],
+        *lines[1:],
+    ]

@@ -7,38 +7,47 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.message import Message
 
-from grpotop.widgets.cells import Line, framed, span
+from grpotop.widgets.cells import FRAME_CELLS, Line, framed, span
 from grpotop.widgets.panes.pane import WHEEL_ROWS, Pane
+
+_TEXT_MARGIN = 2  # There is a space on each side of the text.
 
 
 @dataclass(frozen=True)
 class TextContent:
+    """What a view puts in a text pane."""
+
     title: str
     lines: Callable[[int], list[Line]]
-    """Lays the text out for a width."""
+    """A function that lays the text out for a width."""
     subject: Hashable = None
-    """The scroll position is kept for as long as this stays the same."""
+    """What the text is about. The scroll position is kept for as long as this stays the same."""
     sought: Style | None = None
     """A new subject opens where this style is first used."""
 
 
 class TextPane(Pane):
+    """A box of text that the arrow keys and the wheel scroll."""
+
     class Scrolled(Message):
-        pass
+        """The user has scrolled the text."""
 
     def __init__(self) -> None:
         super().__init__()
         self._content = TextContent("", lambda width: [])
-        self._top, self._is_new = 0, False
+        self._top = 0
+        self._has_user_scrolled = False
 
     def show_text(self, content: TextContent) -> None:
         if content.subject != self._content.subject:
-            self._top, self._is_new = 0, True
+            self._top = 0
+            self._has_user_scrolled = False
         self._content = content
         self.paint(self._draw)
 
     def action_move(self, distance: int) -> None:
-        self._top, self._is_new = self._top + distance, False
+        self._top += distance
+        self._has_user_scrolled = True
         self.paint(self._draw)
         self.post_message(self.Scrolled())
 
@@ -49,13 +58,25 @@ class TextPane(Pane):
         self.action_move(-WHEEL_ROWS)
 
     def _draw(self, width: int, height: int) -> list[Line]:
-        lines, room, palette = self._content.lines(max(1, width - 4)), max(1, height - 2), self.palette
-        if self._is_new and (sought := self._content.sought):
-            found = next((y for y, line in enumerate(lines) if any(one.style is sought for one in line)), 0)
-            self._top = found - room // 3 if found >= room else 0
+        content = self._content
+        palette = self.palette
+        lines = content.lines(max(1, width - FRAME_CELLS - _TEXT_MARGIN))
+        room = max(1, height - FRAME_CELLS)
+        if content.sought and not self._has_user_scrolled:
+            self._top = _top_that_shows(content.sought, lines, room)
         self._top = max(0, min(self._top, len(lines) - room))
+
         body = [[Segment(" ", palette.plain), *line] for line in lines[self._top : self._top + room]]
-        position = f"{self._top + 1}-{self._top + len(body)} of {len(lines)}"
-        corner = [Segment(position, palette.quiet)] if len(lines) > room else []
-        title = [span(self._content.title, palette.strong)]
+        corner = []
+        if len(lines) > room:
+            corner = [Segment(f"{self._top + 1}-{self._top + len(body)} of {len(lines)}", palette.quiet)]
+        title = [span(content.title, palette.strong)]
         return framed(body, (width, height), palette, title, corner=corner, active=self.has_focus)
+
+
+def _top_that_shows(style: Style, lines: list[Line], room: int) -> int:
+    """Return the line to start at, so that the first use of `style` is in sight with some text above it."""
+    for y, line in enumerate(lines):
+        if any(segment.style is style for segment in line):
+            return y - room // 3 if y >= room else 0
+    return 0

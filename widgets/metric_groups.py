@@ -1,0 +1,105 @@
+"""The order in which a run's metrics are listed, and the headings that they stand under."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from grpotop.model.run import Roles
+from grpotop.model.sample import DERIVED_PREFIX
+from grpotop.model.terms import Role
+from grpotop.trainers import is_evaluation, related_role, topic_of
+from grpotop.trainers.record import Topic
+
+_REWARD_ROLES = (Role.REWARD, Role.EVAL_REWARD, Role.REWARD_STD, Role.ZERO_STD)
+_ROLES_BY_HEADING = {
+    "Signal": (
+        Role.MIXED,
+        Role.ALL_WRONG,
+        Role.ALL_RIGHT,
+        Role.REWARD_MIN,
+        Role.REWARD_MAX,
+        Role.ADVANTAGE_MIN,
+        Role.ADVANTAGE_MAX,
+        Role.ADVANTAGE_STD,
+    ),
+    "Lengths": (
+        Role.LENGTH,
+        Role.TRUNCATION,
+        Role.LENGTH_MIN,
+        Role.LENGTH_MAX,
+        Role.TERMINATED,
+        Role.TERMINATED_MIN,
+        Role.TERMINATED_MAX,
+    ),
+    "Text": (Role.REPETITION, Role.TOKEN_SOUP, Role.OTHER_SCRIPT, Role.DUPLICATES),
+    "Policy": (
+        Role.CLIP,
+        Role.CLIP_LOW,
+        Role.CLIP_HIGH,
+        Role.KL,
+        Role.ENTROPY,
+        Role.GRAD_NORM,
+        Role.LOSS,
+        Role.LEARNING_RATE,
+    ),
+    "Sampler": (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_RATIO),
+    "Throughput": (Role.STEP_TIME, Role.TOKENS),
+}
+_OTHER = "Other"
+
+
+def group_metrics(metrics: Sequence[str], roles: Roles) -> dict[str, list[str]]:
+    """Sort metrics under headings. One that fits several headings goes under the first of them."""
+    unplaced = set(metrics)
+    groups = {}
+    for heading, candidates in _groups_by_meaning(metrics, roles).items():
+        members = [metric for metric in dict.fromkeys(candidates) if metric in unplaced]
+        if members:
+            groups[heading] = members
+            unplaced.difference_update(members)
+    return groups | _groups_by_section(sorted(unplaced))
+
+
+def _groups_by_meaning(metrics: Sequence[str], roles: Roles) -> dict[str, list[str]]:
+    """Return the metrics that fit each known heading. A metric may fit several."""
+    derived = [metric for metric in metrics if metric.startswith(DERIVED_PREFIX)]
+    groups = {
+        "Rewards": _metrics_with_roles(_REWARD_ROLES, metrics, roles),
+        "Components": list(roles.components.values()),
+    }
+    # Apart from rewards, what was derived from samples is kept apart from what the trainer logged.
+    for heading, wanted_roles in _ROLES_BY_HEADING.items():
+        candidates = _metrics_with_roles(wanted_roles, metrics, roles)
+        groups[heading] = [metric for metric in candidates if metric not in derived]
+    groups["Derived from samples"] = derived
+    groups["Evaluation"] = sorted(filter(is_evaluation, metrics))
+    for topic in Topic:
+        groups[topic.value] = sorted(metric for metric in metrics if topic_of(metric) is topic)
+    return groups
+
+
+def _metrics_with_roles(wanted_roles: Sequence[Role], metrics: Sequence[str], roles: Roles) -> list[str]:
+    """Return the metrics that have these roles, and then those that are only related to them."""
+    holders = [roles.names[role] for role in wanted_roles if role in roles.names]
+    related = sorted(metric for metric in metrics if related_role(metric) in wanted_roles)
+    return holders + related
+
+
+def _groups_by_section(metrics: Sequence[str]) -> dict[str, list[str]]:
+    """Group metrics that share the first section of their names. Those that share it with none come last."""
+    section_sizes = Counter(map(_section, metrics))
+    groups: dict[str, list[str]] = {}
+    others = []
+    for metric in metrics:
+        section = _section(metric)
+        if section and section_sizes[section] > 1:
+            groups.setdefault(section, []).append(metric)
+        else:
+            others.append(metric)
+    if others:
+        groups[_OTHER] = others
+    return groups
+
+
+def _section(metric: str) -> str:
+    """Return the `perf/` of `perf/mfu/actor`, or nothing for a name that has no slash."""
+    return metric[: metric.find("/") + 1]
