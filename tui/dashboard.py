@@ -30,7 +30,7 @@ from grpotop.tui.status_lines import StatusLines
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views import VIEWS, first_pages, next_page, pages_of
 from grpotop.tui.views.base import View
-from grpotop.tui.views.empty import no_runs
+from grpotop.tui.views.content.empty import no_runs
 from grpotop.tui.views.metric import MetricView
 from grpotop.tui.views.overview import Overview
 from grpotop.tui.views.samples import SamplesView, Sought

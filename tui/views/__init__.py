@@ -1,6 +1,6 @@
-"""The registry of views, which feeds the keys, the tabs, the command palette and `--view`."""
+"""The registry of views, which feeds the keys, the tabs and the command palette."""
 
-from grpotop.tui.views.base import View
+from grpotop.tui.views.base import View, next_in_cycle
 from grpotop.tui.views.console import ConsoleView
 from grpotop.tui.views.groups import GroupsView
 from grpotop.tui.views.health import HealthView
@@ -17,6 +17,7 @@ from grpotop.tui.views.trends import TrendsView
 from grpotop.tui.views.validation import ValidationView
 
 # Classes with the same key are the pages of one view, in this order.
+# A new page also needs its name in `PAGE_NAMES`, in `tui/app_command.py`.
 VIEWS: list[type[View]] = [
     Overview,
     RewardsView,
@@ -36,17 +37,20 @@ VIEWS: list[type[View]] = [
 
 
 def pages_of(key: str) -> list[type[View]]:
+    """List the pages of the view that a key opens."""
     return [view for view in VIEWS if key == view.KEY]
 
 
 def next_page(page: type[View]) -> type[View]:
-    pages = pages_of(page.KEY)
-    return pages[(pages.index(page) + 1) % len(pages)]
+    """Return the next page of the same view, or the first after the last."""
+    return next_in_cycle(pages_of(page.KEY), page)
 
 
 def first_pages() -> list[type[View]]:
+    """List each view's first page, which gives the view its tab."""
     return [view for view in VIEWS if view is pages_of(view.KEY)[0]]
 
 
 def page_named(name: str) -> type[View]:
-    return next(view for view in VIEWS if name == view.PAGE)
+    pages_by_name = {view.PAGE: view for view in VIEWS}
+    return pages_by_name[name]

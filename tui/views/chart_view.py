@@ -9,10 +9,10 @@ from grpotop.analysis.seeds import labels_of
 from grpotop.config import SMOOTHING
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.base import ZoomedView
-from grpotop.tui.views.constants import without_constants
-from grpotop.tui.views.empty import no_rows
-from grpotop.tui.views.footnotes import footnotes
+from grpotop.tui.views.base import ZoomedView, next_in_cycle
+from grpotop.tui.views.content.constants import without_constants
+from grpotop.tui.views.content.empty import no_rows
+from grpotop.tui.views.content.footnotes import footnotes
 from grpotop.widgets.chart.legend import Legend
 from grpotop.widgets.key_groups import CHARTS, MOVE, OPENS
 from grpotop.widgets.panels.notice import NoticePanel
@@ -21,8 +21,11 @@ from grpotop.widgets.panes.panel_grid import Footnote, GridContent, PanelGrid
 
 
 class ChartView(ZoomedView):
+    """A grid of charts. A subclass says which charts, in `charts`."""
+
     SIDEBAR_WIDTH = 110
     DRAWS_CONSTANTS = False
+    """Whether a series that never changes gets a chart, and not just a few words."""
     BINDINGS = [
         Binding("space", "pin", "pin", tooltip="pin the metric", group=MOVE),
         Binding("enter", "screen.full_screen", tooltip=OPENS, group=MOVE),
@@ -42,12 +45,15 @@ class ChartView(ZoomedView):
         super().__init__(self.grid)
 
     def charts(self, data: ViewData) -> GridContent:
+        """Return the view's charts, the most important first."""
         raise NotImplementedError
 
     def footnotes(self, data: ViewData) -> list[Footnote]:
+        """Return the lines to show under the charts."""
         return footnotes(data)
 
     def if_no_charts(self, data: ViewData) -> NoticePanel:
+        """Return the notice for a run that has metrics, but none of this view's."""
         return NoticePanel(
             "Nothing to draw",
             f"This run logs none of the metrics that the {self.PAGE} view shows. "
@@ -64,40 +70,43 @@ class ChartView(ZoomedView):
 
     def show_data(self, data: ViewData) -> None:
         content = self.charts(data)
-        panels = content.panels or (self.if_no_charts(data) if data.run.metrics else no_rows(data.run),)
-        content = replace(content, panels=panels, footnotes=tuple(self.footnotes(data)), legend=_legend(data))
+        if not content.panels:
+            notice = self.if_no_charts(data) if data.run.metrics else no_rows(data.run)
+            content = replace(content, panels=(notice,))
+        content = replace(content, footnotes=tuple(self.footnotes(data)), legend=_legend(data))
         if not self.DRAWS_CONSTANTS:
             content = without_constants(content)
         self.grid.show_panels(content, alone=data.full_screen)
 
     def own_modes(self, data: ViewData) -> list[str]:
         choices = data.choices
-        modes = {
+        is_on_by_mode = {
             f"smoothing {choices.smoothing}": choices.smoothing != "auto",
             "log": choices.log,
             "time": data.is_by_time,
             "outliers clipped": choices.clip_outliers,
             "normalised": choices.normalised,
         }
-        return [mode for mode, is_on in modes.items() if is_on]
+        return [mode for mode, is_on in is_on_by_mode.items() if is_on]
 
     def on_panel_grid_step_clicked(self, message: PanelGrid.StepClicked) -> None:
-        self.park(timeline.nearest(self.cursor_stops(self.dashboard.data), message.step))
+        stops = self.cursor_stops(self.dashboard.data)
+        self.park(timeline.nearest(stops, message.step))
 
     def action_pin(self) -> None:
-        if metric := self.dashboard.data.metric:
+        metric = self.dashboard.data.metric
+        if metric:
             self.dashboard.toggle_pin(metric)
 
     def action_page(self, direction: int) -> None:
         self.grid.action_page(direction)
 
     def action_smooth(self) -> None:
-        levels, choices = list(SMOOTHING), self.dashboard.choices
-        self.dashboard.choices = replace(
-            choices, smoothing=levels[(levels.index(choices.smoothing) + 1) % len(levels)]
-        )
+        choices = self.dashboard.choices
+        self.dashboard.choices = replace(choices, smoothing=next_in_cycle(list(SMOOTHING), choices.smoothing))
 
     def action_switch(self, option: str) -> None:
+        """Turn one of the switches of `Choices` on or off."""
         flipped: dict[str, Any] = {option: not getattr(self.dashboard.choices, option)}
         self.dashboard.choices = replace(self.dashboard.choices, **flipped)
 
@@ -110,6 +119,7 @@ class ChartView(ZoomedView):
 
 
 def _legend(data: ViewData) -> Legend | None:
+    """Return the legend that the charts of compared runs share."""
     if not data.compared:
         return None
     heading, labels = labels_of(list(data.lines.values()))

@@ -37,7 +37,9 @@ class ConsoleLines(ListPane):
 
 
 class ConsoleView(SteppedView):
-    KEY, TAB, PAGE = "9", "Job", "console"
+    KEY = "9"
+    TAB = "Job"
+    PAGE = "console"
     SIDEBAR_WIDTH = 180
     BINDINGS = [
         Binding("slash", "ask_query", "find"),

@@ -27,7 +27,9 @@ from grpotop.widgets.theme.palette import Palette
 
 
 class HealthView(ListAndTextView):
-    KEY, TAB, PAGE = "7", "Health", "health"
+    KEY = "7"
+    TAB = "Health"
+    PAGE = "health"
     BINDINGS = [Binding("enter", "open", "open", tooltip=OPENS, group=MOVE)]
 
     def rows(self, data: ViewData) -> Rows:

@@ -8,13 +8,16 @@ from grpotop.widgets.panes.panel_grid import GridContent
 
 
 class LengthsView(ChartView):
-    KEY, TAB, PAGE = "3", "Lengths", "lengths"
+    KEY = "3"
+    TAB = "Lengths"
+    PAGE = "lengths"
 
     def charts(self, data: ViewData) -> GridContent:
-        panels = (
+        panels = [
             role_chart(data, Role.LENGTH, Role.LENGTH_MIN, Role.LENGTH_MAX, cap_in_view=True),
             role_chart(data, Role.TRUNCATION),
             role_chart(data, Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX, cap_in_view=True),
-            role_chart(data, Role.LENGTH_MAX) if data.compared else None,
-        )
+        ]
+        if data.compared:  # The first chart then has one line for each run, and none for the longest.
+            panels.append(role_chart(data, Role.LENGTH_MAX))
         return GridContent(present(panels))

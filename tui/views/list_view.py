@@ -8,47 +8,77 @@ from grpotop.widgets.panes.list_pane import ListPane, Rows
 from grpotop.widgets.panes.panel_grid import GridContent, Panel, PanelGrid
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
 
-_LEAST_CHART_HEIGHT, _LEAST_SHARED_WIDTH = 7, 76
+# The header, the tabs and the footer take a line each.
+_BARS_HEIGHT = 3
+_FRAME_HEIGHT = 2
+# The list has room for this many rows even when it is shorter, so that it can say why it is empty.
+_FEWEST_LIST_ROWS = 3
+# With less room than this, a chart beside the text could not be read. Both are our own choice.
+_LEAST_CHART_HEIGHT = 7
+_LEAST_WIDTH_FOR_CHART = 76
 
 
 class ListAndTextView(View):
+    """A list above the details of its highlighted row. A subclass gives `rows`, `text` and `chart`."""
+
     def __init__(self, list_pane: ListPane | None = None) -> None:
-        self.list_pane, self.text_pane, self.grid = list_pane or ListPane(), TextPane(), PanelGrid()
+        self.list_pane = list_pane or ListPane()
+        self.text_pane = TextPane()
+        self.grid = PanelGrid()
         self.grid.can_focus = False
         self._details = Container(self.text_pane, self.grid, classes="details")
         super().__init__(self.list_pane, self.text_pane, children=(self.list_pane, self._details))
 
     def rows(self, data: ViewData) -> Rows:
+        """Return the rows of the list."""
         raise NotImplementedError
 
     def text(self, data: ViewData, key: str | None) -> TextContent:
-        """What to show under the list while the row with `key` is highlighted."""
+        """Return the text to show under the list while the row with `key` is highlighted."""
         raise NotImplementedError
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        """What to draw beside that text, where there is room."""
+        """Return the chart to draw beside that text, where there is room."""
         return None
 
     def show_data(self, data: ViewData) -> None:
         rows = self.rows(data)
         self.list_pane.show_rows(rows)
         self.text_pane.show_text(self.text(data, self.list_pane.highlighted))
-        # A low terminal has room for the list or its text, and shows whichever has the focus.
-        is_low, is_reading = self.dashboard.is_low, self.screen.focused is self.text_pane
-        self.list_pane.display = not data.full_screen and not (is_low and is_reading)
-        self._details.display = data.full_screen or is_reading or not is_low
-        width, height = self.app.size
-        wanted = max(3, len(self.list_pane.shown_keys) + (1 if rows.columns else 0)) + 2
-        list_height = min(wanted, max(5, (height - 3) // 2))
-        self.list_pane.styles.height = list_height if self._details.display else "1fr"
-        has_room = width >= _LEAST_SHARED_WIDTH and height - 3 - list_height >= _LEAST_CHART_HEIGHT
-        chart = self.chart(data, self.list_pane.highlighted) if has_room and not data.full_screen else None
+        list_height = self._list_height(rows)
+        self._lay_out_panes(list_height, full_screen=data.full_screen)
+        chart = None
+        if not data.full_screen and self._has_room_for_chart(list_height):
+            chart = self.chart(data, self.list_pane.highlighted)
         self.grid.display = chart is not None
         if chart:
             self.grid.show_panels(GridContent((chart,)), alone=True)
 
     def step_back(self) -> bool:
+        """Move the focus from the text back to the list."""
         if self.screen.focused is not self.text_pane:
             return False
         self.dashboard.focus_pane(self.list_pane)
         return True
+
+    def _list_height(self, rows: Rows) -> int:
+        """Return the height that shows all the rows, but at most half of the view."""
+        wanted = len(self.list_pane.shown_keys) + _FRAME_HEIGHT
+        if rows.columns:
+            wanted += 1
+        half_of_view = (self.app.size.height - _BARS_HEIGHT) // 2
+        return max(_FEWEST_LIST_ROWS + _FRAME_HEIGHT, min(wanted, half_of_view))
+
+    def _lay_out_panes(self, list_height: int, *, full_screen: bool) -> None:
+        """Show the list and the details. A low terminal has room only for the one that has the focus."""
+        is_low = self.dashboard.is_low
+        is_reading = self.screen.focused is self.text_pane
+        shows_only_details = full_screen or (is_low and is_reading)
+        shows_only_list = is_low and not shows_only_details
+        self.list_pane.display = not shows_only_details
+        self._details.display = not shows_only_list
+        self.list_pane.styles.height = "1fr" if shows_only_list else list_height
+
+    def _has_room_for_chart(self, list_height: int) -> bool:
+        width, height = self.app.size
+        return width >= _LEAST_WIDTH_FOR_CHART and height - _BARS_HEIGHT - list_height >= _LEAST_CHART_HEIGHT

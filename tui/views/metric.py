@@ -5,17 +5,21 @@ from grpotop.model.series import Ints
 from grpotop.tui.charts import metric_chart, present
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
-from grpotop.tui.views.footnotes import footnotes
+from grpotop.tui.views.content.footnotes import footnotes
 from grpotop.widgets.panels.notice import NoticePanel
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 
+# A glob can match hundreds of metrics, and building all their charts would slow every frame.
 _MOST_CHARTS = 48
+# The grid cuts a banner of this height down to the most that it allows.
 _AS_TALL_AS_FITS = 1000
 
 
 class MetricView(ChartView):
-    KEY, TAB, PAGE = "5", "Metric", "metric"
+    KEY = "5"
+    TAB = "Metric"
+    PAGE = "metric"
     SIDEBAR_WIDTH = 70
     DRAWS_CONSTANTS = True
 
@@ -31,7 +35,8 @@ class MetricView(ChartView):
 
     def show_data(self, data: ViewData) -> None:
         if data.metric != self._shown_metric:
-            self._shown_metric, self.grid.selected = data.metric, 0
+            self._shown_metric = data.metric
+            self.grid.selected = 0
         super().show_data(data)
 
     def charts(self, data: ViewData) -> GridContent:
@@ -39,17 +44,19 @@ class MetricView(ChartView):
         if choices.globs and choices.metric is None:
             names = matching_metrics(data.run, choices.globs)[:_MOST_CHARTS]
             return GridContent(present(metric_chart(data, name) for name in names))
-        names = [
-            name for name in dict.fromkeys((data.metric, *choices.pins)) if name and name in data.run.metrics
-        ]
-        panels = present(metric_chart(data, name) for name in names)
+        wanted = [data.metric] if data.metric else []
+        wanted += [pin for pin in dict.fromkeys(choices.pins) if pin != data.metric]
+        panels = present(metric_chart(data, name) for name in wanted if name in data.run.metrics)
         return GridContent(panels, banner_height=_AS_TALL_AS_FITS if len(panels) > 1 else 0)
 
     def footnotes(self, data: ViewData) -> list[Footnote]:
-        return footnotes(data, [one for one in data.run.health.findings if one.metric == data.metric])
+        findings = [finding for finding in data.run.health.findings if finding.metric == data.metric]
+        return footnotes(data, findings)
 
     def if_no_charts(self, data: ViewData) -> NoticePanel:
         return NoticePanel("No such metric", f"Nothing in this run matches {', '.join(data.choices.globs)}.")
 
     def cursor_stops(self, data: ViewData) -> Ints:
-        return data.run.metrics[data.metric].steps if data.metric and not data.compared else data.logged_steps
+        if data.metric and not data.compared:
+            return data.run.metrics[data.metric].steps
+        return data.logged_steps

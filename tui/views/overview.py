@@ -1,6 +1,7 @@
 """View 1: is it learning, and if not, why?"""
 
 from grpotop.interpret.vocabulary import is_chart_band
+from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
 from grpotop.trainers import is_counter, is_evaluation
@@ -8,46 +9,57 @@ from grpotop.trainers.hugging_face import EVAL_PREFIX, LOSS
 from grpotop.tui.charts import metric_chart, present, reward_charts, role_chart, role_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
-from grpotop.tui.views.footnotes import footnotes
+from grpotop.tui.views.content.footnotes import overview_footnotes
 from grpotop.tui.views.rewards import components_panel
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent, Panel
 
+# A run with fewer main charts than this gets others to fill the screen. It is our own choice.
 _FEWEST_CHARTS = 6
 
 
 class Overview(ChartView):
-    KEY, TAB, PAGE = "1", "Overview", "overview"
+    KEY = "1"
+    TAB = "Overview"
+    PAGE = "overview"
 
     def charts(self, data: ViewData) -> GridContent:
-        run = data.run
         reward, evaluation = reward_charts(data)
-        # A lone component is the total over again.
-        components = components_panel(data) if len(run.roles.components) > 1 and not data.compared else None
         # A small terminal has room for the first four.
-        others = [
-            *role_charts(data, Role.LENGTH, Role.CLIP),
-            evaluation,
-            *role_charts(data, Role.TRUNCATION, Role.KL, Role.ENTROPY, Role.GRAD_NORM),
-        ]
-        panels: list[Panel] = [
-            panel for panel in (reward or role_chart(data, Role.LOSS), components, *others) if panel
-        ]
+        main_panels: list[Panel | None] = [reward or role_chart(data, Role.LOSS)]
+        if len(data.run.roles.components) > 1 and not data.compared:  # A lone one is the total over again.
+            main_panels.append(components_panel(data))
+        main_panels += role_charts(data, Role.LENGTH, Role.CLIP)
+        main_panels.append(evaluation)
+        main_panels += role_charts(data, Role.TRUNCATION, Role.KL, Role.ENTROPY, Role.GRAD_NORM)
+        panels = [panel for panel in main_panels if panel]
+
         if len(panels) < _FEWEST_CHARTS:
-            spare = (Role.REWARD_STD, Role.LOSS) if reward else (Role.REWARD_STD,)
-            panels += present(role_charts(data, *spare, Role.SAMPLER_KL, Role.LEARNING_RATE))
+            spare_roles = [Role.REWARD_STD, Role.LOSS, Role.SAMPLER_KL, Role.LEARNING_RATE]
+            if reward is None:  # The loss has then taken the first place.
+                spare_roles.remove(Role.LOSS)
+            panels += present(role_charts(data, *spare_roles))
         if len(panels) < _FEWEST_CHARTS:
-            known = {
-                *run.roles.names.values(),
-                *run.roles.components.values(),
-                *run.roles.validation.values(),
-            }
-            rest = [name for name in run.metrics if name not in known and not is_chart_band(name)]
-            rest = [name for name in rest if not is_counter(name) and not name.startswith(DERIVED_PREFIX)]
-            rest.sort(
-                key=lambda name: (len(run.metrics[name]) < 2, name != EVAL_PREFIX + LOSS, is_evaluation(name))
-            )
-            panels += present(metric_chart(data, name) for name in rest[: _FEWEST_CHARTS - len(panels)])
+            spare_metrics = _metrics_without_a_role(data.run)[: _FEWEST_CHARTS - len(panels)]
+            panels += present(metric_chart(data, metric) for metric in spare_metrics)
         return GridContent(tuple(panels))
 
     def footnotes(self, data: ViewData) -> list[Footnote]:
-        return footnotes(data, data.run.health.findings, in_full=True)
+        return overview_footnotes(data)
+
+
+def _metrics_without_a_role(run: Run) -> list[str]:
+    """List the other metrics that are worth a chart: the evaluation loss, training metrics, and the rest."""
+    roles = run.roles
+    with_a_role = {*roles.names.values(), *roles.components.values(), *roles.validation.values()}
+    metrics = [metric for metric in run.metrics if metric not in with_a_role and _is_worth_a_chart(metric)]
+
+    def rank(metric: str) -> tuple[bool, bool, bool]:
+        is_single_point = len(run.metrics[metric]) < 2
+        is_evaluation_loss = metric == EVAL_PREFIX + LOSS
+        return is_single_point, not is_evaluation_loss, is_evaluation(metric)
+
+    return sorted(metrics, key=rank)
+
+
+def _is_worth_a_chart(metric: str) -> bool:
+    return not (is_chart_band(metric) or is_counter(metric) or metric.startswith(DERIVED_PREFIX))

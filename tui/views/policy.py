@@ -6,13 +6,19 @@ from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
 from grpotop.widgets.panes.panel_grid import GridContent
 
+_OPTIMISER_ROLES = (Role.KL, Role.ENTROPY, Role.GRAD_NORM, Role.LOSS, Role.LEARNING_RATE)
+_SAMPLER_ROLES = (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_RATIO)
+
 
 class PolicyView(ChartView):
-    KEY, TAB, PAGE = "4", "Policy", "policy"
+    KEY = "4"
+    TAB = "Policy"
+    PAGE = "policy"
 
     def charts(self, data: ViewData) -> GridContent:
         clip = role_chart(data, Role.CLIP, Role.CLIP_LOW, Role.CLIP_HIGH)
-        sides = () if clip and not data.compared else (Role.CLIP_LOW, Role.CLIP_HIGH)
-        optimiser = (Role.KL, Role.ENTROPY, Role.GRAD_NORM, Role.LOSS, Role.LEARNING_RATE)
-        sampler = (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_RATIO)
-        return GridContent(present([clip, *role_charts(data, *sides, *optimiser, *sampler)]))
+        panels = [clip]
+        if clip is None or data.compared:  # The two sides are then not lines of that chart.
+            panels += role_charts(data, Role.CLIP_LOW, Role.CLIP_HIGH)
+        panels += role_charts(data, *_OPTIMISER_ROLES, *_SAMPLER_ROLES)
+        return GridContent(present(panels))

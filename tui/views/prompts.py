@@ -36,7 +36,8 @@ _HELP = (
 class PromptsView(ListAndTextView):
     """It lists the prompts, or the visits of the one that is being followed."""
 
-    KEY, PAGE = "6", "prompts"
+    KEY = "6"
+    PAGE = "prompts"
     BINDINGS = [Binding("enter", "open", "follow", tooltip=OPENS, group=MOVE)]
 
     _followed_key: int | None = None

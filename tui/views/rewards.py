@@ -13,6 +13,7 @@ _breakdown = remembered(breakdown)
 
 
 def components_panel(data: ViewData) -> BreakdownPanel | None:
+    """Return the table of the reward's components, over the steps in view."""
     if not data.run.roles.components:
         return None
     parts = _breakdown(data.run, data.options.first_step, data.options.last_step)
@@ -20,17 +21,20 @@ def components_panel(data: ViewData) -> BreakdownPanel | None:
 
 
 class RewardsView(ChartView):
-    KEY, TAB, PAGE = "2", "Rewards", "rewards"
+    KEY = "2"
+    TAB = "Rewards"
+    PAGE = "rewards"
 
     def charts(self, data: ViewData) -> GridContent:
         table = components_panel(data)
-        # Each component has a chart and a scale of its own, as one can be a thousand times another.
-        components = (
-            [metric_chart(data, part.metric, part.name) for part in table.breakdown.parts] if table else []
-        )
         total, evaluation = reward_charts(data)
-        outcomes = role_chart(data, Role.MIXED, Role.ALL_WRONG, Role.ALL_RIGHT)
-        charts = present(
-            [total, *components, evaluation, *role_charts(data, Role.REWARD_STD, Role.ZERO_STD), outcomes]
-        )
-        return GridContent((table, *charts), banner_height=table.height) if table else GridContent(charts)
+        panels = [total]
+        if table:
+            # Each component has a chart and a scale of its own, as one can be a thousand times another.
+            panels += [metric_chart(data, part.metric, part.name) for part in table.breakdown.parts]
+        panels.append(evaluation)
+        panels += role_charts(data, Role.REWARD_STD, Role.ZERO_STD)
+        panels.append(role_chart(data, Role.MIXED, Role.ALL_WRONG, Role.ALL_RIGHT))
+        if table:
+            return GridContent((table, *present(panels)), banner_height=table.height)
+        return GridContent(present(panels))

@@ -71,7 +71,9 @@ class Sought:
 class SamplesView(ListAndTextView, SteppedView):
     """A row's key is its sample's index."""
 
-    KEY, TAB, PAGE = "6", "Samples", "samples"
+    KEY = "6"
+    TAB = "Samples"
+    PAGE = "samples"
     BINDINGS = [
         Binding("n", "next_match(1)", "match", tooltip="next, previous match, across steps", group=LISTS),
         Binding("N", "next_match(-1)", "match", group=LISTS),

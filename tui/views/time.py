@@ -18,44 +18,45 @@ from grpotop.model.terms import Role
 from grpotop.tui.charts import present, role_chart, series_chart
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
-from grpotop.tui.views.footnotes import footnotes, remark
+from grpotop.tui.views.content.footnotes import footnotes, remark
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.panels.notice import NoticePanel
 from grpotop.widgets.panels.phases import PhasesPanel
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 
+_STEP_TIME_COLOUR = 7
+_THROUGHPUT_COLOUR = 2
+# A pause that took less of a step than this is taken not to have happened at that step. It is our own choice.
+_LEAST_PAUSE_SHARE = 0.01
+
 
 class TimeView(ChartView):
-    KEY, PAGE = "9", "time"
+    KEY = "9"
+    PAGE = "time"
     SIDEBAR_WIDTH = 180
 
     def charts(self, data: ViewData) -> GridContent:
         times = timing(data.run)
         table = PhasesPanel(times, data.options.first_step, data.options.last_step)
-        step_time = series_chart(
-            data,
-            "Timed seconds a step" if Role.STEP_TIME in data.run.roles.names else "Seconds a step",
-            step_times,
-            7,
-        )
-        panels = present(
-            [
-                _shares_chart(data, table) if times.has_phases and table.shares else None,
-                step_time,
-                series_chart(data, "Tokens a second", tokens_a_second, 2),
-                role_chart(data, Role.LENGTH) if step_time else None,
-            ]
-        )
-        return (
-            GridContent((table, *panels), banner_height=table.height)
-            if len(table.shares) > 1 or times.phases
-            else GridContent(panels)
-        )
+        panels = []
+        if times.has_phases and table.shares:
+            panels.append(_shares_chart(data, table))
+        title = "Timed seconds a step" if Role.STEP_TIME in data.run.roles.names else "Seconds a step"
+        step_time = series_chart(data, title, step_times, _STEP_TIME_COLOUR)
+        throughput = series_chart(data, "Tokens a second", tokens_a_second, _THROUGHPUT_COLOUR)
+        panels += present([step_time, throughput])
+        if step_time:  # Longer completions are the usual reason for slower steps.
+            panels += present([role_chart(data, Role.LENGTH)])
+        if times.phases or len(table.shares) > 1:
+            return GridContent((table, *panels), banner_height=table.height)
+        return GridContent(tuple(panels))
 
     def footnotes(self, data: ViewData) -> list[Footnote]:
-        notes = footnotes(data, [one for one in data.run.health.findings if one.kind is Kind.SLOWDOWN])
-        if unknown := unknown_timers(data.run):
+        slowdowns = [finding for finding in data.run.health.findings if finding.kind is Kind.SLOWDOWN]
+        notes = footnotes(data, slowdowns)
+        unknown = unknown_timers(data.run)
+        if unknown:
             text = f"Timers of no known phase, which may overlap: {shares_text(unknown)}"
             notes.append(remark(text, data.palette))
         return notes
@@ -69,26 +70,31 @@ class TimeView(ChartView):
 
 
 def _shares_chart(data: ViewData, table: PhasesPanel) -> ChartPanel:
-    by_step = _shares_by_step(data.run)
-    traces = (
-        Trace(name, by_step[name], colour, tag=_initial(name), as_points=name in PAUSE_NAMES)
-        for colour, name in enumerate(table.shares)
-    )
+    """Chart each phase's share of a step, in the order and the colours of the table."""
+    shares_by_phase = _shares_by_phase(data.run)
+    traces = []
+    for colour, phase in enumerate(table.shares):
+        tag = "?" if phase == UNACCOUNTED else phase[0]
+        traces.append(Trace(phase, shares_by_phase[phase], colour, tag=tag, as_points=phase in PAUSE_NAMES))
     chart = Chart("Share of each step", tuple(traces), as_percent=True, has_lead=False)
     return ChartPanel(chart, replace(data.options, by_time=False), data.choices.cursor)
 
 
-def _initial(name: str) -> str:
-    return "?" if name == UNACCOUNTED else name[0]
-
-
 @remembered
-def _shares_by_step(run: Run) -> dict[str, Series]:
-    """Validation and saving come between steps, and do not count against the other phases."""
-    times, shares = timing(run), {}
-    regular = times.total - sum(times.parts.get(name, 0) for name in PAUSE_NAMES)
-    for name, seconds in times.parts.items():
-        whole = times.total if name in PAUSE_NAMES else regular
-        shown = seconds > 0.01 * whole if name in PAUSE_NAMES else whole > 0
-        shares[name] = Series(times.steps[shown], (seconds[shown] / whole[shown]).round(3))
+def _shares_by_phase(run: Run) -> dict[str, Series]:
+    """Compute each phase's share of every step.
+
+    The pauses, which are validation and saving, come between steps and do not count against the other phases.
+    """
+    times = timing(run)
+    without_pauses = times.total - sum(times.parts.get(pause, 0) for pause in PAUSE_NAMES)
+    shares = {}
+    for phase, seconds in times.parts.items():
+        if phase in PAUSE_NAMES:
+            whole = times.total
+            is_shown = seconds > _LEAST_PAUSE_SHARE * whole
+        else:
+            whole = without_pauses
+            is_shown = whole > 0
+        shares[phase] = Series(times.steps[is_shown], (seconds[is_shown] / whole[is_shown]).round(3))
     return shares

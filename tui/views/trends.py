@@ -48,7 +48,8 @@ class _Trend:
 
 
 class TrendsView(ListAndTextView, ZoomedView):
-    KEY, PAGE = "6", "trends"
+    KEY = "6"
+    PAGE = "trends"
     BINDINGS = [
         Binding("slash", "ask_pattern", "pattern", tooltip="on trends, chart a pattern's share", group=LISTS),
         Binding("enter", "open", "samples", tooltip=OPENS, group=MOVE),

@@ -30,7 +30,8 @@ _ranking = remembered(ranking)
 class ValidationView(ListAndTextView, ZoomedView):
     """A row's key is a set's metric, or a checkpoint's path."""
 
-    KEY, PAGE = "2", "validation"
+    KEY = "2"
+    PAGE = "validation"
     BINDINGS = [
         Binding("c", "copy", "copy path", tooltip=COPIES, group=LISTS),
         Binding("enter", "open", "open", tooltip=OPENS, group=MOVE),

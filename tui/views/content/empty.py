@@ -6,10 +6,15 @@ from grpotop.model.snapshot import Snapshot
 from grpotop.trainers.hugging_face import NO_ROWS_ADVICE
 from grpotop.widgets.panels.notice import NoticePanel
 
+_MOST_NOTICES = 5
+# The notice fills the view, so it has room for far more of a death's evidence than the header has.
+_LONGEST_EVIDENCE = 600
+
 
 def no_runs(snapshot: Snapshot) -> NoticePanel:
+    """Say where runs were looked for, and what went wrong there."""
     places = "\n".join(f"  {path}" for path in snapshot.searched)
-    notices = "".join(f"\n! {notice}" for notice in snapshot.notices[:5])
+    notices = "".join(f"\n! {notice}" for notice in snapshot.notices[:_MOST_NOTICES])
     return NoticePanel(
         "No runs yet" if snapshot.settled else "Searching",
         f"Searched for checkpoints, trackers' files and logs in:\n{places}\n{notices}\n"
@@ -19,12 +24,11 @@ def no_runs(snapshot: Snapshot) -> NoticePanel:
 
 
 def no_rows(run: Run) -> NoticePanel:
+    """Say why a run has no metrics."""
     if run.ending:
-        return NoticePanel(
-            "Nothing was logged", f"It {outcome_text(run)}.\n\n{evidence_text(run.ending, 600)}"
-        )
+        evidence = evidence_text(run.ending, _LONGEST_EVIDENCE)
+        return NoticePanel("Nothing was logged", f"It {outcome_text(run)}.\n\n{evidence}")
     if run.slurm and run.slurm.is_queued:
-        return NoticePanel(
-            "Queued", f"Slurm has yet to start job {run.slurm.id}. Its run appears here when it does."
-        )
+        text = f"Slurm has yet to start job {run.slurm.id}. Its run appears here when it does."
+        return NoticePanel("Queued", text)
     return NoticePanel("Nothing logged yet", f"Watching {run.path}\n\n{NO_ROWS_ADVICE}")

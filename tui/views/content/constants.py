@@ -1,0 +1,70 @@
+"""A series that never changes gets a few words, and gives its room to charts that move."""
+
+from dataclasses import replace
+
+from grpotop.memo import remembered
+from grpotop.model.series import Series
+from grpotop.widgets.chart.chart import ChartPanel
+from grpotop.widgets.chart.spec import Chart
+from grpotop.widgets.panes.panel_grid import Constant, GridContent
+from grpotop.widgets.theme.glyphs import SEVERITY, value_text
+
+# With fewer points, it is too early to call a series constant. It is our own choice.
+_LEAST_POINTS = 5
+
+
+def without_constants(content: GridContent) -> GridContent:
+    """Replace the charts of constant series with words. The banner and the first chart always stay."""
+    always_kept = 2 if content.banner_height else 1
+    panels = list(content.panels[:always_kept])
+    constants = []
+    for panel in content.panels[always_kept:]:
+        constant = _as_constant(panel.chart) if isinstance(panel, ChartPanel) else None
+        if constant:
+            constants.append(constant)
+        else:
+            panels.append(panel)
+    return replace(content, panels=tuple(panels), constants=tuple(constants))
+
+
+def _as_constant(chart: Chart) -> Constant | None:
+    """Put a chart into words, if all its lines stay at one and the same value."""
+    value = _only_value_of_chart(chart)
+    if value is None:
+        return None
+    text = f"{chart.title} {_constant_text(chart, value)}"
+    severity = max((severity for _, severity in chart.onsets), default=None)
+    if severity:
+        text += f" {SEVERITY[severity]}"
+    return Constant(text, _meaning(chart, value), severity)
+
+
+def _constant_text(chart: Chart, value: float) -> str:
+    zero_means = chart.traces[0].zero_means
+    if value == 0 and zero_means:
+        return zero_means
+    return value_text(value, as_percent=chart.as_percent)
+
+
+def _meaning(chart: Chart, value: float) -> str:
+    """Say what it means that a chart stays at this value, if anything."""
+    if value == 0:
+        return chart.if_all_zero
+    if chart.level and value == chart.level.value:
+        return "the cap"
+    return ""
+
+
+def _only_value_of_chart(chart: Chart) -> float | None:
+    values: set[float | None] = set()
+    for trace in chart.traces:
+        values.update(map(_only_value, trace.band or [trace.series]))
+    return values.pop() if len(values) == 1 else None
+
+
+@remembered
+def _only_value(series: Series) -> float | None:
+    """Return the value of a constant series, or None if it changes or is too short to tell."""
+    if len(series) < _LEAST_POINTS or (series.values != series.values[0]).any():
+        return None
+    return float(series.values[0])

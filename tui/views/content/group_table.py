@@ -1,0 +1,124 @@
+"""The table of groups. Its mean always shows, and names, settings, eval and the finding share the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from rich.segment import Segment
+from rich.style import Style
+
+from grpotop.analysis.comparison import EVALUATION, Comparison, SeedGroup
+from grpotop.analysis.seeds import setting_text
+from grpotop.tables import ESSENTIAL, TableColumn, columns_that_fit, total_width, width_for
+from grpotop.trainers.settings import short_name
+from grpotop.tui.marks import Marks
+from grpotop.widgets.cells import Line, fitted, padded, shortened, span, width_of
+from grpotop.widgets.names import shortened_apart
+from grpotop.widgets.run_list import mark_of
+from grpotop.widgets.theme.glyphs import SEVERITY
+from grpotop.widgets.theme.palette import Palette
+
+_GroupColumn = TableColumn[SeedGroup]
+
+# These widths are our own choice.
+_WIDEST_COLUMN = 24
+_WIDEST_NAME_OR_VERDICT = 48
+_WIDEST_MEASURE_HEADING = 16
+_NARROWEST_FIRST_LABEL = 8
+_NARROWEST_VERDICT = 9
+_FINDING_WIDTH = 24
+# Every row has room for the group's mark, the start of its verdict, and its finding's mark.
+_FINDING_MARK_WIDTH = 2
+_ALWAYS_TAKEN = 2 + _NARROWEST_VERDICT + _FINDING_MARK_WIDTH
+# This many labels matter more than the evaluation.
+_LABELS_BEFORE_EVALUATION = 2
+# This many labels matter more than the whole verdict and the finding's name.
+_LABELS_BEFORE_VERDICT = 3
+
+
+class GroupTable:
+    """The table of one frame. A row has labels, which tell the groups apart, then figures and a verdict."""
+
+    def __init__(self, comparison: Comparison, measure: str, marked: Marks, palette: Palette) -> None:
+        self._groups = comparison.groups
+        self._marked = marked
+        self._palette = palette
+
+        self._labels = [self._setting_column(setting) for setting in comparison.settings]
+        if comparison.needs_names:
+            self._labels.insert(0, self._column("group", lambda group: group.name, _WIDEST_NAME_OR_VERDICT))
+
+        seeds = self._column("seeds", lambda group: group.seeds_text)
+        mean = self._column(shortened(measure, _WIDEST_MEASURE_HEADING), lambda group: group.mean_text)
+        self._figures = [replace(seeds, importance=ESSENTIAL), replace(mean, importance=ESSENTIAL)]
+        if measure != EVALUATION and any(group.evaluation_text for group in self._groups):
+            self._figures.append(self._column(EVALUATION, lambda group: group.evaluation_text))
+
+        self._verdicts = self._column("", lambda group: group.verdict, _WIDEST_NAME_OR_VERDICT)
+
+    def heading(self, width: int) -> Line:
+        columns = self._fitting_labels(width) + self._fitting_figures(width)
+        indent = "   " if self._marked else " "
+        headings = [padded(column.heading, column.width - 1) for column in columns]
+        return [span(indent + " ".join(headings), self._palette.quiet)]
+
+    def row(self, group: SeedGroup, width: int) -> Line:
+        palette = self._palette
+        line = [mark_of(group.runs[0], self._marked, palette)]
+        for column in self._fitting_labels(width):
+            short_texts = shortened_apart(tuple(map(column.text, self._groups)), column.width - 1)
+            line.append(span(padded(short_texts[column.text(group)], column.width), palette.plain))
+        for column in self._fitting_figures(width):
+            line.append(Segment(column.align(column.text(group)), palette.strong))
+        # The verdict is cut before the finding's mark is.
+        verdict_width = max(1, min(self._verdicts.width, width - width_of(line) - _FINDING_MARK_WIDTH))
+        line += fitted([Segment(group.verdict, self._verdict_style(group))], verdict_width - 1, palette.plain)
+        return [*line, Segment(" ", palette.plain), self._finding(group)]
+
+    def _column(
+        self, heading: str, text_of: Callable[[SeedGroup], str], most_width: int = _WIDEST_COLUMN
+    ) -> _GroupColumn:
+        """Make a column that is as wide as its texts. Each is worked out once, since a row needs them all."""
+        texts = {group: text_of(group) for group in self._groups}
+        return TableColumn(heading, texts.__getitem__, width_for(heading, texts.values(), most_width))
+
+    def _setting_column(self, setting: str) -> _GroupColumn:
+        return self._column(short_name(setting), lambda group: setting_text(group.settings.get(setting)))
+
+    def _fitting_figures(self, width: int) -> list[_GroupColumn]:
+        room = width - _ALWAYS_TAKEN - total_width(self._labels[:_LABELS_BEFORE_EVALUATION])
+        return columns_that_fit(self._figures, room)
+
+    def _fitting_labels(self, width: int) -> list[_GroupColumn]:
+        """Choose the labels to show. The first always shows, though it may be narrowed."""
+        if not self._labels:
+            return []
+        room = width - _ALWAYS_TAKEN - total_width(self._fitting_figures(width))
+        first, *others = self._labels
+        first_width = max(_NARROWEST_FIRST_LABEL, min(first.width, room))
+        labels = [replace(first, width=first_width, importance=ESSENTIAL), *others]
+        leading = columns_that_fit(labels, room)[:_LABELS_BEFORE_VERDICT]
+
+        rest_of_verdict = self._verdicts.width - _NARROWEST_VERDICT
+        room -= total_width(leading) + rest_of_verdict + _FINDING_WIDTH
+        later = labels[labels.index(leading[-1]) + 1 :]
+        return leading + columns_that_fit(later, room)
+
+    def _verdict_style(self, group: SeedGroup) -> Style:
+        if not group.is_within_noise:
+            return self._palette.quiet
+        if group.is_best:
+            return self._palette.ink(self._palette.good, bold=True)
+        return self._palette.plain
+
+    def _finding(self, group: SeedGroup) -> Segment:
+        """Name the worst finding among a group's seeds, or say why none can be named."""
+        palette = self._palette
+        finding = group.worst_finding
+        if finding:
+            text = f"{SEVERITY[finding.severity]} {finding.kind.value.replace('_', ' ')}"
+            return Segment(text, palette.ink(palette.of_severity(finding.severity)))
+        if not all(run.health.is_checked for run in group.runs):
+            return Segment("checking…", palette.quiet)
+        if not group.is_assessed:
+            return Segment("? not assessed", palette.quiet)
+        return Segment("", palette.quiet)

@@ -1,0 +1,178 @@
+"""The columns that the table of runs can have."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from grpotop.analysis.comparison import EVALUATION, REWARD, measures_of
+from grpotop.analysis.filters import recent_value
+from grpotop.analysis.seeds import differing_settings, has_settings, setting_text
+from grpotop.analysis.summary import age_text, done_text, step_text
+from grpotop.analysis.trend import Change, change, is_flat
+from grpotop.formatting import number, percent
+from grpotop.memo import remembered
+from grpotop.model.run import Kind, Run
+from grpotop.model.snapshot import Snapshot
+from grpotop.model.terms import Role, Setting
+from grpotop.tables import Alignment, TableColumn, width_for
+from grpotop.trainers.settings import short_name
+from grpotop.tui.view_data import ViewData
+from grpotop.widgets.theme.glyphs import STATE, value_text
+
+_WIDEST_COLUMN = 20
+# This holds a number of four digits with its sign and exponent.
+_NARROWEST_NUMBER_COLUMN = 9
+# A sweep seldom varies more settings than this, so any further ones give way first. It is our own choice.
+_MAIN_SETTINGS = 3
+
+
+class _Importance(IntEnum):
+    """The order in which the columns give way where room is short. It is our own choice."""
+
+    OTHER_SETTING = auto()
+    STEP = auto()
+    STATE = auto()
+    KL = auto()
+    TRUNCATION = auto()
+    LENGTH = auto()
+    AGE = auto()
+    TREND = auto()
+    DONE = auto()
+    MAIN_SETTING = auto()
+    EVALUATION = auto()
+    PINNED_METRIC = auto()
+    REWARD = auto()
+
+
+_IMPORTANCE_OF_MEASURES = {REWARD: _Importance.REWARD, EVALUATION: _Importance.EVALUATION}
+_recent_value = remembered(recent_value)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunColumn(TableColumn[Run]):
+    """A column of the table of runs, by which the table can be sorted."""
+
+    sort_value: Callable[[Run], Setting | None]
+    """Sorting puts the highest first."""
+    alignment: Alignment = Alignment.RIGHT
+
+
+def run_columns(data: ViewData) -> list[RunColumn]:
+    """List the columns in the order in which they are shown, and in which the sort key goes through them."""
+    age = RunColumn(
+        "age",
+        lambda run: age_text(run, data.now),
+        width=6,
+        importance=_Importance.AGE,
+        sort_value=lambda run: run.progress.updated_at,
+    )
+    return [*_measure_and_setting_columns(data.snapshot, data.choices.pins), *_FIXED_COLUMNS, age]
+
+
+@remembered
+def _measure_and_setting_columns(snapshot: Snapshot, pins: tuple[str, ...]) -> list[RunColumn]:
+    """Make a column for each measure that the runs have, and for each setting on which they differ."""
+    runs = snapshot.runs
+    columns = []
+    for measure in measures_of(runs, pins):
+        importance = _IMPORTANCE_OF_MEASURES.get(measure, _Importance.PINNED_METRIC)
+        columns.append(_recent_mean_column(measure, measure, importance))
+    settings = differing_settings([run for run in runs if has_settings(run)])
+    for position, setting in enumerate(settings):
+        importance = _Importance.MAIN_SETTING if position < _MAIN_SETTINGS else _Importance.OTHER_SETTING
+        columns.append(_setting_column(setting, runs, importance))
+    return columns
+
+
+def _recent_mean_column(heading: str, measure: str, importance: int) -> RunColumn:
+    return RunColumn(
+        heading,
+        lambda run: _recent_mean_text(run, measure),
+        width=max(_NARROWEST_NUMBER_COLUMN, width_for(heading, (), _WIDEST_COLUMN)),
+        importance=importance,
+        sort_value=lambda run: _recent_value(run, measure),
+    )
+
+
+def _recent_mean_text(run: Run, measure: str) -> str:
+    value = _recent_value(run, measure)
+    if value is None:
+        return value_text(None)
+    if measure == Role.TRUNCATION.name.lower():
+        return percent(value, digits=2)
+    if measure == REWARD:
+        return number(value, digits=4)
+    return number(value, digits=3)
+
+
+def _setting_column(setting: str, runs: Sequence[Run], importance: int) -> RunColumn:
+    heading = short_name(setting)
+    values = {run.settings.get(setting) for run in runs}
+    return RunColumn(
+        heading,
+        lambda run: setting_text(run.settings.get(setting)),
+        width=width_for(heading, map(setting_text, values), _WIDEST_COLUMN),
+        importance=importance,
+        sort_value=lambda run: run.settings.get(setting),
+    )
+
+
+@remembered
+def _reward_change(run: Run) -> Change | None:
+    return change(run.series(Role.REWARD))
+
+
+def _reward_gain(run: Run) -> float | None:
+    reward_change = _reward_change(run)
+    return reward_change.amount if reward_change else None
+
+
+@remembered
+def _trend_text(run: Run) -> str:
+    """Say how far the reward has moved since the run's start, or why no figure is given."""
+    reward_change = _reward_change(run)
+    if not reward_change:
+        return value_text(None)
+    has_fallen = reward_change.significant and reward_change.amount < 0
+    # A reward that rose and then collapsed may end near its start, or above it.
+    if _has_collapsed(run) and not has_fallen:
+        return "collapsed"
+    if reward_change.significant:
+        return f"{reward_change.arrow} {number(abs(reward_change.amount), 3)}"
+    if is_flat(run.series(Role.REWARD)):
+        return "flat"
+    return "can't tell"
+
+
+def _has_collapsed(run: Run) -> bool:
+    return any(finding.kind is Kind.REWARD_COLLAPSE and finding.active for finding in run.health.findings)
+
+
+def _liveliness(run: Run) -> int:
+    """Rank a run by its state, so that sorting puts the live ones first."""
+    return -list(STATE).index(run.progress.state)
+
+
+_FIXED_COLUMNS = (
+    RunColumn("trend", _trend_text, width=12, importance=_Importance.TREND, sort_value=_reward_gain),
+    _recent_mean_column("length", Role.LENGTH.name.lower(), _Importance.LENGTH),
+    _recent_mean_column("trunc", Role.TRUNCATION.name.lower(), _Importance.TRUNCATION),
+    _recent_mean_column("KL", Role.KL.name.lower(), _Importance.KL),
+    RunColumn(
+        "state",
+        lambda run: run.progress.state.value,
+        width=10,
+        importance=_Importance.STATE,
+        sort_value=_liveliness,
+    ),
+    RunColumn(
+        "done",
+        lambda run: done_text(run) or value_text(None),
+        width=6,
+        importance=_Importance.DONE,
+        sort_value=lambda run: run.progress.fraction,
+    ),
+    RunColumn(
+        "step", step_text, width=15, importance=_Importance.STEP, sort_value=lambda run: run.progress.step
+    ),
+)

@@ -1,0 +1,150 @@
+"""The text under the table of runs: the settings that differ, and the selected run's sources."""
+
+from collections.abc import Sequence
+
+from rich.segment import Segment
+
+from grpotop.analysis.seeds import differing_settings, setting_text
+from grpotop.memo import remembered
+from grpotop.model.run import Origin, Run
+from grpotop.model.snapshot import Snapshot
+from grpotop.trainers.settings import is_listed
+from grpotop.tui.view_data import ViewData
+from grpotop.widgets.cells import Line, padded, paragraph, shortened, span
+from grpotop.widgets.names import shortened_apart
+from grpotop.widgets.theme.palette import Palette
+
+# Each run's column of settings is between these widths. Both are our own choice.
+_NARROWEST_RUN_COLUMN = 18
+_WIDEST_RUN_COLUMN = 28
+# A setting's name has two spaces before it, and one after.
+_LABEL_MARGINS = 3
+# A big tree can have thousands of unreadable files, and wrapping them all would slow every frame.
+_MOST_PROBLEMS = 50
+
+
+def run_details(data: ViewData, width: int) -> list[Line]:
+    """Write out the selected run's settings beside its rivals', its sources, and any read problems."""
+    rivals = _rivals(data)
+    lines = _settings_lines(data, rivals, width)
+    lines += _source_lines(data.run, width, data.palette)
+    lines += _problem_lines([*data.run.problems, *data.snapshot.notices], width, data.palette)
+    if len(rivals) == 1:  # There can be hundreds of these, so they come last.
+        lines += _other_settings_lines(data.run, width, data.palette)
+    return lines
+
+
+def _rivals(data: ViewData) -> tuple[Run, ...]:
+    """Choose the runs whose settings are compared: those that are marked, or else all that are listed."""
+    marked = tuple(run for run in data.snapshot.runs if run.key in data.choices.marked)
+    if len(marked) > 1:
+        return marked
+    if data.compared:
+        return tuple(data.compared)
+    return data.listed_runs
+
+
+def _settings_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[Line]:
+    """Tabulate the settings on which `runs` differ, or the main settings of a single run."""
+    palette = data.palette
+    if len(runs) > 1:
+        title = [Segment(f"Settings that differ among {len(runs)} runs", palette.heading)]
+        settings = _differing_settings(data.snapshot, runs)
+    else:
+        title = [Segment("Settings", palette.heading)]
+        settings = sorted(filter(is_listed, runs[0].settings)) if runs else []
+    if not settings:
+        return [title, [Segment("  None of those that the logs record.", palette.quiet)]]
+
+    label_width = min(max(map(len, settings)) + _LABEL_MARGINS, width // 2)
+    shown = _runs_in_sight(runs, data.run, most=max(1, (width - label_width) // _NARROWEST_RUN_COLUMN))
+    if len(shown) < len(runs):
+        if shown[0] is runs[0]:
+            title.append(Segment(f"  the first {len(shown)} shown", palette.quiet))
+        else:
+            title.append(Segment(f"  {len(shown)} shown, up to the highlighted one", palette.quiet))
+        # A setting that differs only among the hidden runs would look like a mistake.
+        settings = _differing_settings(data.snapshot, shown) or settings
+
+    table = _SettingsTable(data, shown, label_width, width)
+    lines = [title]
+    if len(runs) > 1:
+        lines.append(table.names_line())
+    return lines + [table.setting_line(setting) for setting in settings]
+
+
+@remembered
+def _differing_settings(snapshot: Snapshot, runs: tuple[Run, ...]) -> list[str]:
+    """List the settings on which some of a snapshot's runs differ. The snapshot keeps the answer."""
+    return differing_settings(runs)
+
+
+def _runs_in_sight(runs: tuple[Run, ...], selected: Run, most: int) -> tuple[Run, ...]:
+    """Return the first runs, or later ones if that is what it takes to include the selected run."""
+    start = 0
+    if selected in runs:
+        start = max(0, runs.index(selected) + 1 - most)
+    return runs[start : start + most]
+
+
+class _SettingsTable:
+    """A table with a line for each setting and a column for each run, the selected run's in bold."""
+
+    def __init__(self, data: ViewData, runs: Sequence[Run], label_width: int, width: int) -> None:
+        self._data = data
+        self._runs = runs
+        self._label_width = label_width - _LABEL_MARGINS
+        self._text_width = min(_WIDEST_RUN_COLUMN, (width - label_width) // len(runs)) - 1
+
+    def names_line(self) -> Line:
+        short_names = shortened_apart(tuple(run.name for run in self._runs), self._text_width)
+        return self._line("", [short_names[run.name] for run in self._runs])
+
+    def setting_line(self, setting: str) -> Line:
+        return self._line(setting, [setting_text(run.settings.get(setting)) for run in self._runs])
+
+    def _line(self, label: str, texts: Sequence[str]) -> Line:
+        palette = self._data.palette
+        line = [span(f"  {padded(label, self._label_width)} ", palette.quiet)]
+        for run, text in zip(self._runs, texts, strict=True):
+            style = palette.strong if run is self._data.run else palette.plain
+            line.append(span(padded(text, self._text_width) + " ", style))
+        return line
+
+
+def _source_lines(run: Run, width: int, palette: Palette) -> list[Line]:
+    title = "Sources"
+    folder = shortened(str(run.path), width - len(title) - 2)
+    lines = [[], [Segment(title, palette.heading), span(f"  {folder}", palette.quiet)]]
+    return lines + [_source_line(source, run, width, palette) for source in run.sources]
+
+
+def _source_line(source: Origin, run: Run, width: int, palette: Palette) -> Line:
+    path = source.path
+    if path != run.path and path.is_relative_to(run.path):
+        path = path.relative_to(run.path)
+    reach = "no rows" if source.last_step is None else f"to step {source.last_step}"
+    facts = f"  {source.format:14}{reach:16}"
+    return [span(facts, palette.plain), span(shortened(str(path), width - len(facts)), palette.quiet)]
+
+
+def _problem_lines(problems: Sequence[str], width: int, palette: Palette) -> list[Line]:
+    if not problems:
+        return []
+    lines = [[], [Segment("Read problems", palette.ink(palette.warning, bold=True))]]
+    for problem in problems[:_MOST_PROBLEMS]:
+        lines += paragraph(problem, width, palette.plain, indent=2)
+    return lines
+
+
+def _other_settings_lines(run: Run, width: int, palette: Palette) -> list[Line]:
+    """List the settings of a run that are not among the main ones."""
+    settings = sorted(setting for setting in run.settings if not is_listed(setting))
+    if not settings:
+        return []
+    label_width = min(max(map(len, settings)), width * 2 // 3)
+    lines = [[], [Segment("Other settings", palette.heading)]]
+    for setting in settings:
+        label = span(f"  {padded(setting, label_width)} ", palette.quiet)
+        lines.append([label, span(setting_text(run.settings[setting]), palette.plain)])
+    return lines

@@ -1,0 +1,153 @@
+"""The table of runs: its order, its layout for a width, and its lines."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.segment import Segment
+
+from grpotop.model.run import Run
+from grpotop.model.terms import Role
+from grpotop.tables import GAP, columns_that_fit, total_width
+from grpotop.tui.view_data import ViewData
+from grpotop.tui.views.content.run_columns import RunColumn, run_columns
+from grpotop.widgets.cells import Line, padded, shortened, span
+from grpotop.widgets.names import shortened_apart
+from grpotop.widgets.run_list import mark_of
+from grpotop.widgets.theme.glyphs import badge, sparkline, state_mark
+
+NAME_HEADING = "run"
+
+_BADGE_WIDTH = 4
+# Columns give way until the names have a quarter of the row, or this many cells if that is more.
+_LEAST_ROOM_FOR_NAMES = 10
+# Short names are padded to this width, if there is room. No name gets less than two cells.
+_USUAL_NAME_WIDTH = 8
+_LEAST_NAME_WIDTH = 2
+# A narrower sparkline shows no shape, and a wider one shows no more.
+_NARROWEST_SPARKLINE = 8
+_WIDEST_SPARKLINE = 30
+
+
+@dataclass(frozen=True)
+class RunOrder:
+    """How the runs are sorted. Names ascend and all other columns descend, unless the order is reversed."""
+
+    heading: str = NAME_HEADING
+    is_reversed: bool = False
+
+
+@dataclass(frozen=True)
+class _RunTableLayout:
+    """How a row's width is shared out."""
+
+    name_width: int
+    sparkline_width: int
+    columns: list[RunColumn]
+
+
+class RunTable:
+    """The table of one frame."""
+
+    def __init__(self, data: ViewData, order: RunOrder) -> None:
+        self._data = data
+        self._is_reversed = order.is_reversed
+        self._columns = run_columns(data)
+        self._sort_column = _column_with_heading(self._columns, order.heading)
+        self._names = tuple(run.name for run in data.snapshot.runs)
+        # The room for the state's mark and, while any run is marked, for a letter.
+        self._indent = 4 if data.choices.marked else 2
+        self._layouts: dict[int, _RunTableLayout] = {}
+
+    def sorted_keys(self) -> list[str]:
+        runs: Sequence[Run] = self._data.snapshot.runs
+        if self._sort_column:
+            runs = _sorted_by(self._sort_column, runs, is_reversed=self._is_reversed)
+        elif self._is_reversed:
+            runs = runs[::-1]
+        return [run.key for run in runs]
+
+    def heading(self, width: int) -> Line:
+        layout = self._layout(width)
+        palette = self._data.palette
+        name_heading = self._arrow(None) + NAME_HEADING
+        text = " " * self._indent + name_heading.ljust(layout.name_width + layout.sparkline_width)
+        line = [span(text, palette.quiet if self._sort_column else palette.strong)]
+        for column in layout.columns:
+            text = self._arrow(column) + shortened(column.heading, column.width - GAP)
+            line.append(
+                span(column.align(text), palette.strong if column is self._sort_column else palette.quiet)
+            )
+        return line
+
+    def row(self, key: str, width: int) -> Line:
+        layout = self._layout(width)
+        palette = self._data.palette
+        marked = self._data.choices.marked
+        run = self._data.runs_by_key[key]
+        name = shortened_apart(self._names, layout.name_width - 1)[run.name]
+        curve = sparkline(run.series(Role.REWARD), layout.sparkline_width)
+        cells = [column.align(shortened(column.text(run), column.width - 1)) for column in layout.columns]
+        alarms = badge(run, palette)
+        return [
+            state_mark(run, palette),
+            mark_of(run, marked, palette),
+            span(padded(name, layout.name_width), palette.plain),
+            Segment(curve, palette.ink(palette.line(marked.get(key, 0)))),
+            span("".join(cells), palette.plain),
+            Segment(alarms.text.rjust(_BADGE_WIDTH), alarms.style),
+        ]
+
+    def _arrow(self, column: RunColumn | None) -> str:
+        """Return the arrow for a column's heading, if the table is sorted by it. None means the names."""
+        if column is not self._sort_column:
+            return ""
+        ascends_by_default = column is None
+        return "▲" if ascends_by_default != self._is_reversed else "▼"
+
+    def _layout(self, width: int) -> _RunTableLayout:
+        if width not in self._layouts:
+            self._layouts[width] = self._share_out(width)
+        return self._layouts[width]
+
+    def _share_out(self, width: int) -> _RunTableLayout:
+        """Give room to part of the names, then to the columns, the rest of the names, and a sparkline."""
+        full_name_width = max(map(len, self._names)) + 1
+        kept_for_names = min(full_name_width, max(_LEAST_ROOM_FOR_NAMES, width // 4))
+        room = width - self._indent - _BADGE_WIDTH
+        columns = self._fitting_columns(room - kept_for_names)
+        room -= total_width(columns)
+        sparkline_width = min(room - full_name_width, _WIDEST_SPARKLINE)
+        if sparkline_width < _NARROWEST_SPARKLINE:
+            sparkline_width = 0
+        name_width = min(max(full_name_width, _USUAL_NAME_WIDTH), room - sparkline_width)
+        return _RunTableLayout(max(_LEAST_NAME_WIDTH, name_width), sparkline_width, columns)
+
+    def _fitting_columns(self, room: int) -> list[RunColumn]:
+        """Choose the columns to show. The one that is sorted by, or else the most important, always shows."""
+        essential = self._sort_column or max(self._columns, key=lambda column: column.importance)
+        others = [column for column in self._columns if column is not essential]
+        chosen = {essential, *columns_that_fit(others, room - essential.width)}
+        return [column for column in self._columns if column in chosen]
+
+
+def _column_with_heading(columns: Sequence[RunColumn], heading: str) -> RunColumn | None:
+    for column in columns:
+        if column.heading == heading:
+            return column
+    return None
+
+
+def _sorted_by(column: RunColumn, runs: Sequence[Run], *, is_reversed: bool) -> list[Run]:
+    """Sort runs by a column, texts above numbers. Runs without a value come last, in either direction."""
+    ranks: dict[Run, tuple[float, str]] = {}
+    without_value = []
+    for run in runs:
+        value = column.sort_value(run)
+        if isinstance(value, str | tuple):
+            ranks[run] = (math.inf, str(value))
+        elif value is None or math.isnan(value):
+            without_value.append(run)
+        else:
+            ranks[run] = (value, "")
+    return sorted(ranks, key=lambda run: ranks[run], reverse=not is_reversed) + without_value
