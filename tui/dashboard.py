@@ -31,9 +31,10 @@ from grpotop.tui.view_data import ViewData
 from grpotop.tui.views import VIEWS, first_pages, next_page, pages_of
 from grpotop.tui.views.base import View
 from grpotop.tui.views.content.empty import no_runs
+from grpotop.tui.views.content.sought import Sought
 from grpotop.tui.views.metric import MetricView
 from grpotop.tui.views.overview import Overview
-from grpotop.tui.views.samples import SamplesView, Sought
+from grpotop.tui.views.samples import SamplesView
 from grpotop.widgets.canvas import Canvas, HasPalette
 from grpotop.widgets.key_groups import APP, CHARTS, MOVE, STEPS
 from grpotop.widgets.metric_picker import MetricPicker

@@ -1,28 +1,30 @@
 """View 9: what did the job print, and how did it end?"""
 
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from rich.segment import Segment
 from textual.binding import Binding
 
-from grpotop.analysis.summary import outcome_text, place_text, slurm_text
 from grpotop.formatting import count
 from grpotop.model.run import ConsoleFile, Run
-from grpotop.model.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
+from grpotop.model.snapshot import ConsoleRow
 from grpotop.tui.prompt import SearchPrompt
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.base import SteppedView
-from grpotop.widgets.cells import Line, paragraph
+from grpotop.tui.views.base import SteppedView, next_in_cycle
+from grpotop.tui.views.console_position import ConsolePosition
+from grpotop.tui.views.content.console_lines import console_details, console_line, decisive_offset
+from grpotop.widgets.cells import Line
 from grpotop.widgets.key_groups import CONSOLE
 from grpotop.widgets.panes.list_pane import ListPane, Rows
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
-from grpotop.widgets.theme.palette import Palette
 
-_NEAR_THE_EDGE_ROWS = 100
+# This is enough for most tracebacks. It is our own choice.
 _COPIED_ROWS = 40
-_LEAST_HEIGHT_FOR_TEXT = 18
+# A lower terminal gives all its room to the log. These heights are our own choice.
+_LEAST_HEIGHT_FOR_DETAILS = 18
+_DETAILS_HEIGHT = 5
+_DETAILS_HEIGHT_WITH_ENDING = 8
 _NO_CONSOLE = (
     "No console log is known for this run. Send the job's output to a file in or above its folder, "
     "as in: python train.py > train.log 2>&1"
@@ -30,13 +32,15 @@ _NO_CONSOLE = (
 
 
 class ConsoleLines(ListPane):
-    """A row's key is its offset in the file. Only some rows are loaded, so the view does the jumping."""
+    """A list of a log's lines. Only some of them are loaded, so it leaves Home and End to the view."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "jump"
 
 
 class ConsoleView(SteppedView):
+    """A run's console log. A row's key is its offset in the file."""
+
     KEY = "9"
     TAB = "Job"
     PAGE = "console"
@@ -60,41 +64,35 @@ class ConsoleView(SteppedView):
     ]
 
     def __init__(self) -> None:
-        self._lines, self._text = ConsoleLines(), TextPane()
-        super().__init__(self._lines, self._text)
+        self._lines = ConsoleLines()
+        self._details = TextPane()
+        super().__init__(self._lines, self._details)
+        self._position = ConsolePosition()
         self._chosen_path: Path | None = None
-        self._request: ConsoleRequest | None = None
-        self._answered = self._has_moved = self._has_wrapped = False
-        self._page: ConsolePage | None = None
-        self._offset: int | None = None
-        """Of the highlighted line. None follows the end of the file."""
-        self._hides_metrics, self._query = False, ""
+        self._query = ""
 
     @property
     def main_pane(self) -> Pane:
         return self._lines
 
     def show_data(self, data: ViewData) -> None:
-        file = self._file_of(data.run)
-        if file:
-            self._open(file.path, data.run)
-            self._take_answer(data.snapshot.console)
-        else:
-            self._request = self._page = None
-        self.dashboard.monitor.request_console(self._request)
-        rows = {str(row.offset): row for row in self._page.rows} if self._page else {}
-        self._lines.show_rows(self._rows(data, rows))
-        row = rows.get(self._lines.highlighted or "")
-        self._text.display = not data.full_screen and self.app.size.height >= _LEAST_HEIGHT_FOR_TEXT
-        self._text.styles.height = min(8 if data.run.ending else 5, self.app.size.height // 3)
-        self._text.show_text(_details(data, row))
+        self._update_position(data)
+        self.dashboard.monitor.request_console(self._position.request)
+        self._lines.show_rows(self._rows(data))
+        self._show_details(data, self._position.highlighted_row)
 
     def own_modes(self, data: ViewData) -> list[str]:
-        modes = {"metrics hidden": self._hides_metrics, f"/{self._query}": self._query}
-        return [mode for mode, is_on in modes.items() if is_on]
+        modes = []
+        if self._position.hides_metrics:
+            modes.append("metrics hidden")
+        if self._query:
+            modes.append(f"/{self._query}")
+        return modes
 
     def step_back(self) -> bool:
-        had_query, self._query = bool(self._query), ""
+        """Forget the search."""
+        had_query = bool(self._query)
+        self._query = ""
         self.dashboard.redraw()
         return had_query
 
@@ -106,178 +104,140 @@ class ConsoleView(SteppedView):
         self.dashboard.monitor.request_console(None)
 
     def on_list_pane_highlighted(self, message: ListPane.Highlighted) -> None:
-        page, keys = self._page, self._lines.row_keys
-        if not page or not self._request or message.key not in keys:
-            return
-        index, below = keys.index(message.key), len(keys) - 1 - keys.index(message.key)
-        if not below and page.has_end:
-            self._go_to_offset(None)
-            return
-        self._offset, self._has_moved = int(message.key), True
-        near_start = index < _NEAR_THE_EDGE_ROWS and not page.has_start
-        near_end = below < _NEAR_THE_EDGE_ROWS and not page.has_end
-        if near_start or near_end or self._request.offset is None or self._request.direction:
-            self._request = ConsoleRequest(self._request.path, self._offset, self._hides_metrics)
-        self._answered = True
+        keys = self._lines.row_keys
+        if message.key in keys:
+            self._position.move_to_row(keys.index(message.key))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "other_file":
             return len(self.dashboard.data.run.consoles) > 1
-        return action != "search" or bool(self._query)
+        if action == "search":
+            return bool(self._query)
+        return True
 
     def action_cursor(self, direction: int, fast: bool = False) -> None:
         super().action_cursor(direction, fast)
         self.action_to_cursor()
 
     def action_to_cursor(self) -> None:
-        file, step = self._file_of(self.dashboard.data.run), self.dashboard.choices.cursor
-        if step is None or not file or not len(file.step_offsets):
-            self.dashboard.tell(
-                "No step is chosen: g asks for one." if step is None else "This log shows no steps."
-            )
+        """Jump to where the log first mentions the cursor's step, or the nearest later one."""
+        step = self.dashboard.choices.cursor
+        if step is None:
+            self.dashboard.tell("No step is chosen: g asks for one.")
             return
-        index = min(int(file.step_offsets.steps.searchsorted(step)), len(file.step_offsets) - 1)
-        self._go_to_offset(int(file.step_offsets.values[index]))
+        file = self._file_of(self.dashboard.data.run)
+        if file is None or not len(file.step_offsets):
+            self.dashboard.tell("This log shows no steps.")
+            return
+        offsets = file.step_offsets
+        index = min(int(offsets.steps.searchsorted(step)), len(offsets) - 1)
+        self.action_to_offset(int(offsets.values[index]))
 
     def action_to_offset(self, offset: int | None) -> None:
-        self._go_to_offset(offset)
+        self._position.go_to(offset)
+        self.dashboard.redraw()
 
     def action_reset(self) -> None:
         self.dashboard.action_follow()
-        self._has_moved = False
+        self._position.go_home()
         self.dashboard.redraw()
 
     async def action_ask_query(self) -> None:
         await self.dashboard.ask(SearchPrompt(self._search_for))
 
     def action_search(self, direction: int) -> None:
-        self._search(direction, self._query)
+        self._position.search(direction, self._query)
+        self.dashboard.redraw()
 
     def action_error(self, direction: int) -> None:
-        self._search(direction, "")
+        self._position.search(direction, query="")
+        self.dashboard.redraw()
 
     def action_metrics(self) -> None:
-        self._hides_metrics = not self._hides_metrics
-        self._go_to_offset(self._offset)
+        self._position.toggle_metrics()
+        self.dashboard.redraw()
 
     def action_other_file(self) -> None:
         paths = [file.path for file in self.dashboard.data.run.consoles]
-        shown = paths.index(self._request.path) if self._request and self._request.path in paths else -1
-        self._chosen_path = paths[(shown + 1) % len(paths)]
+        request = self._position.request
+        self._chosen_path = next_in_cycle(paths, request.path if request else None)
         self.dashboard.redraw()
 
     def action_copy(self, most_lines: int) -> None:
-        keys, rows = self._lines.row_keys, self._page.rows if self._page else ()
-        if self._lines.highlighted in keys:
-            lines = [row.text for row in rows[: keys.index(self._lines.highlighted) + 1][-most_lines:]]
-            self.app.copy_to_clipboard("\n".join(lines))
-            self.dashboard.tell(f"Sent {count(len(lines), 'line')} to the clipboard.")
-
-    def _file_of(self, run: Run) -> ConsoleFile | None:
-        chosen = (file for file in run.consoles if file.path == self._chosen_path)
-        return next(chosen, None) or next(iter(run.consoles), None)
-
-    def _open(self, path: Path, run: Run) -> None:
-        """Until the user moves, the view stays on the decisive error, or else on the last line."""
-        if not self._request or self._request.path != path:
-            self._page, self._has_moved = None, False
-        if not self._has_moved:
-            self._offset = run.ending.offset if run.ending and run.ending.source == path else None
-            self._request, self._answered = ConsoleRequest(path, self._offset, self._hides_metrics), False
-
-    def _take_answer(self, page: ConsolePage | None) -> None:
-        if not page or page.request != self._request:
+        """Copy the lines up to the highlighted one."""
+        keys = self._lines.row_keys
+        if self._lines.highlighted not in keys:
             return
-        if not page.request.direction:
-            self._page = page
-            if not self._answered and page.request.offset is not None:
-                self._offset = page.offset
-            self._answered = True
-        elif page.offset is not None:
-            self._page = page
-            self._go_to_offset(page.offset)
-        elif not self._has_wrapped:
-            self._has_wrapped = True
-            self._request = replace(page.request, offset=-1 if page.request.direction > 0 else None)
-        else:
-            self.dashboard.tell(
-                f"No line has {page.request.query}." if page.request.query else "No line looks like an error."
-            )
-            self._go_to_offset(self._offset)
-
-    def _go_to_offset(self, offset: int | None) -> None:
-        if self._request:
-            self._request = ConsoleRequest(self._request.path, offset, self._hides_metrics)
-            self._offset, self._has_moved, self._answered = offset, True, False
-            self.dashboard.redraw()
+        rows_so_far = self._position.rows[: keys.index(self._lines.highlighted) + 1]
+        lines = [row.text for row in rows_so_far[-most_lines:]]
+        self.send_to_clipboard("\n".join(lines), count(len(lines), "line"))
 
     def _search_for(self, query: str) -> None:
+        """Search for a typed text: forwards, or backwards from the end of the file."""
         self._query = query
         if query:
-            self._search(-1 if self._offset is None else 1, query)
+            self.action_search(-1 if self._position.offset is None else 1)
 
-    def _search(self, direction: int, query: str) -> None:
-        if self._request:
-            self._request = ConsoleRequest(
-                self._request.path, self._offset, self._hides_metrics, direction, query
-            )
-            self._has_moved, self._has_wrapped = True, False
-            self.dashboard.redraw()
+    def _file_of(self, run: Run) -> ConsoleFile | None:
+        """Return the log that the user chose, or else the one most worth reading."""
+        for file in run.consoles:
+            if file.path == self._chosen_path:
+                return file
+        return run.consoles[0] if run.consoles else None
 
-    def _rows(self, data: ViewData, rows: dict[str, ConsoleRow]) -> Rows:
-        request, page, ending = self._request, self._page, data.run.ending
-        if not request:
+    def _update_position(self, data: ViewData) -> None:
+        """Open the run's log on the decisive error, or else on its last line, and take what has been read."""
+        file = self._file_of(data.run)
+        if file is None:
+            self._position.close()
+            return
+        self._position.open(file.path, home_offset=decisive_offset(data.run, file.path))
+        failure = self._position.take_answer(data.snapshot.console)
+        if failure:
+            self.dashboard.tell(failure)
+
+    def _rows(self, data: ViewData) -> Rows:
+        position = self._position
+        if position.request is None:
             return Rows("Console", if_empty=_NO_CONSOLE)
-        decisive = ending.offset if ending and ending.source == request.path else None
-        at_or_after = (
-            key for key, row in rows.items() if self._offset is not None and row.offset >= self._offset
-        )
-        highlighted = next(at_or_after, None) or next(reversed(rows), None)
+        path = position.request.path
+        rows = {str(row.offset): row for row in position.rows}
+        decisive = decisive_offset(data.run, path)
 
         def draw(key: str, width: int) -> Line:
-            return _drawn(
-                rows[key], width, self._query, data.palette, is_decisive=rows[key].offset == decisive
-            )
+            row = rows[key]
+            return console_line(row, self._query, data.palette, width, is_decisive=row.offset == decisive)
 
-        if request.direction:
-            where = "searching…"
-        elif self._offset is None or not page or not page.size:
-            where = "following"
-        else:
-            where = f"at {min(1, self._offset / page.size):.0%}"
-        if_empty = (page.trouble or "Nothing has been printed yet.") if page else "Loading…"
+        highlighted = position.highlighted_row
         return Rows(
-            f"{request.path.name}, {where}", list(rows), draw, highlighted=highlighted, if_empty=if_empty
+            f"{path.name}, {_place_text(position)}",
+            list(rows),
+            draw,
+            highlighted=str(highlighted.offset) if highlighted else None,
+            if_empty=_why_no_lines(position),
         )
 
-
-def _drawn(row: ConsoleRow, width: int, query: str, palette: Palette, *, is_decisive: bool) -> Line:
-    style = palette.quiet if row.is_metrics or row.is_bar else palette.plain
-    if row.is_error or is_decisive:
-        style = palette.ink(palette.critical, bold=is_decisive)
-    mark = Segment("‼ " if is_decisive else "! " if row.is_error else "  ", style)
-    start = row.text.lower().find(query.lower()) if query else -1
-    if start < 0:
-        return [mark, Segment(row.text[:width], style)]
-    before, end = row.text[:start], start + len(query)
-    if end > width - 4:  # Bring the match into sight.
-        before = "…" + before[-(width // 3) :]
-    match = Segment(row.text[start:end], palette.ink(palette.warning, reverse=True))
-    return [mark, Segment(before, style), match, Segment(row.text[end : end + width], style)]
+    def _show_details(self, data: ViewData, row: ConsoleRow | None) -> None:
+        ending = data.run.ending
+        terminal_height = self.app.size.height
+        wanted_height = _DETAILS_HEIGHT_WITH_ENDING if ending else _DETAILS_HEIGHT
+        self._details.display = not data.full_screen and terminal_height >= _LEAST_HEIGHT_FOR_DETAILS
+        self._details.styles.height = min(wanted_height, terminal_height // 3)
+        title = "How it ended" if ending else "Line"
+        subject = (data.run.key, row.offset if row else None)
+        self._details.show_text(TextContent(title, partial(console_details, data, row), subject))
 
 
-def _details(data: ViewData, row: ConsoleRow | None) -> TextContent:
-    """How the job ended, if it has, and the highlighted line in full."""
-    run, ending, palette = data.run, data.run.ending, data.palette
+def _place_text(position: ConsolePosition) -> str:
+    """Say where in the file the highlight is."""
+    if position.request and position.request.direction:
+        return "searching…"
+    if position.offset is None or position.page is None or not position.page.size:
+        return "following"
+    return f"at {min(1, position.offset / position.page.size):.0%}"
 
-    def lines(width: int) -> list[Line]:
-        found = paragraph(slurm_text(run, data.now), width, palette.quiet) if run.slurm else []
-        if ending:
-            place = f" ({place_text(ending)})" if ending.source else f". {ending.evidence}"
-            found += paragraph(outcome_text(run) + place, width, palette.strong)
-            if ending.frame:
-                found += paragraph(f"Your code: {ending.frame}", width, palette.plain)
-            found += paragraph(ending.advice, width, palette.plain)
-        return found + (paragraph(row.text, width, palette.quiet) if row else [])
 
-    return TextContent("How it ended" if ending else "Line", lines, (run.key, row.offset if row else None))
+def _why_no_lines(position: ConsolePosition) -> str:
+    if position.page is None:
+        return "Loading…"
+    return position.page.trouble or "Nothing has been printed yet."

@@ -1,12 +1,16 @@
 """The base of the views that are a list, above the text and the chart of its highlighted row."""
 
+from collections.abc import Hashable
+
 from textual.containers import Container
 
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import View
+from grpotop.widgets.cells import paragraph
 from grpotop.widgets.panes.list_pane import ListPane, Rows
 from grpotop.widgets.panes.panel_grid import GridContent, Panel, PanelGrid
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
+from grpotop.widgets.theme.palette import Palette
 
 # The header, the tabs and the footer take a line each.
 _BARS_HEIGHT = 3
@@ -16,6 +20,11 @@ _FEWEST_LIST_ROWS = 3
 # With less room than this, a chart beside the text could not be read. Both are our own choice.
 _LEAST_CHART_HEIGHT = 7
 _LEAST_WIDTH_FOR_CHART = 76
+
+
+def plain_text(title: str, text: str, palette: Palette, subject: Hashable = None) -> TextContent:
+    """Make the content of a text pane from unstyled text."""
+    return TextContent(title, lambda width: paragraph(text, width, palette.plain), subject)
 
 
 class ListAndTextView(View):

@@ -1,32 +1,29 @@
 """View 6, third page: which prompts were learned, and which never?"""
 
-from collections import Counter
 from dataclasses import replace
-from itertools import zip_longest
+from functools import partial
 
-from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
-from grpotop.formatting import count, number
 from grpotop.memo import remembered
-from grpotop.model.sample import Fate, PromptHistory, SamplePage, SampleRequest, SampleSummary, StudyRequest
-from grpotop.samples.prompts import MOST_PROMPTS
-from grpotop.samples.step import how_to_get_samples
+from grpotop.model.sample import PromptHistory, SampleRequest, SampleSummary, StudyRequest
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.list_view import ListAndTextView
-from grpotop.widgets.cells import Line, fitted, paragraph, span
+from grpotop.tui.views.content.prompt_table import (
+    PromptTable,
+    answers_side_by_side,
+    prompts_title,
+    visit_row,
+    why_no_prompts,
+)
+from grpotop.tui.views.list_view import ListAndTextView, plain_text
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.list_pane import Rows
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
-from grpotop.widgets.theme.glyphs import sparkline
-from grpotop.widgets.theme.palette import Palette
-from grpotop.widgets.transcript import completion_lines, score_text
 
-_SPARK_CELLS = 10
 _HELP = (
     "Enter shows its early and late answers side by side. Solved or failed goes by the component that is "
     "named for the outcome, such as accuracy, if there is one. The figures are the whole reward."
@@ -34,160 +31,110 @@ _HELP = (
 
 
 class PromptsView(ListAndTextView):
-    """It lists the prompts, or the visits of the one that is being followed."""
+    """The prompts, or the visits of the one that is being followed. A visit's key is its step."""
 
     KEY = "6"
     PAGE = "prompts"
     BINDINGS = [Binding("enter", "open", "follow", tooltip=OPENS, group=MOVE)]
 
-    _followed_key: int | None = None
-    _returns_to: str | None = None
+    _followed_key: str | None = None
+    _key_to_highlight: str | None = None
+    """The row that gets the highlight when the list next changes between prompts and visits."""
 
     def study_request(self, data: ViewData) -> StudyRequest:
         return replace(super().study_request(data), with_prompts=True)
 
     def sample_request(self, data: ViewData) -> SampleRequest | None:
-        prompt, key = self._followed(data), self.list_pane.highlighted
-        return SampleRequest((prompt.rewards.first_step, int(key)), prompt.key) if prompt and key else None
+        """Ask for the followed prompt's answers at its first visit, and at the highlighted one."""
+        followed = _prompt(data, self._followed_key)
+        visit = self.list_pane.highlighted
+        if followed is None or visit is None:
+            return None
+        return SampleRequest((followed.rewards.first_step, int(visit)), followed.key)
 
     def rows(self, data: ViewData) -> Rows:
-        prompt = self._followed(data)
-        return self._visit_rows(prompt, data.palette) if prompt else self._prompt_rows(data)
+        followed = _prompt(data, self._followed_key)
+        rows = _visit_rows(data, followed) if followed else _prompt_rows(data)
+        rows = replace(rows, highlighted=self._key_to_highlight)
+        self._key_to_highlight = None
+        return rows
 
     def text(self, data: ViewData, key: str | None) -> TextContent:
-        palette, prompt = data.palette, self._followed(data)
-        if prompt:
-            pages = [page for page in data.snapshot.samples if page.request.group_key == prompt.key]
-            title = "Its first answers, beside those of the highlighted visit"
-            return TextContent(title, lambda width: _side_by_side(pages, width, palette), (prompt.key, key))
-        prompt = _by_key(data).get(key or "")
+        followed = _prompt(data, self._followed_key)
+        if followed:
+            pages = [page for page in data.snapshot.samples if page.request.group_key == followed.key]
+            return TextContent(
+                "Its first answers, beside those of the highlighted visit",
+                partial(answers_side_by_side, pages, data.palette),
+                subject=(followed.key, key),
+            )
+        prompt = _prompt(data, key)
         text = f"{prompt.label}\n\n{_HELP}" if prompt else ""
-        return TextContent("Prompt", lambda width: paragraph(text, width, palette.plain), key)
+        return plain_text("Prompt", text, data.palette, subject=key)
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        prompt = None if self._followed(data) else _by_key(data).get(key or "")
-        if not prompt:
+        prompt = _prompt(data, key)
+        if prompt is None or _prompt(data, self._followed_key):
             return None
-        chart = Chart(
-            "Mean reward at each visit", (Trace("", prompt.rewards, 0, is_raw=True),), shows_trend=False
-        )
+        trace = Trace("", prompt.rewards, colour=0, is_raw=True)
+        chart = Chart("Mean reward at each visit", (trace,), shows_trend=False)
         return ChartPanel(chart, replace(data.options, by_time=False))
 
     def step_back(self) -> bool:
+        """Leave the text, or else go from the visits back to their prompt."""
         if super().step_back():
             return True
-        key, self._followed_key = self._followed_key, None
-        self._returns_to = None if key is None else str(key)
+        if self._followed_key is None:
+            return False
+        self._key_to_highlight = self._followed_key
+        self._followed_key = None
         self.dashboard.redraw()
-        return key is not None
+        return True
 
     def action_open(self) -> None:
-        if self._followed(self.dashboard.data):
+        """Follow the highlighted prompt. If one is being followed, move to its answers."""
+        data = self.dashboard.data
+        if _prompt(data, self._followed_key):
             self.dashboard.focus_pane(self.text_pane)
-        elif prompt := _by_key(self.dashboard.data).get(self.list_pane.highlighted or ""):
+            return
+        prompt = _prompt(data, self.list_pane.highlighted)
+        if prompt:
             self.list_pane.filter_text = ""
-            self._followed_key, self._returns_to = prompt.key, str(prompt.rewards.last_step)
+            self._followed_key = str(prompt.key)
+            self._key_to_highlight = str(prompt.rewards.last_step)
             self.dashboard.redraw()
 
-    def _followed(self, data: ViewData) -> PromptHistory | None:
-        return _by_key(data).get(str(self._followed_key))
 
-    def _prompt_rows(self, data: ViewData) -> Rows:
-        palette, prompts, summary = data.palette, _by_key(data), data.run.samples
-
-        def heading(width: int) -> Line:
-            spark = " " * (_SPARK_CELLS + 1) if width > 70 else ""
-            return [Segment(f"{'visits':>6}{'first':>8}{'latest':>8}{spark}  prompt", palette.quiet)]
-
-        def draw(key: str, width: int) -> Line:
-            rewards = prompts[key].rewards
-            spark = (
-                " " + sparkline(rewards, min(_SPARK_CELLS, len(rewards))).ljust(_SPARK_CELLS)
-                if width > 70
-                else ""
-            )
-            return [
-                Segment(f"{len(rewards):>6}{number(rewards.values[0], 3):>8}", palette.quiet),
-                Segment(f"{number(rewards.values[-1], 3):>8}", palette.strong),
-                Segment(spark, palette.ink(palette.line(0))),
-                span(f"  {prompts[key].label[:width]}", palette.plain),
-            ]
-
-        fates = Counter(prompt.fate for prompt in prompts.values())
-        keys: list[str | Heading] = []
-        for fate, amount in fates.items():
-            keys += [
-                Heading(f"{fate.value.capitalize()}: {amount}"),
-                *(key for key, one in prompts.items() if one.fate is fate),
-            ]
-        title = (
-            f"The {MOST_PROMPTS:,} most visited prompts"
-            if len(prompts) == MOST_PROMPTS
-            else count(len(prompts), "prompt")
-        )
-        if summary and summary.done < 1:
-            title += f"; reading, {summary.done:.0%}"
-        elif set(fates) == {Fate.SEEN_ONCE}:
-            title = "Prompts never repeat in this run, so none has a history"
-        if_empty = "Reading the samples…"
-        if summary and summary.done == 1 and (summary.prompts is not None or not summary.steps):
-            if_empty = (
-                "The dumps have no prompts with rewards." if summary.steps else how_to_get_samples(data.run)
-            )
-        highlighted, self._returns_to = self._returns_to, None
-        return Rows(
-            title,
-            keys,
-            draw,
-            lambda query, key: matches(query, f"{prompts[key].fate.value} {prompts[key].label}"),
-            highlighted,
-            subject=data.run.key,
-            columns=heading,
-            if_empty=if_empty,
-        )
-
-    def _visit_rows(self, prompt: PromptHistory, palette: Palette) -> Rows:
-        def draw(key: str, width: int) -> Line:
-            reward = score_text(prompt.rewards.at(int(key)))
-            return [Segment(f"step {key:<8}", palette.plain), Segment(f"mean reward {reward}", palette.quiet)]
-
-        highlighted, self._returns_to = self._returns_to, None
-        keys = list(map(str, prompt.rewards.steps.tolist()))
-        return Rows(prompt.label, keys, draw, highlighted=highlighted, subject=prompt.key)
+def _prompt_rows(data: ViewData) -> Rows:
+    prompts = _prompts_by_key(data.run.samples) if data.run.samples else {}
+    table = PromptTable(prompts, data.palette)
+    return Rows(
+        prompts_title(data.run, prompts),
+        table.keys_by_fate(),
+        table.row,
+        passes=lambda query, key: matches(query, f"{prompts[key].fate.value} {prompts[key].label}"),
+        subject=data.run.key,
+        columns=table.heading,
+        if_empty=why_no_prompts(data.run),
+    )
 
 
-def _by_key(data: ViewData) -> dict[str, PromptHistory]:
-    return _indexed(data.run.samples) if data.run.samples else {}
+def _visit_rows(data: ViewData, prompt: PromptHistory) -> Rows:
+    return Rows(
+        prompt.label,
+        [str(step) for step in prompt.rewards.steps.tolist()],
+        lambda key, width: visit_row(prompt, int(key), data.palette),
+        subject=prompt.key,
+    )
+
+
+def _prompt(data: ViewData, key: str | None) -> PromptHistory | None:
+    """Return the selected run's prompt with that key, if it has one."""
+    if key is None or data.run.samples is None:
+        return None
+    return _prompts_by_key(data.run.samples).get(key)
 
 
 @remembered
-def _indexed(summary: SampleSummary) -> dict[str, PromptHistory]:
+def _prompts_by_key(summary: SampleSummary) -> dict[str, PromptHistory]:
     return {str(prompt.key): prompt for prompt in summary.prompts or ()}
-
-
-def _side_by_side(pages: list[SamplePage], width: int, palette: Palette) -> list[Line]:
-    """Each group has its best answer first."""
-    if len(pages) < 2:
-        return [[Segment("Loading…", palette.quiet)]]
-    cells = (width - 3) // 2
-    truth = next((one.ground_truth for one in pages[0].samples if one.ground_truth), None)
-    lines: list[Line] = (
-        [[Segment("Ground truth ", palette.heading), span(truth, palette.plain)]] if truth else []
-    )
-    groups = [sorted(page.samples, key=lambda one: -(one.reward or 0))[:16] for page in pages]
-    for pair in zip_longest(*groups):
-        columns = [
-            [
-                [Segment(f"Step {page.step}, reward {score_text(sample.reward)}", palette.heading)],
-                *completion_lines(sample, None, True, palette, cells),
-            ]
-            if sample
-            else []
-            for page, sample in zip(pages, pair, strict=True)
-        ]
-        rule = Segment(" │ ", palette.ink(palette.border))
-        lines += [
-            [*fitted(left or [], cells, palette.plain), rule, *(right or [])]
-            for left, right in zip_longest(*columns)
-        ]
-    return lines

@@ -2,33 +2,34 @@
 
 from dataclasses import replace
 
-from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.analysis.checkpoints import Scored, ranking
-from grpotop.analysis.validation import trend_text, validation_score
+from grpotop.analysis.validation import validation_score
 from grpotop.memo import remembered
 from grpotop.model.run import Run
-from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.tui import timeline
 from grpotop.tui.charts import evaluation_chart, metric_chart, role_chart
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import ZoomedView
+from grpotop.tui.views.content.validation_table import ValidationTable, checkpoints_by_key
 from grpotop.tui.views.list_view import ListAndTextView
-from grpotop.widgets.cells import Line, padded, paragraph, span
+from grpotop.widgets.cells import Line, paragraph
+from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.list_pane import Rows
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
-from grpotop.widgets.theme.glyphs import sparkline, value_text
+
+_NO_VALIDATION = (
+    "This run logs no validation score. If it has one, name it as eval_reward under [roles] in config.toml."
+)
 
 _ranking = remembered(ranking)
 
 
 class ValidationView(ListAndTextView, ZoomedView):
-    """A row's key is a set's metric, or a checkpoint's path."""
+    """The validation sets and the checkpoints. A row's key is a set's metric, or a checkpoint's path."""
 
     KEY = "2"
     PAGE = "validation"
@@ -37,116 +38,87 @@ class ValidationView(ListAndTextView, ZoomedView):
         Binding("enter", "open", "open", tooltip=OPENS, group=MOVE),
     ]
 
-    _opened_on: str | None = None
+    _listed_run_key: str | None = None
+    """The run whose checkpoints were last listed. Those of another run open on the best one."""
 
     def rows(self, data: ViewData) -> Rows:
-        run, palette, found = data.run, data.palette, _ranking(data.run)
-        sets = {metric: name for name, metric in run.roles.validation.items()}
-        saved = _checkpoints(run)
-        longest = max(
-            map(len, [*sets.values(), *(row.checkpoint.path.name for row in saved.values())]), default=0
-        )
-        cells = max(15, min(longest, self.app.size.width // 4)) + 1
-
-        def draw_set(metric: str, width: int) -> Line:
-            series = run.metrics[metric]
-            name = shortened_apart(tuple(sets.values()), cells - 1)[sets[metric]]
-            spark = sparkline(series, min(len(series), 20, width - cells - 55))
-            return [
-                span(padded(name, cells), palette.plain),
-                Segment(f"{_figures(series)}  {trend_text(series):17}", palette.plain),
-                Segment(spark, palette.ink(palette.line(1))),
-            ]
-
-        def draw_checkpoint(row: Scored) -> Line:
-            remark = found.remark(row.checkpoint)
-            if row.checkpoint == found.best:
-                remark += "" if found.by_validation else " by reward"
-                remark += ", within noise" if found.is_within_noise else ""
-            ink = palette.ink(palette.good, bold=True) if found.marks(row.checkpoint) else palette.quiet
-            return [
-                span(padded(row.checkpoint.path.name, cells), palette.plain),
-                Segment("eval ", palette.quiet),
-                Segment(f"{row.validation_text or value_text(None):9}", palette.plain),
-                Segment("reward ", palette.quiet),
-                Segment(f"{value_text(row.reward):9}", palette.plain),
-                Segment(("★ " if row.checkpoint == found.best else "") + remark, ink),
-            ]
-
-        keys: list[str | Heading] = []
-        if sets:
-            titles = f"{'first':>9}{'best':>9}{'at step':>9}{'latest':>9}  trend"
-            keys += [Heading(f"{'Validation sets':{cells}}{titles}"), *sets]
-        if saved:
-            keys += [Heading("Checkpoints on disk"), *saved]
-        is_new = run.checkpoints is not None and self._opened_on != run.key
-        self._opened_on = run.key if is_new else self._opened_on
+        run = data.run
+        ranked = _ranking(run)
+        highlighted = None
+        if run.checkpoints is not None and run.key != self._listed_run_key:
+            self._listed_run_key = run.key
+            highlighted = str(ranked.best.path) if ranked.best else None
+        table = ValidationTable(run, ranked, data.palette, most_name_width=self.app.size.width // 4)
         return Rows(
             "Validation and checkpoints",
-            keys,
-            lambda key, width: draw_set(key, width) if key in sets else draw_checkpoint(saved[key]),
-            highlighted=str(found.best.path) if is_new and found.best else None,
+            table.keys_and_headings(),
+            table.row,
+            highlighted=highlighted,
             subject=run.key,
-            if_empty="This run logs no validation score. If it has one, name it as eval_reward under [roles] "
-            "in config.toml.",
+            if_empty=_NO_VALIDATION,
         )
 
     def text(self, data: ViewData, key: str | None) -> TextContent:
-        run, palette = data.run, data.palette
+        run = data.run
         verdict = "Looking for checkpoints…" if run.checkpoints is None else _ranking(run).verdict
-        score, notes = validation_score(run), []
-        if key in _checkpoints(run):
-            notes = [f"{key}", "Its reward is the mean of the rows round its step."]
-            notes += [f"Its eval is the {score.label}."] if score and len(run.roles.validation) > 1 else []
+        row = _checkpoint_row(run, key)
+        notes = _checkpoint_notes(run, row) if row else ""
 
         def lines(width: int) -> list[Line]:
-            return [
-                *paragraph(verdict, width, palette.strong),
-                *paragraph("\n".join(notes), width, palette.quiet),
-            ]
+            return paragraph(verdict, width, data.palette.strong) + paragraph(
+                notes, width, data.palette.quiet
+            )
 
-        return TextContent("Which checkpoint?", lines, run.key)
+        return TextContent("Which checkpoint?", lines, subject=run.key)
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        run, row = data.run, _checkpoints(data.run).get(key or "")
-        alone = replace(data, choices=replace(data.choices, marked={}))
-        if key and not row:
-            panel = metric_chart(alone, key)
-        else:
-            panel = evaluation_chart(alone) if _ranking(run).by_validation else role_chart(alone, Role.REWARD)
-        if not panel:
+        """Chart the highlighted set, or else what the checkpoints are ranked by, with their steps marked."""
+        row = _checkpoint_row(data.run, key)
+        run_alone = replace(data, choices=replace(data.choices, marked={}))
+        panel = metric_chart(run_alone, key) if key and row is None else _ranking_chart(run_alone)
+        if panel is None:
             return None
-        steps = tuple(one.step for one in run.checkpoints or ())
-        cursor = row.checkpoint.step if row and data.choices.cursor is None else data.choices.cursor
+        cursor = data.choices.cursor
+        if cursor is None and row:
+            cursor = row.checkpoint.step
+        steps = tuple(checkpoint.step for checkpoint in data.run.checkpoints or ())
         return replace(panel, chart=replace(panel.chart, checkpoints=steps), cursor=cursor)
 
     def action_copy(self) -> None:
-        """With a set highlighted, the best checkpoint's."""
+        """Copy the highlighted checkpoint's path, or with a set highlighted the best checkpoint's."""
         run = self.dashboard.data.run
-        row = _checkpoints(run).get(self.list_pane.highlighted or "")
-        if checkpoint := row.checkpoint if row else _ranking(run).best:
-            self.app.copy_to_clipboard(str(checkpoint.path).encode(errors="replace").decode())
-            self.dashboard.tell(f"Sent {checkpoint.path} to the clipboard.")
+        row = _checkpoint_row(run, self.list_pane.highlighted)
+        checkpoint = row.checkpoint if row else _ranking(run).best
+        if checkpoint:
+            self.send_to_clipboard(str(checkpoint.path), description=str(checkpoint.path))
         else:
             self.dashboard.tell(_ranking(run).verdict)
 
     async def action_open(self) -> None:
-        dashboard, key = self.dashboard, self.list_pane.highlighted
-        if row := _checkpoints(dashboard.data.run).get(key or ""):
-            dashboard.choices = timeline.parked(dashboard.data, row.checkpoint.step)
-            await dashboard.action_open_run()
+        """Open the overview at the highlighted checkpoint's step, or the highlighted set's metric."""
+        key = self.list_pane.highlighted
+        row = _checkpoint_row(self.dashboard.data.run, key)
+        if row:
+            self.park(row.checkpoint.step)
+            await self.dashboard.action_open_run()
         elif key:
-            await dashboard.select_metric(key)
+            await self.dashboard.select_metric(key)
 
 
-def _checkpoints(run: Run) -> dict[str, Scored]:
-    return {str(row.checkpoint.path): row for row in _ranking(run).rows}
+def _checkpoint_row(run: Run, key: str | None) -> Scored | None:
+    return None if key is None else checkpoints_by_key(_ranking(run)).get(key)
 
 
-def _figures(series: Series) -> str:
-    finite = series.finite()
-    top = int(finite.values.argmax()) if len(finite) else None
-    best, step = (
-        (value_text(None), "") if top is None else (value_text(finite.values[top]), finite.steps[top])
-    )
-    return f"{value_text(series.values[0]):>9}{best:>9}{step:>9}{value_text(series.at(None)):>9}"
+def _checkpoint_notes(run: Run, row: Scored) -> str:
+    """Give a checkpoint's whole path, and say where its figures come from."""
+    notes = [str(row.checkpoint.path), "Its reward is the mean of the rows round its step."]
+    score = validation_score(run)
+    if score and len(run.roles.validation) > 1:
+        notes.append(f"Its eval is the {score.label}.")
+    return "\n".join(notes)
+
+
+def _ranking_chart(data: ViewData) -> ChartPanel | None:
+    if _ranking(data.run).by_validation:
+        return evaluation_chart(data)
+    return role_chart(data, Role.REWARD)

@@ -1,0 +1,79 @@
+"""The lines of a console log, and the text under them that says how the job ended."""
+
+from pathlib import Path
+
+from rich.segment import Segment
+from rich.style import Style
+
+from grpotop.analysis.summary import outcome_text, place_text, slurm_text
+from grpotop.model.run import Ending, Run
+from grpotop.model.snapshot import ConsoleRow
+from grpotop.tui.view_data import ViewData
+from grpotop.widgets.cells import Line, paragraph
+from grpotop.widgets.theme.palette import Palette
+
+# A row's mark and the ellipsis of a cut line take this much of its width.
+_ROW_MARGINS = 4
+
+
+def decisive_offset(run: Run, path: Path) -> int | None:
+    """Return the offset of the line that shows why the job ended, if that line is in this log."""
+    if run.ending and run.ending.source == path:
+        return run.ending.offset
+    return None
+
+
+def console_line(row: ConsoleRow, query: str, palette: Palette, width: int, *, is_decisive: bool) -> Line:
+    """Draw a line of the log, with its first match of `query` marked and in sight."""
+    style = _style_of(row, palette, is_decisive=is_decisive)
+    mark = Segment(_mark_of(row, is_decisive=is_decisive), style)
+    start = row.text.lower().find(query.lower())
+    if not query or start < 0:
+        return [mark, Segment(row.text[:width], style)]
+    end = start + len(query)
+    before = row.text[:start]
+    if end > width - _ROW_MARGINS:
+        before = "…" + before[-(width // 3) :]
+    match = Segment(row.text[start:end], palette.ink(palette.warning, reverse=True))
+    return [mark, Segment(before, style), match, Segment(row.text[end : end + width], style)]
+
+
+def _style_of(row: ConsoleRow, palette: Palette, *, is_decisive: bool) -> Style:
+    if row.is_error or is_decisive:
+        return palette.ink(palette.critical, bold=is_decisive)
+    if row.is_metrics or row.is_bar:
+        return palette.quiet
+    return palette.plain
+
+
+def _mark_of(row: ConsoleRow, *, is_decisive: bool) -> str:
+    if is_decisive:
+        return "‼ "
+    if row.is_error:
+        return "! "
+    return "  "
+
+
+def console_details(data: ViewData, row: ConsoleRow | None, width: int) -> list[Line]:
+    """Say what Slurm knows of the job and how it ended, and give the highlighted line in full."""
+    run = data.run
+    palette = data.palette
+    lines = []
+    if run.slurm:
+        lines += paragraph(slurm_text(run, data.now), width, palette.quiet)
+    if run.ending:
+        lines += _ending_lines(run, run.ending, width, palette)
+    if row:
+        lines += paragraph(row.text, width, palette.quiet)
+    return lines
+
+
+def _ending_lines(run: Run, ending: Ending, width: int, palette: Palette) -> list[Line]:
+    if ending.source:
+        headline = f"{outcome_text(run)} ({place_text(ending)})"
+    else:
+        headline = f"{outcome_text(run)}. {ending.evidence}"
+    lines = paragraph(headline, width, palette.strong)
+    if ending.frame:
+        lines += paragraph(f"Your code: {ending.frame}", width, palette.plain)
+    return lines + paragraph(ending.advice, width, palette.plain)

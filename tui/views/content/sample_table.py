@@ -1,0 +1,199 @@
+"""The table of one step's samples: its order, its title and its lines."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from rich.segment import Segment
+from rich.style import Style
+
+from grpotop.collecting import grouped_by
+from grpotop.formatting import count
+from grpotop.memo import remembered
+from grpotop.model.sample import Sample, SamplePage
+from grpotop.samples.patterns import Pattern
+from grpotop.samples.step import distinct_parts, prompt_label
+from grpotop.tables import GAP, Alignment, TableColumn, width_for
+from grpotop.tui.views.content.sought import Sought, first_match_start
+from grpotop.widgets.cells import Line, component_label, marked_paragraph, span
+from grpotop.widgets.panes.list_pane import Heading
+from grpotop.widgets.theme.palette import Palette
+from grpotop.widgets.transcript import match_style, score_text
+
+_BY_PROMPT = "by prompt"
+_BEST_FIRST = "best first"
+_WORST_FIRST = "worst first"
+_LONGEST_FIRST = "longest first"
+_BY_COMPONENT_PREFIX = "by "
+
+# These widths are our own choice.
+_REWARD_WIDTH = 7
+_SCORE_WIDTH = 10
+_WIDEST_COMPONENT_COLUMN = 20
+
+_POSITIVE_ADVANTAGE_COLOUR = 0
+_NEGATIVE_ADVANTAGE_COLOUR = 1
+# A preview reads this many characters for each of its cells, since runs of white space shrink to one.
+_CHARACTERS_PER_PREVIEW_CELL = 4
+# No character is spelled out in more cells than this.
+_MOST_CELLS_PER_CHARACTER = 8
+
+
+@dataclass(frozen=True)
+class SampleOrder:
+    """How the samples are sorted."""
+
+    name: str = _BY_PROMPT
+    is_reversed: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}, reversed" if self.is_reversed else self.name
+
+
+def order_names(page: SamplePage | None) -> list[str]:
+    """List the orders in which a page's samples can be sorted."""
+    names = [_BY_PROMPT, _BEST_FIRST, _WORST_FIRST, _LONGEST_FIRST]
+    if page:
+        names += [_BY_COMPONENT_PREFIX + component for component in _components(page)]
+    return names
+
+
+@remembered
+def sample_keys(page: SamplePage, sought: Sought | None, order: SampleOrder) -> Sequence[str | Heading]:
+    """List the keys of the samples to show, in order. A sample's key is its index in the page."""
+    samples = page.samples
+    indices = [index for index, sample in enumerate(samples) if sought is None or sought.is_in(sample)]
+    if order.name != _BY_PROMPT:
+        indices.sort(key=lambda index: _rank(samples[index], order.name), reverse=order.is_reversed)
+        return [str(index) for index in indices]
+    if order.is_reversed:
+        indices.reverse()
+    return _under_their_prompts(samples, indices)
+
+
+def _under_their_prompts(samples: Sequence[Sample], indices: Sequence[int]) -> list[str | Heading]:
+    """List the samples' keys by group, each group under the part of its prompt that tells it apart."""
+    groups = grouped_by(lambda index: samples[index].group, indices)
+    first_samples = [samples[group[0]] for group in groups]
+    labels = distinct_parts([prompt_label(sample) or sample.group for sample in first_samples])
+    keys: list[str | Heading] = []
+    for label, group in zip(labels, groups, strict=True):
+        keys.append(Heading(label))
+        keys += map(str, group)
+    return keys
+
+
+def _rank(sample: Sample, order_name: str) -> tuple[float, ...]:
+    """Return a sample's sort key. The lowest comes first."""
+    if order_name == _LONGEST_FIRST:
+        return (-len(sample.completion),)
+    reward = _lowest_if_missing(sample.reward)
+    advantage = sample.advantage or 0
+    if order_name == _BEST_FIRST:
+        return (-reward, -advantage)
+    if order_name == _WORST_FIRST:
+        return (reward, advantage)
+    component = order_name.removeprefix(_BY_COMPONENT_PREFIX)
+    return (-_lowest_if_missing(sample.rewards.get(component)),)
+
+
+def _lowest_if_missing(score: float | None) -> float:
+    return -math.inf if score is None or math.isnan(score) else score
+
+
+def samples_title(page: SamplePage, cursor: int | None, listed: int) -> str:
+    """Say how many of a page's samples are listed, and how its step relates to the cursor."""
+    title = f"{count(len(page.samples), 'sample')} from step {page.step}"
+    if listed != len(page.samples):
+        title = f"{listed} of {title}"
+    if cursor is None:
+        return f"{title}, the newest"
+    if cursor != page.step:
+        return f"{title}, the nearest to {cursor}"
+    return title
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    """The table of one frame. A row has a sample's scores, and as much of its text as fits."""
+
+    page: SamplePage
+    pattern: Pattern | None
+    """Its matches are marked in the text."""
+    palette: Palette
+
+    def heading(self, width: int) -> Line:
+        total = "sum" if self.page.samples[0].reward_is_sum else "reward"
+        text = total.rjust(_REWARD_WIDTH) + "advantage".rjust(_SCORE_WIDTH)
+        for column in _component_columns(self.page, width):
+            text += column.align(component_label(column.heading, column.width - 1))
+        return [span(f"{text}  completion", self.palette.quiet)]
+
+    def row(self, key: str, width: int) -> Line:
+        sample = self.page.samples[int(key)]
+        cells = [column.align(column.text(sample)) for column in _component_columns(self.page, width)]
+        components = "".join(cells) + " " * GAP
+        return [
+            Segment(score_text(sample.reward).rjust(_REWARD_WIDTH), self.palette.strong),
+            Segment(score_text(sample.advantage).rjust(_SCORE_WIDTH), self._advantage_style(sample)),
+            Segment(components, self.palette.quiet),
+            *self._preview(sample.completion, width - _REWARD_WIDTH - _SCORE_WIDTH - len(components)),
+        ]
+
+    def _advantage_style(self, sample: Sample) -> Style:
+        if not sample.advantage:
+            return self.palette.plain
+        colour = _NEGATIVE_ADVANTAGE_COLOUR if sample.advantage < 0 else _POSITIVE_ADVANTAGE_COLOUR
+        return self.palette.ink(self.palette.line(colour))
+
+    def _preview(self, text: str, width: int) -> Line:
+        """Put the start of a text on one line. If the first match would be out of sight, start near it."""
+        match_start = first_match_start(self.pattern, text) if self.pattern else 0
+        start = match_start - width // 4 if match_start > width // 2 else 0
+        end = start + _CHARACTERS_PER_PREVIEW_CELL * max(1, width)
+        line = " ".join(text[start:end].split())
+        if start:
+            line = "…" + line
+        matches = self.pattern.spans(line) if self.pattern else []
+        never_wraps = _MOST_CELLS_PER_CHARACTER * len(line) + 2
+        return marked_paragraph(line, matches, never_wraps, self.palette.plain, match_style(self.palette))[0]
+
+
+@remembered
+def _components(page: SamplePage) -> list[str]:
+    """List the reward's components, those that vary first. One that is the total over again is left out."""
+    names = dict.fromkeys(chain.from_iterable(sample.rewards for sample in page.samples))
+    varying = []
+    constant = []
+    for name in names:
+        if all(sample.rewards.get(name) == sample.reward for sample in page.samples):
+            continue
+        # The scores are compared as text, so that NaN equals NaN.
+        distinct_scores = {str(sample.rewards.get(name)) for sample in page.samples}
+        if len(distinct_scores) > 1:
+            varying.append(name)
+        else:
+            constant.append(name)
+    return varying + constant
+
+
+@remembered
+def _component_columns(page: SamplePage, width: int) -> list[TableColumn[Sample]]:
+    """Make a column for each component that fits.
+
+    Names are given in full if that leaves about half of the row to the text. The scores never take more than
+    three fifths of it.
+    """
+    components = _components(page)
+    widths = [max(_SCORE_WIDTH, width_for(name, (), _WIDEST_COMPONENT_COLUMN)) for name in components]
+    if _SCORE_WIDTH + sum(widths) >= width // 2:
+        widths = [_SCORE_WIDTH] * len(components)
+    room = width * 3 // 5 - _REWARD_WIDTH - _SCORE_WIDTH
+    most_columns = max(0, room // _SCORE_WIDTH)
+    return list(map(_component_column, components[:most_columns], widths))
+
+
+def _component_column(name: str, width: int) -> TableColumn[Sample]:
+    return TableColumn(name, lambda sample: score_text(sample.rewards.get(name)), width, Alignment.RIGHT)

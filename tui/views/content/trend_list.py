@@ -1,0 +1,123 @@
+"""Which trends a run's completions show: the user's patterns, phrases that moved, and degenerate text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grpotop.model.sample import PATTERN_PREFIX, PatternCount, Phrase, SampleSummary, Trends
+from grpotop.model.series import EMPTY, Series
+from grpotop.samples.phrases import onset
+from grpotop.samples.text import SIGNAL_NAMES, SIGNALS
+from grpotop.tui import timeline
+from grpotop.tui.view_data import ViewData
+from grpotop.tui.views.content.sought import Sought
+
+# A share that moved by less than this is given no step of onset. It is our own choice.
+_LEAST_CHANGE_FOR_ONSET = 0.1
+# A sign of degenerate text is listed once this share of the completions has it. It is our own choice.
+_LEAST_SIGNAL_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class ShareChange:
+    """A share of the completions at each step, and its means over the early and the late steps."""
+
+    shares: Series
+    before: float | None
+    after: float | None
+    onset_step: int | None = None
+
+
+@dataclass(frozen=True)
+class TrendRow:
+    """One row of the page of trends."""
+
+    section: str
+    label: str
+    change: ShareChange
+    metric: str
+    """The name under which it is pinned."""
+    sought: Sought | None
+    """The samples that show it, where single samples can."""
+    advantage: float | None = None
+    example: str = ""
+
+
+def trends_in_view(data: ViewData) -> Trends:
+    """Return the trends between the steps that are zoomed in on, or else those of the whole run."""
+    summary = data.run.samples
+    if summary is None:
+        return Trends()
+    if timeline.is_zoomed(data):
+        return summary.trends_in_range or Trends()
+    return summary.trends
+
+
+def trend_rows(data: ViewData, patterns: Sequence[str]) -> dict[str, TrendRow]:
+    """Return the rows by their keys, in order. `patterns` are those that the user has typed or pinned."""
+    summary = data.run.samples
+    if summary is None or not summary.steps:
+        return {}
+    phrases = trends_in_view(data).phrases
+    rising_first = sorted(phrases, key=lambda phrase: phrase.share_after < phrase.share_before)
+    return {
+        **_pattern_rows(data, summary, patterns),
+        **{phrase.pattern: _phrase_row(phrase) for phrase in rising_first},
+        **_signal_rows(data, summary),
+    }
+
+
+def _pattern_rows(data: ViewData, summary: SampleSummary, patterns: Sequence[str]) -> dict[str, TrendRow]:
+    listed_as_phrases = {phrase.pattern for phrase in trends_in_view(data).phrases}
+    rows = {}
+    for pattern in patterns:
+        is_pinned_phrase = pattern in listed_as_phrases and pattern != data.choices.pattern
+        counted = summary.counts.get(pattern, PatternCount(EMPTY, done=0))
+        if is_pinned_phrase or counted.trouble:
+            continue
+        label = f"/{pattern}"
+        if counted.done != 1:
+            label += f"  counting {counted.done:.0%}"
+        metric = PATTERN_PREFIX + pattern
+        rows[metric] = TrendRow(
+            "Your patterns", label, _change_in(counted.shares, data), metric, Sought(pattern)
+        )
+    return rows
+
+
+def _phrase_row(phrase: Phrase) -> TrendRow:
+    return TrendRow(
+        section="Rose" if phrase.share_after > phrase.share_before else "Fell",
+        label=f"“{phrase.text}”",
+        change=ShareChange(phrase.shares, phrase.share_before, phrase.share_after, phrase.onset_step),
+        metric=PATTERN_PREFIX + phrase.pattern,
+        sought=Sought(phrase.pattern, phrase=phrase.text),
+        advantage=phrase.advantage,
+        example=phrase.example,
+    )
+
+
+def _signal_rows(data: ViewData, summary: SampleSummary) -> dict[str, TrendRow]:
+    rows = {}
+    for role, label in SIGNAL_NAMES.items():
+        metric = summary.roles.get(role, "")
+        change = _change_in(summary.curves.get(metric, EMPTY), data)
+        if max(change.before or 0, change.after or 0) >= _LEAST_SIGNAL_SHARE:
+            sought = Sought(signal=role) if role in SIGNALS else None
+            rows[metric] = TrendRow("Signs of degenerate text", label, change, metric, sought)
+    return rows
+
+
+def _change_in(shares: Series, data: ViewData) -> ShareChange:
+    """Measure a share over the same early and late steps as the phrases, so that all rows can be compared."""
+    trends = trends_in_view(data)
+    shares = shares.between(data.options.first_step, data.options.last_step)
+    before = _mean(shares.between(*trends.early))
+    after = _mean(shares.between(*trends.late))
+    if before is None or after is None:
+        return ShareChange(shares, before, after)
+    has_moved = abs(after - before) >= _LEAST_CHANGE_FOR_ONSET
+    return ShareChange(shares, before, after, onset(shares, before, after) if has_moved else None)
+
+
+def _mean(series: Series) -> float | None:
+    return float(series.values.mean()) if len(series) else None

@@ -1,0 +1,172 @@
+"""The table of trends, and the text under it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rich.segment import Segment
+
+from grpotop.samples.patterns import Pattern
+from grpotop.samples.step import coverage_text, how_to_get_samples
+from grpotop.tui.view_data import ViewData
+from grpotop.tui.views.content.sought import first_match_start
+from grpotop.tui.views.content.trend_list import TrendRow, trends_in_view
+from grpotop.widgets.cells import Line, marked_paragraph, padded, paragraph, span
+from grpotop.widgets.theme.glyphs import sparkline
+from grpotop.widgets.theme.palette import Palette
+from grpotop.widgets.transcript import match_style
+
+# These widths are our own choice. A row that is no wider than the first has no onset and no advantage.
+_NARROW_ROW_WIDTH = 70
+_WIDEST_LABEL = 44
+_WIDEST_SPARKLINE = 30
+_SHARES_WIDTH = len("  100% → 100%")
+_FIGURE_WIDTH = 11
+
+_RISING_COLOUR = 0
+_FALLING_COLOUR = 1
+
+# An example is cut to this many characters, of which this many come before the match.
+_EXAMPLE_LENGTH = 500
+_EXAMPLE_LEAD_IN = 200
+# A smaller advantage, in standard deviations of a group's rewards, counts as none. It is our own choice.
+_CLEAR_ADVANTAGE = 0.2
+
+
+@dataclass(frozen=True)
+class _TrendTableLayout:
+    """How a row's width is shared out."""
+
+    label_width: int
+    sparkline_width: int
+    has_figures: bool
+
+
+def _layout(width: int) -> _TrendTableLayout:
+    """Give the sparkline a third of what the numbers leave, and the label the rest."""
+    has_figures = width > _NARROW_ROW_WIDTH
+    room = width - _SHARES_WIDTH
+    if has_figures:
+        room -= 2 * _FIGURE_WIDTH + 1
+    room = max(3, room)
+    sparkline_width = min(room // 3, _WIDEST_SPARKLINE)
+    return _TrendTableLayout(min(room - sparkline_width, _WIDEST_LABEL), sparkline_width, has_figures)
+
+
+@dataclass(frozen=True)
+class TrendTable:
+    """The table of one frame."""
+
+    trends: Mapping[str, TrendRow]
+    pins: Sequence[str]
+    palette: Palette
+
+    def heading(self, width: int) -> Line:
+        layout = _layout(width)
+        text = " " * layout.label_width + "share of completions".rjust(layout.sparkline_width + _SHARES_WIDTH)
+        if layout.has_figures:
+            text += "from step".rjust(_FIGURE_WIDTH) + "advantage".rjust(_FIGURE_WIDTH)
+        return [Segment(text, self.palette.quiet)]
+
+    def row(self, key: str, width: int) -> Line:
+        layout = _layout(width)
+        palette = self.palette
+        trend = self.trends[key]
+        change = trend.change
+        label = f"★{trend.label}" if trend.metric in self.pins else trend.label
+        colour = _RISING_COLOUR if (change.after or 0) >= (change.before or 0) else _FALLING_COLOUR
+        line = [
+            span(padded(label, layout.label_width - 1) + " ", palette.plain),
+            Segment(sparkline(change.shares, layout.sparkline_width), palette.ink(palette.line(colour))),
+            Segment(f"{_share_text(change.before):>6} → {_share_text(change.after):>4}", palette.plain),
+        ]
+        if layout.has_figures:
+            onset = "" if change.onset_step is None else str(change.onset_step)
+            line.append(Segment(onset.rjust(_FIGURE_WIDTH), palette.quiet))
+            line.append(Segment(_advantage_text(trend.advantage).rjust(_FIGURE_WIDTH), palette.strong))
+        return line
+
+
+def _share_text(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"
+
+
+def _advantage_text(advantage: float | None) -> str:
+    if advantage is None:
+        return ""
+    rounded = round(advantage, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return f"{rounded:+.1f}"
+
+
+def trends_title(data: ViewData) -> str:
+    """Say which steps are compared, and how much of the samples has been read."""
+    trends = trends_in_view(data)
+    title = "What changed in the completions"
+    if trends.late > trends.early:
+        title += f", from steps {_steps_text(*trends.early)} to {_steps_text(*trends.late)}"
+    summary = data.run.samples
+    if summary and summary.done < 1:
+        title += f"; reading, {summary.done:.0%}"
+    return title
+
+
+def _steps_text(first: int, last: int) -> str:
+    return f"{first}-{last}" if last > first else str(first)
+
+
+def why_no_trends(data: ViewData) -> str:
+    summary = data.run.samples
+    if summary is None or summary.done < 1:
+        return "Reading the samples…"
+    if not summary.steps:
+        return summary.trouble or how_to_get_samples(data.run)
+    trends = trends_in_view(data)
+    if trends.late <= trends.early:
+        return "It takes samples from two steps to see a change."
+    return (
+        "No phrase of up to four words changed its share by 20 points, beyond noise. "
+        "/ counts one of your own."
+    )
+
+
+def trend_details(data: ViewData, trend: TrendRow | None, width: int) -> list[Line]:
+    """Explain a trend, show an example of it, and say how much of the samples was looked at."""
+    palette = data.palette
+    lines = []
+    if trend:
+        lines += paragraph(_explain_trend(trend), width, palette.plain)
+        pattern = trend.sought.compiled if trend.sought else None
+        if pattern and trend.example:
+            lines += [[], *_example_lines(trend.example, pattern, width, palette)]
+    summary = data.run.samples
+    if summary and summary.trouble:
+        lines += [[], *paragraph(f"Left out: {summary.trouble}", width, palette.ink(palette.warning))]
+    if summary and summary.steps:
+        lines += [[], *paragraph(coverage_text(summary), width, palette.quiet)]
+    return lines
+
+
+def _example_lines(completion: str, pattern: Pattern, width: int, palette: Palette) -> list[Line]:
+    """Show the part of a completion round its first match, with the matches marked."""
+    start = max(0, first_match_start(pattern, completion) - _EXAMPLE_LEAD_IN)
+    example = completion[start : start + _EXAMPLE_LENGTH].strip()
+    if start:
+        example = "…" + example
+    return marked_paragraph(example, pattern.spans(example), width, palette.quiet, match_style(palette))
+
+
+def _explain_trend(trend: TrendRow) -> str:
+    change = trend.change
+    if change.before is None or change.after is None:
+        return ""
+    text = f"In {change.before:.0%} of the early completions, and in {change.after:.0%} of the late ones."
+    if trend.advantage is None:
+        return text
+    return f"{text} {_explain_advantage(trend.advantage)}"
+
+
+def _explain_advantage(advantage: float) -> str:
+    if abs(advantage) < _CLEAR_ADVANTAGE:
+        return "Within a group it makes little difference, so the reward does not pay for it directly."
+    if advantage > 0:
+        return "Within a group, those that have it beat those that do not, so the reward pays for it."
+    return "Within a group, those that have it lose to those that do not, so the reward works against it."
