@@ -8,7 +8,7 @@ All values must be finite, and small enough to be squared.
 """
 
 import math
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -66,7 +66,8 @@ def correlated_noise_so_far(values: Floats) -> Floats:
     """Widen `noise_so_far` where neighbours move together, because averaging such rows cancels less."""
     near = noise_so_far(values)
     far = noise_so_far(values, lag=_INDEPENDENT_LAG)
-    correlation = np.clip(np.nan_to_num(1 - (near / far) ** 2), 0, _MOST_CORRELATION)
+    with np.errstate(divide="ignore", invalid="ignore"):  # The first rows have no noise yet.
+        correlation = np.clip(np.nan_to_num(1 - (near / far) ** 2), 0, _MOST_CORRELATION)
     widened: Floats = np.maximum(near, far) * np.sqrt((1 + correlation) / (1 - correlation))
     return widened
 
@@ -104,7 +105,9 @@ def standard_error(row_noise: _Amount, rows: float | Ints, other_rows: float | I
 
     Without `other_rows`, it is the standard error of the first mean alone.
     """
-    return cast(_Amount, row_noise * np.sqrt(1 / rows + 1 / other_rows))
+    scale: Any = np.sqrt(1 / rows + 1 / other_rows)  # It is an array only where the noise is one too.
+    error: _Amount = row_noise * scale
+    return error
 
 
 def z_score(difference: _Amount, error: _Amount, level: float) -> _Amount:
