@@ -1,4 +1,4 @@
-"""Drives the app with Textual's pilot, and reads the screen that Textual composes."""
+"""A driver that runs the app with Textual's pilot, and reads the screen that Textual composes."""
 
 import asyncio
 import time
@@ -11,17 +11,23 @@ from grpotop.tui.choices import Choices
 from grpotop.widgets.theme.palette import Depth
 from tests.support import live_monitor
 
+LONGEST_WAIT_SECONDS = 20
+
 
 class Driver:
+    """A user of the running app, who presses keys and looks at the screen."""
+
     def __init__(self, pilot):
-        self.pilot, self.app, self.dashboard = pilot, pilot.app, pilot.app.dashboard
+        self.pilot = pilot
+        self.app = pilot.app
+        self.dashboard = pilot.app.dashboard
 
     @property
     def screen(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     async def press(self, keys):
-        """Keys are named as Textual names them, with spaces between. They are paced as in a terminal."""
+        """Press keys as a terminal paces them, and return the screen. Give Textual's names, with spaces."""
         for key in keys.split():
             self.app.post_message(Key(key, None))
             await self.app.finish_key()
@@ -30,15 +36,22 @@ class Driver:
         return self.screen
 
     async def until(self, condition):
-        deadline = time.monotonic() + 20
-        while not (condition in self.screen if isinstance(condition, str) else condition()):
+        """Wait until a text is on screen or a function returns true, and return the screen."""
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        while not self._holds(condition):
             assert time.monotonic() < deadline, f"never saw {condition!r} on:\n{self.screen}"
             await asyncio.sleep(0.02)
         return self.screen
 
+    def _holds(self, condition):
+        if isinstance(condition, str):
+            return condition in self.screen
+        return condition()
+
 
 @asynccontextmanager
 async def driving(*paths, size=(160, 45), **options):
+    """Run the app on live paths, and yield its driver."""
     with closing(live_monitor(*paths)) as monitor:
         app = Grpotop(monitor, Choices(), Depth.TRUE_COLOUR, **options)
         async with app.run_test(size=size, notifications=True) as pilot:

@@ -1,1 +1,1 @@
-"""The app: keys change a `Choices`, and the views draw those and the latest snapshot."""
+"""The app. Keys change the user's `Choices`, and the views draw those and the latest snapshot."""

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.filter import LineFilter, NoColor
 from textual.message import Message
 
-from grpotop.analysis.events import EventKind, EventTracker
+from grpotop.analysis.events import EventKind, EventTracker, RunEvent
 from grpotop.config import THEMES
 from grpotop.formatting import printable
 from grpotop.model.run import Severity
@@ -27,12 +27,19 @@ from grpotop.widgets.textual_internals import PacedApp
 from grpotop.widgets.theme.ascii import AsciiFilter
 from grpotop.widgets.theme.palette import Depth, Palette, palette_for, theme_for
 
+# A death is held back until its cause shows, so it may become news without a new snapshot.
+_NEWS_POLL_SECONDS = 1
+# Our own choice. It is long enough to turn to the terminal after the bell.
+_BAD_NEWS_SECONDS = 20
+
 
 class SnapshotPublished(Message):
-    """It carries nothing: the app takes the newest snapshot, so a backlog cannot form."""
+    """The monitor has a new snapshot. The app always takes the newest, so a backlog cannot form."""
 
 
 class Grpotop(PacedApp, inherit_bindings=False):
+    """The app, which passes the monitor's snapshots to the dashboard and announces bad news."""
+
     CSS_PATH = Path(__file__).with_name("app.tcss")
     COMMANDS = {CommandProvider}
     ALLOW_SELECT = False
@@ -57,26 +64,29 @@ class Grpotop(PacedApp, inherit_bindings=False):
         ascii_only: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """A `first_view` that is asked for opens without the sidebar."""
+        """Make the app. A `first_view` that is asked for opens without the sidebar."""
         self._line_filters: list[LineFilter] = []
         if depth is Depth.NONE:
             self._line_filters.append(NoColor())
         if ascii_only:
             self._line_filters.append(AsciiFilter())
         super().__init__()
-        self.monitor, self._depth, self._ascii_only = monitor, depth, ascii_only
+        self.monitor = monitor
         self.dashboard = Dashboard(monitor, choices, first_view, clock)
-        self._events = EventTracker(time.time())
+        self._colour_depth = depth
+        self._ascii_only = ascii_only
+        self._event_tracker = EventTracker(time.time())
         for name in THEMES:
             self.register_theme(theme_for(name, depth))
         self.theme = theme
 
     @property
     def palette(self) -> Palette:
-        return palette_for(self.theme, self._depth, self._ascii_only)
+        return palette_for(self.theme, self._colour_depth, self._ascii_only)
 
     @classmethod
     def help_sections(cls) -> dict[str, list[HelpRow]]:
+        """Return every key of the app, by the section of the help that lists it."""
         return help_sections([MetricPicker, RunList, Dashboard, *VIEWS, cls])
 
     def get_default_screen(self) -> Dashboard:
@@ -86,37 +96,39 @@ class Grpotop(PacedApp, inherit_bindings=False):
         return self._line_filters
 
     def on_mount(self) -> None:
-        self._events.events(self.monitor.snapshot, time.time())
-        self.set_interval(1, self._tell_news)  # For a death that was held back until its cause showed.
+        # What had happened before the app opened is not news.
+        self._event_tracker.events(self.monitor.snapshot, time.time())
+        self.set_interval(_NEWS_POLL_SECONDS, self._announce_bad_news)
         self.app_resume_signal.subscribe(self, lambda _: self.action_redraw())
 
     def watch_files(self) -> None:
+        """Start the monitor, and show each snapshot that it publishes."""
         self.monitor.start(lambda: self.post_message(SnapshotPublished()))
 
     async def finish_key(self) -> None:
-        """Wait until the key that was last sent, and all the messages that it caused, have been handled."""
+        """Wait until a key has taken effect. The monitor is paused meanwhile, so that the answer is quick."""
         self.monitor.pause()
         self.dashboard.keep_selection()
         await super().finish_key()
         self.call_after_refresh(self.monitor.resume)
 
     def on_snapshot_published(self) -> None:
-        before, snapshot = self.dashboard.snapshot, self.monitor.snapshot
+        had_errors = bool(self.dashboard.snapshot.errors)
+        snapshot = self.monitor.snapshot
         self.dashboard.take_snapshot(snapshot)
-        if snapshot.errors and not before.errors:
+        if snapshot.errors and not had_errors:
             self.bell()
-        self._tell_news()
+        self._announce_bad_news()
 
-    def _tell_news(self) -> None:
-        news = [
-            f"{event.run.name}: {event.message}"
-            for event in self._events.events(self.dashboard.snapshot, time.time())
-            if event.kind in (EventKind.DIED, EventKind.STALLED) or event.severity is Severity.CRITICAL
-        ]
-        if news:
+    def _announce_bad_news(self) -> None:
+        """Ring the bell once, and show a toast for each new death, stall and critical finding."""
+        events = self._event_tracker.events(self.dashboard.snapshot, time.time())
+        bad_news = [event for event in events if _is_bad_news(event)]
+        if bad_news:
             self.bell()
-        for text in news:
-            self.notify(printable(text), severity="error", timeout=20, markup=False)
+        for event in bad_news:
+            text = printable(f"{event.run.name}: {event.message}")
+            self.notify(text, severity="error", timeout=_BAD_NEWS_SECONDS, markup=False)
 
     def action_next_theme(self) -> None:
         self.theme = THEMES[(THEMES.index(self.theme) + 1) % len(THEMES)]
@@ -127,3 +139,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
 
     async def action_help(self) -> None:
         await self.push_screen(HelpScreen(self.help_sections()))
+
+
+def _is_bad_news(event: RunEvent) -> bool:
+    return event.kind in (EventKind.DIED, EventKind.STALLED) or event.severity is Severity.CRITICAL

@@ -54,7 +54,14 @@ def add_app_flags(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     # Start-up, imports included, makes no garbage worth looking for. The app turns collection back on.
+    was_collecting = gc.isenabled()
     gc.disable()
-    from grpotop.tui.launch import launch
+    try:
+        from grpotop.tui.launch import launch
 
-    return launch(options)
+        return launch(options)
+    finally:
+        if was_collecting:
+            gc.enable()
+        else:
+            gc.disable()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 from rich.segment import Segment
 from textual.events import Click
@@ -15,101 +15,137 @@ from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line, span, spread, width_of
 
 _ALWAYS_HINTED = ("help", "quit")
-# Ever shorter: the letters of the other views' titles, and whether the pages are named.
-_FORMS = ((None, True), (9, True), (4, True), (3, True), (4, False), (3, False), (0, True), (0, False))
 
 
-class _Tab(NamedTuple):
+@dataclass(frozen=True)
+class _TabsForm:
+    """How much the line of tabs spells out."""
+
+    title_letters: int | None
+    """How many letters the titles of the closed views get. None gives them in full, with spaces."""
+    names_pages: bool
+
+
+_FORMS_BY_LENGTH = (
+    _TabsForm(title_letters=None, names_pages=True),
+    _TabsForm(title_letters=9, names_pages=True),
+    _TabsForm(title_letters=4, names_pages=True),
+    _TabsForm(title_letters=3, names_pages=True),
+    _TabsForm(title_letters=4, names_pages=False),
+    _TabsForm(title_letters=3, names_pages=False),
+    _TabsForm(title_letters=0, names_pages=True),
+    _TabsForm(title_letters=0, names_pages=False),
+)
+
+
+@dataclass(frozen=True)
+class _Tab:
+    """A stretch of the line, and the page that a click on it opens."""
+
     page: type[View]
     line: Line
 
 
 class ViewTabs(Canvas):
-    """The views, and at the right the pages of the open one."""
+    """A tab for each view, and at the right the pages of the open one."""
 
     @dataclass
     class Clicked(Message):
+        """The user has clicked on the tab of a view or a page."""
+
         page: type[View]
 
-    _tabs: Sequence[_Tab] = ()
+    def __init__(self) -> None:
+        super().__init__()
+        self._tabs: list[_Tab] = []
 
     def show_current(self, current: type[View]) -> None:
-        def draw(width: int) -> Line:
-            for letters, with_pages in _FORMS:
-                views, pages = self._view_tabs(current, letters), self._page_tabs(current, in_full=with_pages)
-                if (room := width - sum(width_of(tab.line) for tab in (*views, *pages))) >= 0:
-                    break
-            gap = Segment(" " * room, self.palette.plain)
-            self._tabs = [*views, _Tab(current, [gap]), *pages]
-            return [segment for tab in self._tabs for segment in tab.line]
-
-        self.paint_line(draw)
+        self.paint_line(partial(self._draw, current))
 
     def on_click(self, event: Click) -> None:
-        edge = 0
+        right_edge = 0
         for tab in self._tabs:
-            edge += width_of(tab.line)
-            if event.x < edge:
+            right_edge += width_of(tab.line)
+            if event.x < right_edge:
                 self.post_message(self.Clicked(tab.page))
                 return
 
-    def _view_tabs(self, current: type[View], letters: int | None) -> list[_Tab]:
-        palette, tabs = self.palette, []
-        for view in first_pages():
-            if view.KEY == current.KEY:
-                lit = palette.ink(palette.accent, bold=True, reverse=True)
-                tabs.append(_Tab(current, [Segment(f" {view.KEY} {view.TAB} ", lit)]))
-            else:
-                title = f" {view.TAB} " if letters is None else view.TAB[:letters]
-                key = Segment(f" {view.KEY}", palette.ink(palette.accent))
-                tabs.append(_Tab(view, [key, Segment(title, palette.quiet)]))
-        return tabs
+    def _draw(self, current: type[View], width: int) -> Line:
+        """Draw the tabs in the longest form that fits."""
+        for form in _FORMS_BY_LENGTH:
+            view_tabs = [self._view_tab(view, current, form) for view in first_pages()]
+            page_tabs = self._page_tabs(current, form)
+            spare_cells = width - sum(width_of(tab.line) for tab in view_tabs + page_tabs)
+            if spare_cells >= 0:
+                break
+        gap = _Tab(current, [Segment(" " * spare_cells, self.palette.plain)])
+        self._tabs = [*view_tabs, gap, *page_tabs]
+        line = []
+        for tab in self._tabs:
+            line += tab.line
+        return line
 
-    def _page_tabs(self, current: type[View], *, in_full: bool) -> list[_Tab]:
-        pages, palette = pages_of(current.KEY), self.palette
+    def _view_tab(self, view: type[View], current: type[View], form: _TabsForm) -> _Tab:
+        palette = self.palette
+        if view.KEY == current.KEY:
+            style = palette.ink(palette.accent, bold=True, reverse=True)
+            return _Tab(current, [Segment(f" {view.KEY} {view.TAB} ", style)])
+        title = f" {view.TAB} " if form.title_letters is None else view.TAB[: form.title_letters]
+        return _Tab(
+            view, [Segment(f" {view.KEY}", palette.ink(palette.accent)), Segment(title, palette.quiet)]
+        )
+
+    def _page_tabs(self, current: type[View], form: _TabsForm) -> list[_Tab]:
+        palette = self.palette
+        pages = pages_of(current.KEY)
         if len(pages) == 1:
             return []
-        if not in_full:
-            return [
-                _Tab(
-                    next_page(current),
-                    [Segment(f" {pages.index(current) + 1}/{len(pages)}", palette.heading)],
-                )
-            ]
-        return [
-            _Tab(page, [Segment(f"▸{page.PAGE} ", palette.heading)])
-            if page is current
-            else _Tab(page, [Segment(f" {page.PAGE} ", palette.quiet)])
-            for page in pages
-        ]
+        if not form.names_pages:
+            position = Segment(f" {pages.index(current) + 1}/{len(pages)}", palette.heading)
+            return [_Tab(next_page(current), [position])]
+        tabs = []
+        for page in pages:
+            if page is current:
+                tabs.append(_Tab(page, [Segment(f"▸{page.PAGE} ", palette.heading)]))
+            else:
+                tabs.append(_Tab(page, [Segment(f" {page.PAGE} ", palette.quiet)]))
+        return tabs
 
 
 class KeyHints(Canvas):
-    """The keys that work now, nearest to the focus first, and at the right what is out of the ordinary."""
+    """The footer: the keys that work now, nearest to the focus first, and at the right any unusual modes."""
 
     def show_hints(self, view: type[View] | None = None, modes: Sequence[str] = ()) -> None:
         palette = self.palette
-        right = [span(f" {', '.join(modes)} ", palette.ink(palette.warning))] if modes else []
-        turn = {next_page(view).PAGE: view.KEY} if view and next_page(view) is not view else {}
-        hints = {
-            word: [Segment(f" {label}", palette.heading), Segment(f" {word} ", palette.quiet)]
-            for word, label in {**turn, **self._labels()}.items()
-        }
-        closing = [segment for word in _ALWAYS_HINTED for segment in hints.pop(word, [])]
+        keys_by_word = {}
+        if view and next_page(view) is not view:  # The view's own key turns to its next page.
+            keys_by_word[next_page(view).PAGE] = view.KEY
+        keys_by_word.update(self._active_keys_by_word())
+
+        hints = {}
+        for word, keys in keys_by_word.items():
+            hints[word] = [Segment(f" {keys}", palette.heading), Segment(f" {word} ", palette.quiet)]
+        closing_hints = []
+        for word in _ALWAYS_HINTED:
+            closing_hints += hints.pop(word, [])
+        mode_note = [span(f" {', '.join(modes)} ", palette.ink(palette.warning))] if modes else []
 
         def draw(width: int) -> Line:
+            room = width - width_of(closing_hints) - width_of(mode_note)
             line: Line = []
             for hint in hints.values():
-                if width_of([*line, *hint, *closing, *right]) <= width:
+                if width_of(line + hint) <= room:
                     line += hint
-            return spread([*line, *closing], right, width, palette.plain)
+            return spread(line + closing_hints, mode_note, width, palette.plain)
 
         self.paint_line(draw)
 
-    def _labels(self) -> dict[str, str]:
-        """For each word, the first key of each of its actions."""
-        keys: dict[str, dict[str, str]] = {}
+    def _active_keys_by_word(self) -> dict[str, str]:
+        """Return the keys for each word of the footer. An action that has several keys shows its first."""
+        labels_by_word: dict[str, dict[str, str]] = {}
         for key, active in self.screen.active_bindings.items():
-            if active.binding.show:
-                keys.setdefault(active.binding.description, {}).setdefault(active.binding.action, key)
-        return {word: "".join(map(key_label, by_action.values())) for word, by_action in keys.items()}
+            binding = active.binding
+            if binding.show:
+                labels_by_action = labels_by_word.setdefault(binding.description, {})
+                labels_by_action.setdefault(binding.action, key_label(key))
+        return {word: "".join(labels.values()) for word, labels in labels_by_word.items()}

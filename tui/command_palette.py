@@ -1,9 +1,12 @@
 """What `ctrl+p` finds: views, runs, metrics and actions."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, cast
+from itertools import islice
+from typing import cast
 
+from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
@@ -13,10 +16,15 @@ from grpotop.tui.key_table import key_label
 from grpotop.tui.views import VIEWS
 from grpotop.widgets.key_groups import MOVE
 
+# Our own choice. Each hit takes time to lay out, and nobody scrolls further than this.
 _MOST_HITS = 200
+_KIND_CELLS = 8
 
 
-class _Command(NamedTuple):
+@dataclass(frozen=True)
+class _PaletteEntry:
+    """One thing that the command palette can open or do."""
+
     kind: str
     name: str
     run: Callable[[], object]
@@ -24,40 +32,55 @@ class _Command(NamedTuple):
 
     @property
     def display(self) -> Content:
-        """Names come from logs, so they are never read as markup."""
+        """Return the entry's line. Names come from logs, so they are never read as markup."""
+        kind = self.kind.ljust(_KIND_CELLS)
         key = f"  {key_label(self.key)}" if self.key else ""
-        return Content.assemble((f"{self.kind:8}", "not bold dim"), printable(self.name), (key, "$primary"))
+        return Content.assemble((kind, "not bold dim"), printable(self.name), (key, "$primary"))
 
 
 class CommandProvider(Provider):
+    """The source of the command palette's entries."""
+
     async def discover(self) -> Hits:
-        for command in list(self._commands())[:_MOST_HITS]:
-            yield DiscoveryHit(command.display, command.run, command.name)
+        """Yield the entries that are listed before anything is typed."""
+        for entry in list(islice(self._entries(), _MOST_HITS)):
+            yield DiscoveryHit(entry.display, entry.run, entry.name)
 
     async def search(self, query: str) -> Hits:
+        """Yield the entries that match best. Of those that match equally well, the shortest comes first."""
         matcher = self.matcher(query)
-        scored = [(matcher.match(f"{one.kind} {one.name}"), one) for one in self._commands()]
-        scored.sort(key=lambda pair: (-pair[0], len(pair[1].name)))
-        for score, command in scored[:_MOST_HITS]:
-            if score:
-                yield Hit(score, command.display, command.run, command.name)
+        shortest_first = sorted(self._entries(), key=lambda entry: len(entry.name))
+        scores = {entry: matcher.match(f"{entry.kind} {entry.name}") for entry in shortest_first}
+        matches = [entry for entry in shortest_first if scores[entry]]
+        matches.sort(key=lambda entry: -scores[entry])
+        for entry in matches[:_MOST_HITS]:
+            yield Hit(scores[entry], entry.display, entry.run, entry.name)
 
-    def _commands(self) -> Iterator[_Command]:
+    def _entries(self) -> Iterator[_PaletteEntry]:
         dashboard = cast(Dashboard, self.screen)
         data = dashboard.data
         if data.snapshot.runs:
             for view in VIEWS:
-                yield _Command("view", view.PAGE, partial(dashboard.open_view, view), view.KEY)
-        yield from self._actions(dashboard)
+                yield _PaletteEntry("view", view.PAGE, partial(dashboard.open_view, view), view.KEY)
+        yield from self._action_entries(dashboard)
         for run in data.snapshot.runs:
-            yield _Command("run", run.name, partial(dashboard.select_run, run.key))
+            yield _PaletteEntry("run", run.name, partial(dashboard.select_run, run.key))
         for metric in data.run.metrics:
-            yield _Command("metric", metric, partial(dashboard.select_metric, metric))
+            yield _PaletteEntry("metric", metric, partial(dashboard.select_metric, metric))
 
-    def _actions(self, dashboard: Dashboard) -> Iterator[_Command]:
-        seen = set()
-        for key, (node, binding, _, text) in dashboard.active_bindings.items():
-            only_moves = binding.group == MOVE and "(" in binding.action
-            if text and text not in seen and not only_moves and binding.action != "command_palette":
-                seen.add(text)
-                yield _Command("action", text, partial(self.app.run_action, binding.action, node), key)
+    def _action_entries(self, dashboard: Dashboard) -> Iterator[_PaletteEntry]:
+        """Yield one entry for each line of the help whose keys work now."""
+        listed_texts = set()
+        for key, active in dashboard.active_bindings.items():
+            text = active.tooltip
+            if text and text not in listed_texts and _is_worth_listing(active.binding):
+                listed_texts.add(text)
+                run_action = partial(self.app.run_action, active.binding.action, active.node)
+                yield _PaletteEntry("action", text, run_action, key)
+
+
+def _is_worth_listing(binding: Binding) -> bool:
+    """Tell whether a binding does more than move in some direction, or open this very palette."""
+    takes_arguments = "(" in binding.action
+    only_moves = binding.group == MOVE and takes_arguments
+    return not only_moves and binding.action != "command_palette"

@@ -1,6 +1,8 @@
 """The help screen, built from the bindings."""
 
+from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 
 from rich.segment import Segment
 from textual.app import ComposeResult
@@ -10,24 +12,30 @@ from textual.screen import ModalScreen
 from grpotop.tui.bars import KeyHints
 from grpotop.tui.key_table import HelpRow
 from grpotop.tui.views import first_pages, pages_of
-from grpotop.widgets.cells import Line, fitted, side_by_side
+from grpotop.widgets.cells import Line, fitted, side_by_side, with_height
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
-from grpotop.widgets.theme.glyphs import SEVERITY, STATE
+from grpotop.widgets.theme.glyphs import NO_VALUE, SEVERITY, STATE
 from grpotop.widgets.theme.palette import Palette
 
-_LABEL_CELLS, _COLUMN_CELLS = 17, 68
+# These fit the longest label and the longest line, and make the two columns about equally tall.
+_LABEL_CELLS = 17
+_COLUMN_CELLS = 68
+_SECTIONS_IN_LEFT_COLUMN = 4
+
 _SYMBOLS = {
     "shading": "the raw minimum to maximum; the line is smoothed",
     "× ▲ ▼": "in a chart: not finite; above, below the scale",
     "↻ ┴": "on an axis: a restart; a checkpoint",
     " ".join(SEVERITY.values()): "a finding: note, warning, critical",
     "↑ ↓": "in a title: a change beyond the noise",
-    "–": "not logged at the cursor's step",
+    NO_VALUE: "not logged at the cursor's step",
     " ".join(STATE.values()): ", ".join(state.value for state in STATE),
 }
 
 
 class HelpScreen(ModalScreen[None], inherit_bindings=False):
+    """A list of the keys, the views and the symbols, which lies over the dashboard."""
+
     BINDINGS = [
         Binding("escape,question_mark", "dismiss", "back"),
         Binding("t", "app.next_theme"),
@@ -35,14 +43,11 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
         *(Binding(view.KEY, f"leave_for('{view.KEY}')") for view in first_pages()),
     ]
 
-    def __init__(self, sections: dict[str, list[HelpRow]]) -> None:
+    def __init__(self, key_sections: dict[str, list[HelpRow]]) -> None:
         super().__init__()
-        self._sections = {title: [(row.label, row.text) for row in rows] for title, rows in sections.items()}
-        self._sections["Views"] = [
-            (view.KEY, ", ".join(page.PAGE for page in pages_of(view.KEY))) for view in first_pages()
-        ]
-        self._sections["Symbols"] = list(_SYMBOLS.items())
-        self._text, self._hints = TextPane(), KeyHints()
+        self._key_sections = key_sections
+        self._text = TextPane()
+        self._hints = KeyHints()
 
     def compose(self) -> ComposeResult:
         yield self._text
@@ -53,25 +58,42 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
         self.watch(self.app, "theme", self._draw)
 
     async def action_leave_for(self, key: str) -> None:
+        """Close the help, and pass the key of a view on to the dashboard."""
         await self.dismiss()
         self.app.simulate_key(key)
 
     def _draw(self) -> None:
-        self._text.show_text(TextContent("Keys", partial(self._lines, self._text.palette)))
+        palette = self._text.palette
+        sections = []
+        for title, rows in self._key_sections.items():
+            sections.append(_section_lines(title, [(row.label, row.text) for row in rows], palette))
+        views = [(view.KEY, _page_names(view.KEY)) for view in first_pages()]
+        sections.append(_section_lines("Views", views, palette))
+        sections.append(_section_lines("Symbols", _SYMBOLS.items(), palette))
+        self._text.show_text(TextContent("Keys", partial(_in_columns, sections, palette)))
         self._hints.show_hints()
 
-    def _lines(self, palette: Palette, width: int) -> list[Line]:
-        left: list[Line] = []
-        right: list[Line] = []
-        for index, (title, rows) in enumerate(self._sections.items()):
-            column = left if index < 4 else right
-            column.append([Segment(title, palette.strong)])
-            for label, text in rows:
-                key = Segment(f" {label:{_LABEL_CELLS}}", palette.ink(palette.accent))
-                column.append([key, Segment(text, palette.plain)])
-            column.append([])
-        if width < 2 * _COLUMN_CELLS:
-            return left + right
-        height = max(len(left), len(right))
-        left, right = (column + [[]] * (height - len(column)) for column in (left, right))
-        return side_by_side([[fitted(line, _COLUMN_CELLS, palette.plain) for line in left], right])
+
+def _page_names(key: str) -> str:
+    return ", ".join(page.PAGE for page in pages_of(key))
+
+
+def _section_lines(title: str, labels_and_texts: Iterable[tuple[str, str]], palette: Palette) -> list[Line]:
+    """Draw a section's title, its rows, and a blank line."""
+    lines = [[Segment(title, palette.strong)]]
+    for label, text in labels_and_texts:
+        lines.append(
+            [Segment(f" {label:{_LABEL_CELLS}}", palette.ink(palette.accent)), Segment(text, palette.plain)]
+        )
+    return [*lines, []]
+
+
+def _in_columns(sections: list[list[Line]], palette: Palette, width: int) -> list[Line]:
+    """Set the sections in two columns, or in one if the terminal is too narrow for that."""
+    left = list(chain.from_iterable(sections[:_SECTIONS_IN_LEFT_COLUMN]))
+    right = list(chain.from_iterable(sections[_SECTIONS_IN_LEFT_COLUMN:]))
+    if width < 2 * _COLUMN_CELLS:
+        return left + right
+    height = max(len(left), len(right))
+    left = [fitted(line, _COLUMN_CELLS, palette.plain) for line in with_height(left, height)]
+    return side_by_side([left, with_height(right, height)])

@@ -23,42 +23,58 @@ _KEY_NAMES = {
     "enter": "Enter",
     "tab": "Tab",
 }
+# More digits than this are written as a range, such as `1-9`.
+_MOST_LISTED_DIGITS = 3
 
 
 @dataclass
 class HelpRow:
+    """One line of the help, and the bindings that it describes."""
+
     text: str
     bindings: list[Binding] = field(default_factory=list)
 
     @property
     def label(self) -> str:
-        """Each binding's first key, and then the others."""
-        columns = zip_longest(*(binding.key.split(",") for binding in self.bindings))
-        keys = list(dict.fromkeys(key for column in columns for key in column if key))
-        if len(keys) > 3 and all(map(str.isdigit, keys)):
+        """Write the first key of each binding and then their other keys, as in `↑ ↓ k j`."""
+        keys_by_binding = [binding.key.split(",") for binding in self.bindings]
+        keys: list[str] = []
+        for keys_of_same_rank in zip_longest(*keys_by_binding):
+            keys += filter(None, keys_of_same_rank)
+        keys = list(dict.fromkeys(keys))
+        if len(keys) > _MOST_LISTED_DIGITS and all(key.isdigit() for key in keys):
             return f"{keys[0]}-{keys[-1]}"
         return " ".join(map(key_label, keys))
 
 
 def key_label(key: str) -> str:
-    *modifiers, last = key.split("+")
-    name = _KEY_NAMES.get(last) or format_key(last)
+    """Write Textual's name of a key as a user would, such as `Ctrl+P` for `ctrl+p`."""
+    *modifiers, base_key = key.split("+")
+    name = _KEY_NAMES.get(base_key, format_key(base_key))
     if modifiers and len(name) == 1:
         name = name.upper()
     return "+".join([*map(str.capitalize, modifiers), name])
 
 
-def bindings_of(widget_class: type[DOMNode]) -> list[Binding]:
-    """Its own, and those that it inherits from our other classes."""
-    ours = (base for base in reversed(widget_class.__mro__) if not base.__module__.startswith("textual."))
-    return [binding for base in ours for binding in vars(base).get("BINDINGS", ())]
+def bindings_of(*widget_classes: type[DOMNode]) -> list[Binding]:
+    """Return the bindings that classes declare or inherit, apart from those of Textual's own classes."""
+    bindings = []
+    for widget_class in widget_classes:
+        for base in reversed(widget_class.__mro__):
+            if not base.__module__.startswith("textual."):
+                bindings += vars(base).get("BINDINGS", ())
+    return bindings
 
 
 def help_sections(classes: Iterable[type[DOMNode]]) -> dict[str, list[HelpRow]]:
+    """Sort the bindings of these classes into the sections and the lines of the help."""
     sections: dict[str, dict[str, HelpRow]] = {group.description: {} for group in GROUPS}
     text = ""
-    for binding in (binding for widget_class in classes for binding in bindings_of(widget_class)):
-        if binding.group:
-            text = binding.tooltip or text
-            sections[binding.group.description].setdefault(text, HelpRow(text)).bindings.append(binding)
-    return {title: list(rows.values()) for title, rows in sections.items()}
+    for binding in bindings_of(*classes):
+        if not binding.group:
+            continue
+        if binding.tooltip:
+            text = binding.tooltip
+        rows_by_text = sections[binding.group.description]
+        rows_by_text.setdefault(text, HelpRow(text)).bindings.append(binding)
+    return {title: list(rows_by_text.values()) for title, rows_by_text in sections.items()}

@@ -1,13 +1,18 @@
-"""From the command line to a running app, or to one printed frame."""
+"""The way from the command line to a running app, or to one printed frame.
 
-import argparse
+Textual takes long to load, so it is imported only once the paths are known to be good.
+"""
+
+from __future__ import annotations
+
 import gc
-import os
 import sys
+from argparse import Namespace
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from grpotop.commands.loading import require_no_errors, require_runs
 from grpotop.config import THEMES, Config, load_config, poll_seconds
@@ -15,30 +20,24 @@ from grpotop.errors import UsageError
 from grpotop.monitor import Monitor
 from grpotop.preferences import load_preferences
 from grpotop.tui.choices import Choices
-from grpotop.tui.hangup import exit_on_hang_up
+from grpotop.tui.process_state import exiting_on_hang_up, hiding_size_variables, restoring_signal_handlers
+
+if TYPE_CHECKING:
+    from grpotop.tui.app import Grpotop
 
 
-def launch(options: argparse.Namespace) -> int:
-    config = _configured(options)
+def launch(options: Namespace) -> int:
+    """Open the app, or draw one frame of it, and return the exit code."""
+    config = _config_with_flags(options)
     if options.svg and not options.svg.lower().endswith(".svg"):  # A slip of the hand must not cost a log.
         raise UsageError(f"--svg takes a file name that ends in .svg, and {options.svg} does not")
-    once = options.once or bool(options.svg) or not (sys.stdout.isatty() and sys.stdin.isatty())
-    with ExitStack() as stack:
-        monitor = _open_monitor(options, config, stack, live=not once)
-        if once:
-            gc.enable()
-            monitor.load()
-            require_runs(monitor)
-        else:
-            exit_on_hang_up(monitor, stack.close)
-            monitor.load_first_frame()
-            monitor.require_logs()
-        code = _run(monitor, options, config, once=once)
-    require_no_errors(monitor)
-    return code
+    is_in_terminal = sys.stdout.isatty() and sys.stdin.isatty()
+    if options.once or options.svg or not is_in_terminal:
+        return _draw_one_frame(options, config)
+    return _run_in_terminal(options, config)
 
 
-def _configured(options: argparse.Namespace) -> Config:
+def _config_with_flags(options: Namespace) -> Config:
     config = load_config()
     if options.poll_seconds is None:
         return config
@@ -48,43 +47,83 @@ def _configured(options: argparse.Namespace) -> Config:
         raise UsageError(f"--poll-seconds {error}") from None
 
 
-def _open_monitor(options: argparse.Namespace, config: Config, stack: ExitStack, *, live: bool) -> Monitor:
+def _draw_one_frame(options: Namespace, config: Config) -> int:
+    with ExitStack() as resources:
+        monitor = _open_monitor(options, config, resources, live=False)
+        gc.enable()  # Reading every log to its end does make garbage.
+        monitor.load()
+        require_runs(monitor)
+
+        from grpotop.tui import terminal
+
+        app = _make_app(monitor, options, config)
+        exit_code = terminal.save_frame(app, Path(options.svg)) if options.svg else terminal.print_frame(app)
+    require_no_errors(monitor)
+    return exit_code
+
+
+def _run_in_terminal(options: Namespace, config: Config) -> int:
+    # The changes to the process are undone last, so that a signal cannot cut the closing of resources short.
+    with ExitStack() as process_changes, ExitStack() as resources:
+        monitor = _open_monitor(options, config, resources, live=True)
+        process_changes.enter_context(restoring_signal_handlers())
+        process_changes.enter_context(exiting_on_hang_up(monitor, resources.close))
+        process_changes.enter_context(hiding_size_variables())
+        monitor.load_first_frame()
+        monitor.require_logs()
+
+        from grpotop.tui import terminal
+
+        exit_code = terminal.run_app(_make_app(monitor, options, config), process_changes)
+    require_no_errors(monitor)
+    return exit_code
+
+
+def _open_monitor(options: Namespace, config: Config, resources: ExitStack, *, live: bool) -> Monitor:
+    """Open a monitor on the user's paths, or on a temporary copy of the demo's runs."""
     if options.command != "demo":
-        return stack.enter_context(closing(Monitor(options.paths, config, live=live)))
+        return resources.enter_context(closing(Monitor(options.paths, config, live=live)))
     from grpotop.demo import SECONDS_PER_STEP, Demo
 
-    demo = Demo(stack.enter_context(TemporaryDirectory(prefix="grpotop-demo-", ignore_cleanup_errors=True)))
-    monitor = stack.enter_context(closing(Monitor([str(demo.folder)], config, live=live)))
+    folder = resources.enter_context(TemporaryDirectory(prefix="grpotop-demo-", ignore_cleanup_errors=True))
+    demo = Demo(folder)
+    monitor = resources.enter_context(closing(Monitor([str(demo.folder)], config, live=live)))
     if live:
         monitor.repeat("demo", SECONDS_PER_STEP, demo.log_a_step)
     return monitor
 
 
-def _run(monitor: Monitor, options: argparse.Namespace, config: Config, *, once: bool) -> int:
-    # Textual loads only now that the paths are known to be good.
+def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
+    """Set the app up from the flags, what was remembered from last time, and the config, in that order."""
     from grpotop.tui import terminal
     from grpotop.tui.app import Grpotop
     from grpotop.tui.views import page_named
     from grpotop.tui.views.metric import MetricView
     from grpotop.widgets.theme.palette import Depth
 
-    if not once:
-        # Textual would believe these over the terminal, and ignore resizing.
-        for name in ("COLUMNS", "LINES"):
-            os.environ.pop(name, None)
-    remembered = load_preferences()
-    app = Grpotop(
-        monitor,
-        Choices(
-            smoothing=options.smoothing or config.smoothing, pins=remembered.pins, globs=tuple(options.metric)
-        ),
-        Depth.TRUE_COLOUR if options.svg else terminal.colour_depth(),
-        first_view=page_named(options.view) if options.view else MetricView if options.metric else None,
-        theme=next(
-            name for name in (options.theme, remembered.theme, config.theme, *THEMES) if name in THEMES
-        ),
-        ascii_only=options.ascii or not (options.svg or terminal.speaks_unicode()),
+    preferences = load_preferences()
+    choices = Choices(
+        smoothing=options.smoothing or config.smoothing, pins=preferences.pins, globs=tuple(options.metric)
     )
-    if options.svg:
-        return terminal.save_frame(app, Path(options.svg))
-    return terminal.print_frame(app) if once else terminal.run_app(app)
+    theme = _first_known_theme(options.theme, preferences.theme, config.theme)
+
+    first_view = None
+    if options.view:
+        first_view = page_named(options.view)
+    elif options.metric:
+        first_view = MetricView
+
+    if options.svg:  # A picture does not depend on what the terminal can show.
+        depth = Depth.TRUE_COLOUR
+        ascii_only = options.ascii
+    else:
+        depth = terminal.colour_depth()
+        ascii_only = options.ascii or not terminal.speaks_unicode()
+    return Grpotop(monitor, choices, depth, first_view=first_view, theme=theme, ascii_only=ascii_only)
+
+
+def _first_known_theme(*names: str | None) -> str:
+    for name in names:
+        if name in THEMES:
+            return name
+    return THEMES[0]

@@ -9,17 +9,21 @@ from textual.widgets import Input, Label
 
 from grpotop.widgets.panes.list_pane import ListPane
 
+_MOST_STEP_DIGITS = 15  # Any step of this length is still exact as a float.
+
 
 class Prompt(Horizontal):
+    """A question and a field for the answer. Textual calls a subclass's handlers as well as these."""
+
     BINDINGS = [Binding("escape", "cancel")]
 
     class Closed(Message):
-        pass
+        """The user has answered or cancelled, so the prompt can be removed."""
 
     def __init__(self, question: str, field: Input) -> None:
-        super().__init__(
-            Label(f" {question}: ", id="question"), field, Label("Enter accept  Esc cancel ", id="keys")
-        )
+        question_label = Label(f" {question}: ", id="question")
+        keys_label = Label("Enter accept  Esc cancel ", id="keys")
+        super().__init__(question_label, field, keys_label)
         self.field = field
         field.cursor_blink = False  # It would be redrawn twice a second, over any link.
 
@@ -31,8 +35,10 @@ class Prompt(Horizontal):
 
 
 class StepPrompt(Prompt):
+    """A prompt for the number of a step."""
+
     def __init__(self, go_to: Callable[[int], None]) -> None:
-        super().__init__("Go to step", Input(restrict="[0-9]*", max_length=15, compact=True))
+        super().__init__("Go to step", Input(restrict="[0-9]*", max_length=_MOST_STEP_DIGITS, compact=True))
         self._go_to = go_to
 
     def on_input_submitted(self) -> None:
@@ -41,6 +47,8 @@ class StepPrompt(Prompt):
 
 
 class SearchPrompt(Prompt):
+    """A prompt for text, which is searched for when the user presses Enter."""
+
     def __init__(self, search: Callable[[str], None], question: str = "Find") -> None:
         super().__init__(question, Input(compact=True))
         self._search = search
@@ -50,7 +58,7 @@ class SearchPrompt(Prompt):
 
 
 class FilterPrompt(Prompt):
-    """Filters a list as the user types."""
+    """A prompt that filters a list as the user types."""
 
     BINDINGS = [Binding("up", "move(-1)"), Binding("down", "move(1)")]
 

@@ -1,4 +1,4 @@
-"""The top lines: the selected run and its ending, any fault of ours, GPUs, other runs."""
+"""The top lines of the main screen."""
 
 from functools import partial
 
@@ -12,39 +12,62 @@ from grpotop.widgets.gpu_strip import gpu_strip
 from grpotop.widgets.header import ending_line, header
 from grpotop.widgets.run_list import run_strip
 
-_LEAST_HEIGHT_FOR_ENDING, _LEAST_HEIGHT_FOR_STRIPS = 8, 20
+# These are our own choices. A lower terminal needs the rows for its charts.
+_LEAST_HEIGHT_FOR_ENDING = 8
+_LEAST_HEIGHT_FOR_STRIPS = 20
 
 
 class StatusLines(VerticalGroup):
+    """A line each for the selected run, its ending, any fault of grpotop's, the GPUs and the other runs."""
+
     def __init__(self) -> None:
-        self._header, self._ending, self._errors, self._gpus, self._runs = lines = [
-            Canvas() for _ in range(5)
-        ]
-        super().__init__(*lines)
+        self._header = Canvas()
+        self._ending = Canvas()
+        self._errors = Canvas()
+        self._gpus = Canvas()
+        self._runs = Canvas()
+        super().__init__(self._header, self._ending, self._errors, self._gpus, self._runs)
 
     def show_status(self, data: ViewData, *, with_runs: bool) -> None:
-        snapshot, palette = data.snapshot, data.palette
+        """Show the header, and each other line that has something to say and room to say it."""
         is_tall = self.app.size.height >= _LEAST_HEIGHT_FOR_STRIPS
-        self._ending.display = bool(data.run.ending) and self.app.size.height >= _LEAST_HEIGHT_FOR_ENDING
-        self._errors.display = bool(snapshot.errors)
-        self._gpus.display = is_tall and bool(snapshot.gpus)
-        self._runs.display = is_tall and with_runs and len(snapshot.runs) > 1 and not data.full_screen
         self.show_header(data)
-        if data.run.ending and self._ending.display:
-            hint = f"{ConsoleView.KEY} shows it" if data.run.consoles else ""
-            self._ending.paint_line(partial(ending_line, data.run.ending, hint, palette))
-        if self._errors.display:
-            text = f" ‼ grpotop failed, so this may be wrong or old: {'; '.join(snapshot.errors)} "
-            self._errors.paint_line(lambda width: [span(text, palette.ink(palette.critical, reverse=True))])
-        if self._gpus.display:
-            self._gpus.paint_line(partial(gpu_strip, snapshot.gpus, data.run.pids, palette=palette))
-        if self._runs.display:
-            self._runs.paint_line(
-                partial(run_strip, data.listed_runs, data.run, data.choices.marked, palette)
-            )
+        self._show_ending(data)
+        self._show_errors(data)
+        self._show_gpus(data, has_room=is_tall)
+        self._show_runs(data, has_room=is_tall and with_runs and not data.full_screen)
 
     def show_header(self, data: ViewData) -> None:
         if data.snapshot.runs:
             self._header.paint_line(partial(header, data.run, data.now, palette=data.palette))
         else:
             self._header.paint_line(lambda width: [span(" grpotop", data.palette.heading)])
+
+    def _show_ending(self, data: ViewData) -> None:
+        ending = data.run.ending
+        if not ending or self.app.size.height < _LEAST_HEIGHT_FOR_ENDING:
+            self._ending.display = False
+            return
+        self._ending.display = True
+        hint = f"{ConsoleView.KEY} shows it" if data.run.consoles else ""
+        self._ending.paint_line(partial(ending_line, ending, hint, data.palette))
+
+    def _show_errors(self, data: ViewData) -> None:
+        errors = data.snapshot.errors
+        self._errors.display = bool(errors)
+        if errors:
+            text = f" ‼ grpotop failed, so this may be wrong or old: {'; '.join(errors)} "
+            style = data.palette.ink(data.palette.critical, reverse=True)
+            self._errors.paint_line(lambda width: [span(text, style)])
+
+    def _show_gpus(self, data: ViewData, *, has_room: bool) -> None:
+        self._gpus.display = has_room and bool(data.snapshot.gpus)
+        if self._gpus.display:
+            self._gpus.paint_line(partial(gpu_strip, data.snapshot.gpus, data.run.pids, palette=data.palette))
+
+    def _show_runs(self, data: ViewData, *, has_room: bool) -> None:
+        self._runs.display = has_room and len(data.snapshot.runs) > 1
+        if self._runs.display:
+            self._runs.paint_line(
+                partial(run_strip, data.listed_runs, data.run, data.choices.marked, data.palette)
+            )

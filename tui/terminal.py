@@ -1,14 +1,15 @@
-"""Runs the app in a terminal, or prints one frame of it."""
+"""The ways to run the app: in a terminal, or for one frame that is printed or saved."""
 
 import asyncio
 import gc
 import os
 import shutil
-import signal
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -17,92 +18,125 @@ from textual.pilot import Pilot
 from grpotop.errors import UsageError
 from grpotop.tui.app import Grpotop
 from grpotop.tui.bars import KeyHints
+from grpotop.tui.process_state import ENDING_SIGNALS, exit_code_for
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line
 from grpotop.widgets.patching import filtered
 from grpotop.widgets.theme.palette import Depth
 
-_DEPTHS = {"truecolor": Depth.TRUE_COLOUR, "256": Depth.COLOURS_256, "standard": Depth.COLOURS_16}
-_PIPED_SIZE = (160, 45)
-_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+_DEPTH_BY_COLOUR_SYSTEM: dict[str | None, Depth] = {
+    "truecolor": Depth.TRUE_COLOUR,
+    "256": Depth.COLOURS_256,
+    "standard": Depth.COLOURS_16,
+}
+# Our own choice, in columns and rows, for a frame that goes to a pipe or a file.
+_SIZE_WITHOUT_TERMINAL = (160, 45)
+_TEXTUAL_CRASH_CODE = 1
+_FAILURE_CODE = 2
+
+_Capture = TypeVar("_Capture")
 
 
 def colour_depth() -> Depth:
+    """Find out how many colours standard output can show."""
     console = Console()
-    return Depth.NONE if console.no_color else _DEPTHS.get(console.color_system or "", Depth.NONE)
+    if console.no_color:
+        return Depth.NONE
+    return _DEPTH_BY_COLOUR_SYSTEM.get(console.color_system, Depth.NONE)
 
 
 def speaks_unicode() -> bool:
-    """Python writes UTF-8 even under `LC_ALL=C`, so the encoding alone does not tell."""
-    return sys.stdout.encoding.lower().startswith("utf") and os.environ.get("LC_ALL") not in ("C", "POSIX")
+    """Tell whether the terminal can show Unicode."""
+    if os.environ.get("LC_ALL") in ("C", "POSIX"):  # Python writes UTF-8 even then.
+        return False
+    return sys.stdout.encoding.lower().startswith("utf")
 
 
-def run_app(app: Grpotop) -> int:
-    async def after_first_frame(pilot: Pilot[object]) -> None:
-        for number in _ENDING_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, partial(app.exit, return_code=128 + number))
-        app.call_after_refresh(settle_in)
+def run_app(app: Grpotop, process_changes: ExitStack) -> int:
+    """Run the app until it ends, and return the exit code. Closing `process_changes` undoes what it set."""
 
-    def settle_in() -> None:
+    async def on_start(pilot: Pilot[object]) -> None:
+        loop = asyncio.get_running_loop()
+        for number in ENDING_SIGNALS:
+            loop.add_signal_handler(number, partial(app.exit, return_code=exit_code_for(number)))
+            process_changes.callback(loop.remove_signal_handler, number)
+        app.call_after_refresh(after_first_frame)
+
+    def after_first_frame() -> None:
+        # What was loaded at launch lasts as long as the app, so the garbage collector need not look at it.
         gc.freeze()
+        process_changes.callback(gc.unfreeze)
         gc.enable()
         app.watch_files()
 
-    app.run(auto_pilot=after_first_frame)
+    app.run(auto_pilot=on_start)
     return _exit_code(app)
 
 
 def save_frame(app: Grpotop, path: Path) -> int:
-    def save() -> None:
-        pictures.append(app.export_screenshot(title="grpotop"))
-
-    pictures: list[str] = []
-    _draw_once(app, save)
-    try:
-        for svg in pictures:
+    """Save one frame as an SVG, and return the exit code."""
+    svg = _capture_one_frame(app, lambda app: app.dashboard.picture())
+    if svg is not None:
+        try:
             path.write_text(svg, "utf-8")
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+        except OSError as error:
+            raise UsageError(f"{path}: {error.strerror}") from None
     return _exit_code(app)
 
 
 def print_frame(app: Grpotop) -> int:
-    lines: list[Line] = []
-    _draw_once(app, lambda: lines.extend(_frame(app)))
+    """Print one frame, in colour if that goes to a terminal, and return the exit code."""
+    lines = _capture_one_frame(app, _screen_lines) or []
     console = Console()
     if console.is_terminal:
-        console.print(Segments(one for line in lines for one in (*line, Segment.line())), crop=False, end="")
+        segments = []
+        for line in lines:
+            segments += [*line, Segment.line()]
+        console.print(Segments(segments), crop=False, end="")
     else:
-        print("\n".join("".join(segment.text for segment in line).rstrip() for line in lines))
+        print("\n".join(map(_plain_text, lines)))
     return _exit_code(app)
 
 
-def _draw_once(app: Grpotop, capture: Callable[[], object]) -> None:
+def _plain_text(line: Line) -> str:
+    return "".join(segment.text for segment in line).rstrip()
+
+
+def _capture_one_frame(app: Grpotop, capture: Callable[[Grpotop], _Capture]) -> _Capture | None:
+    """Run the app unseen until it has drawn, and return what `capture` makes of it, or None on a crash."""
+    captured = None
+
     async def draw(pilot: Pilot[object]) -> None:
+        nonlocal captured
         await pilot.pause(0)
+        # The view has now asked for the samples that it wants, and no thread is running to read them.
         dashboard = app.dashboard
-        shown = [run.key for run in dashboard.data.shown_runs]
-        # With whatever the view has asked for.
-        dashboard.take_snapshot(app.monitor.load_samples(shown, dashboard.view.study_request(dashboard.data)))
+        shown_keys = [run.key for run in dashboard.data.shown_runs]
+        study_request = dashboard.view.study_request(dashboard.data)
+        dashboard.take_snapshot(app.monitor.load_samples(shown_keys, study_request))
+        # The dashboard draws in the first pause, and Textual lays out the result in the second.
         await pilot.pause(0)
         await pilot.pause(0)
-        capture()
+        captured = capture(app)
         app.exit()
 
-    columns, rows = shutil.get_terminal_size(_PIPED_SIZE)
+    columns, rows = shutil.get_terminal_size(_SIZE_WITHOUT_TERMINAL)
     app.run(headless=True, size=(columns, rows), auto_pilot=draw)
+    return captured
 
 
-def _frame(app: Grpotop) -> list[Line]:
-    """The screen without the footer, whose keys would do nothing."""
+def _screen_lines(app: Grpotop) -> list[Line]:
+    """Put the screen together from its canvases, without the footer, whose keys would do nothing."""
+    canvases = [canvas for canvas in app.dashboard.query(Canvas) if not isinstance(canvas, KeyHints)]
     rows: dict[int, Line] = {}
-    for canvas in sorted(app.dashboard.query(Canvas), key=lambda canvas: canvas.region.x):
-        if not isinstance(canvas, KeyHints):
-            for y, line in enumerate(canvas.lines(), canvas.region.y):
-                rows.setdefault(y, []).extend(filtered(canvas, line))
+    for canvas in sorted(canvases, key=lambda canvas: canvas.region.x):
+        for y, line in enumerate(canvas.lines(), canvas.region.y):
+            rows.setdefault(y, []).extend(filtered(canvas, line))
     return [rows[y] for y in sorted(rows)]
 
 
 def _exit_code(app: Grpotop) -> int:
-    """After a crash Textual has printed the traceback, and gives 1 or no code at all."""
-    return 2 if app.return_code in (None, 1) else app.return_code or 0
+    """Return the app's exit code. After a crash Textual has printed the traceback, and gives 1 or no code."""
+    if app.return_code is None or app.return_code == _TEXTUAL_CRASH_CODE:
+        return _FAILURE_CODE
+    return app.return_code

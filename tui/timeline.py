@@ -6,64 +6,101 @@ from grpotop.model.series import Ints
 from grpotop.tui.choices import Choices
 from grpotop.tui.view_data import ViewData
 
+# These are our own choices. Twenty fast moves cross the window, and each goes further than a slow one.
 _FAST_MOVES_ACROSS = 20
+_SHORTEST_FAST_MOVE = 2
 _NARROWEST_SPAN = 8
+# When the cursor leaves the window, a quarter of a window beyond it is brought into view.
+_PAN_DIVISOR = 4
 
 
 def parked(data: ViewData, step: int) -> Choices:
     """Put the cursor on `step`, and hold the window still, panning only to keep the cursor in sight."""
-    (first, last), options = data.extent, data.options
-    step, span = min(max(step, first), last), max(1, options.last_step - options.first_step)
-    end = options.last_step
-    if step > end:
-        end = min(last, step + span // 4)
-    elif step < options.first_step:
-        end = max(first, step - span // 4) + span
-    return replace(data.choices, cursor=step, span=span, window_end=end)
+    first_logged, last_logged = data.extent
+    window = data.options
+    step = min(max(step, first_logged), last_logged)
+    span = max(1, _steps_in_view(data))
+    window_end = window.last_step
+    if step > window.last_step:
+        window_end = min(last_logged, step + span // _PAN_DIVISOR)
+    elif step < window.first_step:
+        window_start = max(first_logged, step - span // _PAN_DIVISOR)
+        window_end = window_start + span
+    return replace(data.choices, cursor=step, span=span, window_end=window_end)
 
 
 def nearest(steps: Ints, step: int) -> int:
+    """Return the one of `steps` that is closest to `step`, or `step` itself if there are none."""
     index = int(steps.searchsorted(step))
-    return min(steps[max(0, index - 1) : index + 1].tolist(), key=lambda near: abs(near - step), default=step)
+    neighbours: list[int] = steps[max(0, index - 1) : index + 1].tolist()
+    return min(neighbours, key=lambda neighbour: abs(neighbour - step), default=step)
 
 
 def moved(data: ViewData, steps: Ints, direction: int, *, fast: bool) -> Choices:
-    """The cursor stops only at `steps`."""
-    options = data.options
+    """Move the cursor left or right. It stops only at `steps`, and starts from the last that is in view."""
     if not len(steps):
         return data.choices
-    here = min(int(steps[-1]), options.last_step) if data.choices.cursor is None else data.choices.cursor
-    stride = max(2, (options.last_step - options.first_step) // _FAST_MOVES_ACROSS) if fast else 1
-    target = here + direction * stride
-    index = steps.searchsorted(target) if direction > 0 else steps.searchsorted(target, "right") - 1
-    return parked(data, int(steps[min(max(0, int(index)), len(steps) - 1)]))
+    start = data.choices.cursor
+    if start is None:
+        start = min(int(steps[-1]), data.options.last_step)
+    distance = 1
+    if fast:
+        distance = max(_SHORTEST_FAST_MOVE, _steps_in_view(data) // _FAST_MOVES_ACROSS)
+
+    if direction > 0:
+        index = int(steps.searchsorted(start + distance))
+    else:
+        index = int(steps.searchsorted(start - distance, "right")) - 1
+    index = min(max(0, index), len(steps) - 1)
+    return parked(data, int(steps[index]))
 
 
 def zoomed(data: ViewData, factor: float) -> Choices:
-    choices, (first, last), options = data.choices, data.extent, data.options
-    span = max(_NARROWEST_SPAN, round((options.last_step - options.first_step) * factor))
-    if span >= last - first:
-        whole = replace(choices, span=None, window_end=None)
-        return whole if choices.cursor is None else parked(replace(data, choices=whole), choices.cursor)
+    """Multiply the number of steps in view by `factor`, around the cursor or else at the newest step."""
+    choices = data.choices
+    first_logged, last_logged = data.extent
+    span = max(_NARROWEST_SPAN, round(_steps_in_view(data) * factor))
+    if span >= last_logged - first_logged:
+        return _zoomed_out(data)
     if choices.cursor is None:
         return replace(choices, span=span, window_end=None)
-    return replace(choices, span=span, window_end=min(last, max(first + span, choices.cursor + span // 2)))
+    centred_end = choices.cursor + span // 2
+    return replace(choices, span=span, window_end=min(last_logged, max(first_logged + span, centred_end)))
 
 
 def following(choices: Choices) -> Choices:
+    """Drop the cursor and the zoom, so that the charts show every step and follow the newest."""
     return replace(choices, cursor=None, span=None, window_end=None)
 
 
-def carried_over(data: ViewData, *, was_zoomed: bool) -> Choices:
-    """After a change of run: keep the cursor and the zoom where the new run has those steps."""
-    choices, (first, last) = data.choices, data.extent
+def with_run_selected(data: ViewData, key: str) -> Choices:
+    """Select another run, and keep the cursor and the zoom where that run has those steps."""
+    choices = replace(data.choices, run_key=key)
+    new_data = replace(data, choices=choices)
+    first_logged, last_logged = new_data.extent
     if choices.cursor is None:
-        return choices if (choices.span or 0) < last - first else following(choices)
-    if not first <= choices.cursor <= last:
+        is_still_zoomed = (choices.span or 0) < last_logged - first_logged
+        return choices if is_still_zoomed else following(choices)
+    if not first_logged <= choices.cursor <= last_logged:
         return following(choices)
-    return choices if was_zoomed else parked(replace(data, choices=following(choices)), choices.cursor)
+    return choices if is_zoomed(data) else _zoomed_out(new_data)
 
 
 def is_zoomed(data: ViewData) -> bool:
-    options, (first, last) = data.options, data.extent
-    return data.choices.span is not None and (options.first_step > first or options.last_step < last)
+    """Tell whether the user has narrowed the window, so that some logged steps are out of view."""
+    if data.choices.span is None:
+        return False
+    first_logged, last_logged = data.extent
+    return data.options.first_step > first_logged or data.options.last_step < last_logged
+
+
+def _zoomed_out(data: ViewData) -> Choices:
+    """Bring every step into view, and leave the cursor where it is."""
+    whole = following(data.choices)
+    if data.choices.cursor is None:
+        return whole
+    return parked(replace(data, choices=whole), data.choices.cursor)
+
+
+def _steps_in_view(data: ViewData) -> int:
+    return data.options.last_step - data.options.first_step

@@ -14,15 +14,22 @@ from grpotop.model.snapshot import Snapshot
 from grpotop.model.terms import Role
 from grpotop.tui.choices import Choices
 from grpotop.tui.marks import free_slot
-from grpotop.widgets.chart.axes import round_step
+from grpotop.widgets.chart.axes import whole_round_step
 from grpotop.widgets.chart.spec import ChartOptions
 from grpotop.widgets.theme.palette import Palette
 
 _NO_RUN = Run("", "", Path())
+# These are our own choices. An axis starts at 0 if the first step is within a twentieth of its length of 0.
+_NEAR_ZERO_DIVISOR = 20
+# The right edge of a live chart moves in about twenty strides a window, once that has ten steps or more.
+_STRIDES_PER_WINDOW = 20
+_LEAST_SPAN_FOR_STRIDES = 10
 
 
 @dataclass(frozen=True, eq=False)
 class ViewData:
+    """One moment of the app, and what follows from it: the runs on screen, the metric, the steps in view."""
+
     snapshot: Snapshot
     choices: Choices
     palette: Palette
@@ -35,85 +42,99 @@ class ViewData:
 
     @cached_property
     def run(self) -> Run:
-        """The selected run, or an empty one where there is none."""
+        """Return the selected run, or else the most relevant, or an empty one where there are no runs."""
         if not self.snapshot.runs:
             return _NO_RUN
-        return self.runs_by_key.get(self.choices.run_key or "") or most_relevant(self.snapshot.runs)
+        key = self.choices.run_key
+        if key is not None and key in self.runs_by_key:
+            return self.runs_by_key[key]
+        return most_relevant(self.snapshot.runs)
 
     @cached_property
     def compared(self) -> dict[Run, int]:
-        """The marked runs and the selected one, with their slots. Empty if that is only one run."""
-        runs = {
-            self.runs_by_key[key]: slot
-            for key, slot in self.choices.marked.items()
-            if key in self.runs_by_key
-        }
-        runs.setdefault(self.run, free_slot(self.choices.marked))
-        return dict(sorted(runs.items(), key=lambda pair: pair[1])) if len(runs) > 1 else {}
+        """Return the slots of the marked runs and the selected one, in order. One run alone gives none."""
+        marked = self.choices.marked
+        slots = {self.runs_by_key[key]: slot for key, slot in marked.items() if key in self.runs_by_key}
+        slots.setdefault(self.run, free_slot(marked))
+        if len(slots) == 1:
+            return {}
+        return {run: slots[run] for run in sorted(slots, key=lambda run: slots[run])}
 
     @cached_property
     def lines(self) -> dict[int, list[Run]]:
-        """The compared runs by slot. The seeds of a marked group share one."""
+        """Return the compared runs by slot. The seeds of a marked group share one."""
         lines: dict[int, list[Run]] = {}
         for run, slot in self.compared.items():
             lines.setdefault(slot, []).append(run)
         return lines
 
     @property
+    def shown_runs(self) -> list[Run]:
+        """Return the runs that the charts draw."""
+        return list(self.compared) if self.compared else [self.run]
+
+    @property
     def untimed_runs(self) -> list[Run]:
+        """Return the shown runs that have logged too few times for a time axis."""
         return [run for run in self.shown_runs if len(run.clock) < 2]
 
     @cached_property
     def is_by_time(self) -> bool:
         return self.choices.by_time and not self.untimed_runs
 
-    @property
-    def shown_runs(self) -> list[Run]:
-        return list(self.compared) or [self.run]
-
     @cached_property
     def listed_runs(self) -> tuple[Run, ...]:
-        query, runs = self.choices.run_filter, self.snapshot.runs
-        return tuple(run for run in runs if run_matches(query, run)) if query else runs
+        """Return the runs that pass the user's filter."""
+        query = self.choices.run_filter
+        if not query:
+            return self.snapshot.runs
+        return tuple(run for run in self.snapshot.runs if run_matches(query, run))
 
     @cached_property
     def metric(self) -> str | None:
-        """The highlighted metric, or in this run the one with its role."""
-        run, choices = self.run, self.choices
+        """Return the highlighted metric or, if the selected run lacks it, the best one that it has."""
+        run = self.run
+        choices = self.choices
         if choices.metric in run.metrics:
             return choices.metric
         if choices.globs:
             return next(iter(matching_metrics(run, choices.globs)), None)
-        by_role = (
-            run.roles.names.get(role) for role in (choices.metric_role, Role.REWARD, Role.LOSS) if role
-        )
-        return next(filter(None, by_role), None) or next(iter(run.metrics), None)
+        for role in (choices.metric_role, Role.REWARD, Role.LOSS):
+            if role is not None and role in run.roles.names:
+                return run.roles.names[role]
+        return next(iter(run.metrics), None)
 
     @cached_property
     def extent(self) -> tuple[int, int]:
-        """The first and last step of the runs on screen."""
-        limits = [run.extent for run in self.shown_runs if run.metrics] or [(0, 1)]
-        return min(first for first, _ in limits), max(last for _, last in limits)
+        """Return the first and the last step that the shown runs have logged."""
+        extents = [run.extent for run in self.shown_runs if run.metrics]
+        if not extents:
+            return 0, 1
+        first_steps, last_steps = zip(*extents, strict=True)
+        return min(first_steps), max(last_steps)
 
     @cached_property
     def logged_steps(self) -> Ints:
-        """Of the run that has got furthest."""
-        run = max(self.shown_runs, key=lambda run: run.extent[1])
-        return max(run.metrics.values(), key=len, default=EMPTY).steps
+        """Return the steps of the longest series of the shown run that has got furthest."""
+        furthest_run = max(self.shown_runs, key=lambda run: run.extent[1])
+        return max(furthest_run.metrics.values(), key=len, default=EMPTY).steps
 
     @cached_property
     def options(self) -> ChartOptions:
-        choices, (first, last) = self.choices, self.extent
-        if first <= (last - first) / 20:
-            first = 0
-        end = (
-            self._room_to_grow(choices.span or last - first, last)
-            if choices.window_end is None
-            else choices.window_end
-        )
+        """Return the steps in view and the switches, as the charts take them."""
+        choices = self.choices
+        first_step, last_step = self.extent
+        if first_step <= (last_step - first_step) / _NEAR_ZERO_DIVISOR:
+            first_step = 0
+        if choices.window_end is None:
+            last_step = self._with_room_to_grow(last_step, choices.span or last_step - first_step)
+        else:
+            last_step = choices.window_end
+        if choices.span:
+            first_step = max(0, last_step - choices.span)
         return ChartOptions(
-            first_step=max(0, end - choices.span) if choices.span else first,
-            last_step=end,
+            first_step=first_step,
+            last_step=last_step,
             smoothing=SMOOTHING[choices.smoothing],
             log=choices.log,
             clip_outliers=choices.clip_outliers,
@@ -121,11 +142,13 @@ class ViewData:
             normalised=choices.normalised,
         )
 
-    def _room_to_grow(self, span: int, last: int) -> int:
-        """A live chart's edge moves in strides, so that most new steps redraw only its tip."""
-        growing = [run for run in self.shown_runs if run.progress.state is State.LIVE]
-        if not growing or span < 10:
-            return last
-        stride = max(1, round(round_step(span, 20)))
-        limit = max(last, *(run.progress.max_steps or 2 * last for run in growing))
-        return min(limit, math.ceil(last / stride) * stride)
+    def _with_room_to_grow(self, last_step: int, span: int) -> int:
+        """Round the right edge of a live chart up, so that most new steps redraw only the tip of a line."""
+        live_runs = [run for run in self.shown_runs if run.progress.state is State.LIVE]
+        if not live_runs or span < _LEAST_SPAN_FOR_STRIDES:
+            return last_step
+        stride = whole_round_step(span, _STRIDES_PER_WINDOW)
+        rounded_up = math.ceil(last_step / stride) * stride
+        # The edge stops at the planned end of training. Where that is unknown, it may be twice as far.
+        planned_ends = [run.progress.max_steps or 2 * last_step for run in live_runs]
+        return min(rounded_up, max(last_step, *planned_ends))

@@ -22,9 +22,9 @@ SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
 
 
 def log_of(folder, last, **changes):
-    return write(
-        folder / "metrics.jsonl", writers.json_lines({**row, **changes} for row in writers.grpo_rows(last))
-    )
+    """Write a log of steps up to `last`, with `changes` in every row."""
+    rows = [row | changes for row in writers.grpo_rows(last)]
+    return write(folder / "metrics.jsonl", writers.json_lines(rows))
 
 
 @pytest.mark.parametrize("size", [(160, 45), (80, 24), (40, 10)], ids=str)
@@ -150,23 +150,23 @@ async def test_pins_and_the_theme_are_remembered(samples):
         screen = await app.press("slash l o s s enter space escape home t")
         assert "╭ reward 4.926" in screen
         assert "╭ loss 0.0156" in screen
-    assert (load_preferences().pins, load_preferences().theme) == (("loss",), "light")
+    assert load_preferences().pins == ("loss",)
+    assert load_preferences().theme == "light"
 
 
 async def test_new_data_and_new_runs_move_nothing(tmp_path):
     path = log_of(tmp_path / "m", 50)
     async with driving(tmp_path) as app:
         await app.press("down down g 2 0 enter")
-        choices, options = app.dashboard.choices, app.dashboard.data.options
+        choices = app.dashboard.choices
+        options = app.dashboard.data.options
         append(path, writers.json_lines(writers.grpo_rows(90, 51)))
         log_of(tmp_path / "a-newer-run", 5)
         await app.until("a-newer-run")
         await app.until("step 90")
-        assert (app.dashboard.choices, app.dashboard.data.options, app.dashboard.data.run.name) == (
-            choices,
-            options,
-            "m",
-        )
+        assert app.dashboard.choices == choices
+        assert app.dashboard.data.options == options
+        assert app.dashboard.data.run.name == "m"
 
 
 async def test_brackets_go_round_the_runs(tmp_path):
@@ -207,7 +207,8 @@ async def test_new_samples_leave_the_one_being_read_alone(tmp_path):
         words = [f"first at {step}", f"second at {step}"]
         return writers.json_lines([{"step": [str(step)] * 2, "prompt": ["p", "p"], "completion": words}])
 
-    log, dump = log_of(tmp_path, 3), write(tmp_path / "completions.jsonl", batch(3))
+    log = log_of(tmp_path, 3)
+    dump = write(tmp_path / "completions.jsonl", batch(3))
     async with driving(tmp_path) as app:
         await app.press("6")
         await app.until("second at 3")
@@ -230,18 +231,20 @@ async def test_an_empty_folder_says_so_and_keeps_watching(tmp_path):
 
 async def test_a_new_critical_finding_rings_once_and_an_old_one_never(tmp_path):
     log_of(tmp_path / "old", 20, loss=math.nan)
-    path, bells = log_of(tmp_path / "[bold]new\x1b[0m", 20), []
+    path = log_of(tmp_path / "[bold]new\x1b[0m", 20)
+    bells = []
     async with driving(tmp_path) as app:
 
-        def findings():
-            return app.dashboard.snapshot.runs[0].health.findings
+        def end_steps():
+            return [finding.end_step for finding in app.dashboard.snapshot.runs[0].health.findings]
 
         app.app.bell = lambda: bells.append(1)
         for row in writers.grpo_rows(23, 21):
             append(path, writers.json_lines([{**row, "loss": math.nan}]))
-            await app.until(lambda step=row["step"]: [one.end_step for one in findings()] == [step])
+            await app.until(lambda step=row["step"]: end_steps() == [step])
         [toast] = app.app._notifications
-        assert (bells, toast.markup) == ([1], False)
+        assert bells == [1]
+        assert toast.markup is False
         assert toast.message.startswith(r"[bold]new\x1b[0m: loss is NaN at step 21")
 
 
@@ -258,9 +261,10 @@ async def test_random_keys_while_files_change(samples, sweep, tmp_path, seed):
     async with driving(tmp_path) as app:
         for turn in range(120):
             if rng.random() < 0.15:
-                shutil.rmtree(tmp_path / "live", ignore_errors=True) if rng.random() < 0.2 else log_of(
-                    tmp_path / "live", turn
-                )
+                if rng.random() < 0.2:
+                    shutil.rmtree(tmp_path / "live", ignore_errors=True)
+                else:
+                    log_of(tmp_path / "live", turn)
             if rng.random() < 0.08:
                 await app.pilot.resize_terminal(*rng.choice([(1, 1), (9, 4), (40, 10), (80, 24), (250, 70)]))
             await app.press(" ".join(rng.choices([*keys, "enter", "escape"], k=3)))
@@ -294,7 +298,8 @@ async def test_the_hint_about_checkpoints_is_for_runs_that_may_be_alive(tmp_path
             age_seconds=age_seconds,
         )
         async with driving(tmp_path) as app:
-            assert (" 57% " in app.screen, "Checkpoints only" in app.screen) == (True, age_seconds == 600)
+            assert " 57% " in app.screen
+            assert ("Checkpoints only" in app.screen) == (age_seconds == 600)
 
 
 @pytest.mark.parametrize("size", [(80, 24), (60, 15)], ids=str)

@@ -56,12 +56,14 @@ async def test_help_lies_over_the_dashboard(samples):
 
 async def test_the_footer_shows_the_keys_that_work(samples):
     async with driving(samples) as app:
-        footers = [(await app.press(key)).splitlines()[-1] for key in ("1", "tab", "6")]
-    assert [("s smooth" in one, "space compare" in one, "s sort" in one) for one in footers] == [
-        (True, False, False),
-        (True, True, False),
-        (False, False, True),
-    ]
+
+        async def hints_after(key):
+            footer = (await app.press(key)).splitlines()[-1]
+            return [hint for hint in ("s smooth", "space compare", "s sort") if hint in footer]
+
+        assert await hints_after("1") == ["s smooth"]
+        assert await hints_after("tab") == ["s smooth", "space compare"]
+        assert await hints_after("6") == ["s sort"]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,8 @@ async def test_the_palette_finds_views_runs_metrics_and_actions(tmp_path, query,
 
 async def test_a_second_class_on_a_key_is_a_second_page(samples, monkeypatch):
     class LossPage(ChartView):
-        KEY, PAGE = "4", "just-loss"
+        KEY = "4"
+        PAGE = "just-loss"
 
         def charts(self, data):
             return GridContent(present([role_chart(data, Role.LOSS)]))
@@ -95,7 +98,8 @@ async def test_a_second_class_on_a_key_is_a_second_page(samples, monkeypatch):
     async with driving(samples / "icrm") as app:
         assert "▸policy  just-loss" in await app.press("4")
         screen = await app.press("4")
-        assert (" policy ▸just-loss" in screen, "╭ Grad norm" in screen) == (True, False)
+        assert " policy ▸just-loss" in screen
+        assert "╭ Grad norm" not in screen
         assert "▸just-loss" in await app.press("1 4")
         assert "▸policy" in await app.press("4")
     async with driving(samples / "icrm", first_view=views.page_named("just-loss")) as app:
@@ -125,7 +129,8 @@ async def test_settings_are_saved_off_the_apps_thread(samples, monkeypatch):
     monkeypatch.setattr("grpotop.preferences._write", lambda **_: threads.append(threading.current_thread()))
     async with driving(samples / "icrm") as app:
         await app.press("t space")
-    assert (len(threads), threading.current_thread() in threads) == (2, False)
+    assert len(threads) == 2
+    assert threading.current_thread() not in threads
 
 
 async def test_a_dead_monitor_is_told_and_nothing_stays_live(tmp_path, monkeypatch):

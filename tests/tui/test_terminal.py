@@ -1,4 +1,4 @@
-"""End to end, in real tmux."""
+"""The app from end to end, in real tmux."""
 
 import os
 import shlex
@@ -33,28 +33,32 @@ def tmux():
 
 
 def start(tmux, folder, before="", program=("-m", "grpotop")):
+    """Open the app on a small run, and return its process. Its shell goes on to show how it ended."""
     write(folder / "checkpoint-10/trainer_state.json", writers.trainer_state(writers.grpo_rows(10)))
     app = shlex.join([sys.executable, "-X", "utf8", *program, str(folder)])
-    tmux(
-        "new-session",
-        "-d",
-        "-x",
-        "120",
-        "-y",
-        "35",
-        "sh",
-        "-c",
-        f'{before}{app}; echo "exit $?"; stty -a; read end',
-    )
+    script = f'{before}{app}; echo "exit $?"; stty -a; read end'
+    tmux("new-session", "-d", "-x", "120", "-y", "35", "sh", "-c", script)
     see(tmux, "step 10/1000")
     return psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}"))).children()[0]
 
 
 def see(tmux, text):
+    """Wait until a text is on screen, and return the screen."""
+
+    def screen_with_text():
+        screen = tmux("capture-pane", "-p")
+        return screen if text in screen else None
+
     try:
-        return wait_for(lambda: text in (screen := tmux("capture-pane", "-p")) and screen)
+        return wait_for(screen_with_text)
     except AssertionError:
         pytest.fail(f"never saw {text!r} on:\n{tmux('capture-pane', '-p')}")
+
+
+def assert_terminal_is_restored(tmux, screen):
+    """Check that lines can be edited and the cursor shows, with no alternate screen and no mouse reports."""
+    assert "-icanon" not in screen
+    assert tmux("display-message", "-p", "#{alternate_on}#{cursor_flag}#{mouse_any_flag}") == "010\n"
 
 
 def test_a_new_checkpoint_arrives_on_screen(tmux, tmp_path):
@@ -106,8 +110,8 @@ def test_a_signal_restores_the_terminal(tmux, tmp_path, number):
     see(tmux, "Reward spread")
     app.send_signal(number)
     screen = see(tmux, "icanon")
-    assert (f"exit {128 + number}" in screen, "-icanon" in screen) == (True, False)
-    assert tmux("display-message", "-p", "#{alternate_on}#{cursor_flag}#{mouse_any_flag}") == "010\n"
+    assert f"exit {128 + number}" in screen
+    assert_terminal_is_restored(tmux, screen)
 
 
 @pytest.mark.parametrize("target", ["tui.views.rewards.RewardsView.charts", "tui.app.Grpotop.finish_key"])
@@ -121,7 +125,7 @@ def test_a_crash_exits_with_2(tmux, tmp_path, target):
 
 def test_patched_cells_equal_a_full_repaint(tmux, tmp_path):
     def cells():
-        """Each character below the header, with its style."""
+        """Return each character below the header, with its style."""
         text = Text.from_ansi(tmux("capture-pane", "-p", "-e", "-N"))
         segments = [segment for line in text.split()[1:] for segment in line.render(Console())]
         return [(character, str(style)) for text, style, _ in segments for character in text]
@@ -156,8 +160,41 @@ def test_a_tiny_terminal_and_quitting_leave_all_in_order(tmux, tmp_path, key):
     tmux("send-keys", key)
     screen = see(tmux, "icanon")
     assert "─" not in screen
-    assert ("exit 0" in screen, "-icanon" in screen, "Traceback" in screen) == (True, False, False)
-    assert tmux("display-message", "-p", "#{alternate_on}#{cursor_flag}#{mouse_any_flag}") == "010\n"
+    assert "exit 0" in screen
+    assert "Traceback" not in screen
+    assert_terminal_is_restored(tmux, screen)
+
+
+RUN_THE_APP_AND_REPORT_WHAT_IT_CHANGED = """
+import gc, os, signal, sys, threading
+from textual.drivers import linux_driver
+from grpotop.cli import main
+
+def process_state():
+    return {
+        "handlers": [signal.getsignal(number) for number in signal.valid_signals()],
+        "size": [os.environ.get("COLUMNS"), os.environ.get("LINES")],
+        "collector": [gc.isenabled(), gc.get_freeze_count() > frozen_at_first],
+        "decoder": linux_driver.getincrementaldecoder,
+        "stand-ins": [name for name in ("PIL", "plotext._doc.doc") if name in sys.modules],
+    }
+
+frozen_at_first = gc.get_freeze_count()
+before = process_state()
+main(sys.argv[1:])
+for thread in threading.enumerate():
+    if "hang-up" in thread.name:
+        thread.join()
+print("changed:", [name for name, value in process_state().items() if value != before[name]])
+"""
+
+
+def test_the_app_leaves_its_process_as_it_found_it(tmux, tmp_path):
+    start(tmux, tmp_path, "COLUMNS=50 LINES=20 ", program=("-c", RUN_THE_APP_AND_REPORT_WHAT_IT_CHANGED))
+    tmux("send-keys", "2")
+    see(tmux, "Reward spread")
+    tmux("send-keys", "q")
+    assert "changed: []" in see(tmux, "changed:")
 
 
 @pytest.mark.parametrize("before", ["", "trap '' HUP; "])

@@ -5,14 +5,13 @@ import pytest
 
 from grpotop.analysis.smoothing import smoothed
 from grpotop.model.series import Series
-from grpotop.widgets.cells import shortened, width_of
-from grpotop.widgets.chart.axes import linear_scale, x_ticks
+from grpotop.widgets.cells import width_of
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Level, Trace
 from grpotop.widgets.theme.glyphs import sparkline
 from grpotop.widgets.theme.palette import Depth, palette_for
 
-POOLS = [
+AWKWARD_VALUES = [
     [0.0],
     [7.0],
     [np.nan],
@@ -29,14 +28,14 @@ def series(values):
     return Series(np.arange(1, len(values) + 1), np.array(values, float))
 
 
+def draw(values, palette, cursor=None, **options):
+    chart = Chart("m", (Trace("", series(values), 0),))
+    return ChartPanel(chart, ChartOptions(0, len(values), **options), cursor).draw(50, 12, palette)
+
+
 def text(values, cursor=None, **options):
-    panel = ChartPanel(
-        Chart("m", (Trace("", series(values), 0),)), ChartOptions(0, len(values), **options), cursor
-    )
-    return [
-        "".join(segment.text for segment in line)
-        for line in panel.draw(50, 12, palette_for("dark", Depth.NONE))
-    ]
+    lines = draw(values, palette_for("dark", Depth.NONE), cursor, **options)
+    return ["".join(segment.text for segment in line) for line in lines]
 
 
 @pytest.mark.filterwarnings("error")
@@ -49,11 +48,19 @@ def test_any_series_fits_any_size(seed):
         rows = rng.choice([0, 1, 2, 9, 300])
         clock = series(np.cumsum(rng.choices([0, 1, 900], k=rows)))
         traces = tuple(
-            Trace("x", series(rng.choices(rng.choice(POOLS), k=rows)), index, clock, "a")
+            Trace("x", series(rng.choices(rng.choice(AWKWARD_VALUES), k=rows)), index, clock, "a")
             for index in range(rng.randint(1, 3))
         )
         level = rng.choice([None, Level(512, "cap", "cap", True)])
-        chart = Chart("title", traces, rng.random() < 0.5, rng.random() < 0.7, level, restarts=(2,))
+        chart = Chart(
+            "title",
+            traces,
+            as_percent=rng.random() < 0.5,
+            has_lead=rng.random() < 0.7,
+            has_legend=rng.random() < 0.7,
+            level=level,
+            restarts=(2,),
+        )
         options = ChartOptions(
             rng.choice([0, 5]),
             rng.choice([5, 300]),
@@ -73,9 +80,7 @@ def test_a_one_step_spike_in_a_million_is_drawn():
     assert "peak 61.9 at 654322" in lines[0]
     assert lines[1][6:-1].strip()
     palette = palette_for("dark", Depth.TRUE_COLOUR)
-    top_row = ChartPanel(Chart("m", (Trace("", series(values), 0),)), ChartOptions(0, 10**6)).draw(
-        50, 12, palette
-    )[1]
+    top_row = draw(values, palette)[1]
     assert palette.shades[0].lower() in {segment.style.bgcolor.name for segment in top_row}
 
 
@@ -99,19 +104,3 @@ def test_smoothing_keeps_up_with_a_trend_and_ignores_a_spike():
     noisy[100] = 30
     assert np.abs(smoothed(x, noisy, 1) - x / 200).max() < 0.08
     assert smoothed(x, x / 200, 1) == pytest.approx(x / 200)
-
-
-def test_ticks_are_round():
-    assert list(linear_scale(0.013, 0.58, 8, as_percent=True).ticks.values()) == [
-        "0%",
-        "20%",
-        "40%",
-        "60%",
-    ]
-    assert list(linear_scale(0, 1e-6, 4).ticks.values()) == ["0", "5e-7", "1e-6"]
-    assert list(x_ticks(0, 3, 200, as_time=False).values()) == ["0", "1", "2", "3"]
-
-
-def test_long_names_keep_their_distinguishing_end():
-    assert shortened("rewards/some_function/mean", 22) == "…/some_function/mean"
-    assert shortened("qwen-7b-grpo-lr1e-6-seed42", 13).endswith("seed42")

@@ -1,0 +1,124 @@
+"""The widgets of the main screen: where they go, which of them fit, and what each is given to draw."""
+
+from enum import Enum, auto
+from functools import partial
+
+from textual.containers import Container, Horizontal, VerticalGroup
+from textual.geometry import Size
+from textual.widget import Widget
+
+from grpotop.analysis.summary import matching_metrics
+from grpotop.tui.bars import KeyHints, ViewTabs
+from grpotop.tui.status_lines import StatusLines
+from grpotop.tui.view_data import ViewData
+from grpotop.tui.view_switcher import ViewSwitcher
+from grpotop.tui.views.content.empty import no_runs
+from grpotop.widgets.canvas import Canvas
+from grpotop.widgets.cells import FRAME_CELLS
+from grpotop.widgets.metric_picker import MetricPicker
+from grpotop.widgets.panes.pane import Pane
+from grpotop.widgets.run_list import RunList
+
+# These sizes are our own choices. A terminal that is lower than the first has no tabs and no footer.
+_LEAST_HEIGHT_FOR_BARS = 12
+_LEAST_WIDTH_FOR_WANTED_SIDEBAR = 60
+_LEAST_WIDTH_FOR_FOCUSED_RUN_LIST = 70
+# The run list takes up to a third of the height, but no less than shows two runs.
+_RUN_LIST_HEIGHT_DIVISOR = 3
+_LEAST_RUN_LIST_LIMIT = FRAME_CELLS + 2
+
+
+class SidebarMode(Enum):
+    """Whether the user has asked for the sidebar, asked to hide it, or left that to the width."""
+
+    AUTOMATIC = auto()
+    SHOWN = auto()
+    HIDDEN = auto()
+
+
+def is_low(terminal_size: Size) -> bool:
+    """Tell whether a terminal has so few rows that all of them must go to the view."""
+    return terminal_size.height < _LEAST_HEIGHT_FOR_BARS
+
+
+class DashboardLayout:
+    """The status lines at the top, the sidebar beside the tabs and the view, and the footer."""
+
+    def __init__(self, switcher: ViewSwitcher, sidebar_mode: SidebarMode) -> None:
+        self.sidebar_mode = sidebar_mode
+        self.status = StatusLines()
+        self.run_list = RunList()
+        self.metric_picker = MetricPicker(lambda: switcher.view.picker_pages)
+        self._switcher = switcher
+        self._tabs = ViewTabs()
+        self._hints = KeyHints()
+        self._no_runs = Canvas(id="no-runs")
+        self._sidebar = Container(self.run_list, self.metric_picker, id="sidebar")
+        self._body = Horizontal(self._sidebar, Container(self._tabs, switcher))
+        self.footer = VerticalGroup(self._hints)
+        """The container of the key hints, and of a prompt while there is one."""
+        self._last_arrangement: object = None
+
+    @property
+    def widgets(self) -> list[Widget]:
+        """Return the screen's children, from the top down."""
+        return [self.status, self._no_runs, self._body, self.footer]
+
+    def toggle_sidebar(self) -> None:
+        self.sidebar_mode = SidebarMode.HIDDEN if self._sidebar.display else SidebarMode.SHOWN
+
+    def arrange(self, data: ViewData, size: Size, active_pane: Pane, *, has_prompt: bool) -> None:
+        """Show the widgets that fit a terminal of this size, and hide the others.
+
+        This uses no CSS classes. Each change of one restyles every widget, which takes as long as a frame.
+        """
+        has_runs = bool(data.snapshot.runs)
+        has_sidebar = self._has_sidebar(size.width, active_pane) and not data.full_screen
+        self._body.display = has_runs
+        self._no_runs.display = not has_runs
+        self._sidebar.display = has_sidebar
+        self._tabs.display = not is_low(size) and not data.full_screen
+        self._hints.display = not is_low(size) and not has_prompt
+        run_list_limit = max(_LEAST_RUN_LIST_LIMIT, size.height // _RUN_LIST_HEIGHT_DIVISOR)
+        self.run_list.styles.height = min(len(data.snapshot.runs) + FRAME_CELLS, run_list_limit)
+
+        # After such a change Textual repaints everything, so patching the canvases first would be wasted.
+        arrangement = (has_runs, has_sidebar, data.full_screen, size, data.palette)
+        if arrangement != self._last_arrangement:
+            self._last_arrangement = arrangement
+            for canvas in self._body.screen.query(Canvas):
+                canvas.invalidate()
+
+    def show_data(self, data: ViewData) -> None:
+        """Give every widget what it draws."""
+        self.status.show_status(data, with_runs=self._is_run_list_crowded_out())
+        if not data.snapshot.runs:
+            self._no_runs.paint(partial(no_runs(data.snapshot).draw, palette=data.palette))
+            self._hints.show_hints()
+            return
+        view = self._switcher.view
+        choices = data.choices
+        self._tabs.show_current(type(view))
+        self.run_list.filter_text = choices.run_filter
+        self.run_list.show_runs(data.runs_by_key, data.run, choices.marked)
+        metrics = matching_metrics(data.run, choices.globs)
+        self.metric_picker.show_metrics(data.run, metrics, data.metric, choices.pins, choices.cursor)
+        view.show_data(data)
+        self._hints.show_hints(type(view), view.modes(data))
+
+    def _has_sidebar(self, width: int, active_pane: Pane) -> bool:
+        if self.sidebar_mode is SidebarMode.HIDDEN:
+            return False
+        if self.sidebar_mode is SidebarMode.SHOWN:
+            return width >= _LEAST_WIDTH_FOR_WANTED_SIDEBAR
+        if active_pane is self.run_list:
+            return width >= _LEAST_WIDTH_FOR_FOCUSED_RUN_LIST
+        least_width = self._switcher.view.SIDEBAR_WIDTH
+        return least_width is not None and width >= least_width
+
+    def _is_run_list_crowded_out(self) -> bool:
+        """Tell whether the runs are listed nowhere, though the user has not asked for that."""
+        view_lists_runs = self._switcher.view.SIDEBAR_WIDTH is None
+        return (
+            self.sidebar_mode is SidebarMode.AUTOMATIC and not self._sidebar.display and not view_lists_runs
+        )
