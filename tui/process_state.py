@@ -1,5 +1,7 @@
 """What the app changes in its process while it runs in a terminal. Each change is undone when it ends."""
 
+import atexit
+import gc
 import os
 import select
 import signal
@@ -40,6 +42,18 @@ def hiding_size_variables() -> Iterator[None]:
         yield
     finally:
         os.environ.update(hidden)
+
+
+@contextmanager
+def freezing_loaded_objects() -> Iterator[None]:
+    """Hide what has been loaded so far from the garbage collector, since it lasts as long as the app."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        # Python's last collection, as the process ends, would otherwise double the time that quitting takes.
+        atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from textual.pilot import Pilot
 from grpotop.errors import UsageError
 from grpotop.tui.app import Grpotop
 from grpotop.tui.bars import KeyHints
-from grpotop.tui.process_state import ENDING_SIGNALS, exit_code_for
+from grpotop.tui.process_state import ENDING_SIGNALS, exit_code_for, freezing_loaded_objects
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line
 from grpotop.widgets.patching import filtered
@@ -63,9 +63,7 @@ def run_app(app: Grpotop, process_changes: ExitStack) -> int:
         app.call_after_refresh(after_first_frame)
 
     def after_first_frame() -> None:
-        # What was loaded at launch lasts as long as the app, so the garbage collector need not look at it.
-        gc.freeze()
-        process_changes.callback(gc.unfreeze)
+        process_changes.enter_context(freezing_loaded_objects())
         gc.enable()
         app.watch_files()
 
