@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from grpotop.trainers import hugging_face
-from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import ALLOWED, allowed_settings
+from grpotop.trainers.recognition import TEXT_SETTINGS
+from grpotop.trainers.settings import STEP_LIMIT, allowed_settings
 
 LOG_NAME = "grpotop.jsonl"
 FORMAT_VERSION = 1
@@ -31,11 +31,11 @@ class GrpotopCallback:
     def on_train_begin(self, args: Any, state: Any, control: Any = None, model: Any = None, **_: Any) -> None:
         def header() -> dict[str, object]:
             config = dict(getattr(args, "__dict__", {}))
-            config.update({name: getattr(args, name, None) for name in ALLOWED})
+            config.update({name: getattr(args, name, None) for name in TEXT_SETTINGS})
             config.update(
                 hugging_face.about_the_model(getattr(getattr(model, "config", None), "__dict__", {}))
             )
-            config[hugging_face.KNOBS[Knob.STEP_LIMIT]] = state.max_steps
+            config[STEP_LIMIT] = state.max_steps
             return {"grpotop": FORMAT_VERSION, "settings": allowed_settings(config)}
 
         self._append(args, state, header)

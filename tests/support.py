@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from grpotop.config import Config
-from grpotop.formats.formats import reader_for
+from grpotop.formats.registry import reader_for
 from grpotop.interpret.roles import assign_roles
 from grpotop.model.run import Run
 from grpotop.model.sample import SampleSummary

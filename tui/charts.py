@@ -12,12 +12,12 @@ from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import number
 from grpotop.interpret.lengths import TERMINATED_ROLES, length_cap
+from grpotop.interpret.vocabulary import is_evaluation
 from grpotop.memo import remembered
 from grpotop.model.run import Finding, Kind, Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role
-from grpotop.trainers import is_evaluation
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Level, Trace

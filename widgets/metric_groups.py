@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from grpotop.interpret.trainer import related_role, topic_of
+from grpotop.interpret.vocabulary import is_evaluation
 from grpotop.model.run import Roles
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
-from grpotop.trainers import is_evaluation, related_role, topic_of
 from grpotop.trainers.record import Topic
 
 _REWARD_ROLES = (Role.REWARD, Role.EVAL_REWARD, Role.REWARD_STD, Role.ZERO_STD)

@@ -7,8 +7,8 @@ from functools import lru_cache
 from rich.segment import Segment
 from textual.binding import Binding
 
+from grpotop.interpret.trainer import trainer_named
 from grpotop.model.run import Roles, Run
-from grpotop.trainers import trainer_named
 from grpotop.widgets.cells import Line, padded, span, without_reward_ending
 from grpotop.widgets.key_groups import MOVE, OPENS
 from grpotop.widgets.metric_groups import group_metrics

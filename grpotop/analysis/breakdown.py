@@ -7,11 +7,11 @@ from itertools import permutations
 import numpy as np
 
 from grpotop.analysis.trend import change, tame
+from grpotop.interpret.trainer import run_setting
 from grpotop.model.run import Run
 from grpotop.model.series import Floats, Ints, Series
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 _MAX_FITTED_ROWS = 1000
 _MAX_FITTED_COMPONENTS = 64
@@ -93,7 +93,7 @@ def reward_weights(run: Run) -> Weights | None:
         allowed = (_ROUNDED_TOLERANCE if run.rounded else _TOLERANCE) * (size + size.mean())
         return bool((np.abs(parts @ weights - target) <= allowed).all())
 
-    given = setting(run.settings, Knob.REWARD_WEIGHTS)
+    given = run_setting(run, Knob.REWARD_WEIGHTS)
     given = given if isinstance(given, tuple) and len(given) == len(names) else None
     alive = parts.any(axis=0)
     if reproduces(np.ones(len(names))):

@@ -10,10 +10,10 @@ from grpotop.analysis.noise import noise, score_noise
 from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import Score, lead_is_noise, validation_score
 from grpotop.formatting import count, number
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Checkpoint, Health, Kind, Run, Severity
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 
 _NO_WEIGHTS = "No checkpoint has weights on disk, so they are ranked though none can be loaded."
 
@@ -181,7 +181,7 @@ def _measure_for(rows: list[Scored], run: Run, score: Score | None) -> _Measure:
 
 def _why_none_is_best(run: Run, sound: list[Checkpoint]) -> str:
     if not run.checkpoints:
-        trainer = trainer_named(run.roles.trainer)
+        trainer = trainer_of(run)
         if trainer.checkpoints.remote_list:
             listing = trainer.checkpoints.remote_list
             return f"{trainer.name} keeps checkpoints on its server, and lists them in {listing}."

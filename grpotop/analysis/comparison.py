@@ -19,13 +19,12 @@ from grpotop.analysis.significance import all_equal, differ_from_first
 from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import count, number
-from grpotop.interpret.vocabulary import names_a_score, words
+from grpotop.interpret.trainer import run_setting
+from grpotop.interpret.vocabulary import is_evaluation, names_a_score, words
 from grpotop.model.run import Finding, Run, State
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role, Settings
-from grpotop.trainers import is_evaluation
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 REWARD, EVALUATION = "reward", "eval"
 """Besides these, a measure may be any role or metric."""
@@ -190,7 +189,7 @@ def _what_is_measured(run: Run, measure: str, shared_sets: tuple[str, ...]) -> H
         return shared_sets or headline_sets([run]) or None
     if measure != REWARD or Role.REWARD not in run.roles.names:
         return None
-    weights = setting(run.settings, Knob.REWARD_WEIGHTS)
+    weights = run_setting(run, Knob.REWARD_WEIGHTS)
     if isinstance(weights, tuple) and set(weights) == {1}:
         weights = None
     return reward_functions(run), weights, is_evaluation(run.roles.names[Role.REWARD])

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from grpotop.analysis.summary import ending_text, step_text
-from grpotop.model.run import Cause, Finding, Kind, Run, Severity, State
+from grpotop.model.ending import Cause
+from grpotop.model.run import Finding, Kind, Run, Severity, State
 from grpotop.model.snapshot import Snapshot
 
 _STOPPED = (State.DIED, State.ENDED)

@@ -9,10 +9,10 @@ from typing import Any
 from grpotop.analysis.comparison import EVALUATION, series_of
 from grpotop.analysis.seeds import setting_text
 from grpotop.analysis.trend import recent_mean
+from grpotop.interpret.trainer import run_setting
 from grpotop.model.run import Run
 from grpotop.model.terms import Setting
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 _CONDITION = re.compile(r"([^\s<>=!]+)\s*(<=|>=|==|!=|<|>|=)\s*(\S*)")
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
@@ -66,7 +66,7 @@ def _value_of(name: str, run: Run) -> Setting | None:
     """
     if name in run.settings:
         return run.settings[name]
-    if name in _KNOBS and (known := setting(run.settings, _KNOBS[name])) is not None:
+    if name in _KNOBS and (known := run_setting(run, _KNOBS[name])) is not None:
         return known
     measured = run.progress.step if name == "step" else recent_value(run, name)
     if measured is not None:

@@ -8,7 +8,8 @@ from grpotop.analysis.checkpoints import last_before
 from grpotop.analysis.knobs import in_own_words, is_on
 from grpotop.analysis.progress import next_checkpoint
 from grpotop.analysis.summary import ending_text, step_text
-from grpotop.model.run import MUTED, Cause, Ending, Finding, Health, Kind, Run, Severity, State
+from grpotop.model.ending import Cause, Ending
+from grpotop.model.run import MUTED, Finding, Health, Kind, Run, Severity, State
 from grpotop.trainers.record import Knob
 
 _EXPECTED_CAUSES = (Cause.TIME_LIMIT, Cause.PREEMPTED)

@@ -2,11 +2,10 @@
 
 from string import Template
 
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Run
 from grpotop.model.terms import Setting
-from grpotop.trainers import trainer_named
-from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import stored_names
+from grpotop.trainers.record import Knob, stored_name
 
 
 def name_of(run: Run, knob: Knob) -> str:
@@ -21,8 +20,8 @@ def in_own_words(advice: str, run: Run) -> str:
 
 def own_setting(run: Run, knob: Knob) -> Setting | None:
     """Look a knob up under the name that this run's trainer reads, and under no other."""
-    names = stored_names(_own_names(run).get(knob, ""))
-    return next((run.settings[name] for name in names if name in run.settings), None)
+    option = _own_names(run).get(knob)
+    return run.settings.get(stored_name(option)) if option else None
 
 
 def is_on(run: Run, knob: Knob) -> bool:
@@ -30,13 +29,13 @@ def is_on(run: Run, knob: Knob) -> bool:
     value = own_setting(run, knob)
     if value is not None:
         return bool(value)
-    trainer = trainer_named(run.roles.trainer)
+    trainer = trainer_of(run)
     implied = {one for metric, one in trainer.implied_by.items() if run.roles.role_of(metric)}
     return knob in implied or knob in trainer.on_by_default
 
 
 def _own_names(run: Run) -> dict[Knob, str]:
-    trainer = trainer_named(run.roles.trainer)
+    trainer = trainer_of(run)
     names = dict(trainer.knobs)
     if trainer.knobs_for:
         names.update(trainer.knobs_for(run.settings))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from grpotop.interpret.trainer import positive_run_setting
 from grpotop.model.run import Run
 from grpotop.model.series import EMPTY, Series
 from grpotop.trainers.hugging_face import saves_by_steps
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import positive_setting
 
 _RECENT_ROWS, _LEAST_ROWS = 50, 4
 _LONGEST_SECONDS = 1e7
@@ -45,7 +45,7 @@ def elapsed_seconds(clock: Series) -> Series:
 def next_checkpoint(run: Run) -> int | None:
     """The step at which the settings say that the next one is saved."""
     step, limit = run.progress.step, run.progress.max_steps
-    interval = positive_setting(run.settings, Knob.SAVE_INTERVAL)
+    interval = positive_run_setting(run, Knob.SAVE_INTERVAL)
     if not interval or step is None or not saves_by_steps(run.settings):
         return None
     every = max(1, round(interval * (limit or 0) if interval < 1 else interval))

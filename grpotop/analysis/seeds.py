@@ -8,17 +8,19 @@ from string import digits
 
 from grpotop.collecting import grouped_by
 from grpotop.formatting import number
+from grpotop.interpret.trainer import run_setting
+from grpotop.interpret.vocabulary import EPOCH
 from grpotop.memo import remembered
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Setting, Settings
-from grpotop.trainers import hugging_face, listed
+from grpotop.trainers.recognition import OCCASIONAL_SETTINGS, TEXT_SETTINGS
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import ALLOWED, FOLDERS, is_listed, names_of, setting, short_name
+from grpotop.trainers.settings import FOLDERS, is_listed, names_of, short_name
 
 _RATES = frozenset(names_of(Knob.LEARNING_RATE))
-_OCCASIONAL = frozenset(listed(lambda trainer: trainer.occasional_settings))
-_ALWAYS_RECORDED = frozenset(ALLOWED) - _OCCASIONAL
+_OCCASIONAL = frozenset(OCCASIONAL_SETTINGS)
+_ALWAYS_RECORDED = frozenset(TEXT_SETTINGS) - _OCCASIONAL
 """Any file that has a run's settings has these, so a run that lacks one had left it unset."""
 _SEED_SETTING = re.compile(r"(?:^|[._])(?:seeds?|random_state)$")
 # These say where and when a job ran, and differ between launches of one configuration.
@@ -49,7 +51,7 @@ def _is_of_the_launch(name: str) -> bool:
 
 def has_settings(run: Run) -> bool:
     """A trainer state holds a few, but not those that a sweep varies."""
-    return setting(run.settings, Knob.LEARNING_RATE) is not None
+    return run_setting(run, Knob.LEARNING_RATE) is not None
 
 
 def name_without_seed(run: Run) -> str:
@@ -101,7 +103,7 @@ def differing_settings(runs: Sequence[Run]) -> list[str]:
         return (
             is_seed(name),
             name not in _RATES,
-            not is_listed(name),
+            not is_listed(name, runs[0].extra_settings),
             -holders[name],
             -len(values[name]),
             name,
@@ -160,7 +162,7 @@ def _unset_in(settings: Settings, others: Settings) -> bool:
 
 def _epochs_differ(one: Run, other: Run) -> bool:
     """The size of the data shows in how far a step gets through an epoch. Some logs keep two decimals."""
-    mine, theirs = (run.metrics.get(hugging_face.EPOCH) for run in (one, other))
+    mine, theirs = (run.metrics.get(EPOCH) for run in (one, other))
     if not mine or not theirs:
         return False
     step = min(mine.last_step, theirs.last_step)

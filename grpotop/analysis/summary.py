@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from grpotop.formatting import count, duration, number
-from grpotop.model.run import Cause, Ending, Finding, Health, Run
+from grpotop.model.ending import Cause, Ending
+from grpotop.model.run import Finding, Health, Run
 
 MISSING = "-"
 ZERO_CLIP = "With one update per batch the policy ratio is 1, so nothing is clipped."

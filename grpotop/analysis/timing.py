@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 
 from grpotop.analysis.progress import plausible_seconds
-from grpotop.interpret.roles import metrics_named
-from grpotop.interpret.vocabulary import words
+from grpotop.interpret.spellings import metrics_named
+from grpotop.interpret.trainer import trainer_of
+from grpotop.interpret.vocabulary import RUNNING_TOTALS, words
 from grpotop.memo import remembered
 from grpotop.model.run import Run
 from grpotop.model.series import Floats, Ints, Mask, Series
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
-from grpotop.trainers.hugging_face import RUNNING_TOTALS
 from grpotop.trainers.record import Phase
 
 PAUSES = (Phase.SAVING, Phase.VALIDATION)
@@ -106,7 +106,7 @@ def tokens_a_second(run: Run) -> Series:
 def timing(run: Run) -> Timing:
     timers = {
         phase: [plausible_seconds(run.metrics[name]) for name in names]
-        for phase, patterns in trainer_named(run.roles.trainer).timers.items()
+        for phase, patterns in trainer_of(run).timers.items()
         if (names := metrics_named(patterns, tuple(run.metrics)))
     }
     step_timer = plausible_seconds(run.series(Role.STEP_TIME))
@@ -140,11 +140,11 @@ def timing(run: Run) -> Timing:
 @remembered
 def unknown_timers(run: Run) -> dict[str, float]:
     """Timers of a fork or a script that fit into the time that no phase has, with their shares."""
-    times, trainer = timing(run), trainer_named(run.roles.trainer)
+    times, trainer = timing(run), trainer_of(run)
     if not times.total.any() or (run.roles.trainer and not times.has_phases):
         return {}  # Such a trainer's other timers are of single calls.
     known = metrics_named(
-        " ".join([*trainer.timers.values(), trainer.roles.get(Role.STEP_TIME, "")]), tuple(run.metrics)
+        tuple(chain(*trainer.timers.values(), trainer.roles.get(Role.STEP_TIME, ()))), tuple(run.metrics)
     )
     shares = {}
     for name in run.metrics.keys() - {*known, run.roles.names.get(Role.STEP_TIME)}:

@@ -19,11 +19,11 @@ from grpotop.commands.json_output import health_json, print_json
 from grpotop.commands.loading import loaded_monitor
 from grpotop.errors import warn
 from grpotop.formatting import printable
+from grpotop.interpret.vocabulary import is_training_metric
 from grpotop.model.run import Finding, Kind, Run, Severity, State
 from grpotop.model.sample import StudyRequest
 from grpotop.model.terms import Role
 from grpotop.monitor import Monitor
-from grpotop.trainers import is_training_metric
 
 # Up to these steps, a run may have had no time to log a training row. Both are our own choice: trainers
 # often log every ten steps, and a live console can hold back nine such rows.

@@ -15,8 +15,9 @@ import orjson
 
 from grpotop.analysis.summary import sampling_text
 from grpotop.formatting import printable
+from grpotop.model.ending import Ending
 from grpotop.model.job import SlurmStatus
-from grpotop.model.run import Ending, Finding, Run
+from grpotop.model.run import Finding, Run
 from grpotop.model.sample import Phrase, Sample
 from grpotop.model.series import Floats, Series
 

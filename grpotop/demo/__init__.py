@@ -11,8 +11,8 @@ from typing import Any
 import orjson
 
 from grpotop.callback import LOG_NAME
-from grpotop.trainers.hugging_face import HISTORY, KNOBS, STATE_NAME
-from grpotop.trainers.record import Knob
+from grpotop.formats.trainer_state import HISTORY, STATE_NAME
+from grpotop.trainers.settings import STEP_LIMIT
 
 BUNDLE = Path(__file__).with_name("runs.zip")
 SECONDS_PER_STEP = 1.0
@@ -51,4 +51,4 @@ def _rows_to_replay(run_folder: Path) -> list[dict[str, Any]]:
     """Read the rows of a run's checkpoint. Each is given the number of steps, so that the app has an ETA."""
     state_path = next(run_folder.glob(f"*/{STATE_NAME}"))
     history = orjson.loads(state_path.read_bytes())[HISTORY]
-    return [{**row, KNOBS[Knob.STEP_LIMIT]: len(history)} for row in history]
+    return [{**row, STEP_LIMIT: len(history)} for row in history]

@@ -8,29 +8,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from grpotop.follow.files import cause
-from grpotop.formats.formats import FORMATS
-from grpotop.formats.homes import holds_one_log
-from grpotop.samples.finding.numbered import NumberedDumps, numbered_dumps
-from grpotop.trainers import listed
-from grpotop.trainers.hugging_face import CHECKPOINT_FOLDER, STATE_NAME
+from grpotop.discovery.numbered_dumps import numbered_dumps
+from grpotop.files import cause
+from grpotop.formats.dumps import NumberedDumps
+from grpotop.formats.registry import has_usual_name, is_one_log, may_be_log
+from grpotop.formats.trainer_state import CHECKPOINT_FOLDER, STATE_NAME
+from grpotop.trainers.recognition import BULK_FOLDERS, HIDDEN_FOLDERS
 
-# Content decides what a file is. Names only decide which files a search opens, and in what order.
-_LIKELY = re.compile("|".join(known.file_names for known in FORMATS if not known.is_folder))
-_OF_FOLDER = re.compile("|".join(known.file_names for known in FORMATS if known.is_folder))
-_NEVER = re.compile(
-    r"""\..* | debug(?:-\w+)?\.log | (?:tokenizer.*|vocab|.*config|.*\.index|.*\.table)\.json | merges\.txt
-    | .*-(?:wal|shm|journal) | .*\.(?:
-        safetensors|bin|pt|pth|ckpt|distcp|gguf|onnx|h5|np[yz]|pkl|pickle|model|arrow|parquet
-        |py[cio]?|sh|[ch](?:pp|c)?|cuh?|rs|go|[jt]sx?|java|so[.\d]*|[ao]|lock|toml|ya?ml|md|rst|tex|html?|css
-        |png|jpe?g|gif|svg|webp|pdf|mp[34]|wav|flac|zip|tar|t?gz|xz|zst|bz2|whl|jinja|sw[op]|tmp|part)""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_BACKUP = re.compile("|".join(listed(lambda trainer: trainer.files.backup)))
-_HIDDEN_HOMES = listed(lambda trainer: trainer.files.hidden_folder)
 _SKIPPED_FOLDERS = re.compile(
     r"\..*|__pycache__|site-packages|node_modules|(?:hf_|huggingface_|pip_|unsloth_compiled_)?cache"
-    r"|media|(?:models|datasets)--.*|" + "|".join(listed(lambda trainer: trainer.files.bulk_folder))
+    r"|media|(?:models|datasets)--.*|" + "|".join(BULK_FOLDERS)
 )
 _PROMISING_FOLDER = re.compile(
     r"out|run|log|checkpoint|ckpt|exp|result|save|train|grpo|wandb|board", re.IGNORECASE
@@ -39,14 +26,6 @@ _MARKS_OF_TOOLING = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 _MAX_ENTRIES = 50_000
 _MAX_LIKELY_FILES = 2000
 _MAX_OTHER_FILES = 100
-
-
-def may_be_log(name: str) -> bool:
-    return not _NEVER.fullmatch(name) and not _BACKUP.fullmatch(name)
-
-
-def stands_for_folder(name: str) -> bool:
-    return bool(_OF_FOLDER.fullmatch(name))
 
 
 def is_promising(folder: Path) -> bool:
@@ -108,7 +87,7 @@ class Folder:
             entries = sorted(islice(scan, _MAX_ENTRIES), key=lambda entry: entry.name)
         if not self.is_root and any(entry.name in _MARKS_OF_TOOLING for entry in entries):
             return FolderContents()
-        if holds_one_log(self.path, [entry.name for entry in entries]):
+        if is_one_log(self.path, [entry.name for entry in entries]):
             return FolderContents(is_one_log=True)
         dumps, dump_names = numbered_dumps(self.path, [entry.name for entry in entries])
         likely: list[os.DirEntry[str]] = []
@@ -124,10 +103,10 @@ class Folder:
                 states.append(Path(entry.path, STATE_NAME))
                 written_at[str(states[-1])] = _written_at(entry)
             elif _is_folder(entry):
-                if entry.name in _HIDDEN_HOMES or not _SKIPPED_FOLDERS.fullmatch(entry.name):
+                if entry.name in HIDDEN_FOLDERS or not _SKIPPED_FOLDERS.fullmatch(entry.name):
                     folders.append(Path(_real_path(entry)))
             elif may_be_log(entry.name):
-                (likely if _LIKELY.fullmatch(entry.name) else others).append(entry)
+                (likely if has_usual_name(entry.name) else others).append(entry)
         is_crowded = len(entries) == _MAX_ENTRIES or len(likely) > _MAX_LIKELY_FILES
         likely, others = likely[-_MAX_LIKELY_FILES:], others[:_MAX_OTHER_FILES]
         files = tuple(map(_real_path, likely)), tuple(map(_real_path, others))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from grpotop.formats.homes import WORKING_FOLDER_DEPTH
+from grpotop.limits import WORKING_FOLDER_DEPTH
 from grpotop.model.run import Run
 
 

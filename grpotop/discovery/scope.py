@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from grpotop.errors import UsageError
-from grpotop.follow.files import cause
+from grpotop.files import cause
 
 
 @dataclass(frozen=True)

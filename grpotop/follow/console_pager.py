@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from grpotop.errors import UnreadableError
-from grpotop.follow.files import Stamp, cause, open_regular, read_at, stamp_of
+from grpotop.files import Stamp, cause, open_regular, read_at, stamp_of
 from grpotop.formats.console.rows import ERROR_WORDS, collapsed, console_rows
 from grpotop.model.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
 

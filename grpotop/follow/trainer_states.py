@@ -5,161 +5,179 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from grpotop.errors import UnreadableError
-from grpotop.follow.files import Stamp, open_regular, read_at
+from grpotop.files import Stamp, open_regular, read_at
+from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import LogFile
-from grpotop.follow.tail import HEAD_BYTES
-from grpotop.formats.reading import COPY_SECONDS, Reading
-from grpotop.formats.rows import parse_json
+from grpotop.formats.base import HEAD_BYTES
 from grpotop.formats.trainer_state import closing_fields, history_start
+from grpotop.interpret.launches import COPY_SECONDS
+from grpotop.interpret.log_builder import with_problem
+from grpotop.model.reading import Reading
 from grpotop.model.terms import Settings
-from grpotop.trainers.hugging_face import ARGUMENTS_NAME, MODEL_FILES, TIMING_KEYS, about_the_model
-from grpotop.trainers.settings import allowed_settings
+from grpotop.parsing import Row, parse_json
+from grpotop.trainers.hugging_face import about_the_model
+from grpotop.trainers.settings import NOT_SET, allowed_settings
 
+_ARGUMENTS_NAME = "training_args.bin"
+_MODEL_FILES = ("config.json", "adapter_config.json")
+_TIMING_KEYS = (b'"step_time"', b'"train_speed', b'_runtime"')
+"""Fields whose values no two launches share."""
+# Both are our own choice.
 _COMPARED_BYTES = 4096
-_PAUSE_FACTOR = 2  # Times the next longest gap. Our own choice.
+_PAUSE_FACTOR = 2  # A pause is this many times the next longest gap between saves.
 
 
 @dataclass(frozen=True)
 class _StateFile:
     path: Path
     stamp: Stamp
-    whole: bool
+    is_whole: bool
     history_offset: int
     history_bytes: int
-
-    @property
-    def modified_at(self) -> float:
-        return self.stamp.modified_ns / 1e9
 
     def history(self, offset: int, length: int) -> bytes:
         with open_regular(self.path) as file:
             return read_at(file, self.history_offset + offset, length)
 
+    def seconds_after(self, other: "_StateFile") -> float:
+        return self.stamp.modified_at - other.stamp.modified_at
+
+
+@dataclass(frozen=True)
+class _ChosenState:
+    state: _StateFile
+    doubt: str | None = None
+    """Says what was assumed, where the files do not show which is right."""
+
 
 class TrainerStates(LogFile):
     """Reads the newest complete state in the folder at `path`. The monitor's thread sets `candidates`."""
 
-    def __init__(self, path: Path, *, live: bool) -> None:
-        super().__init__(path, live=live)
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
         self.candidates: tuple[Path, ...] = ()
-        self._states: list[_StateFile] = []  # The newest first.
-        self._chosen: _StateFile | None = None
-        self._doubt: str | None = None
-        self._args: tuple[_StateFile | None, Settings] = None, {}
+        self._states: list[_StateFile] = []
+        """The newest first."""
+        self._chosen: _ChosenState | None = None
+        self._arguments: Settings | None = None
+        """The settings in the files beside the chosen state, once they have been read."""
 
     def _choose_file(self) -> Path:
         known = {state.path: state for state in self._states}
-        found = [state for path in self.candidates if (state := _examine(path, known.get(path)))]
-        found.sort(
-            key=lambda state: (state.whole, state.stamp.modified_ns, state.history_bytes), reverse=True
+        states = list(filter(None, (_examine(path, known.get(path)) for path in self.candidates)))
+        states.sort(
+            key=lambda state: (state.is_whole, state.stamp.modified_ns, state.history_bytes), reverse=True
         )
-        if found != self._states:
-            self._chosen, self._doubt = _current(found) if found else (None, None)
-            self._states = found
+        if states != self._states:
+            chosen = _choose_state(states) if states else None
+            if chosen != self._chosen:
+                self._arguments = None
+            self._chosen = chosen
+            self._states = states
         if not self._chosen:
             raise FileNotFoundError
-        return self._chosen.path
+        return self._chosen.state.path
 
-    def _complete(self, reading: Reading) -> Reading:
-        if self._chosen and self._args[0] is not self._chosen:
-            self._args = (
-                self._chosen,
-                {**_model_beside(self._chosen.path), **_settings_beside(self._chosen.path)},
-            )
-        # Trackers are given the same arguments. Only the state knows a limit that they leave unset.
-        arguments = {name: value for name, value in self._args[1].items() if value != -1}
-        doubts = (self._doubt,) if self._doubt else ()
-        logs = tuple(
-            replace(log, settings={**log.settings, **arguments}, problems=(*log.problems, *doubts))
-            for log in reading.logs
-        )
-        return replace(
-            reading, logs=logs, usual_gap_seconds=self._save_interval() or reading.usual_gap_seconds
-        )
+    def _with_other_files(self, reading: Reading) -> Reading:
+        assert self._chosen
+        if self._arguments is None:
+            self._arguments = self._settings_beside(self._chosen.state.path)
+        logs = [replace(log, settings={**log.settings, **self._arguments}) for log in reading.logs]
+        if self._chosen.doubt:
+            logs = [with_problem(log, self._chosen.doubt) for log in logs]
+        usual_gap = self._seconds_between_saves(self._chosen.state) or reading.usual_gap_seconds
+        return replace(reading, logs=tuple(logs), usual_gap_seconds=usual_gap)
 
-    def _save_interval(self) -> float | None:
-        match self._states:
-            case [newest, previous, *_] if newest is self._chosen and previous.whole:
-                gap = newest.modified_at - previous.modified_at
-                if gap > COPY_SECONDS and newest.history_bytes > previous.history_bytes:
-                    return gap
+    def _settings_beside(self, state: Path) -> Settings:
+        settings = allowed_settings(_model_beside(state), self._options.extra_settings)
+        settings.update(allowed_settings(_arguments_beside(state), self._options.extra_settings))
+        # Only the state knows a limit that the arguments leave unset.
+        return {name: value for name, value in settings.items() if value != NOT_SET}
+
+    def _seconds_between_saves(self, chosen: _StateFile) -> float | None:
+        if len(self._states) < 2:
+            return None
+        newest, previous = self._states[:2]
+        is_next_save = (
+            newest == chosen and previous.is_whole and newest.history_bytes > previous.history_bytes
+        )
+        if is_next_save and newest.seconds_after(previous) > COPY_SECONDS:
+            return newest.seconds_after(previous)
         return None
-
-
-def _examine(path: Path, known: _StateFile | None) -> _StateFile | None:
-    try:
-        stamp = Stamp.of(os.stat(path))
-        if known and known.whole and known.stamp == stamp:
-            return known
-        with open_regular(path) as file:
-            head, end = read_at(file, 0, HEAD_BYTES), read_at(file, stamp.size - HEAD_BYTES, HEAD_BYTES)
-    except (FileNotFoundError, NotADirectoryError, UnreadableError):
-        return None  # The weights are saved first, and rotation removes whole folders.
-    start = history_start(head)
-    whole = start is not None and closing_fields(end) is not None
-    after_history = len(end) - end.rfind(b"}", 0, max(0, end.rfind(b"]")))
-    return _StateFile(path, stamp, whole, start or 0, max(0, stamp.size - after_history - (start or 0)))
-
-
-class _Choice(NamedTuple):
-    state: _StateFile
-    doubt: str | None = None
-
-
-def _current(states: list[_StateFile]) -> _Choice:
-    """Choose the newest state, unless a copy has shuffled the times and a longer one is the same launch."""
-    newest = states[0]
-    longer = [state for state in states if state.whole and state.history_bytes > newest.history_bytes]
-    if not longer:
-        return _Choice(newest)
-    length = min(_COMPARED_BYTES, newest.history_bytes)
-    start = newest.history_bytes - length
-    last_rows = newest.history(start, length)
-    longer.sort(key=lambda state: -state.history_bytes)
-    longest = next((state for state in longer if state.history(start, length) == last_rows), None)
-    if not longest:
-        return _Choice(newest)
-    # A relaunch can repeat every value, but not how long each step took.
-    is_timed = any(key in last_rows for key in TIMING_KEYS)
-    if is_timed or newest.modified_at - longest.modified_at < COPY_SECONDS:
-        return _Choice(longest)
-    facts = f"{newest.path.parent.name} is newer than {longest.path.parent.name}, which continues its history"
-    if _were_written_in_one_go(states):
-        return _Choice(longest, f"{facts}; they are taken for a copy, and the longer is shown")
-    return _Choice(newest, f"{facts}; it is taken for a relaunch, and the shorter is shown")
-
-
-def _were_written_in_one_go(states: list[_StateFile]) -> bool:
-    """Say whether they came at a steady pace, as in a copy. A relaunch leaves a pause."""
-    gaps = sorted(newer.modified_at - older.modified_at for newer, older in pairwise(states))
-    return len(gaps) >= 2 and gaps[-1] <= _PAUSE_FACTOR * gaps[-2]
-
-
-def _settings_beside(state: Path) -> Settings:
-    """The state at an output folder's root has no arguments beside it, but the checkpoints do."""
-    beside = state.with_name(ARGUMENTS_NAME)
-    for path in (beside, *state.parent.glob(f"checkpoint-*/{ARGUMENTS_NAME}")):
-        try:
-            with open_regular(path) as file:
-                from grpotop.formats.training_args import training_args  # zipfile is slow to load.
-
-                return training_args(file)
-        except (OSError, UnreadableError):
-            continue
-    return {}
-
-
-def _model_beside(state: Path) -> Settings:
-    for name in MODEL_FILES:
-        with suppress(OSError, UnreadableError), open_regular(state.with_name(name)) as file:
-            if isinstance(config := parse_json(read_at(file, 0, HEAD_BYTES)), dict):
-                return allowed_settings(about_the_model(config))
-    return {}
 
 
 def is_whole_state(path: Path) -> bool:
     state = _examine(path, None)
-    return bool(state and state.whole)
+    return state is not None and state.is_whole
+
+
+def _examine(path: Path, known: _StateFile | None) -> _StateFile | None:
+    """Look at both ends of a state, unless it is known already. Return None if it is not there."""
+    try:
+        stamp = Stamp.of(os.stat(path))
+        if known and known.is_whole and known.stamp == stamp:
+            return known
+        with open_regular(path) as file:
+            head = read_at(file, 0, HEAD_BYTES)
+            end = read_at(file, stamp.size - HEAD_BYTES, HEAD_BYTES)
+    except (FileNotFoundError, NotADirectoryError, UnreadableError):
+        return None  # The weights are saved first, and rotation removes whole folders.
+    start = history_start(head)
+    is_whole = start is not None and closing_fields(end) is not None
+    end_of_last_row = end.rfind(b"}", 0, max(0, end.rfind(b"]")))
+    bytes_around_history = (start or 0) + len(end) - end_of_last_row
+    return _StateFile(path, stamp, is_whole, start or 0, max(0, stamp.size - bytes_around_history))
+
+
+def _choose_state(states: list[_StateFile]) -> _ChosenState:
+    """Choose the newest state, unless a copy has shuffled the times and a longer one is the same launch."""
+    newest = states[0]
+    longer_states = [
+        state for state in states if state.is_whole and state.history_bytes > newest.history_bytes
+    ]
+    if not longer_states:
+        return _ChosenState(newest)
+
+    length = min(_COMPARED_BYTES, newest.history_bytes)
+    start = newest.history_bytes - length
+    last_rows = newest.history(start, length)
+    continuations = [state for state in longer_states if state.history(start, length) == last_rows]
+    if not continuations:
+        return _ChosenState(newest)
+    longest = max(continuations, key=lambda state: state.history_bytes)
+
+    # A relaunch can repeat every value, but not how long each step took.
+    has_same_timings = any(key in last_rows for key in _TIMING_KEYS)
+    if has_same_timings or newest.seconds_after(longest) < COPY_SECONDS:
+        return _ChosenState(longest)
+    facts = f"{newest.path.parent.name} is newer than {longest.path.parent.name}, which continues its history"
+    if _were_written_in_one_go(states):
+        return _ChosenState(longest, f"{facts}; they are taken for a copy, and the longer is shown")
+    return _ChosenState(newest, f"{facts}; it is taken for a relaunch, and the shorter is shown")
+
+
+def _were_written_in_one_go(states: list[_StateFile]) -> bool:
+    """Tell whether states came at a steady pace, as in a copy. A relaunch leaves a pause."""
+    gaps = sorted(newer.seconds_after(older) for newer, older in pairwise(states))
+    return len(gaps) >= 2 and gaps[-1] <= _PAUSE_FACTOR * gaps[-2]
+
+
+def _arguments_beside(state: Path) -> Row:
+    """Read the training arguments. The state at an output folder's root has none, but its checkpoints do."""
+    for path in (state.with_name(_ARGUMENTS_NAME), *state.parent.glob(f"checkpoint-*/{_ARGUMENTS_NAME}")):
+        with suppress(OSError, UnreadableError), open_regular(path) as file:
+            from grpotop.formats.binary.training_args import training_args  # zipfile is slow to load.
+
+            return training_args(file)
+    return {}
+
+
+def _model_beside(state: Path) -> Row:
+    for name in _MODEL_FILES:
+        with suppress(OSError, UnreadableError), open_regular(state.with_name(name)) as file:
+            config = parse_json(read_at(file, 0, HEAD_BYTES))
+            if isinstance(config, dict):
+                return about_the_model(config)
+    return {}

@@ -1,1 +1,4 @@
-"""Bytes to records: one module a format, each incremental and free of file handling."""
+"""One module for each format of log: how to recognise it, how to read it, and where it lies on disk.
+
+A reader turns bytes into named cells and hands them to `grpotop.interpret`, which decides what they mean.
+"""

@@ -1,166 +1,63 @@
-"""What every reader does, and what it yields."""
+"""The three kinds of reader: of a file's bytes, of a database, and of a folder."""
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from grpotop.formats.history import History
-from grpotop.formats.limits import MAX_RECORD_BYTES
-from grpotop.formatting import count
-from grpotop.model.run import Ending, Excerpt
-from grpotop.model.series import EMPTY, Series
-from grpotop.model.terms import Setting, Settings
-from grpotop.trainers import is_training_metric
+from grpotop.errors import NotALogError
+from grpotop.interpret.log_builder import Interpreter, LogBuilder
+from grpotop.limits import MAX_DOCUMENT_BYTES, MAX_RECORD_BYTES
+from grpotop.model.log import Format, Log
+from grpotop.parsing import BOM, Row, parse_json
+from grpotop.trainers.record import Names
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
+HEAD_BYTES = 64 << 10
+"""This much of the start of a file decides its format."""
+SQLITE = b"SQLite format 3\0"
+"""The first bytes of a database. A `DatabaseReader` is shown these, and then the database's schema."""
 
-@dataclass(frozen=True, eq=False)
-class Format:
-    """A row of `formats.FORMATS`: all that the rest of grpotop needs to know of a format."""
-
-    name: str
-    reader_for: Callable[[bytes], AnyReader | None]
-    """A reader, if these are the first bytes of such a file."""
-    home_of: Callable[[Path, Log], Home]
-    file_names: str
-    """A regular expression for the names that a search opens first."""
-    precision: int
-    """Where two logs have the same step, the higher wins."""
-    precision_in_full: int | None = None
-    """The same, for a metric that is seen to be written with all its digits."""
-    rounded: bool = False
-    binary: bool = False
-    is_checkpoint: bool = False
-    """Written whole at each save, with the history so far."""
-    is_console: bool = False
-    """A job's output, in which rows are only some of the lines."""
-    is_tracker: bool = False
-    """Each launch starts a log of its own."""
-    exits_cleanly_on_crash: bool = False
-    """Some trainers tell it that all went well, whatever happened."""
-    is_folder: bool = False
-    """Its files are read together, and any one that has a name in `file_names` stands for all."""
-    working_folders: slice = field(default_factory=lambda: slice(5))
-    """Which of a file's parents may be the folder that its job ran in."""
+_OBJECT_OPENING = re.compile(rb'\s*\{\s*"')
+_TEXT_AFTER_OBJECT = re.compile(rb"\n\}\s*\S")
+_CLOSING_BYTES = 64
 
 
-@dataclass(frozen=True)
-class Home:
-    """The folder or file that stands for a run."""
+class AnyReader(ABC):
+    """What all readers have in common. A reader reads one file, or one folder, from its start."""
 
-    path: Path
-    is_output_folder: bool = False
-    key: str = ""
-    """Tells apart the runs of one database, and joins the folders of one resumed W&B run."""
+    format: ClassVar[Format]
 
-    @property
-    def identity(self) -> str:
-        return self.key or str(self.path)
+    @abstractmethod
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        """`extra_settings` are the text settings that the user wants kept. Pass them to the interpreter."""
 
+    @staticmethod
+    @abstractmethod
+    def recognises(head: bytes) -> bool:
+        """Tell whether a file that begins with `head` is in this format."""
 
-@dataclass(frozen=True)
-class Bar:
-    """The latest state of a trainer's progress bar."""
-
-    step: int
-    total: int
-    seconds_per_step: float | None
+    @abstractmethod
+    def logs(self) -> tuple[Log, ...]:
+        """Return a log for each run that has been read so far."""
 
 
-@dataclass(frozen=True, eq=False)
-class Log:
-    """What one source says about one run."""
+class Reader(AnyReader):
+    """Turns the bytes of one file into records, which it hands to its `interpreter`.
 
-    format: Format
-    metrics: Mapping[str, Series] = field(default_factory=dict)
-    rows: Series = EMPTY
-    """Every step that has a record, with its time in seconds or NaN."""
-    settings: Settings = field(default_factory=dict)
-    restarts: tuple[int, ...] = ()
-    replaced_rows: int = 0
-    first_launch: Mapping[str, Series] = field(default_factory=dict)
-    problems: tuple[str, ...] = ()
-    steps_inferred: bool = False
-    finished: bool = False
-    bar: Bar | None = None
-    announced_steps: tuple[int, ...] = ()
-    """For a console log with bars only: the steps at which a row was printed somewhere else."""
-    name: str | None = None
-    """What the tracker, or a field of the rows, calls the run."""
-    position: int = 0
-    """Among the logs of its file."""
-    identity: str = ""
-    """The id that a tracker gave the run."""
-    only_tag: str = ""
-    """For TensorBoard's events, if they all have one."""
-    looks_like_training: bool = True
-    """If not, it is a run only where the user names its file."""
-    last_words: tuple[Excerpt, ...] = ()
-    """What a console holds after the last sign of progress. A source reads `ending` from it."""
-    ending: Ending | None = None
-    step_offsets: Series = EMPTY
-    last_bar: bytes = b""
-    """Changes whenever any of a console's progress bars moves, or its sampler reports work."""
-
-    @cached_property
-    def first_step(self) -> int | None:
-        """Of its training rows."""
-        firsts = (series.first_step for name, series in self.metrics.items() if is_training_metric(name))
-        return min(firsts, default=None)
-
-    @property
-    def last_step(self) -> int | None:
-        return self.rows.last_step if len(self.rows) else None
-
-    def shares_most_metrics(self, other: Log) -> bool:
-        mine, theirs = (set(filter(is_training_metric, log.metrics)) for log in (self, other))
-        return 2 * len(mine & theirs) > max(len(mine), len(theirs))
-
-
-class Recorder:
-    """Gathers what one source says about one run."""
-
-    format: Format
-    """Set by `formats.reader_for`."""
-    record: ClassVar[str] = "line"
-
-    def __init__(self) -> None:
-        self.history = History()
-        self.settings: dict[str, Setting] = {}
-        self.skipped = 0
-        self.finished = False
-        self.steps_inferred = False
-
-    def snapshot(self) -> Log:
-        return Log(
-            format=self.format,
-            metrics=self.history.metrics,
-            rows=self.history.rows,
-            settings=dict(self.settings),
-            restarts=self.history.restarts,
-            first_launch=self.history.first_launch,
-            replaced_rows=self.history.replaced_rows,
-            problems=(f"skipped {count(self.skipped, f'bad {self.record}')}",) if self.skipped else (),
-            steps_inferred=self.steps_inferred,
-            finished=self.finished,
-        )
-
-
-class Reader(Recorder, ABC):
-    """Turns the bytes of one file into logs, in pieces cut anywhere.
-
-    A reader holds no partial record. What `feed` does not consume is offered again, read afresh,
-    so bytes that a network file system fills in late are seen.
+    The bytes come in pieces that are cut anywhere. A reader holds no partial record: what `feed` does not
+    consume is offered again, read afresh, so bytes that a network file system fills in late are seen.
     """
 
     longest_record: ClassVar[int] = MAX_RECORD_BYTES
+    head_decides_schema: ClassVar[bool] = False
+    """If so, a file is read again from its start whenever it grows, until it has a whole head."""
+    interpreter: Interpreter
 
     def begin(self, head: bytes, end: bytes) -> int:
         """See both ends of a new or changed file, and return the offset of its first record."""
@@ -171,63 +68,96 @@ class Reader(Recorder, ABC):
         """Read the whole records at the start of `data`, and return how many bytes they take."""
 
     def finish(self, tail: bytes) -> int:
-        """As `feed`, for what is left of a file that has stopped growing: a line with no line end."""
+        """Do as `feed`, for what is left of a file that has stopped growing: a line with no line end."""
         return 0
 
     def logs(self) -> tuple[Log, ...]:
-        """One for each run in the file, and never none."""
-        return (self.snapshot(),)
+        return self.interpreter.logs()
 
     @property
     def has_rows(self) -> bool:
-        return len(self.history.rows) > 0
+        return self.interpreter.has_rows
 
     @property
-    def provisional(self) -> bool:
-        """Whether a longer start of the file might call for another reader."""
-        return not self.has_rows
-
-    @property
-    def whole(self) -> bool:
+    def is_whole(self) -> bool:
         """False for a file that can be seen to be half written."""
         return True
 
 
-class DatabaseReader(ABC):
-    """Turns the rows of a SQLite database into logs, a slice at a time."""
+class DocumentReader(Reader):
+    """Reads a file that is one JSON object. Such a file can only be rewritten, so it is always read whole."""
 
-    format: Format
-    """Set by `formats.reader_for`."""
+    longest_record = MAX_DOCUMENT_BYTES
+
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self.interpreter = LogBuilder(self.format)  # Its empty log stands in until the document is whole.
+        self.extra_settings = extra_settings
+        self._logs: tuple[Log, ...] | None = None
+
+    @abstractmethod
+    def logs_in(self, document: Row) -> tuple[Log, ...]: ...
+
+    @property
+    def is_whole(self) -> bool:
+        return self._logs is not None
+
+    def feed(self, data: bytes) -> int:
+        if not data[-_CLOSING_BYTES:].rstrip().endswith(b"}"):
+            return 0
+        document = parse_json(data.removeprefix(BOM))
+        if not isinstance(document, dict):
+            return 0
+        self._logs = self.logs_in(document)
+        return len(data)
+
+    def finish(self, tail: bytes) -> int:
+        if not self.is_whole:
+            raise NotALogError("its JSON is cut short or damaged")
+        return 0
+
+    def logs(self) -> tuple[Log, ...]:
+        return self._logs or super().logs()
+
+
+class DatabaseReader(AnyReader):
+    """Turns the rows of a SQLite database into logs, a slice at a time."""
 
     @abstractmethod
     def continues(self, database: Connection) -> bool:
-        """Whether `database` still has the last row that was read."""
+        """Tell whether `database` still has the last row that was read."""
 
     @abstractmethod
     def read(self, database: Connection) -> bool:
-        """Read one slice, and say whether more is waiting."""
-
-    @abstractmethod
-    def snapshot(self) -> tuple[Log, ...]: ...
+        """Read one slice, and tell whether more is waiting."""
 
 
-class FolderReader(ABC):
-    """Turns the lines of the files in one folder into logs."""
+class FolderReader(AnyReader):
+    """Turns the lines of the files in one folder into logs.
 
-    format: Format
-    """Set by `formats.reader_for`."""
-    pattern: ClassVar[str]
-    """A regular expression for the files that it wants, by their path inside the folder."""
+    A file whose name fits its format's `file_names` stands for the folder, and is shown to `recognises`.
+    """
+
+    wanted_files: ClassVar[str]
+    """A regular expression for the files that it reads, by their path inside the folder."""
     subfolders: ClassVar[tuple[str, ...]] = ()
     files_grow: ClassVar[bool] = True
     """If not, each file is read once, and may then be removed."""
 
+    @staticmethod
+    @abstractmethod
+    def is_its_folder(folder: Path, names: Sequence[str]) -> bool:
+        """Tell by the names of its entries whether a folder is worth trying."""
+
     @abstractmethod
     def feed(self, name: str, data: bytes) -> int:
-        """As `Reader.feed`, for the next bytes of the file at `name`."""
-
-    @abstractmethod
-    def snapshot(self) -> tuple[Log, ...]: ...
+        """Do as `Reader.feed`, for the next bytes of the file at `name`."""
 
 
-AnyReader = Reader | DatabaseReader | FolderReader
+def is_one_json_object(head: bytes) -> bool:
+    """Tell a JSON document from JSON Lines, and from a console log that opens with its settings."""
+    head = head.removeprefix(BOM)
+    if not _OBJECT_OPENING.match(head) or _TEXT_AFTER_OBJECT.search(head):
+        return False
+    first_line, _, rest = head.lstrip().partition(b"\n")
+    is_one_line_of_many = first_line.rstrip().endswith(b"}") and rest.strip()
+    return not is_one_line_of_many

@@ -1,84 +1,123 @@
-"""JSON objects that follow one another over any number of lines, in a list or with nothing round them."""
+"""JSON objects that follow one another over any number of lines, in a list or with nothing around them."""
 
 import json
 import re
-from dataclasses import replace
+from typing import NamedTuple
 
-from grpotop.formats.base import Log
-from grpotop.formats.batch import Row
-from grpotop.formats.free_rows import FreeRowsReader
-from grpotop.formats.layout import layout_of
-from grpotop.formats.rows import parse_json
+from grpotop.formats.base import Reader
+from grpotop.interpret.is_a_run import are_rows_of_a_log
+from grpotop.interpret.log_builder import with_problem
+from grpotop.interpret.row_sorter import RowSorter
+from grpotop.interpret.schema import FIRST_ROWS
+from grpotop.model.log import Format, Log
+from grpotop.parsing import Row, parse_json
+from grpotop.trainers.record import Names
 
 CUT_SHORT = "the file is cut short"
-_LIST = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[(?=\s*\{\s*")')
-_SEQUENCE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=\{\s*\n.*?\n\},?\s*\{)", re.DOTALL)
-_SEPARATOR = re.compile(r"[\s,]*")
-_NEXT_ROW = re.compile(r"\}(?=\s*,\s*\{|\r?\n\{)")
-_LAST_ROW, _CLOSING_BYTES = re.compile(rb"\}\s*\]"), 4096
+JSON_FILE_NAMES = r".*(?:metric|log|history|train|stats|reward|curve).*\.json"
+
+_LIST_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[(?=\s*\{\s*")')
+_SEQUENCE_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=\{\s*\n.*?\n\},?\s*\{)", re.DOTALL)
+_ROW_START = re.compile(r"[\s,]*(?=[^\s,\]])")
+_END_BEFORE_NEXT_ROW = re.compile(r"\}(?=\s*,\s*\{|\r?\n\{)")
+_END_OF_LIST = re.compile(rb"\}\s*\]")
+_CLOSING_BYTES = 4096
 _DECODER = json.JSONDecoder()
 
 
-def rows_start(head: bytes) -> int | None:
-    match = _LIST.match(head) or _SEQUENCE.match(head)
-    return match.end() if match else None
+class JsonListReader(Reader):
+    format = Format("JSON", file_names=JSON_FILE_NAMES, precision=5)
+    head_decides_schema = True
+    interpreter: RowSorter
 
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self.interpreter = RowSorter(self.format, _first_rows(head), extra_settings, record_word="row")
+        self._is_closed = False
 
-def whole_rows(data: bytes) -> tuple[list[object], int]:
-    """The rows at the start of `data`, with None for a damaged one, and the bytes that they take."""
-    # Most chunks are whole rows up to their last brace, or to the end of the list, and parse in one call.
-    last_row = _LAST_ROW.search(data, max(0, len(data) - _CLOSING_BYTES))
-    end = (last_row.start() if last_row else data.rfind(b"}")) + 1
-    rows = parse_json(b"[" + data[:end].lstrip(b", \t\r\n") + b"]")
-    return (rows, end) if isinstance(rows, list) else _row_by_row(data)
-
-
-def _row_by_row(data: bytes) -> tuple[list[object], int]:
-    text = data.decode(errors="surrogateescape")
-    rows: list[object] = []
-    end = 0
-    while (gap := _SEPARATOR.match(text, end)) and text[gap.end() : gap.end() + 1] not in ("", "]"):
-        try:
-            row, row_end = _DECODER.raw_decode(text, gap.end())
-        except (ValueError, RecursionError) as error:
-            # A row that is damaged, unlike one that is merely cut, has another row after it.
-            following = _NEXT_ROW.search(text, getattr(error, "pos", gap.end()))
-            if not following or str(error).startswith("Unterminated"):
-                break
-            row, row_end = None, following.end()
-        if text[row_end - 1] != "}" and row_end == len(text):
-            break
-        rows.append(row)
-        end = row_end
-    return rows, len(text[:end].encode(errors="surrogateescape"))
-
-
-class JsonListReader(FreeRowsReader):
-    record = "row"
-
-    def __init__(self, first_rows: list[Row]) -> None:
-        super().__init__(layout_of(first_rows))
-        self._closed = False
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return are_rows_of_a_log(_first_rows(head))
 
     def begin(self, head: bytes, end: bytes) -> int:
-        last_brace = end.rstrip().removesuffix(b"]").rstrip(b", \t\r\n").endswith(b"}")
-        self._closed = last_brace and (end.rstrip().endswith(b"]") or not _LIST.match(head))
-        return rows_start(head) or 0
+        end = end.rstrip()
+        ends_with_row = end.removesuffix(b"]").rstrip(b", \t\r\n").endswith(b"}")
+        is_open_list = bool(_LIST_OPENING.match(head)) and not end.endswith(b"]")
+        self._is_closed = ends_with_row and not is_open_list
+        return _rows_start(head) or 0
 
     @property
-    def whole(self) -> bool:
-        return self._closed
+    def is_whole(self) -> bool:
+        return self._is_closed
 
     def feed(self, data: bytes) -> int:
-        rows, end = whole_rows(data)
-        for row in rows:
+        parsed = whole_rows(data)
+        for row in parsed.rows:
             if isinstance(row, dict):
-                self.take_or_count(row)
+                self.interpreter.add_object(row)
             else:
-                self.skipped += 1
-        self.flush()
-        return end
+                self.interpreter.skipped += 1
+        return parsed.size
 
-    def snapshot(self) -> Log:
-        log = super().snapshot()
-        return log if self._closed else replace(log, problems=(*log.problems, CUT_SHORT))
+    def logs(self) -> tuple[Log, ...]:
+        if self._is_closed:
+            return super().logs()
+        return tuple(with_problem(log, CUT_SHORT) for log in super().logs())
+
+
+def _rows_start(head: bytes) -> int | None:
+    opening = _LIST_OPENING.match(head) or _SEQUENCE_OPENING.match(head)
+    return opening.end() if opening else None
+
+
+def _first_rows(head: bytes) -> list[Row]:
+    start = _rows_start(head)
+    if start is None:
+        return []
+    return [row for row in whole_rows(head[start:]).rows[:FIRST_ROWS] if isinstance(row, dict)]
+
+
+class ParsedRows(NamedTuple):
+    rows: list[object]
+    """None stands for one that is damaged."""
+    size: int
+    """How many bytes they take."""
+
+
+def whole_rows(data: bytes) -> ParsedRows:
+    """Parse the rows at the start of `data`, which begins somewhere inside a list."""
+    # Most pieces are whole rows up to their last brace, or to the end of the list, and parse in one call.
+    end_of_list = _END_OF_LIST.search(data, max(0, len(data) - _CLOSING_BYTES))
+    last_brace = end_of_list.start() if end_of_list else data.rfind(b"}")
+    rows = parse_json(b"[" + data[: last_brace + 1].lstrip(b", \t\r\n") + b"]")
+    if isinstance(rows, list):
+        return ParsedRows(rows, last_brace + 1)
+    return _parse_one_by_one(data)
+
+
+def _parse_one_by_one(data: bytes) -> ParsedRows:
+    text = data.decode(errors="surrogateescape")
+    rows: list[object] = []
+    position = 0
+    while start := _ROW_START.match(text, position):
+        parsed = _parse_row(text, start.end())
+        if parsed is None:
+            break
+        row, position = parsed
+        rows.append(row)
+    return ParsedRows(rows, len(text[:position].encode(errors="surrogateescape")))
+
+
+def _parse_row(text: str, start: int) -> tuple[object, int] | None:
+    """Return the row at `start` and where it ends, or None if the rest of it may yet come."""
+    try:
+        row, end = _DECODER.raw_decode(text, start)
+    except (ValueError, RecursionError) as error:
+        # A row that is damaged, unlike one that is merely cut, has another row after it.
+        damaged_end = _END_BEFORE_NEXT_ROW.search(text, getattr(error, "pos", start))
+        if not damaged_end or str(error).startswith("Unterminated"):
+            return None
+        return None, damaged_end.end()
+    may_be_cut_number = end == len(text) and not text.endswith("}")
+    if may_be_cut_number:
+        return None
+    return row, end

@@ -1,124 +1,183 @@
 """MLflow's two local stores: a SQLite database of all runs, and a folder for each run."""
 
+from __future__ import annotations
+
 import math
 import re
 import sys
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from sqlite3 import Connection
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from grpotop.formats.base import DatabaseReader, FolderReader, Format, Log, Recorder
-from grpotop.formats.batch import Batch, as_number
-from grpotop.formats.history import History
-from grpotop.formats.homes import MLFLOW_META
-from grpotop.formats.rows import STEP_KEYS, as_step, setting_from_text
-from grpotop.formats.tracker import with_end_noted
-from grpotop.trainers import is_metric
-from grpotop.trainers.settings import allowed_settings
+from grpotop.formats.base import SQLITE, DatabaseReader, FolderReader
+from grpotop.interpret.batch import check_metric_count
+from grpotop.interpret.trackers import TrackedPoints, with_end_noted
+from grpotop.model.log import Format, Home, Log, place_in_database
+from grpotop.parsing import as_number, as_step, setting_from_text
+from grpotop.trainers.record import Names
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 _POINTS_A_SLICE = 20_000
+_META_FILE = r"meta\.yaml"
 _META_FIELD = re.compile(r"^(run_id|run_name|lifecycle_stage): '?(.*?)'?\r?$", re.MULTILINE)
+_SPELLED_OUT_AT = re.compile(r"_at_(?=\d)")  # MLflow allows no @ in a name.
 
 
-class _MlflowRun(Recorder):
-    """Its status is no sign of how it ended: MLflow says FINISHED at exit, after a crash too."""
+class _MlflowPoint(NamedTuple):
+    tag: int
+    step: int
+    time: float
+    value: float
 
-    record = "point"
 
-    def __init__(self, format: Format) -> None:
-        super().__init__()
-        self.format, self.identity = format, ""
+class _MlflowRun:
+    """One run. Its status is no sign of how it ended: MLflow says FINISHED at exit, after a crash too."""
+
+    def __init__(self, format: Format, extra_settings: Names) -> None:
+        self.identity = ""
         self.name: str | None = None
         self.is_deleted = False
-        self.history = History(single_values=True)
-        self._points: list[tuple[float, int, str, float]] = []
+        self._interpreter = TrackedPoints(format, extra_settings, record_word="point")
+        self._tag_of_key: dict[str, int] = {}
+        self._waiting_points: list[_MlflowPoint] = []
 
     def take_parameter(self, key: str, text: str) -> None:
-        """Some trainers join the parts of a nested name with slashes."""
-        self.settings.update(allowed_settings({key.replace("/", "."): setting_from_text(text)}))
+        # Some trainers join the parts of a nested name with slashes.
+        self._interpreter.add_config({key.replace("/", "."): setting_from_text(text)})
 
     def take_point(self, key: str, value: object, milliseconds: object, step: object) -> None:
-        number, place = as_number(value), as_step(step)
-        if number is None or place is None:
-            self.skipped += 1
-        elif is_metric(key) and key not in STEP_KEYS and not key.startswith("system/"):
-            if abs(number) == sys.float_info.max:  # As its database stores an infinity.
-                number = math.copysign(math.inf, number)
-            name = re.sub(r"_at_(?=\d)", "@", key)  # MLflow allows no @ in a name.
-            self._points.append(((as_number(milliseconds) or 0) / 1000, place, name, number))
+        number = as_number(value)
+        whole_step = as_step(step)
+        if number is None or whole_step is None:
+            self._interpreter.skipped += 1
+            return
+        if key.startswith("system/"):
+            return
+        if abs(number) == sys.float_info.max:  # This is how the database stores an infinity.
+            number = math.copysign(math.inf, number)
+        tag = self._tag_of_key.setdefault(key, len(self._tag_of_key))
+        seconds = (as_number(milliseconds) or 0) / 1000
+        self._waiting_points.append(_MlflowPoint(tag, whole_step, seconds, number))
 
     def log(self) -> Log:
-        points, self._points = sorted(self._points, key=lambda point: point[0]), []
-        rows: dict[str, list[int]] = defaultdict(list)
-        for index, point in enumerate(points):
-            rows[point[2]].append(index)
-        if points:
-            times, steps, _, values = zip(*points, strict=True)
-            numbers = np.array(values)
-            columns = {name: (np.array(found), numbers[found]) for name, found in rows.items()}
-            self.history.extend(Batch(np.array(steps), np.array(times), columns))
-        return with_end_noted(replace(self.snapshot(), name=self.name, identity=self.identity))
+        if self._waiting_points:
+            self._hand_over_points()
+        return with_end_noted(replace(self._interpreter.log(), name=self.name, identity=self.identity))
+
+    def _hand_over_points(self) -> None:
+        """Pass on the waiting points in the order of writing, which only their times give across files."""
+        check_metric_count(len(self._tag_of_key))
+        points = sorted(self._waiting_points, key=lambda point: point.time)
+        self._waiting_points = []
+        names = [_SPELLED_OUT_AT.sub("@", key) for key in self._tag_of_key]
+        tags, steps, times, values = map(np.array, zip(*points, strict=True))
+        self._interpreter.add_points(names, tags, steps, times, values)
 
 
 class MlflowReader(DatabaseReader):
-    def __init__(self) -> None:
+    format = Format(
+        "MLflow", file_names=r".*\.db", precision=6, home_of=place_in_database, binary=True, is_tracker=True
+    )
+
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self._extra_settings = extra_settings
         self._runs: dict[str, _MlflowRun] = {}
-        self._last_row = self._row_count = 0
+        self._last_row_id = 0
+        self._rows_read = 0
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return head.startswith(SQLITE) and b"run_uuid" in head
 
     def continues(self, database: Connection) -> bool:
         query = "SELECT count(*) FROM metrics WHERE rowid <= ?"
-        return bool(database.execute(query, (self._last_row,)).fetchone()[0] == self._row_count)
+        return bool(database.execute(query, (self._last_row_id,)).fetchone()[0] == self._rows_read)
 
     def read(self, database: Connection) -> bool:
         rows = database.execute(
             "SELECT rowid, run_uuid, key, value, timestamp, step, is_nan FROM metrics"
             " WHERE rowid > ? ORDER BY rowid LIMIT ?",
-            (self._last_row, _POINTS_A_SLICE),
+            (self._last_row_id, _POINTS_A_SLICE),
         ).fetchall()
-        for _, run_id, key, value, timestamp, step, is_nan in rows:
+        moved_runs = set()
+        for row_id, run_id, key, value, timestamp, step, is_nan in rows:
             if run_id not in self._runs:
-                self._runs[run_id] = _MlflowRun(self.format)
+                self._runs[run_id] = _MlflowRun(self.format, self._extra_settings)
             self._runs[run_id].take_point(str(key), math.nan if is_nan else value, timestamp, step)
-        if rows:
-            self._last_row, self._row_count = rows[-1][0], self._row_count + len(rows)
-        for run_id in {row[1] for row in rows}:
-            for key, text in database.execute("SELECT key, value FROM params WHERE run_uuid = ?", (run_id,)):
-                self._runs[run_id].take_parameter(str(key), str(text))
-        for run_id, name, stage in database.execute("SELECT run_uuid, name, lifecycle_stage FROM runs"):
-            if run := self._runs.get(run_id):
-                run.identity, run.name, run.is_deleted = str(run_id), str(name or run_id), stage == "deleted"
+            moved_runs.add(run_id)
+            self._last_row_id = row_id
+        self._rows_read += len(rows)
+        for run_id in moved_runs:
+            self._read_parameters(database, run_id)
+        self._read_names(database)
         return len(rows) == _POINTS_A_SLICE
 
-    def snapshot(self) -> tuple[Log, ...]:
+    def logs(self) -> tuple[Log, ...]:
         return tuple(run.log() for run in self._runs.values() if not run.is_deleted)
+
+    def _read_parameters(self, database: Connection, run_id: str) -> None:
+        for key, text in database.execute("SELECT key, value FROM params WHERE run_uuid = ?", (run_id,)):
+            self._runs[run_id].take_parameter(str(key), str(text))
+
+    def _read_names(self, database: Connection) -> None:
+        for run_id, name, stage in database.execute("SELECT run_uuid, name, lifecycle_stage FROM runs"):
+            if run := self._runs.get(run_id):
+                run.identity = str(run_id)
+                run.name = str(name or run_id)
+                run.is_deleted = stage == "deleted"
+
+
+def _own_folder(path: Path, log: Log) -> Home:
+    return Home(path.parent)
 
 
 class MlflowFolderReader(FolderReader):
     """A metric's file has a line for each point: milliseconds, value and step."""
 
-    pattern = rf"{MLFLOW_META}|(?:metrics|params)/.*"
+    format = Format("MLflow", file_names=_META_FILE, precision=6, home_of=_own_folder, is_tracker=True)
+    wanted_files = rf"{_META_FILE}|(?:metrics|params)/.*"
     subfolders = ("params", "metrics")
 
-    def __init__(self) -> None:
-        self._run: _MlflowRun | None = None
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self._run = _MlflowRun(self.format, extra_settings)
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return head.startswith(b"artifact_uri: ") and b"\nrun_id: " in head
+
+    @staticmethod
+    def is_its_folder(folder: Path, names: Sequence[str]) -> bool:
+        return "meta.yaml" in names and "metrics" in names
 
     def feed(self, name: str, data: bytes) -> int:
-        run = self._run = self._run or _MlflowRun(self.format)
         folder, _, key = name.partition("/")
         if folder == "metrics":
             data = data[: data.rfind(b"\n") + 1]
-            for line in data.decode(errors="replace").splitlines():
-                milliseconds, value, step, *_ = *line.split(), None, None, None
-                run.take_point(key, value, milliseconds, step)
+            self._take_points(key, data.decode(errors="replace"))
         elif folder == "params":
-            run.take_parameter(key, data.decode(errors="replace"))
+            self._run.take_parameter(key, data.decode(errors="replace"))
         else:
-            fields = dict(_META_FIELD.findall(data.decode(errors="replace")))
-            run.identity, run.name = fields.get("run_id", run.identity), fields.get("run_name", run.name)
-            run.is_deleted = fields.get("lifecycle_stage") == "deleted"
+            self._take_meta(data.decode(errors="replace"))
         return len(data)
 
-    def snapshot(self) -> tuple[Log, ...]:
-        return (self._run.log(),) if self._run and not self._run.is_deleted else ()
+    def logs(self) -> tuple[Log, ...]:
+        if self._run.is_deleted:
+            return ()
+        return (self._run.log(),)
+
+    def _take_points(self, key: str, text: str) -> None:
+        for line in text.splitlines():
+            # A damaged line has too few cells, and the padding makes it count as skipped.
+            milliseconds, value, step = [*line.split(), "", "", ""][:3]
+            self._run.take_point(key, value, milliseconds, step)
+
+    def _take_meta(self, text: str) -> None:
+        fields = dict(_META_FIELD.findall(text))
+        self._run.identity = fields.get("run_id", self._run.identity)
+        self._run.name = fields.get("run_name", self._run.name)
+        self._run.is_deleted = fields.get("lifecycle_stage") == "deleted"

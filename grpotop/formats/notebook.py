@@ -1,68 +1,73 @@
 """Jupyter notebooks: the table that Hugging Face's trainer draws, and what cells print. Never their code."""
 
-import html
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
-from grpotop.formats.base import Bar, Log
-from grpotop.formats.batch import Row
-from grpotop.formats.console.reader import ConsoleReader
-from grpotop.formats.document import DocumentReader
-from grpotop.formats.rows import RowRecorder, clock_seconds
-from grpotop.interpret.vocabulary import names_a_reward, names_an_update
-from grpotop.trainers.hugging_face import EVAL_PREFIX, LOSS, from_notebook
+from grpotop.formats.base import DocumentReader, is_one_json_object
+from grpotop.interpret.documents import likeliness
+from grpotop.interpret.log_builder import LogBuilder, with_problem
+from grpotop.interpret.vocabulary import EVAL_PREFIX, LOSS, from_table_heading
+from grpotop.model.log import Bar, Format, Log
+from grpotop.parsing import Row, clock_seconds
 
+_NOTEBOOK_FIELD = re.compile(rb'"(?:nbformat"\s*:\s*\d|cells"\s*:\s*\[\s*\{)')
 _PROGRESS = re.compile(r"""<progress value=['"](\d{1,12})['"] max=['"](\d{1,12})['"]""")
 _TIME_LEFT = re.compile(r"\[ *\d+/\d+ [\d:]+ (?:<|&lt;) ([\d:]+)")
 _MID_EPOCH = re.compile(r"Epoch \d+\.\d+/")
-_LABEL_CHARACTERS = 1000
-_CELL = re.compile(r"<t[hd]>([^<]*)<")
+_TABLE_CELL = re.compile(r"<t[hd]>([^<]*)<")
+_LABEL_CHARACTERS = 1000  # The bar and its label come before the table.
 
 
 class NotebookReader(DocumentReader):
+    format = Format("notebook", file_names=r".*\.ipynb", precision=3, rounded=True)
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return is_one_json_object(head) and bool(_NOTEBOOK_FIELD.search(head))
+
     def logs_in(self, document: Row) -> tuple[Log, ...]:
-        """The last training. One with a reward comes before one without, such as a supervised warm-up."""
-        trainings = [log for cell in _objects(document.get("cells")) if (log := self._training_in(cell))]
+        """Return the last training. One with a reward comes before one without, such as a warm-up."""
+        trainings = list(filter(None, map(self._training_in, _objects(document.get("cells")))))
         if not trainings:
             return ()
-        log = max(reversed(trainings), key=_worth)
-        if (amount := sum(_worth(other) == _worth(log) for other in trainings)) > 1:
-            log = replace(
-                log, problems=(*log.problems, f"it holds {amount} trainings, and the last is shown")
-            )
-        return (log,)
+        highest = max(map(likeliness, trainings))
+        likeliest = [log for log in trainings if likeliness(log) == highest]
+        if len(likeliest) == 1:
+            return (likeliest[0],)
+        return (with_problem(likeliest[-1], f"it holds {len(likeliest)} trainings, and the last is shown"),)
 
     def _training_in(self, cell: Row) -> Log | None:
         outputs = _objects(cell.get("outputs"))
-        printed = "".join(_text(output.get("text")) for output in outputs)
-        logs = [self._printed_log(printed), *self._table_logs(outputs)]
-        return max((log for log in reversed(logs) if log.metrics), key=_worth, default=None)
-
-    def _printed_log(self, text: str) -> Log:
-        reader = ConsoleReader()
-        reader.format = self.format
-        reader.feed(text.encode(errors="replace") + b"\n")
-        reader.finish(b"")
-        return replace(reader.snapshot(), last_words=())
-
-    def _table_logs(self, outputs: list[Row]) -> Iterator[Log]:
+        logs = [self._printed_log("".join(_text(output.get("text")) for output in outputs))]
         for data in _objects([output.get("data") for output in outputs]):
             page = _text(data.get("text/html"))
-            if (progress := _PROGRESS.search(page)) and "<table" in page:
-                yield self._table_log(page, _true_bar(page, drawn=int(progress[1]), total=int(progress[2])))
+            progress = _PROGRESS.search(page)
+            if progress and "<table" in page:
+                logs.append(
+                    self._table_log(page, _true_bar(page, drawn=int(progress[1]), total=int(progress[2])))
+                )
+        return max((log for log in reversed(logs) if log.metrics), key=likeliness, default=None)
+
+    def _printed_log(self, text: str) -> Log:
+        from grpotop.formats.console.reader import ConsoleReader  # Its patterns are slow to compile.
+
+        data = text.encode(errors="replace") + b"\n"
+        reader = ConsoleReader(data, self.extra_settings)
+        reader.feed(data)
+        reader.finish(b"")
+        return replace(reader.logs()[0], format=self.format, last_words=())
 
     def _table_log(self, page: str, bar: Bar) -> Log:
-        lines = [[html.unescape(cell) for cell in _CELL.findall(line)] for line in page.split("</tr>")]
-        headings, rows = _names(lines[0]), [cells for cells in lines[1:] if cells]
-        recorder = RowRecorder()
-        recorder.format = self.format
-        recorder.steps_inferred = "Step" not in headings  # It then has a row an epoch.
-        for number, cells in enumerate(rows, 1):
-            step = bar.step * number // len(rows) if recorder.steps_inferred else None
-            recorder.skipped += recorder.add(dict(zip(headings, cells, strict=False)), step) is None
-        recorder.flush()
-        log = recorder.snapshot()
+        headings, *lines = map(_cells_of, page.split("</tr>"))
+        names = _metric_names(headings)
+        rows: list[Row] = [dict(zip(names, cells, strict=False)) for cells in lines if cells]
+        builder = LogBuilder(self.format)
+        builder.steps_inferred = "Step" not in names  # It then has a row for each epoch.
+        for number, row in enumerate(rows, 1):
+            inferred_step = bar.step * number // len(rows) if builder.steps_inferred else None
+            if builder.add(row, inferred_step) is None:
+                builder.skipped += 1
+        log = builder.log()
         return replace(log, bar=replace(bar, step=max(bar.step, log.last_step or 0)))
 
 
@@ -72,36 +77,40 @@ def _true_bar(page: str, drawn: int, total: int) -> Bar:
     It is therefore full one step early. Only when training ends does it drop the epoch's decimals.
     """
     label = page[:_LABEL_CHARACTERS]
-    has_ended = drawn >= total and not _MID_EPOCH.search(label)
+    if drawn >= total and not _MID_EPOCH.search(label):
+        return Bar(drawn, total, None)
+    seconds_per_step = None
     time_left = _TIME_LEFT.search(label)
-    seconds_left = clock_seconds(time_left[1]) if time_left else 0
-    seconds_per_step = seconds_left / (total - drawn) if seconds_left > 0 and drawn < total else None
-    return Bar(drawn if has_ended else max(0, drawn - 1), total, seconds_per_step)
+    if time_left and drawn < total and clock_seconds(time_left[1]) > 0:
+        seconds_per_step = clock_seconds(time_left[1]) / (total - drawn)
+    return Bar(max(0, drawn - 1), total, seconds_per_step)
 
 
-def _names(headings: list[str]) -> list[str]:
-    """An evaluation's columns follow its loss, and are the metrics' names in title case."""
-    names = list(map(from_notebook, headings))
-    start = names.index(EVAL_PREFIX + LOSS) if EVAL_PREFIX + LOSS in names else len(names)
-    return [
-        EVAL_PREFIX + name.lower().replace(" ", "_") if index > start and name[:1].isupper() else name
-        for index, name in enumerate(names)
-    ]
+def _cells_of(table_row: str) -> list[str]:
+    import html  # Its table of entities is slow to load.
+
+    return [html.unescape(cell) for cell in _TABLE_CELL.findall(table_row)]
 
 
-def _worth(log: Log) -> tuple[bool, bool, bool]:
-    """Supervised training has a loss too, so the one with a reward is the likelier."""
-    return (
-        log.looks_like_training,
-        any(map(names_a_reward, log.metrics)),
-        any(map(names_an_update, log.metrics)),
-    )
+def _metric_names(headings: list[str]) -> list[str]:
+    """Undo the table's headings. An evaluation's follow its loss, and are its metrics in title case."""
+    names: list[str] = []
+    for heading in headings:
+        name = from_table_heading(heading)
+        if EVAL_PREFIX + LOSS in names and name[:1].isupper():
+            name = EVAL_PREFIX + name.lower().replace(" ", "_")
+        names.append(name)
+    return names
 
 
 def _objects(value: object) -> list[Row]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
 
 
 def _text(value: object) -> str:
-    """A notebook keeps text whole, or as a list of lines."""
-    return "".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    """Join a notebook's text, which it keeps whole or as a list of lines."""
+    if isinstance(value, list):
+        return "".join(map(str, value))
+    return str(value or "")

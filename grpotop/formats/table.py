@@ -1,97 +1,180 @@
 """CSV and TSV, as programs write them and as people save them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
+from typing import Any, NamedTuple
 
 from grpotop.errors import UnreadableError
-from grpotop.formats.base import Log
-from grpotop.formats.batch import Row, check_metric_count
-from grpotop.formats.dialect import (
-    EITHER_WAY,
-    NUMBER,
-    Dialect,
-    bare_number,
-    column_key,
-    decimal_mark_of,
-    decoded,
-    is_header,
-)
-from grpotop.formats.free_rows import FreeRowsReader
-from grpotop.formats.layout import layout_of, may_be_step
-from grpotop.formats.rows import STEP_KEYS, as_step
+from grpotop.formats.base import Reader
+from grpotop.formats.spreadsheet_numbers import bare_number, decimal_mark_of, is_ambiguous, number_value
 from grpotop.formatting import count
+from grpotop.interpret.batch import check_metric_count
+from grpotop.interpret.is_a_run import is_header_of_a_log
+from grpotop.interpret.launches import RowOrder
+from grpotop.interpret.row_sorter import RowSorter
+from grpotop.interpret.vocabulary import STEP_KEYS, TIME_KEYS, from_table_heading, may_be_step
+from grpotop.limits import MAX_RECORD_BYTES
+from grpotop.model.log import Format, Log
+from grpotop.parsing import Row, as_step
+from grpotop.trainers.record import Names
 
-_TOTALS = ("total", "totals", "grand total", "sum", "average")
-_SAMPLED_ROWS = 2000
-_ODD = re.compile(r"[\d#]")  # Unlike n/a, such text stands where a number was meant.
+_DELIMITERS = "\t;,|"
+_NAMES_OF_TOTALS = ("total", "totals", "grand total", "sum", "average")
+_FAILED_NUMBER = re.compile(r"[\d#]")  # Unlike n/a, such text stands where a number was meant.
+# All of these are our own choice.
+_MOST_TITLE_LINES = 12
+_MOST_ROWS_BEFORE_NUMBERS = 5
+_FIRST_ROWS = 2000
 
 
-class _Parser:
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    decimal_mark: str | None
+    """None where the start of the file does not settle it."""
+
+
+class TableReader(Reader):
+    format = Format("table", file_names=r".*\.[ct]sv", precision=4, rounded=True)
+    head_decides_schema = True
+    interpreter: RowSorter
+
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        dialect = _dialect_of(head)
+        assert dialect, "only a head that was recognised is read"
+        first_rows: list[Row] = []
+        with suppress(UnreadableError):  # Reading will come to the same line again, and report it.
+            first_rows.extend(islice(_RowParser(dialect).rows(head.splitlines(keepends=True)), _FIRST_ROWS))
+        self.interpreter = RowSorter(self.format, first_rows, extra_settings, order=RowOrder.ANY)
+        self._parser = _RowParser(dialect)
+        self._failed_numbers = 0
+        self._has_open_quote = False
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return _dialect_of(head) is not None
+
+    def feed(self, data: bytes) -> int:
+        # A final CR waits, in case it is half of a CRLF.
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+        lines = data[:end].splitlines(keepends=True)
+        self._has_open_quote = False
+        lines_before = self._parser.lines_read
+        bad_lines_before = self._parser.bad_lines
+        for row in self._parser.rows(lines):
+            self._take_row(row)
+        self.interpreter.skipped += self._parser.bad_lines - bad_lines_before
+        return sum(map(len, lines[: self._parser.lines_read - lines_before]))
+
+    def finish(self, tail: bytes) -> int:
+        records = list(self._parser.records((tail + b"\n").splitlines(keepends=True)))
+        self._has_open_quote = not records and tail.count(b"\n") > 1
+        if not records or len(records[0].cells) < len(self._parser.keys):
+            return 0
+        return self.feed(tail + b"\n") - 1
+
+    def logs(self) -> tuple[Log, ...]:
+        problems = []
+        if self._failed_numbers:
+            problems.append(f"skipped {count(self._failed_numbers, 'cell')} with text in a column of numbers")
+        if self._has_open_quote:
+            problems.append(
+                f"a quote on line {self._parser.lines_read + 1} is never closed, and hides the rest"
+            )
+        return tuple(replace(log, problems=(*log.problems, *problems)) for log in super().logs())
+
+    def _take_row(self, row: Row) -> None:
+        failed_numbers = self._parser.count_failed_numbers(row)
+        first_cell = str(row.get(self._parser.keys[0])).lower()
+        is_total = first_cell in _NAMES_OF_TOTALS and not self.interpreter.schema.long_table
+        if not is_total and self.interpreter.add_row(row):
+            self._failed_numbers += failed_numbers
+        else:
+            self.interpreter.skipped += 1
+
+
+class _CsvRecord(NamedTuple):
+    cells: list[str]
+    last_line: int
+    """A quoted cell may span lines, so this is counted among the lines that were given."""
+
+
+class _RowParser:
     """Turns whole lines into rows."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.keys: list[str] = []
-        self.line = self.bad_lines = 0
+        self.lines_read = 0
+        self.bad_lines = 0
         self._dialect = dialect
-        self._numeric_keys: set[str] = set()
+        self._keys_with_numbers: set[str] = set()
 
     def rows(self, lines: list[bytes]) -> Iterator[Row]:
-        """`line` moves on as far as the records are whole."""
-        start = self.line
-        for cells, lines_so_far in self.records(lines):
-            self.line = start + lines_so_far
+        """Yield the rows in `lines`. `lines_read` moves on as far as their records are whole."""
+        lines_before = self.lines_read
+        for cells, last_line in self.records(lines):
+            self.lines_read = lines_before + last_line
             if row := self._row(cells):
                 yield row
 
-    def odd_cells(self, row: Row) -> int:
-        texts = (cell for key, cell in row.items() if isinstance(cell, str) and key in self._numeric_keys)
-        return sum(map(bool, map(_ODD.search, texts)))
-
-    def records(self, lines: list[bytes]) -> Iterator[tuple[list[str], int]]:
-        """Each whole record, and the number of lines read so far. A quoted cell may span lines."""
-        text = list(map(decoded, lines))
-        # Only a record that is still open reaches into the extra line.
-        reader = csv.reader([*text, "\n"], delimiter=self._dialect.delimiter, skipinitialspace=True)
+    def records(self, lines: list[bytes]) -> Iterator[_CsvRecord]:
+        # Only a record whose quote is still open reaches into the extra line.
+        reader = _csv_reader([*map(_decoded, lines), "\n"], self._dialect.delimiter)
         try:
             for cells in reader:
                 if reader.line_num <= len(lines):
-                    yield cells, reader.line_num
-        except csv.Error as error:
-            raise UnreadableError(f"line {self.line + 1}: {error}") from None
+                    yield _CsvRecord(cells, reader.line_num)
+        except _csv().Error as error:
+            raise UnreadableError(f"line {self.lines_read + 1}: {error}") from None
+
+    def count_failed_numbers(self, row: Row) -> int:
+        texts = (
+            cell for key, cell in row.items() if isinstance(cell, str) and key in self._keys_with_numbers
+        )
+        return sum(1 for text in texts if _FAILED_NUMBER.search(text))
 
     def _row(self, cells: list[str]) -> Row | None:
-        if not any(cell.strip() for cell in cells):
+        if _are_blank(cells):
             return None
-        if not self.keys or column_key(cells[0]) == self.keys[0]:  # A resumed job repeats the header.
-            if is_header(cells):
-                self._take_header(cells)
-                return None
-            if not self.keys:
-                return None
-        if any(cell.strip() for cell in cells[len(self.keys) :]):
-            if not self._numeric_keys:
-                raise UnreadableError(
-                    f"line {self.line} has {len(cells)} cells, and the header {len(self.keys)}; "
-                    "put numbers with decimal commas in quotes, or semicolons between cells"
-                )
-            self.bad_lines += 1
+        # A title may come before the header, and a resumed job repeats the header.
+        may_be_header = not self.keys or _column_key(cells[0]) == self.keys[0]
+        if may_be_header and _is_header(cells):
+            self._take_header(cells)
+            return None
+        if not self.keys:
+            return None
+        if not _are_blank(cells[len(self.keys) :]):
+            self._note_surplus_cells(len(cells))
             return None
         pairs = zip(self.keys, cells, strict=False)
-        row: Row = {key: self._value(key, cell) for key, cell in pairs if key and cell}
-        self._numeric_keys.update(key for key, value in row.items() if type(value) is float)
+        row = {key: self._value(key, cell) for key, cell in pairs if key and cell}
+        self._keys_with_numbers.update(key for key, value in row.items() if type(value) is float)
         return row
 
     def _take_header(self, cells: list[str]) -> None:
         check_metric_count(len(cells))
-        self.keys = [column_key(cell) for cell in cells]
+        self.keys = [_column_key(cell) for cell in cells]
         name, times = Counter(filter(None, self.keys)).most_common(1)[0]
         if times > 1 and name not in STEP_KEYS:
-            raise UnreadableError(f"line {self.line}: {times} columns are named {name!r}; rename all but one")
+            raise UnreadableError(
+                f"line {self.lines_read}: {times} columns are named {name!r}; rename all but one"
+            )
+
+    def _note_surplus_cells(self, cell_count: int) -> None:
+        """Count a line with too many cells as bad. If it is the first, the whole table is misread."""
+        if not self._keys_with_numbers:
+            raise UnreadableError(
+                f"line {self.lines_read} has {cell_count} cells, and the header {len(self.keys)}; "
+                "put numbers with decimal commas in quotes, or semicolons between cells"
+            )
+        self.bad_lines += 1
 
     def _value(self, key: str, cell: str) -> object:
         if self._dialect.decimal_mark == "." or "." not in cell:
@@ -99,66 +182,96 @@ class _Parser:
                 return float(cell)
             except ValueError:
                 pass
-        text = bare_number(cell)
-        if len(text) > 40 or not NUMBER.fullmatch(text):
+        number = bare_number(cell)
+        if number is None:
             return cell.strip()
-        mark = decimal_mark_of(text)
-        if EITHER_WAY.fullmatch(text):
-            mark = self._settle(key, text)
-        plain = "".join("." if char == mark else char for char in text if char == mark or char not in ".,")
-        return float(plain) / 100 if "%" in cell else float(plain)
+        mark = self._mark_of_ambiguous(key, number) if is_ambiguous(number) else decimal_mark_of(number)
+        value = number_value(number, mark)
+        return value / 100 if "%" in cell else value
 
-    def _settle(self, key: str, text: str) -> str:
-        """The decimal mark for a number that reads either way."""
+    def _mark_of_ambiguous(self, key: str, number: str) -> str:
+        """Settle the decimal mark of a number such as 1,234, or refuse the table."""
         if self._dialect.decimal_mark:
             return self._dialect.decimal_mark
-        if may_be_step(key) and as_step(text.replace(",", ".")) is None:
-            return ""
+        if may_be_step(key) and as_step(number.replace(",", ".")) is None:
+            return ""  # A step is whole, so its mark separates thousands.
         raise UnreadableError(
-            f"line {self.line}: {text} may have a decimal mark or a thousands separator; "
+            f"line {self.lines_read}: {number} may have a decimal mark or a thousands separator; "
             "save the table with commas between cells and points in numbers"
         )
 
 
-class TableReader(FreeRowsReader):
-    in_any_order = True
+@lru_cache(maxsize=1)  # A head is looked at to recognise it, and again to read it.
+def _dialect_of(head: bytes) -> Dialect | None:
+    """Work out how a table is written. Return None if `head` is not the start of a table of metrics."""
+    lines = [line for line in _decoded(head).splitlines(keepends=True) if line.strip(",; \t\r\n")]
+    for index, line in enumerate(lines[:_MOST_TITLE_LINES]):
+        if "%|" in line or "': " in line:  # It is a progress bar, or a printed dict.
+            continue
+        for delimiter in _DELIMITERS:
+            if delimiter not in line or not _is_header(next(_csv_reader([line.strip("\r\n")], delimiter))):
+                continue
+            if dialect := _dialect_of_body(lines[index + 1 :], delimiter):
+                return dialect
+    return None
 
-    def __init__(self, dialect: Dialect, head: bytes) -> None:
-        first_rows: list[Row] = []
-        with suppress(UnreadableError):  # Reading will come to it again.
-            first_rows.extend(islice(_Parser(dialect).rows(head.splitlines(keepends=True)), _SAMPLED_ROWS))
-        super().__init__(layout_of(first_rows))
-        self._parser = _Parser(dialect)
-        self._odd_cells = 0
-        self._open_quote = False
 
-    def feed(self, data: bytes) -> int:
-        # A final CR waits, in case it is half of a CRLF.
-        lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
-        parser, self._open_quote = self._parser, False
-        first_line, bad_lines = parser.line, parser.bad_lines
-        for row in parser.rows(lines):
-            odd_cells = parser.odd_cells(row)
-            is_total = str(row.get(parser.keys[0])).lower() in _TOTALS and not self.layout.name_key
-            if not is_total and self.take(row):
-                self._odd_cells += odd_cells
-            else:
-                self.skipped += 1
-        self.skipped += parser.bad_lines - bad_lines
-        self.flush()
-        return sum(map(len, lines[: parser.line - first_line]))
+def _dialect_of_body(lines: list[str], delimiter: str) -> Dialect | None:
+    """Find the decimal mark that the lines under a header use. Return None if they hold no numbers."""
+    try:
+        numbers_by_row = [
+            list(filter(None, map(bare_number, cells))) for cells in _csv_reader(lines, delimiter)
+        ]
+    except _csv().Error:
+        return None
+    if numbers_by_row and all(len(numbers) < 2 for numbers in numbers_by_row[:_MOST_ROWS_BEFORE_NUMBERS]):
+        return None
 
-    def finish(self, tail: bytes) -> int:
-        records = list(self._parser.records((tail + b"\n").splitlines(keepends=True)))
-        self._open_quote = not records and tail.count(b"\n") > 1
-        if not records or len(records[0][0]) < len(self._parser.keys):
-            return 0
-        return self.feed(tail + b"\n") - 1
+    marks: set[str] = set()
+    for numbers in numbers_by_row:
+        marks.update(decimal_mark_of(number) for number in numbers if not is_ambiguous(number))
+    marks.discard("")
+    if len(marks) == 1:
+        return Dialect(delimiter, marks.pop())
+    if not marks and delimiter == ",":
+        return Dialect(delimiter, ".")
+    return Dialect(delimiter, None)
 
-    def snapshot(self) -> Log:
-        log = super().snapshot()
-        problems = {
-            f"skipped {count(self._odd_cells, 'cell')} with text in a column of numbers": self._odd_cells,
-            f"a quote on line {self._parser.line + 1} is never closed, and hides the rest": self._open_quote,
-        }
-        return replace(log, problems=(*log.problems, *(text for text, found in problems.items() if found)))
+
+def _is_header(cells: list[str]) -> bool:
+    return is_header_of_a_log({_column_key(cell) for cell in cells} - {""})
+
+
+def _column_key(heading: str) -> str:
+    """Return a column's name. Steps and times are known in any letter case, and others stay as they are."""
+    name = from_table_heading(heading.strip())
+    plain_name = name.lower().replace(" ", "_")
+    if plain_name in STEP_KEYS or plain_name in TIME_KEYS:
+        return plain_name
+    return name
+
+
+def _are_blank(cells: list[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\0", "?")  # Python 3.10's csv refuses NUL.
+
+
+def _csv_reader(lines: list[str], delimiter: str) -> Any:
+    return _csv().reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+@cache
+def _csv() -> Any:
+    """Load a private copy of Python's CSV parser, with room for a long cell such as a completion.
+
+    The limit belongs to the module, so raising that of `csv` itself would raise it for the whole process.
+    """
+    spec = find_spec("_csv")
+    assert isinstance(spec, ModuleSpec) and spec.loader
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_RECORD_BYTES)
+    return module

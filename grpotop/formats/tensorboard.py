@@ -1,180 +1,121 @@
-"""TensorBoard event files.
+"""TensorBoard's event files."""
 
-A long run holds millions of events with one plain scalar each, all laid out alike. Those are decoded
-with numpy, a chunk at a time, and protobuf decodes the rest.
-"""
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from dataclasses import replace
-from typing import Any
+from grpotop.formats.base import Reader
+from grpotop.interpret.trackers import TrackedPoints, is_from_hugging_face, with_end_noted, without_sections
+from grpotop.interpret.vocabulary import REWARD
+from grpotop.model.log import Format, Home, Log
+from grpotop.parsing import parse_json
+from grpotop.trainers.hugging_face import about_the_model
+from grpotop.trainers.record import Names
 
-import numpy as np
-from google.protobuf.message import DecodeError
-
-from grpotop.formats.base import Log, Reader
-from grpotop.formats.batch import Batch, check_metric_count
-from grpotop.formats.history import History
-from grpotop.formats.limits import MAX_STEP
-from grpotop.formats.protos import message_class
-from grpotop.formats.rows import STEP_KEYS, parse_json
-from grpotop.formats.tfrecord import frames, unaligned
-from grpotop.formats.tracker import with_end_noted, with_trainer_names
-from grpotop.model.series import Ints, Mask
-from grpotop.model.terms import Role
-from grpotop.trainers import TRAINERS, hugging_face, is_metric
-from grpotop.trainers.settings import allowed_settings
-
-_Event = message_class(
-    Event={"wall_time": (1, "double"), "step": (2, "int64"), "summary": (5, "Summary")},
-    Summary={"values": (1, "[Value]")},
-    Value={"tag": (1, "bytes"), "simple": (2, "float"), "tensor": (8, "Tensor")},
-    Tensor={
-        "dtype": (1, "int64"),
-        "content": (4, "bytes"),
-        "floats": (5, "[float]"),
-        "doubles": (6, "[double]"),
-        "ints": (7, "[int64]"),
-        "strings": (8, "[bytes]"),
-        "longs": (10, "[int64]"),
-    },
-)
-_TENSOR_TYPES = {1: "<f4", 2: "<f8", 3: "<i4", 9: "<i8"}
-_SCALAR = np.dtype([("event", "i8"), ("tag", "i8"), ("step", "i8"), ("time", "f8"), ("value", "f8")])
-_Scalars = np.ndarray[Any, np.dtype[np.void]]
-# For the trainers that count updates apart: the tag that counts rollouts, and the prefix of the others.
-_UPDATE_SECTIONS = {
-    trainer.roles[Role.REWARD].encode(): trainer.update_section
-    for trainer in TRAINERS
-    if trainer.update_section
-}
+# Hugging Face's trainer writes to `OUTPUT/runs/DATE_HOST`, and logs its configuration as text.
+_RUNS_FOLDER = "runs"
+_DATED_FOLDER = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d")
+_ARGUMENTS_TAG = b"args/text_summary"
+_MODEL_TAG = b"model_config/text_summary"
 
 
-class _TagNumbers(dict[bytes, int]):
-    """Numbers each tag as it is first looked up."""
+@dataclass(frozen=True)
+class _ChartLine:
+    """One line of a chart. `add_scalars` puts each in a folder of its own, under the chart's tag alone."""
 
-    def __init__(self) -> None:
-        self.names: list[str] = []
+    writers_folder: Path
+    name: str
 
-    def __missing__(self, tag: bytes) -> int:
-        check_metric_count(len(self) + 1)
-        self.names.append(tag.decode(errors="replace"))
-        return self.setdefault(tag, len(self))
+
+def _chart_line(path: Path, log: Log) -> _ChartLine | None:
+    tag = log.only_tag
+    if not tag:
+        return None
+    folder = path.parent
+    # PyTorch names the folder `TAG_LINE`, and tensorboardX `TAG/LINE`.
+    prefix = tag.replace("/", "_") + "_"
+    if folder.name.startswith(prefix):
+        return _ChartLine(folder.parent, f"{tag}/{folder.name.removeprefix(prefix)}")
+    tag_parts = tuple(tag.split("/"))
+    if len(folder.parents) > len(tag_parts) and folder.parent.parts[-len(tag_parts) :] == tag_parts:
+        return _ChartLine(folder.parents[len(tag_parts)], f"{tag}/{folder.name}")
+    return None
+
+
+def _with_line_name(path: Path, log: Log) -> Log:
+    line = _chart_line(path, log)
+    if line is None:
+        return log
+    [series] = log.metrics.values()
+    return replace(log, metrics={line.name: series})
+
+
+def _home(path: Path, log: Log) -> Home:
+    """Take the output folder for the home of a trainer's events. A bare writer uses `runs/` too, anywhere."""
+    line = _chart_line(path, log)
+    folder = line.writers_folder if line else path.parent
+    is_trainers = is_from_hugging_face(log)
+    if folder.name == _RUNS_FOLDER and is_trainers:
+        return Home(folder.parent, is_output_folder=True)
+    is_dated_rl_run = _DATED_FOLDER.match(folder.name) and REWARD in log.metrics
+    if folder.parent.name == _RUNS_FOLDER and (is_trainers or is_dated_rl_run):
+        return Home(folder.parent.parent, is_output_folder=True)
+    return Home(folder)
+
+
+def output_folder_of_events(file: Path) -> Path | None:
+    """Guess a run's output folder from the place of an event file that has not been read."""
+    if "tfevents" in file.name and file.parent.parent.name == _RUNS_FOLDER:
+        return file.parents[2]
+    return None
 
 
 class TensorBoardReader(Reader):
-    record = "record"
+    format = Format(
+        "TensorBoard",
+        file_names=".*tfevents.*",
+        precision=2,
+        home_of=_home,
+        named_by_place=_with_line_name,
+        binary=True,
+        is_tracker=True,
+    )
+    interpreter: TrackedPoints
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.history = History(single_values=True)
-        self._tags = _TagNumbers()
-        self._rollout = -1
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        from grpotop.formats.binary.events import EventDecoder  # Protobuf is slow to load.
+
+        self.interpreter = TrackedPoints(self.format, extra_settings, record_word="record")
+        self._decoder = EventDecoder()
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        # The file opens with the length of its first record, in eight bytes of which only three can be used.
+        if not any(head[:3]) or head[3:8] != bytes(5):
+            return False
+        from grpotop.formats.binary.tfrecord import is_tfrecord
+
+        return is_tfrecord(head)
 
     def feed(self, data: bytes) -> int:
-        found = frames(data)
-        self.skipped += found.damaged
-        plain, scalars = self._plain_scalars(data, found.starts, found.ends)
-        others = [
-            scalar
-            for event in np.flatnonzero(~plain).tolist()
-            for scalar in self._decode(event, data[found.starts[event] : found.ends[event]])
-        ]
-        if others:
-            scalars = np.concatenate((scalars, np.array(others, _SCALAR)))
-            scalars = scalars[scalars["event"].argsort(kind="stable")]
-        if len(scalars):
-            self._take(scalars)
-        return found.consumed
+        events = self._decoder.decode(data)
+        self.interpreter.skipped += events.damaged
+        for tag, text in events.texts:
+            self._take_text(tag, text)
+        if len(events.scalars):
+            columns = (events.scalars[name].copy() for name in ("tag", "step", "time", "value"))
+            self.interpreter.add_points(self._decoder.tag_names, *columns)
+        return events.consumed
 
-    def snapshot(self) -> Log:
-        log = super().snapshot()
-        only_tag = next(iter(log.metrics)) if len(log.metrics) == 1 else ""
-        return replace(with_end_noted(with_trainer_names(log)), only_tag=only_tag)
-
-    def _plain_scalars(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Mask, _Scalars]:
-        """Decode the events that are exactly: time, step, and one short tag with a float."""
-        data += bytes(256)  # So that no look ahead runs off the end.
-        octets = np.frombuffer(data, np.uint8)
-        has_step = octets[starts + 9] == 0x10
-        steps, position, more = np.zeros(len(starts), np.int64), starts + 9 + has_step, has_step
-        for shift in range(0, 35, 7):
-            if not more.any():
-                break
-            steps |= (octets[position] & 0x7F).astype(np.int64) * more << shift
-            position, more = position + more, more & (octets[position] >= 0x80)
-        layout = unaligned(data, "<i8")[position]  # Three tags, each followed by a length.
-        summary_length, tag_length = layout >> 8 & 0xFF, layout >> 40 & 0xFF
-        plain = (
-            (octets[starts] == 0x09)
-            & ~more
-            & (layout & 0xFF00FF00FF == 0x0A000A002A)
-            & (summary_length == tag_length + 9)
-            & (summary_length < 0x80)
-            & (position + tag_length + 11 == ends)
-            & (octets[ends - 5] == 0x15)
-        )
-        starts, ends = starts[plain], ends[plain]
-        width = int(tag_length[plain].max(initial=1))
-        padded = unaligned(data, f"V{width}")[position[plain] + 6].view(np.uint8).reshape(-1, width)
-        tags = (padded * (np.arange(width) < tag_length[plain, None])).view(f"S{width}")[:, 0].tolist()
-        scalars = np.empty(len(starts), _SCALAR)
-        scalars["event"] = np.flatnonzero(plain)
-        scalars["tag"] = np.fromiter(map(self._tags.__getitem__, tags), np.int64, len(tags))
-        scalars["step"] = steps[plain]
-        scalars["time"] = unaligned(data, "<f8")[starts + 1]
-        scalars["value"] = unaligned(data, "<f4")[ends - 4]
-        return plain, scalars
+    def logs(self) -> tuple[Log, ...]:
+        log = self.interpreter.log()
+        if len(log.metrics) == 1:
+            log = replace(log, only_tag=next(iter(log.metrics)))
+        return (with_end_noted(without_sections(log)),)
 
     def _take_text(self, tag: bytes, text: bytes) -> None:
-        is_model = tag == hugging_face.TENSORBOARD_MODEL_TAG
-        if (is_model or tag == hugging_face.TENSORBOARD_SETTINGS_TAG) and isinstance(
-            config := parse_json(text), dict
-        ):
-            self.settings.update(
-                allowed_settings(hugging_face.about_the_model(config) if is_model else config)
-            )
-
-    def _decode(self, index: int, payload: bytes) -> list[tuple[int, int, int, float, float]]:
-        try:
-            event = _Event.FromString(payload)
-        except DecodeError:
-            self.skipped += 1
-            return []
-        scalars = []
-        for value in event.summary.values:
-            if value.tensor.strings:
-                self._take_text(value.tag, value.tensor.strings[0])
-            number = value.simple if value.HasField("simple") else _tensor_scalar(value.tensor)
-            if number is not None and 0 <= event.step <= MAX_STEP:
-                scalars.append((index, self._tags[value.tag], event.step, event.wall_time, number))
-        return scalars
-
-    def _take(self, scalars: _Scalars) -> None:
-        tags, steps, times, values = (scalars[field].copy() for field in ("tag", "step", "time", "value"))
-        for rollout_tag, section in _UPDATE_SECTIONS.items():
-            if rollout_tag in self._tags:
-                steps = self._on_rollout_axis(tags, steps, rollout_tag, section)
-        order = tags.astype(np.int16).argsort(kind="stable")  # A radix sort, for so small a type.
-        groups = np.split(order, np.flatnonzero(np.diff(tags[order])) + 1)
-        named = ((self._tags.names[tags[rows[0]]], rows) for rows in groups)
-        columns = {
-            name: (rows, values[rows]) for name, rows in named if name not in STEP_KEYS and is_metric(name)
-        }
-        self.history.extend(Batch(steps, times, columns))
-
-    def _on_rollout_axis(self, tags: Ints, steps: Ints, rollout_tag: bytes, section: str) -> Ints:
-        """The tags of `section` are counted in updates. Each moves to the rollout that came before it."""
-        is_rollout = tags == self._tags[rollout_tag]
-        rollouts = np.append(self._rollout, steps[is_rollout])[is_rollout.cumsum()]
-        self._rollout = int(rollouts[-1])
-        is_update = np.array([name.startswith(section) for name in self._tags.names])[tags]
-        return np.where(is_update & (rollouts >= 0), rollouts, steps)
-
-
-def _tensor_scalar(tensor: Any) -> float | None:
-    if tensor.dtype not in _TENSOR_TYPES:
-        return None
-    dtype = np.dtype(_TENSOR_TYPES[tensor.dtype])
-    if len(tensor.content) == dtype.itemsize:
-        return float(np.frombuffer(tensor.content, dtype)[0])
-    numbers = tensor.floats or tensor.doubles or tensor.ints or tensor.longs
-    return float(numbers[0]) if len(numbers) == 1 else None
+        if tag not in (_ARGUMENTS_TAG, _MODEL_TAG):
+            return
+        config = parse_json(text)
+        if isinstance(config, dict):
+            self.interpreter.add_config(about_the_model(config) if tag == _MODEL_TAG else config)

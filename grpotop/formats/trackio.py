@@ -1,26 +1,36 @@
 """Trackio's SQLite database, which holds every run of a project, and the inbox that stands in for it."""
 
-import math
-from dataclasses import replace
-from sqlite3 import Connection
+from __future__ import annotations
 
-from grpotop.formats.base import DatabaseReader, FolderReader, Format, Log
-from grpotop.formats.homes import TRACKIO_FRAGMENT
-from grpotop.formats.rows import as_step, as_timestamp, parse_json
-from grpotop.formats.tracker import TrackerRecorder
-from grpotop.trainers.settings import allowed_settings
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grpotop.formats.base import SQLITE, DatabaseReader, FolderReader
+from grpotop.interpret.trackers import TrackedRows
+from grpotop.model.log import Format, Home, Log, place_in_database
+from grpotop.parsing import Row, as_step, as_timestamp, parse_json
+from grpotop.trainers.record import Names
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 _ROWS_A_SLICE = 500
+_FRAGMENT_NAME = r"\d{8}\.jsonl"
+_INBOX_RECORD = re.compile(rb'\{"v": ?\d+, ?"kind": ?"\w+", ?"project"')
 
 
-class _RunRecorder(TrackerRecorder):
-    record = "row"
+class _TrackioRun(TrackedRows):
+    def __init__(self, format: Format, extra_settings: Names, run_id: str, name: object) -> None:
+        super().__init__(format, extra_settings, record_word="row")
+        self.name = str(name)
+        # Old databases have no ids, and a name is the same run only within one of them.
+        self._identity = "" if run_id == self.name else run_id
 
-    def __init__(self, format: Format, name: object) -> None:
-        super().__init__()
-        self.format, self.name = format, str(name)
-
-    def take(self, metrics: object, step: object, timestamp: object) -> None:
+    def take_row(self, metrics: object, step: object, timestamp: object) -> None:
         if isinstance(metrics, dict):
             self.add_tracked(metrics, as_step(step), as_timestamp(timestamp) or math.nan)
         else:
@@ -28,84 +38,109 @@ class _RunRecorder(TrackerRecorder):
 
     def take_config(self, config: object) -> None:
         if isinstance(config, dict):
-            self.settings.update(allowed_settings(config))
+            self.add_config(config)
 
-
-def _logs(runs: dict[str, _RunRecorder]) -> tuple[Log, ...]:
-    """Old databases have no ids, and a name is the same run only within one of them."""
-    for run in runs.values():
-        run.flush()
-    return tuple(
-        replace(run.snapshot(), identity="" if key == run.name else key) for key, run in runs.items()
-    )
+    def log(self) -> Log:
+        return replace(super().log(), identity=self._identity)
 
 
 class TrackioReader(DatabaseReader):
-    """Reads the rows that have been added since its last call."""
+    format = Format(
+        "Trackio", file_names=r".*\.db", precision=6, home_of=place_in_database, binary=True, is_tracker=True
+    )
 
-    def __init__(self) -> None:
-        self._runs: dict[str, _RunRecorder] = {}
-        self._last_row: tuple[int, bytes] | None = None
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self._extra_settings = extra_settings
+        self._runs: dict[str, _TrackioRun] = {}
+        self._last_row_id = -1
+        self._last_row_metrics = b""
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return head.startswith(SQLITE)
 
     def continues(self, database: Connection) -> bool:
-        if self._last_row is None:
+        if not self._runs:
             return True
-        query = "SELECT id, CAST(metrics AS BLOB) FROM metrics WHERE id = ?"
-        return bool(database.execute(query, self._last_row[:1]).fetchone() == self._last_row)
+        query = "SELECT CAST(metrics AS BLOB) FROM metrics WHERE id = ?"
+        return bool(database.execute(query, (self._last_row_id,)).fetchone() == (self._last_row_metrics,))
 
     def read(self, database: Connection) -> bool:
         columns = {column[1] for column in database.execute("PRAGMA table_info(metrics)")}
-        identity = "run_id" if "run_id" in columns else "run_name"
+        id_column = "run_id" if "run_id" in columns else "run_name"
         rows = database.execute(
-            f"SELECT id, CAST({identity} AS TEXT), run_name, timestamp, step, CAST(metrics AS BLOB)"
+            f"SELECT id, CAST({id_column} AS TEXT), run_name, timestamp, step, CAST(metrics AS BLOB)"
             " FROM metrics WHERE id > ? ORDER BY id LIMIT ?",
-            (self._last_row[0] if self._last_row else -1, _ROWS_A_SLICE),
+            (self._last_row_id, _ROWS_A_SLICE),
         ).fetchall()
         for row_id, run_id, name, timestamp, step, metrics in rows:
             if run_id not in self._runs:
-                self._runs[run_id] = self._start_run(database, identity, run_id, name)
-            self._runs[run_id].take(parse_json(metrics or b""), step, timestamp)
-            self._last_row = row_id, metrics
+                self._runs[run_id] = self._start_run(database, id_column, run_id, name)
+            self._runs[run_id].take_row(parse_json(metrics or b""), step, timestamp)
+            self._last_row_id = row_id
+            self._last_row_metrics = metrics
         return len(rows) == _ROWS_A_SLICE
 
-    def snapshot(self) -> tuple[Log, ...]:
-        return _logs(self._runs)
+    def logs(self) -> tuple[Log, ...]:
+        return tuple(run.log() for run in self._runs.values())
 
-    def _start_run(self, database: Connection, identity: str, run_id: str, name: object) -> _RunRecorder:
-        run = _RunRecorder(self.format, name)
+    def _start_run(self, database: Connection, id_column: str, run_id: str, name: object) -> _TrackioRun:
+        run = _TrackioRun(self.format, self._extra_settings, run_id, name)
         if database.execute("PRAGMA table_info(configs)").fetchall():
-            query = f"SELECT CAST(config AS BLOB) FROM configs WHERE CAST({identity} AS TEXT) = ?"
+            query = f"SELECT CAST(config AS BLOB) FROM configs WHERE CAST({id_column} AS TEXT) = ?"
             for (text,) in database.execute(query, (run_id,)):
                 run.take_config(parse_json(text or b""))
         return run
 
 
+def _place_in_inbox(path: Path, log: Log) -> Home:
+    """Give a run the key that it will have once its rows have moved to the database, two folders up."""
+    return Home(path.parent, key=place_in_database(path.parent.parent, log).key)
+
+
 class TrackioInboxReader(FolderReader):
     """On a network file system Trackio writes a small file for each flush, until its dashboard takes them."""
 
-    pattern = TRACKIO_FRAGMENT
+    format = Format(
+        "Trackio inbox", file_names=_FRAGMENT_NAME, precision=6, home_of=_place_in_inbox, is_tracker=True
+    )
+    wanted_files = _FRAGMENT_NAME
     files_grow = False
 
-    def __init__(self) -> None:
-        self._runs: dict[str, _RunRecorder] = {}
-        self._latest: _RunRecorder | None = None
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self._extra_settings = extra_settings
+        self._runs: dict[str, _TrackioRun] = {}
+        self._latest_run: _TrackioRun | None = None
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return bool(_INBOX_RECORD.match(head))
+
+    @staticmethod
+    def is_its_folder(folder: Path, names: Sequence[str]) -> bool:
+        return folder.parent.name == "inbox" and any(re.fullmatch(_FRAGMENT_NAME, name) for name in names)
 
     def feed(self, name: str, data: bytes) -> int:
-        end = data.rfind(b"\n") + 1
-        if parse_json(data[end:]) is None:  # The rest of that line may yet come.
-            data = data[:end]
+        last_line_start = data.rfind(b"\n") + 1
+        if parse_json(data[last_line_start:]) is None:  # The rest of that line may yet come.
+            data = data[:last_line_start]
         for line in data.splitlines():
             record = parse_json(line)
-            if isinstance(record, dict) and record.get("kind") == "metric":
-                identity = str(record.get("run_id") or record.get("run"))
-                if identity not in self._runs:
-                    self._runs[identity] = _RunRecorder(self.format, record.get("run"))
-                run = self._latest = self._runs[identity]
-                run.take_config(record.get("config"))
-                run.take(record.get("metrics"), record.get("step"), record.get("timestamp"))
-            elif not isinstance(record, dict) and line.strip() and self._latest:
-                self._latest.skipped += 1
+            if isinstance(record, dict):
+                self._take_record(record)
+            elif line.strip() and self._latest_run:
+                self._latest_run.skipped += 1
         return len(data)
 
-    def snapshot(self) -> tuple[Log, ...]:
-        return _logs(self._runs)
+    def logs(self) -> tuple[Log, ...]:
+        return tuple(run.log() for run in self._runs.values())
+
+    def _take_record(self, record: Row) -> None:
+        if record.get("kind") != "metric":
+            return
+        run_id = str(record.get("run_id") or record.get("run"))
+        if run_id not in self._runs:
+            self._runs[run_id] = _TrackioRun(self.format, self._extra_settings, run_id, record.get("run"))
+        self._latest_run = self._runs[run_id]
+        self._latest_run.take_config(record.get("config"))
+        self._latest_run.take_row(record.get("metrics"), record.get("step"), record.get("timestamp"))

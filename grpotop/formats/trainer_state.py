@@ -6,73 +6,102 @@ as a stream that starts after its opening bracket, and the fields around it are 
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
-from grpotop.formats.base import Bar, Log, Reader
-from grpotop.formats.batch import Row
+from grpotop.formats.base import Reader
 from grpotop.formats.json_list import CUT_SHORT, whole_rows
-from grpotop.formats.rows import STEP_LIMIT, RowRecorder, as_step, parse_json
-from grpotop.trainers.settings import listed_settings
+from grpotop.interpret.log_builder import LogBuilder, with_problem
+from grpotop.model.log import Bar, Format, Home, Log
+from grpotop.parsing import Row, as_step, parse_json
+from grpotop.trainers.record import Names
+from grpotop.trainers.settings import STEP_LIMIT, listed_settings
 
-_HISTORY = re.compile(rb'"log_history"\s*:\s*\[')
+STATE_NAME = "trainer_state.json"
+HISTORY = "log_history"
+CHECKPOINT_FOLDER = re.compile(r"checkpoint-\d+|last-checkpoint")
+
+_HISTORY_OPENING = re.compile(rb'"log_history"\s*:\s*\[')
+_POSSIBLE_HISTORY_END = re.compile(rb"\](?=\s*[,}])")
+_MOST_ENDS_TRIED = 64
+
+
+def _home(path: Path, log: Log) -> Home:
+    if CHECKPOINT_FOLDER.fullmatch(path.parent.name):
+        return Home(path.parent.parent, is_output_folder=True)
+    if path.name == STATE_NAME:
+        return Home(path.parent, is_output_folder=True)
+    return Home(path)
+
+
+class TrainerStateReader(Reader):
+    format = Format(
+        "trainer state", file_names=r".*state.*\.json", precision=8, home_of=_home, is_checkpoint=True
+    )
+    interpreter: LogBuilder
+
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        self.interpreter = LogBuilder(self.format, extra_settings, record_word="row", lenient=False)
+        self._is_closed = False
+        self._global_step: int | None = None
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return history_start(head) is not None
+
+    def begin(self, head: bytes, end: bytes) -> int:
+        start = history_start(head)
+        fields_after = closing_fields(end)
+        self._is_closed = fields_after is not None
+        if start is None:
+            return 0
+        # While the file is being rewritten, the fields of the last whole one stand.
+        if self._is_closed or not self.has_rows:
+            fields = (_opening_fields(head[:start]) or {}) | (fields_after or {})
+            self.interpreter.settings = listed_settings(fields, self.interpreter.extra_settings)
+            self._global_step = as_step(fields.get("global_step"))
+        return start
+
+    @property
+    def is_whole(self) -> bool:
+        return self._is_closed
+
+    def feed(self, data: bytes) -> int:
+        parsed = whole_rows(data)
+        for row in parsed.rows:
+            if not isinstance(row, dict) or self.interpreter.add(row) is None:
+                self.interpreter.skipped += 1
+        return parsed.size
+
+    def logs(self) -> tuple[Log, ...]:
+        log = self.interpreter.log()
+        if not self._is_closed:
+            return (with_problem(log, CUT_SHORT),)
+        if self._global_step is None:
+            return (log,)
+        # With `logging_steps` above 1, a checkpoint can be ahead of its last row.
+        step_limit = as_step(log.settings.get(STEP_LIMIT)) or 0
+        return (replace(log, bar=Bar(self._global_step, step_limit, None)),)
 
 
 def history_start(head: bytes) -> int | None:
-    """Where the rows begin, if `head` is the start of a trainer state."""
-    match = _HISTORY.search(head)
-    return match.end() if match and _fields_before(head[: match.end()]) is not None else None
+    """Find where the rows begin, if `head` is the start of a trainer state."""
+    opening = _HISTORY_OPENING.search(head)
+    if not opening or _opening_fields(head[: opening.end()]) is None:
+        return None
+    return opening.end()
 
 
 def closing_fields(end: bytes) -> Row | None:
-    """The fields after the history, from the last bytes of a file. None if it is cut short."""
-    for bracket in list(re.finditer(rb"\](?=\s*[,}])", end))[-64:]:
+    """Parse the fields after the history, from the last bytes of a file. Return None if it is cut short."""
+    for bracket in list(_POSSIBLE_HISTORY_END.finditer(end))[-_MOST_ENDS_TRIED:]:
         if end[: bracket.start()].rstrip().endswith((b"}", b"[")):
+            # What follows the history is the rest of an object, which a stand-in for its start completes.
             fields = parse_json(b'{"":0' + end[bracket.end() :])
             if isinstance(fields, dict):
                 return fields
     return None
 
 
-def _fields_before(opening: bytes) -> Row | None:
+def _opening_fields(opening: bytes) -> Row | None:
     fields = parse_json(opening.decode("utf-8-sig", "replace") + "]}")
     return fields if isinstance(fields, dict) else None
-
-
-class TrainerStateReader(RowRecorder, Reader):
-    record = "row"
-    lenient = False
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._closed = False
-        self._global_step: int | None = None
-
-    def begin(self, head: bytes, end: bytes) -> int:
-        start = history_start(head) or 0
-        after = closing_fields(end)
-        self._closed = after is not None
-        if start and (self._closed or not len(self.history.rows)):
-            fields = {**(_fields_before(head[:start]) or {}), **(after or {})}
-            self.settings = listed_settings(fields)
-            self._global_step = as_step(fields.get("global_step"))
-        return start
-
-    @property
-    def whole(self) -> bool:
-        return self._closed
-
-    def feed(self, data: bytes) -> int:
-        rows, end = whole_rows(data)
-        for row in rows:
-            if not isinstance(row, dict) or self.add(row) is None:
-                self.skipped += 1
-        self.flush()
-        return end
-
-    def snapshot(self) -> Log:
-        log = super().snapshot()
-        if not self._closed:
-            return replace(log, problems=(*log.problems, CUT_SHORT))
-        if self._global_step is None:
-            return log
-        # With `logging_steps` above 1, a checkpoint can be ahead of its last row.
-        return replace(log, bar=Bar(self._global_step, as_step(log.settings.get(STEP_LIMIT)) or 0, None))

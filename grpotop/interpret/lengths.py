@@ -4,16 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grpotop.model.run import Roles, Run
+from grpotop.interpret.trainer import positive_run_setting, trainer_of
+from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import positive_setting
 
-_LEAST_LIKELY_CAP = 32  # Our own choice.
 _DERIVED_LENGTH = "derived/completion_length"
 TERMINATED_ROLES = (Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX)
+
+# All of these are our own choice.
+_LEAST_LIKELY_CAP = 32  # Short answers of one fixed length are not a cap.
+_RECENT_STEPS_AT_TOP = 8
+_FEWEST_TRUNCATED_STEPS = 2
+_FEWEST_STEPS_AT_TOP = 3  # A mean can repeat by chance.
+_ROWS_FOR_EACH_STEP_AT_TOP = 20
 
 
 @dataclass(frozen=True)
@@ -23,33 +28,38 @@ class Cap:
 
 
 def length_cap(run: Run) -> Cap | None:
-    """From the settings, or else the greatest length, where lengths can be seen to stop there."""
-    tokens = positive_setting(run.settings, Knob.LENGTH_CAP)
+    """Take the length cap from the settings, or else from lengths that can be seen to stop at their top."""
+    tokens = positive_run_setting(run, Knob.LENGTH_CAP)
     if tokens and float(tokens).is_integer():  # Any other number is some result under the same name.
         return Cap(tokens, inferred=False)
     longest = (run.series(Role.LENGTH_MAX) or run.series(Role.LENGTH)).finite()
     if not len(longest):
         return None
     top = float(longest.values.max())
+    if top > 0 and top.is_integer() and _lengths_stop_at(top, longest, run):
+        return Cap(top, inferred=True)
+    return None
+
+
+def _lengths_stop_at(top: float, longest: Series, run: Run) -> bool:
+    if trainer_of(run).truncation_counts_ties and top < _LEAST_LIKELY_CAP:
+        return False
     steps_at_top = longest.steps[longest.values == top]
     truncation = run.series(Role.TRUNCATION)
-    if trainer_named(run.roles.trainer).truncation_counts_ties and top < _LEAST_LIKELY_CAP:
-        return None
     if len(truncation) and Role.LENGTH_MAX in run.roles.names:
-        pinned = sum(bool(truncation.at(step)) for step in steps_at_top[-8:].tolist()) >= min(2, len(longest))
-    else:
-        # Short answers of one fixed length are not a cap, and a mean can repeat by chance.
-        pinned = top >= _LEAST_LIKELY_CAP and len(steps_at_top) >= max(3, len(longest) // 20)
-    return Cap(top, inferred=True) if pinned and top > 0 and top.is_integer() else None
+        truncated_steps = np.count_nonzero(truncation.values_at(steps_at_top[-_RECENT_STEPS_AT_TOP:], 0))
+        return bool(truncated_steps >= min(_FEWEST_TRUNCATED_STEPS, len(longest)))
+    needed_steps = max(_FEWEST_STEPS_AT_TOP, len(longest) // _ROWS_FOR_EACH_STEP_AT_TOP)
+    return top >= _LEAST_LIKELY_CAP and len(steps_at_top) >= needed_steps
 
 
 def with_completion_length(run: Run) -> Run:
-    """Where the logged length includes the prompt, add a metric without it, and give that the role."""
-    trainer = trainer_named(run.roles.trainer)
+    """Add a length without the prompt where the logged one includes it, and give that the role."""
+    trainer = trainer_of(run)
     prompts = run.metrics.get(trainer.prompt_length)
-    sequences = run.series(Role.LENGTH)
-    if not prompts or run.roles.names.get(Role.LENGTH) != trainer.roles[Role.LENGTH]:
+    if not prompts or run.roles.names.get(Role.LENGTH) not in trainer.roles[Role.LENGTH]:
         return run
+    sequences = run.series(Role.LENGTH)
     sequences = sequences[np.isin(sequences.steps, prompts.steps)]
     if not sequences:
         return run
@@ -62,19 +72,25 @@ def with_completion_length(run: Run) -> Run:
 
 
 def true_truncation(run: Run) -> Series:
-    """A share of answers that tie for the longest is a share cut off only where the longest is at the cap."""
-    truncation, longest = run.series(Role.TRUNCATION), run.series(Role.LENGTH_MAX)
-    if not trainer_named(run.roles.trainer).truncation_counts_ties or not len(longest):
+    """Return the share of answers that were cut off.
+
+    Some trainers log the share that tie for the longest. That is a share cut off only at steps whose longest
+    answer is at the cap.
+    """
+    truncation = run.series(Role.TRUNCATION)
+    longest = run.series(Role.LENGTH_MAX)
+    if not trainer_of(run).truncation_counts_ties or not len(longest):
         return truncation
     cap = length_cap(run)
-    short_steps = longest.steps[longest.values < cap.tokens] if cap else longest.steps
-    return Series(truncation.steps, np.where(np.isin(truncation.steps, short_steps), 0.0, truncation.values))
+    steps_below_cap = longest.steps[longest.values < cap.tokens] if cap else longest.steps
+    is_below_cap = np.isin(truncation.steps, steps_below_cap)
+    return Series(truncation.steps, np.where(is_below_cap, 0.0, truncation.values))
 
 
-def without_false_truncation(run: Run) -> Roles:
-    """Where no answer has reached the cap, a share of ties must not be drawn as truncation."""
+def without_false_truncation(run: Run) -> Run:
+    """Take the role of truncation from a share of ties, where no answer has reached the cap."""
     if not run.series(Role.TRUNCATION).values.any() or true_truncation(run).values.any():
-        return run.roles
+        return run
     names = dict(run.roles.names)
     del names[Role.TRUNCATION]
-    return replace(run.roles, names=names)
+    return replace(run, roles=replace(run.roles, names=names))

@@ -1,11 +1,11 @@
-"""Roles for the names that no trainer's record has, from their whole words and their values.
+"""Guesses roles for the names that no trainer's record has, from their words and their values.
 
 Every word of a name must be accounted for, so `reward_time` and `prompt_len` get no role.
 """
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,187 +14,400 @@ from grpotop.interpret.vocabulary import (
     EVALUATION_WORDS,
     REWARD_WORDS,
     is_chart_band,
+    is_evaluation,
     names_a_reward,
     names_a_score,
+    original_name,
     words,
 )
 from grpotop.model.run import Roles
-from grpotop.model.series import Floats, Series
+from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.trainers import is_evaluation
 
-_PLAIN = "mean avg average train training rollout rollouts batch metrics grpo rl episode ep group step per"
-_REWARD = " ".join(REWARD_WORDS)
-_ADVANTAGE = "adv advantage advantages"
-_ANSWER = "response responses resp completion completions comp gen generation generated output answer"
-_SHARE = "frac fraction ratio rate share"
-_NOT_SCORES = """
-    len length lengths tokens truncated truncation repetition std min max median loss time seconds turns error
-"""
-_STATISTICS = """
-    std stdev stddev dev var variance min max median best worst sum cumulative cum total overall time seconds
-    s ms count n num coef weight scale baseline margin margins gap diff delta range zero nonzero frac fraction
-    ema moving running smooth smoothed ma rolling window last final first p q loss model chosen rejected
-    schedule weights counts progress accuracies norm normalized normalised
-    adv advantage positive negative pos neg unique ratio rate error wrong
-"""
+_FILLER = {
+    "mean",
+    "avg",
+    "average",
+    "train",
+    "training",
+    "rollout",
+    "rollouts",
+    "batch",
+    "metrics",
+    "grpo",
+    "rl",
+    "episode",
+    "ep",
+    "group",
+    "step",
+    "per",
+}
+"""Words that any name may have without changing its meaning."""
+_ADVANTAGE = {"adv", "advantage", "advantages"}
+_ANSWER = {
+    "response",
+    "responses",
+    "resp",
+    "completion",
+    "completions",
+    "comp",
+    "gen",
+    "generation",
+    "generated",
+    "output",
+    "answer",
+}
+_SHARE = {"frac", "fraction", "ratio", "rate", "share"}
+_SPREAD = {"std", "stdev", "stddev"}
+_POLICY = {"policy", "pg", "ppo", "actor"}
+_PPO_SETTINGS = {"cliprange", "eps", "epsilon", "approx", "ppo"}
+_CLIP = {"clip", "clipped"}
+_TOKENS = {"token", "tokens"}
+_DIVERGENCE = {"div", "divergence"}
+_NOT_SCORES = {
+    "len",
+    "length",
+    "lengths",
+    "tokens",
+    "truncated",
+    "truncation",
+    "repetition",
+    "std",
+    "min",
+    "max",
+    "median",
+    "loss",
+    "time",
+    "seconds",
+    "turns",
+    "error",
+}
+_NOT_HELD_OUT_SCORES = {"format", "best", "worst", "num", "count"}
+_COMPONENT_FILLER = REWARD_WORDS | {"mean", "avg", "train", "func", "fn", "components"}
+_NOT_COMPONENTS = EVALUATION_WORDS | {
+    "std",
+    "stdev",
+    "stddev",
+    "dev",
+    "var",
+    "variance",
+    "min",
+    "max",
+    "median",
+    "best",
+    "worst",
+    "sum",
+    "cumulative",
+    "cum",
+    "total",
+    "overall",
+    "time",
+    "seconds",
+    "s",
+    "ms",
+    "count",
+    "n",
+    "num",
+    "coef",
+    "weight",
+    "scale",
+    "baseline",
+    "margin",
+    "margins",
+    "gap",
+    "diff",
+    "delta",
+    "range",
+    "zero",
+    "nonzero",
+    "frac",
+    "fraction",
+    "ema",
+    "moving",
+    "running",
+    "smooth",
+    "smoothed",
+    "ma",
+    "rolling",
+    "window",
+    "last",
+    "final",
+    "first",
+    "p",
+    "q",
+    "loss",
+    "model",
+    "chosen",
+    "rejected",
+    "schedule",
+    "weights",
+    "counts",
+    "progress",
+    "accuracies",
+    "norm",
+    "normalized",
+    "normalised",
+    "adv",
+    "advantage",
+    "positive",
+    "negative",
+    "pos",
+    "neg",
+    "unique",
+    "ratio",
+    "rate",
+    "error",
+    "wrong",
+}
+
+# All of these are our own choice.
+_FIRST_ROWS = 200
+_FIRST_FINITE_VALUES = 20
+_MOST_VALIDATION_SETS = 12
+_MOST_WORDS_IN_A_COMPONENT = 4
+_CORRELATED_ROWS = 300
+_FEWEST_CORRELATED_ROWS = 20
+_TRUNCATION_CORRELATION = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Rule:
     role: Role
-    needs: tuple[str, ...]
-    """Lists of words. A name must have one from each."""
-    allows: str = ""
+    needs: Sequence[Set[str]]
+    """A name must have a word from each of these sets."""
+    allows: Set[str] = frozenset()
+    """Further words that it may have."""
     least: float = -math.inf
     most: float = math.inf
-    beside: str = ""
-    """Words of which some other metric must have one, where this name alone could mean several things."""
+    beside: Set[str] = frozenset()
+    """Some other metric must have one of these words, where the name alone could mean several things."""
 
-    def fits(self, found: Collection[str], others: Collection[str]) -> bool:
-        needed = [set(choices.split()) for choices in self.needs]
-        is_explained = set(f"{_PLAIN} {self.allows}".split()).union(*needed).issuperset(found)
-        has_evidence = not self.beside or not set(self.beside.split()).isdisjoint(others)
-        return is_explained and has_evidence and all(not choices.isdisjoint(found) for choices in needed)
+    def fits_name(self, name_words: Collection[str], words_in_log: Collection[str]) -> bool:
+        if any(choices.isdisjoint(name_words) for choices in self.needs):
+            return False
+        if self.beside and self.beside.isdisjoint(words_in_log):
+            return False
+        return _FILLER.union(self.allows, *self.needs).issuperset(name_words)
 
-    def admits(self, values: Floats) -> bool:
-        """Going by the first values: a run that breaks later must not lose the role that would show it."""
-        finite = values[np.isfinite(values)][:20]
-        return not len(finite) or self.least <= float(np.median(finite)) <= self.most
+    def fits_values(self, series: Series) -> bool:
+        """Judge by the first values, so that a run that breaks later keeps the role that would show it."""
+        values = series[:_FIRST_ROWS].finite().values[:_FIRST_FINITE_VALUES]
+        return not len(values) or self.least <= float(np.median(values)) <= self.most
 
 
 # For each role, the first rule that finds a metric wins.
 _RULES = (
-    _Rule(Role.REWARD, (_REWARD,), "total overall raw env task all final combined"),
-    _Rule(Role.REWARD, ("score scores return returns",), "total overall raw"),
-    _Rule(Role.REWARD, ("rollout rollouts", "acc accuracy success correct"), "answer rate", 0, 100),
-    _Rule(Role.REWARD_STD, (_REWARD, "std stdev stddev"), "dev total", 0),
-    _Rule(Role.REWARD_MIN, (_REWARD, "min")),
-    _Rule(Role.REWARD_MAX, (_REWARD, "max")),
-    _Rule(Role.ADVANTAGE_MIN, (_ADVANTAGE, "min")),
-    _Rule(Role.ADVANTAGE_MAX, (_ADVANTAGE, "max")),
-    _Rule(Role.ADVANTAGE_STD, (_ADVANTAGE, "std stdev stddev"), "dev", 0),
-    _Rule(Role.ZERO_STD, ("zero", "std var variance adv advantage", _SHARE), f"{_REWARD} groups", 0, 1),
-    _Rule(Role.LENGTH, (_ANSWER, "len length lengths"), "token tokens", 1),
-    _Rule(Role.LENGTH, (_ANSWER, "tokens", "mean avg average"), "num", 1),
-    _Rule(Role.LENGTH, ("len length",), "token tokens", 3),
-    _Rule(Role.LENGTH_MIN, (_ANSWER, "len length", "min"), "token tokens", 0),
-    _Rule(Role.LENGTH_MAX, (_ANSWER, "len length", "max"), "token tokens", 1),
-    _Rule(Role.TRUNCATION, ("truncated truncation trunc",), f"{_SHARE} {_ANSWER}", 0, 1),
-    _Rule(Role.TRUNCATION, (_ANSWER, "clip clipped"), f"{_SHARE} len length", 0, 1),
-    _Rule(Role.CLIP, ("policy pg ppo actor", "clipfrac"), "", 0, 1),
-    _Rule(Role.CLIP, ("policy pg ppo actor", "clip clipped", _SHARE), "", 0, 1),
-    _Rule(Role.CLIP, ("clipfrac",), "", 0, 1, beside="cliprange eps epsilon approx ppo"),
-    _Rule(Role.CLIP, ("clip clipped", _SHARE), "", 0, 1, beside="cliprange eps epsilon approx ppo"),
-    _Rule(Role.KL, ("kl", "ref reference"), "div divergence to policy", -1),
-    _Rule(Role.KL, ("kl", "loss penalty"), "div divergence policy actor", -1),
-    _Rule(Role.KL, ("kl",), "div divergence", -1, beside="beta ref reference"),
-    _Rule(Role.ENTROPY, ("entropy",), "token policy actor response", 0, 15),
-    _Rule(Role.GRAD_NORM, ("grad gradient", "norm"), "policy actor global total optim", 0),
-    _Rule(Role.LOSS, ("loss losses",), "total"),
-    _Rule(Role.LOSS, ("loss", "policy pg actor ppo")),
-    _Rule(Role.LEARNING_RATE, ("lr",), "policy actor optim", 0, 1),
-    _Rule(Role.LEARNING_RATE, ("learning", "rate"), "policy actor optim", 0, 1),
-    _Rule(Role.STEP_TIME, ("step iter iteration", "time seconds sec duration"), "s", 0),
+    _Rule(
+        Role.REWARD,
+        needs=[REWARD_WORDS],
+        allows={"total", "overall", "raw", "env", "task", "all", "final", "combined"},
+    ),
+    _Rule(Role.REWARD, needs=[{"score", "scores", "return", "returns"}], allows={"total", "overall", "raw"}),
+    _Rule(
+        Role.REWARD,
+        needs=[{"rollout", "rollouts"}, {"acc", "accuracy", "success", "correct"}],
+        allows={"answer", "rate"},
+        least=0,
+        most=100,
+    ),
+    _Rule(Role.REWARD_STD, needs=[REWARD_WORDS, _SPREAD], allows={"dev", "total", "derived"}, least=0),
+    _Rule(Role.REWARD_MIN, needs=[REWARD_WORDS, {"min"}]),
+    _Rule(Role.REWARD_MAX, needs=[REWARD_WORDS, {"max"}]),
+    _Rule(Role.ADVANTAGE_MIN, needs=[_ADVANTAGE, {"min"}]),
+    _Rule(Role.ADVANTAGE_MAX, needs=[_ADVANTAGE, {"max"}]),
+    _Rule(Role.ADVANTAGE_STD, needs=[_ADVANTAGE, _SPREAD], allows={"dev"}, least=0),
+    _Rule(
+        Role.ZERO_STD,
+        needs=[{"zero"}, {"std", "var", "variance", "adv", "advantage"}, _SHARE],
+        allows=REWARD_WORDS | {"groups"},
+        least=0,
+        most=1,
+    ),
+    _Rule(Role.LENGTH, needs=[_ANSWER, {"len", "length", "lengths"}], allows=_TOKENS, least=1),
+    _Rule(Role.LENGTH, needs=[_ANSWER, {"tokens"}, {"mean", "avg", "average"}], allows={"num"}, least=1),
+    _Rule(Role.LENGTH, needs=[{"len", "length"}], allows=_TOKENS, least=3),
+    _Rule(Role.LENGTH_MIN, needs=[_ANSWER, {"len", "length"}, {"min"}], allows=_TOKENS, least=0),
+    _Rule(Role.LENGTH_MAX, needs=[_ANSWER, {"len", "length"}, {"max"}], allows=_TOKENS, least=1),
+    _Rule(
+        Role.TRUNCATION,
+        needs=[{"truncated", "truncation", "trunc"}],
+        allows=_ANSWER | _SHARE,
+        least=0,
+        most=1,
+    ),
+    _Rule(Role.TRUNCATION, needs=[_ANSWER, _CLIP], allows=_SHARE | {"len", "length"}, least=0, most=1),
+    _Rule(Role.CLIP, needs=[_POLICY, {"clipfrac"}], least=0, most=1),
+    _Rule(Role.CLIP, needs=[_POLICY, _CLIP, _SHARE], least=0, most=1),
+    _Rule(Role.CLIP, needs=[{"clipfrac"}], least=0, most=1, beside=_PPO_SETTINGS),
+    _Rule(Role.CLIP, needs=[_CLIP, _SHARE], least=0, most=1, beside=_PPO_SETTINGS),
+    _Rule(
+        Role.KL, needs=[{"kl"}, {"ref", "reference"}], allows={"div", "divergence", "to", "policy"}, least=-1
+    ),
+    _Rule(
+        Role.KL,
+        needs=[{"kl"}, {"loss", "penalty"}],
+        allows={"div", "divergence", "policy", "actor"},
+        least=-1,
+    ),
+    _Rule(Role.KL, needs=[{"kl"}], allows=_DIVERGENCE, least=-1, beside={"beta", "ref", "reference"}),
+    _Rule(
+        Role.ENTROPY, needs=[{"entropy"}], allows={"token", "policy", "actor", "response"}, least=0, most=15
+    ),
+    _Rule(
+        Role.GRAD_NORM,
+        needs=[{"grad", "gradient"}, {"norm"}],
+        allows={"policy", "actor", "global", "total", "optim"},
+        least=0,
+    ),
+    _Rule(Role.LOSS, needs=[{"loss", "losses"}], allows={"total"}),
+    _Rule(Role.LOSS, needs=[{"loss"}, {"policy", "pg", "actor", "ppo"}]),
+    _Rule(Role.LEARNING_RATE, needs=[{"lr"}], allows={"policy", "actor", "optim"}, least=0, most=1),
+    _Rule(
+        Role.LEARNING_RATE,
+        needs=[{"learning"}, {"rate"}],
+        allows={"policy", "actor", "optim"},
+        least=0,
+        most=1,
+    ),
+    _Rule(
+        Role.STEP_TIME,
+        needs=[{"step", "iter", "iteration"}, {"time", "seconds", "sec", "duration"}],
+        allows={"s"},
+        least=0,
+    ),
 )
-_BARE_CLIP = _Rule(Role.TRUNCATION, ("clip clipped",), _SHARE, 0, 1)
+_BARE_CLIP = _Rule(Role.TRUNCATION, needs=[_CLIP], allows=_SHARE, least=0, most=1)
+_WORDS_IN_RULES = {word for rule in _RULES for choices in rule.needs for word in choices}
 
 
-def with_guesses(roles: Roles, metrics: Mapping[str, Series]) -> Roles:
-    names, components = dict(roles.names), dict(roles.components)
-    taken = {*names.values(), *components.values(), *roles.validation.values()}
-    for rule, name in _candidates(tuple(metrics)):
-        is_open = rule.role not in names or (rule.role is Role.REWARD and is_evaluation(names[rule.role]))
-        if (
-            is_open
-            and name not in names.values()
-            and name not in taken
-            and rule.admits(metrics[name].values[:200])
-        ):
-            if rule.role in names:  # An evaluation was standing in for it.
-                names[Role.EVAL_REWARD] = names[rule.role]
-            names[rule.role] = name
-    if (
-        Role.LENGTH in names
-        and Role.TRUNCATION not in names
-        and (found := _truncation_by_values(names, metrics))
-    ):
-        names[Role.TRUNCATION] = found
+def with_guesses(recorded: Roles, metrics: Mapping[str, Series]) -> Roles:
+    """Fill the gaps in the roles that the records gave, and mark what was guessed."""
+    names = _with_guessed_names(recorded, metrics)
+
+    components = dict(recorded.components)
     if not components:
-        parts = _parts(tuple(metrics), roles.trainer is not None)
-        components = {short: name for short, name in parts if name not in names.values()}
+        candidates = _component_candidates(tuple(metrics), has_trainer=recorded.trainer is not None)
+        components = {name: metric for name, metric in candidates.items() if metric not in names.values()}
     if Role.REWARD not in names and len(components) == 1:
-        names[Role.REWARD] = components.popitem()[1]
-    validation = dict(roles.validation) or dict(_held_out_scores(tuple(metrics)))
-    if validation and Role.EVAL_REWARD not in names and names.get(Role.REWARD) not in validation.values():
-        names[Role.EVAL_REWARD] = next(iter(validation.values()))
-    guessed = frozenset({*names.values(), *components.values(), *validation.values()} - taken)
-    return Roles(roles.trainer, names, components, validation, guessed) if guessed else roles
+        _, names[Role.REWARD] = components.popitem()
 
+    validation = recorded.validation or _held_out_scores(tuple(metrics), recorded.evaluations)
+    if validation and names.get(Role.REWARD) not in validation.values():
+        names.setdefault(Role.EVAL_REWARD, next(iter(validation.values())))
 
-@lru_cache(maxsize=256)
-def _candidates(metrics: tuple[str, ...]) -> list[tuple[_Rule, str]]:
-    """For each rule, the names with the fewest words come first."""
-    spoken = {name: words(original_name(name)) for name in metrics}
-    everywhere = {word for found in spoken.values() for word in found}
-    known = {word for rule in _RULES for choices in rule.needs for word in choices.split()}
-    ordered = sorted(
-        (name for name in metrics if not known.isdisjoint(spoken[name])), key=lambda name: len(spoken[name])
-    )
-    return [(rule, name) for rule in _RULES for name in ordered if rule.fits(spoken[name], everywhere)]
-
-
-@lru_cache(maxsize=256)
-def _held_out_scores(metrics: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Rewards come first, and then the plainest names."""
-    names = {original_name(name): name for name in metrics if not is_chart_band(name)}
-    scores = [
-        name for name in names if is_evaluation(name) and names_a_score(name) and not is_statistic(name)
-    ]
-    scores = [name for name in scores if {"format", "best", "worst", "num", "count"}.isdisjoint(words(name))]
-    scores.sort(key=lambda name: (not names_a_reward(name), len(words(name)), name))
-    return [(name, names[name]) for name in scores[:12]]
-
-
-@lru_cache(maxsize=256)
-def _parts(metrics: tuple[str, ...], has_trainer: bool) -> list[tuple[str, str]]:
-    """Names such as `format_reward`: a reward, and a word or two for what it pays."""
-    parts: dict[str, str] = {}
-    for name in filter(names_a_reward, metrics):
-        found = words(original_name(name))
-        own = [word for word in found if word not in f"{_REWARD} mean avg train func fn components".split()]
-        is_part = EVALUATION_WORDS.union(_STATISTICS.split()).isdisjoint(own)
-        is_by_subset = name.count("/") > 1 and not names_a_reward(name.partition("/")[0])
-        if has_trainer and not name.startswith(("reward/", "rewards/")):
-            continue  # A known trainer has many statistics of its own with "reward" in their names.
-        if is_part and not is_by_subset and len(own) <= 4 and not set(own) <= set(_PLAIN.split()):
-            parts.setdefault("_".join(own), name)
-    return list(parts.items())
+    roles = replace(recorded, names=names, components=components, validation=validation)
+    guessed = _placed_metrics(roles) - _placed_metrics(recorded)
+    if not guessed:
+        return recorded
+    return replace(roles, guessed=guessed)
 
 
 def is_statistic(name: str) -> bool:
-    """Of what is logged for a validation set, a length or a rate of truncation is no score."""
-    return not set(_NOT_SCORES.split()).isdisjoint(words(name))
+    """Tell whether something logged for a validation set is a length, a spread or the like, and no score."""
+    return not _NOT_SCORES.isdisjoint(words(name))
+
+
+def _placed_metrics(roles: Roles) -> frozenset[str]:
+    return frozenset((*roles.names.values(), *roles.components.values(), *roles.validation.values()))
+
+
+def _with_guessed_names(recorded: Roles, metrics: Mapping[str, Series]) -> dict[Role, str]:
+    """Give each role that has no metric the first that a rule finds for it."""
+    names = dict(recorded.names)
+    taken = set(_placed_metrics(recorded))
+    for rule, metric in _fitting_names(tuple(metrics)):
+        holder = names.get(rule.role)
+        is_held_by_stand_in = rule.role is Role.REWARD and holder in recorded.evaluations
+        if holder and not is_held_by_stand_in:
+            continue
+        if metric in taken or not rule.fits_values(metrics[metric]):
+            continue
+        if holder:
+            names[Role.EVAL_REWARD] = holder
+        names[rule.role] = metric
+        taken.add(metric)
+
+    if Role.LENGTH in names and Role.TRUNCATION not in names:
+        truncation = _truncation_by_values(names, metrics)
+        if truncation:
+            names[Role.TRUNCATION] = truncation
+    return names
+
+
+@lru_cache(maxsize=256)
+def _fitting_names(metrics: tuple[str, ...]) -> list[tuple[_Rule, str]]:
+    """Pair each rule with the names that fit it, those with the fewest words first."""
+    words_of = {metric: words(original_name(metric)) for metric in metrics}
+    words_in_log = set[str]().union(*words_of.values())
+    candidates = [metric for metric in metrics if not _WORDS_IN_RULES.isdisjoint(words_of[metric])]
+    candidates.sort(key=lambda metric: len(words_of[metric]))
+    pairs = []
+    for rule in _RULES:
+        for metric in candidates:
+            if rule.fits_name(words_of[metric], words_in_log):
+                pairs.append((rule, metric))
+    return pairs
+
+
+@lru_cache(maxsize=256)
+def _held_out_scores(metrics: tuple[str, ...], evaluations: frozenset[str]) -> Mapping[str, str]:
+    """Find the evaluations that are scores. Rewards come first, and then the plainest names."""
+    metric_by_name = {}
+    for metric in metrics:
+        name = original_name(metric)
+        is_exported_evaluation = name != metric and is_evaluation(name) and not is_chart_band(metric)
+        if (metric in evaluations or is_exported_evaluation) and _is_held_out_score(name):
+            metric_by_name[name] = metric
+    names = sorted(metric_by_name, key=lambda name: (not names_a_reward(name), len(words(name)), name))
+    return {name: metric_by_name[name] for name in names[:_MOST_VALIDATION_SETS]}
+
+
+def _is_held_out_score(name: str) -> bool:
+    return names_a_score(name) and not is_statistic(name) and _NOT_HELD_OUT_SCORES.isdisjoint(words(name))
+
+
+@lru_cache(maxsize=256)
+def _component_candidates(metrics: tuple[str, ...], *, has_trainer: bool) -> Mapping[str, str]:
+    """Find metrics such as `format_reward`: a reward, and a word or two for what it pays."""
+    metric_by_name: dict[str, str] = {}
+    for metric in filter(names_a_reward, metrics):
+        if has_trainer and not metric.startswith(("reward/", "rewards/")):
+            continue  # A known trainer has many statistics of its own with "reward" in their names.
+        if metric.count("/") > 1 and not names_a_reward(metric.partition("/")[0]):
+            continue  # It is the reward on one part of the data, such as `train/hard/reward`.
+        name = _component_name(metric)
+        if name:
+            metric_by_name.setdefault(name, metric)
+    return metric_by_name
+
+
+def _component_name(metric: str) -> str | None:
+    """Return the words that say what a reward pays for, or None if it is a total or a statistic."""
+    own_words = [word for word in words(original_name(metric)) if word not in _COMPONENT_FILLER]
+    if _FILLER.issuperset(own_words) or not _NOT_COMPONENTS.isdisjoint(own_words):
+        return None
+    if len(own_words) > _MOST_WORDS_IN_A_COMPONENT:
+        return None
+    return "_".join(own_words)
 
 
 def _truncation_by_values(names: Mapping[Role, str], metrics: Mapping[str, Series]) -> str | None:
-    """A share that is only called "clipped" is one of answers if it moves with their length."""
-    length = metrics[names[Role.LENGTH]][:300]
-    for name in _bare_clips(tuple(metrics)):
-        share = metrics[name][:300]
-        is_comparable = len(share) >= 20 and np.array_equal(share.steps, length.steps)
-        if is_comparable and name not in names.values() and _BARE_CLIP.admits(share.values):
-            with np.errstate(all="ignore"):
-                if np.corrcoef(share.values, length.values)[0, 1] > 0.6:
-                    return name
+    """Find a share that is only called "clipped". If it moves with the length, it counts answers."""
+    length = metrics[names[Role.LENGTH]][:_CORRELATED_ROWS]
+    for metric in _bare_clips(tuple(metrics)):
+        share = metrics[metric][:_CORRELATED_ROWS]
+        if metric not in names.values() and _BARE_CLIP.fits_values(share) and _move_together(share, length):
+            return metric
     return None
+
+
+def _move_together(first: Series, second: Series) -> bool:
+    if len(first) < _FEWEST_CORRELATED_ROWS or not np.array_equal(first.steps, second.steps):
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.corrcoef(first.values, second.values)[0, 1] > _TRUNCATION_CORRELATION)
 
 
 @lru_cache(maxsize=256)
 def _bare_clips(metrics: tuple[str, ...]) -> list[str]:
-    return [name for name in metrics if _BARE_CLIP.fits(words(name), ())]
-
-
-def original_name(name: str) -> str:
-    """W&B's exports put the run's name first."""
-    return name.rpartition(" - ")[2]
+    return [metric for metric in metrics if _BARE_CLIP.fits_name(words(metric), ())]

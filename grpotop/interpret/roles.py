@@ -1,149 +1,130 @@
-"""Matches a run's metric names against the trainers' records."""
+"""Decides which of a run's metrics plays each role."""
 
-import re
-from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from collections.abc import Mapping
+from functools import lru_cache
 
-from grpotop.interpret.role_guesses import is_statistic, original_name, with_guesses
-from grpotop.interpret.vocabulary import is_chart_band
+from grpotop.interpret.role_guesses import is_statistic, with_guesses
+from grpotop.interpret.spellings import Match, Spellings, spellings_of
+from grpotop.interpret.trainer import detect_trainer, records_of
+from grpotop.interpret.vocabulary import EVAL_PREFIX, is_evaluation, original_name
 from grpotop.model.run import Roles
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.trainers import DEFAULT_TRAINER, TRAINERS, listed
-from grpotop.trainers.hugging_face import EVAL_PREFIX
-from grpotop.trainers.record import Trainer
+from grpotop.trainers.record import Names, Trainer, matches_any
+from grpotop.trainers.unknown import UNKNOWN_TRAINER
 
-# Names that fit a component's pattern: spreads, totals, and the scores of preference trainers.
+CustomRoles = tuple[tuple[str, str], ...]
+"""The user's own roles: pairs of a role's name in lower case, or `component`, and a pattern for a metric."""
+
+# Names that fit a component's pattern, but are spreads, totals, or the scores of preference trainers.
 _NOT_COMPONENTS = frozenset(
     {"std", "group_std", "min", "max", "mean", "overall", "chosen", "rejected", "margins", "accuracies"}
 )
-_AMBIGUOUS = listed(lambda trainer: trainer.ambiguous)
-CustomRoles = tuple[tuple[str, str], ...]
-"""Pairs of a role's name in lower case, or `component`, and a metric pattern."""
 
 
 def assign_roles(metrics: Mapping[str, Series], custom: CustomRoles = ()) -> Roles:
-    """The user's roles come first, then the trainers' records, and then guesses."""
+    """Give roles by the user's configuration, then by the trainer's record, and last by guessing."""
     return with_guesses(_recorded_roles(tuple(metrics), custom), metrics)
 
 
 @lru_cache(maxsize=256)
-def _recorded_roles(metrics: tuple[str, ...], custom: CustomRoles) -> Roles:
-    """The run's own trainer is asked first. Forks mix names, so the others fill the gaps."""
-    spellings = _spellings(metrics)
-    trainer = next((known for known in TRAINERS if _has_marker(known, spellings)), None)
-    names = _names_by_role(trainer, spellings, custom)
-    component_patterns = (trainer or DEFAULT_TRAINER).components
-    components = _components(component_patterns, spellings)
-    for key, pattern in custom:
-        if key == "component":
-            components.update(_components(pattern, spellings, whole=True))
+def _recorded_roles(metrics: Names, custom: CustomRoles) -> Roles:
+    """Give the roles that follow from names alone."""
+    trainer = detect_trainer(metrics)
+    spellings = spellings_of(metrics)
+    names = _metric_by_role(trainer, spellings, custom)
+    components = {**_recorded_components(trainer, spellings), **_custom_components(custom, spellings)}
     validation = _validation_sets(trainer, spellings, custom)
-    if validation:
-        names[Role.EVAL_REWARD] = next(iter(validation.values()))
-    else:
-        names.pop(Role.EVAL_REWARD, None)
-    if Role.EVAL_REWARD in names and Role.REWARD not in names:
-        # Some runs log their rewards and lengths in eval rows only.
-        evaluated = {name.removeprefix(EVAL_PREFIX): name for name in metrics if name.startswith(EVAL_PREFIX)}
-        fallback = _names_by_role(trainer, evaluated, ())
-        names = {Role.REWARD: names.pop(Role.EVAL_REWARD), **fallback, **names}
-        components = components or _components(component_patterns, evaluated)
-    return Roles(trainer.name if trainer else None, names, components, validation)
 
+    first_validation = next(iter(validation.values()), None)
+    if first_validation and Role.REWARD in names:
+        names = {Role.REWARD: names[Role.REWARD], Role.EVAL_REWARD: first_validation, **names}
+    elif first_validation:
+        # Some runs log their rewards and lengths in evaluation rows only, which then stand in.
+        evaluated = _without_eval_prefix(metrics)
+        names = {Role.REWARD: first_validation, **_metric_by_role(trainer, evaluated, ()), **names}
+        components = components or _recorded_components(trainer, evaluated)
 
-@lru_cache(maxsize=256)
-def metrics_named(patterns: str, metrics: tuple[str, ...]) -> list[str]:
-    """Those that fit any of a record's patterns."""
-    return list(dict.fromkeys(name for name, _ in _matches(patterns, _spellings(metrics))))
-
-
-def _has_marker(trainer: Trainer, spellings: Mapping[str, str]) -> bool:
-    markers = (marker.split("+") for marker in trainer.markers.split())
-    return any(all(any(_match(pattern, spellings)) for pattern in patterns) for patterns in markers)
-
-
-@lru_cache(maxsize=16)
-def _spellings(metrics: tuple[str, ...]) -> dict[str, str]:
-    """Each metric under its own name, and under the name it had before an export or a wrapper changed it."""
-    spellings = {name: name for name in metrics}
-    for name in metrics:
-        if not is_chart_band(name):
-            original = original_name(name)
-            for spelling in (
-                original,
-                original.removeprefix("train/"),
-                original.removeprefix("metrics/"),
-                original.lower(),
-                original.replace(" ", "·"),
-            ):
-                spellings.setdefault(spelling, name)
-    return spellings
-
-
-def _patterns(role: Role, trainer: Trainer | None, custom: CustomRoles) -> list[str]:
-    own = [pattern for key, pattern in custom if key == role.name.lower()]
-    borrowed = (
-        pattern
-        for other in (DEFAULT_TRAINER, *TRAINERS)
-        for pattern in other.roles.get(role, "").split()
-        if "*" not in pattern and (trainer or pattern not in _AMBIGUOUS)
+    return Roles(
+        trainer=None if trainer is UNKNOWN_TRAINER else trainer.name,
+        names=names,
+        components=components,
+        validation=validation,
+        evaluations=_evaluations(metrics, trainer),
     )
-    return [*own, *(trainer.roles.get(role, "").split() if trainer else ()), *borrowed]
 
 
-def _names_by_role(
-    trainer: Trainer | None, spellings: Mapping[str, str], custom: CustomRoles
-) -> dict[Role, str]:
-    """Where a pattern fits several names, their order must not matter: W&B keeps none."""
-    names = {}
+def _evaluations(metrics: Names, trainer: Trainer) -> frozenset[str]:
+    exceptions = tuple(name for record in trainer.lineage for name in record.not_evaluation)
+    return frozenset(name for name in metrics if is_evaluation(name) and not matches_any(name, exceptions))
+
+
+def _without_eval_prefix(metrics: Names) -> Spellings:
+    evaluated = (metric for metric in metrics if metric.startswith(EVAL_PREFIX))
+    return Spellings({metric.removeprefix(EVAL_PREFIX): metric for metric in evaluated})
+
+
+def _custom_patterns(custom: CustomRoles, key: str) -> list[str]:
+    return [pattern for role_name, pattern in custom if role_name == key]
+
+
+def _patterns(role: Role, trainer: Trainer, custom: CustomRoles) -> list[str]:
+    """List the names and patterns that may play a role, the best first."""
+    patterns = _custom_patterns(custom, role.name.lower())
+    for record in records_of(trainer):
+        patterns.extend(record.roles.get(role, ()))
+    return patterns
+
+
+def _metric_by_role(trainer: Trainer, spellings: Spellings, custom: CustomRoles) -> dict[Role, str]:
+    """Find the metric for each role but the evaluation's reward, which `_validation_sets` finds."""
+    names: dict[Role, str] = {}
     for role in Role:
+        if role is Role.EVAL_REWARD:
+            continue
         for pattern in _patterns(role, trainer, custom):
-            if found := [name for name, _ in _match(pattern, spellings)]:
-                names[role] = min(found, key=lambda name: (name.count("/"), name))
+            metrics = [match.metric for match in spellings.matches(pattern)]
+            if metrics:
+                # The order of a log's metrics must not matter, because W&B keeps none.
+                names[role] = min(metrics, key=lambda metric: (metric.count("/"), metric))
                 break
     return names
 
 
-def _validation_sets(
-    trainer: Trainer | None, spellings: Mapping[str, str], custom: CustomRoles
-) -> dict[str, str]:
-    """In the order of the patterns, and then of the alphabet. A set is named by a pattern's first `*`."""
-    sets: dict[str, str] = {}
-    configured = {pattern for _, pattern in custom}
+def _validation_sets(trainer: Trainer, spellings: Spellings, custom: CustomRoles) -> dict[str, str]:
+    """Find the score of each validation set, in the order of the patterns and then of the alphabet."""
+    metric_by_set: dict[str, str] = {}
+    custom_patterns = _custom_patterns(custom, Role.EVAL_REWARD.name.lower())
     for pattern in _patterns(Role.EVAL_REWARD, trainer, custom):
-        for metric, name in sorted(_match(pattern, spellings, star=0)):
-            name = name if "*" in pattern else original_name(metric)
-            if metric not in sets.values() and (pattern in configured or not is_statistic(name)):
-                sets.setdefault(name, metric)
-    return sets
+        for match in sorted(spellings.matches(pattern)):
+            set_name = match.wildcards[0] if match.wildcards else original_name(match.metric)
+            is_score = pattern in custom_patterns or not is_statistic(set_name)
+            if is_score and match.metric not in metric_by_set.values():
+                metric_by_set.setdefault(set_name, match.metric)
+    return metric_by_set
 
 
-def _components(patterns: str, spellings: Mapping[str, str], *, whole: bool = False) -> dict[str, str]:
+def _recorded_components(trainer: Trainer, spellings: Spellings) -> dict[str, str]:
     components: dict[str, str] = {}
-    for name, short in _match(patterns, spellings) if whole else _matches(patterns, spellings):
-        if name not in components.values() and (whole or short.rpartition("/")[2] not in _NOT_COMPONENTS):
-            components.setdefault(short, name)
+    for pattern in trainer.components:
+        for match in spellings.matches(pattern):
+            name = _component_name(match, pattern)
+            if name.rpartition("/")[2] not in _NOT_COMPONENTS and match.metric not in components.values():
+                components.setdefault(name, match.metric)
     return components
 
 
-def _matches(patterns: str, spellings: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    for pattern in patterns.split():
-        yield from _match(pattern, spellings)
+def _custom_components(custom: CustomRoles, spellings: Spellings) -> dict[str, str]:
+    components: dict[str, str] = {}
+    for pattern in _custom_patterns(custom, "component"):
+        for match in spellings.matches(pattern):
+            if match.metric not in components.values():
+                components[_component_name(match, pattern)] = match.metric
+    return components
 
 
-def _match(pattern: str, spellings: Mapping[str, str], star: int = -1) -> Iterator[tuple[str, str]]:
-    """Each metric that fits, with the text of one `*` of the pattern, or else its last part."""
-    if "*" in pattern:
-        matches = filter(None, map(_expression(pattern).fullmatch, spellings))
-        yield from ((spellings[match[0]], match.groups()[star]) for match in matches)
-    # Home-made tables often have underscores for slashes.
-    elif name := spellings.get(pattern) or spellings.get(pattern.replace("/", "_")):
-        yield name, pattern.rpartition("/")[2]
-
-
-@cache
-def _expression(pattern: str) -> re.Pattern[str]:
-    # `eval_*_reward` names an eval set, and must not reach into `eval_rewards/x_reward`.
-    wildcard = "([^/]+)" if "_*_" in pattern else "(.+)"
-    return re.compile(wildcard.join(map(re.escape, pattern.split("*"))))
+def _component_name(match: Match, pattern: str) -> str:
+    """Name a reward function by the last `*` of its pattern, or else by the last part of its metric."""
+    if match.wildcards:
+        return match.wildcards[-1]
+    return pattern.rpartition("/")[2]

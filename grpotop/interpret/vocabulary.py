@@ -1,80 +1,320 @@
-"""What the words of a metric's name say, where no trainer's record knows the name."""
+"""What the words in a name say, where no trainer's record knows the name.
+
+Every question of that kind is answered here, for rows, consoles and samples alike: is it a step, a time, an
+evaluation, a reward, or a sign of training?
+"""
 
 import re
+from collections.abc import Iterable, Mapping
+from enum import IntEnum, auto
 from functools import lru_cache
 
+from grpotop.trainers.recognition import NOT_METRICS, TRAINERS_STEP_KEYS
+from grpotop.trainers.record import matches_any
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
-REWARD_WORDS = frozenset({"reward", "rewards", "rew", "rwd"})
-EVALUATION_WORDS = frozenset({"eval", "evaluation", "evaluate", "val", "valid", "validation", "test", "dev"})
-_SCORE = REWARD_WORDS | {
-    "score",
-    "scores",
-    "return",
-    "returns",
-    "acc",
-    "accuracy",
-    "accuracies",
-    "success",
-    "correct",
-    "pass",
-    "win",
-}
-# Numbers cannot say what a reward function is for, so the words of its name are the only clue.
-_OUTCOME = frozenset(
-    {"acc", "accuracy", "correct", "correctness", "exact", "em", "solved", "outcome", "success"}
-)
-_FORM = frozenset({"format", "formatting", "fmt", "tag", "tags", "xml", "xmlcount", "layout", "structure"})
-_PENALTY = frozenset({"penalty", "penalties", "penalize", "punish", "punishment", "repetition", "overlong"})
-_OPTIMISER = frozenset({"loss", "losses", "grad", "kl", "entropy", "lr", "learning", "advantage", "adv"})
+_LONGEST_NAME = 200
+_LONGEST_LABEL = 40  # Longer text is a message or an answer, whatever words it has.
 
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
-    """In lower case. `avg_responseLen` has three."""
-    return tuple(word.lower() for word in _WORD.findall(name[:200]))
+    """Split a name into words in lower case: `avg_responseLen` has three."""
+    return tuple(word.lower() for word in _WORD.findall(name[:_LONGEST_NAME]))
+
+
+def _has_any(name: str, wanted: frozenset[str]) -> bool:
+    return not wanted.isdisjoint(words(name))
+
+
+# Names that Hugging Face's trainer made usual, and that most scripts have taken over.
+
+LOSS = "loss"
+REWARD = "reward"
+EPOCH = "epoch"
+LEARNING_RATE = "learning_rate"
+EVAL_PREFIX = "eval_"
+TELLTALE_METRICS = frozenset({LOSS, "train/loss", "grad_norm", "reward_std"})
+"""Any of these tells a log with no step from a data set."""
+NOISY_METRICS = ("grad_norm", LOSS, REWARD)
+"""Their values tell one row from another, the surest first."""
+RUNNING_TOTALS = ("num_tokens", EPOCH)
+UNREPEATED_METRICS = ("grad_norm", "num_tokens")
+"""Unless they are round, these are never the same at two steps."""
+
+# The summary that closes a run.
+RUNTIME = "train_runtime"
+MEAN_LOSS = "train_loss"
+STEPS_PER_SECOND = "train_steps_per_second"
+
+
+def is_closing(row: Mapping[str, object]) -> bool:
+    """Tell whether a row is the closing summary. If tokens are counted, training rows have a runtime too."""
+    return row.get(RUNTIME) is not None and row.get(LOSS) is None
+
+
+# Steps.
+
+_GLOBAL_STEP_KEYS = (*TRAINERS_STEP_KEYS, "global_step", "global_steps", "current_steps")
+_PLAIN_STEP_KEYS = ("step", "Step", "train_step", "grpo_step")
+TRACKER_STEP_KEY = "_step"
+STEP_KEYS = (*_GLOBAL_STEP_KEYS, *_PLAIN_STEP_KEYS, TRACKER_STEP_KEY)
+"""The names that always mean the step, the best first. Others are judged by their values too."""
+OWN_STEP_KEYS = frozenset(STEP_KEYS) - {TRACKER_STEP_KEY}
+"""Those that a trainer writes itself, unlike the counter that a tracker or an export adds."""
+STEP_LIMIT_KEYS = ("total_steps", "max_steps")
+
+STEP_WORDS = ("step", "iteration", "iter", "itr")
+"""A name that ends in one of these counts the turns of a loop."""
+WEAK_STEP_WORDS = ("steps", "update", "updates", "batch", "round", "rollout", "episode", "it", "generation")
+"""These may count steps, or something within one, as an episode's `steps` does."""
+_INDEX_WORDS = frozenset({"idx", "index", "id", "num", "number", "no", "count"})
+_NOT_COUNTER_WORDS = frozenset(
+    {
+        "per",
+        "best",
+        "max",
+        "min",
+        "last",
+        "num",
+        "n",
+        "mean",
+        "avg",
+        "warmup",
+        "save",
+        "time",
+        "timing",
+        "perf",
+    }
+)
+_UPDATE_COUNTER_WORDS = frozenset(
+    {"optimizer", "optimiser", "optim", "opt", "micro", "grad", "gradient", "env", "total"}
+)
+_MOST_WORDS_IN_A_COUNTER = 3
+_PLAIN_NAME = re.compile(r"[\w/. -]+")
+
+
+class StepRank(IntEnum):
+    """How surely a name means the training step. The lowest is the surest."""
+
+    GLOBAL = auto()
+    STEP = auto()
+    LOOP = auto()
+    UPDATE = auto()
+    """It counts something finer than a step, such as `optimizer_step`."""
+    TRACKER = auto()
+    WEAK = auto()
+    EPOCH = auto()
+
+
+@lru_cache(maxsize=4096)
+def step_rank(name: str) -> StepRank | None:
+    """Say how surely a name means the step. Return None if it cannot."""
+    if name == TRACKER_STEP_KEY:
+        return StepRank.TRACKER
+    if name in _GLOBAL_STEP_KEYS:
+        return StepRank.GLOBAL
+    if name in _PLAIN_STEP_KEYS:
+        return StepRank.STEP
+
+    counter_words = _counter_words(name)
+    if not counter_words:
+        return None
+    if counter_words[-1] in STEP_WORDS:
+        return StepRank.LOOP if _UPDATE_COUNTER_WORDS.isdisjoint(counter_words) else StepRank.UPDATE
+    if counter_words[-1] in WEAK_STEP_WORDS:
+        return StepRank.WEAK
+    if counter_words == (EPOCH,):
+        return StepRank.EPOCH
+    return None
+
+
+def _counter_words(name: str) -> tuple[str, ...]:
+    """Return the words that say what a name counts, or none if it is a statistic or a setting."""
+    name_words = words(name)
+    if name_words and name_words[-1] in _INDEX_WORDS:
+        name_words = name_words[:-1]
+    if len(name_words) > _MOST_WORDS_IN_A_COUNTER or not _PLAIN_NAME.fullmatch(name):
+        return ()
+    if not _NOT_COUNTER_WORDS.isdisjoint(name_words):
+        return ()
+    return name_words
+
+
+def may_be_step(name: str) -> bool:
+    return step_rank(name) is not None
+
+
+# Times.
+
+TIME_KEYS = ("_timestamp", "timestamp", "wall_time", "time", "recorded_at")
+ELAPSED_TIME_KEY = "elapsed_time"
+
+
+# Rewards, scores and other signs of training.
+
+REWARD_WORDS = frozenset({"reward", "rewards", "rew", "rwd"})
+_MEASURE_WORDS = frozenset({"score", "scores", "return", "returns", "acc", "accuracy", "accuracies"})
+_SCORE_WORDS = REWARD_WORDS | _MEASURE_WORDS | {"success", "correct", "pass", "win"}
+_UPDATE_WORDS = frozenset({"loss", "losses", "grad", "kl", "entropy", "lr", "learning", "advantage", "adv"})
+_SETTING_WORDS = frozenset({"lr", "learning", "coef", "weight"})
+# Numbers cannot say what a reward function is for, so the words of its name are the only clue.
+_OUTCOME_WORDS = frozenset(
+    {"acc", "accuracy", "correct", "correctness", "exact", "em", "solved", "outcome", "success"}
+)
+_FORM_WORDS = frozenset(
+    {"format", "formatting", "fmt", "tag", "tags", "xml", "xmlcount", "layout", "structure"}
+)
+_PENALTY_WORDS = frozenset(
+    {"penalty", "penalties", "penalize", "punish", "punishment", "repetition", "overlong"}
+)
 
 
 def names_a_reward(name: str) -> bool:
-    return not REWARD_WORDS.isdisjoint(words(name))
-
-
-def is_evaluation_word(text: str) -> bool:
-    return len(text) < 40 and not EVALUATION_WORDS.isdisjoint(words(text))
-
-
-def is_chart_band(name: str) -> bool:
-    """A table exported from a W&B chart has two such columns beside each metric."""
-    return name.endswith(("__MIN", "__MAX"))
+    return _has_any(name, REWARD_WORDS)
 
 
 def score_words(name: str) -> frozenset[str]:
-    """They say what kind of score it is."""
-    return _SCORE.intersection(words(name))
+    """Return the words of a name that say what kind of score it is."""
+    return _SCORE_WORDS.intersection(words(name))
 
 
 def names_a_score(name: str) -> bool:
-    """A reward, or another measure of how well a model does."""
-    return not _SCORE.isdisjoint(words(name))
+    """Tell whether a name is that of a reward, or of another measure of how well a model does."""
+    return _has_any(name, _SCORE_WORDS)
 
 
 def names_an_update(name: str) -> bool:
-    """Something that exists only where weights are being changed."""
-    return not _OPTIMISER.isdisjoint(words(name))
+    """Tell whether a name is of something that exists only where weights are being changed."""
+    return _has_any(name, _UPDATE_WORDS)
 
 
 def names_training(name: str) -> bool:
     return names_a_score(name) or names_an_update(name)
 
 
+def names_a_measurement(name: str) -> bool:
+    """Tell whether a name is of something that training measures, unlike `learning_rate` or `kl_coef`."""
+    return names_training(name) and not _has_any(name, _SETTING_WORDS)
+
+
 def names_a_penalty(name: str) -> bool:
-    return not _PENALTY.isdisjoint(words(name))
+    return _has_any(name, _PENALTY_WORDS)
 
 
 def names_form(name: str) -> bool:
-    return not _FORM.isdisjoint(words(name))
+    """Tell whether a reward component pays for the form of an answer."""
+    return _has_any(name, _FORM_WORDS)
 
 
 @lru_cache(maxsize=256)
 def names_the_outcome(name: str) -> bool:
-    """Whether a reward component says that the task was solved."""
-    return not _OUTCOME.isdisjoint(words(name)) and not names_form(name) and not names_a_penalty(name)
+    """Tell whether a reward component says that the task was solved."""
+    return _has_any(name, _OUTCOME_WORDS) and not names_form(name) and not names_a_penalty(name)
+
+
+# Evaluations.
+
+_SURE_EVALUATION_WORDS = frozenset({"eval", "evaluation", "evaluate", "validation"})
+_EVALUATION_PREFIXES = _SURE_EVALUATION_WORDS | {"val", "test"}
+EVALUATION_WORDS = _EVALUATION_PREFIXES | {"valid", "dev"}
+_EVALUATED_WORDS = REWARD_WORDS | _MEASURE_WORDS | {LOSS}
+_AVERAGE_WORDS = frozenset({"mean", "avg", "average", "total", "std"})
+_SEPARATOR = re.compile(r"([_/ -])")
+_EPOCH_METRIC = re.compile(rf"(?:train/|training/)?{EPOCH}", re.IGNORECASE)
+_KIND_WORDS = frozenset({"split", "mode", "phase", "type", "event", "stage", "kind", "set", "prefix", "tag"})
+_EVALUATION_FLAG = re.compile("(?:is_)?(?:eval|evaluation|val|validation)")
+
+
+def is_evaluation_word(text: str) -> bool:
+    """Tell whether a short label, such as a split or a file's name, says that it is an evaluation."""
+    return len(text) < _LONGEST_LABEL and _has_any(text, EVALUATION_WORDS)
+
+
+@lru_cache(maxsize=4096)
+def is_evaluation(metric: str) -> bool:
+    """Tell whether a metric's name says that it is measured on held-out data.
+
+    Once a run's trainer is known, `Roles.evaluations` has the answer, with that trainer's exceptions.
+    """
+    parts = _SEPARATOR.split(metric.lower())
+    if len(parts) == 1:
+        return False
+    if parts[0] in _EVALUATION_PREFIXES:
+        return True
+    if parts[0] in EVALUATION_WORDS:
+        # `valid/length` and `valid_reward` are evaluations, but `valid_actions` and `dev_mem` are not.
+        return parts[1] == "/" or _is_plain_measure(words(metric)[1:])
+    # `reward_eval` and `loss/val` are evaluations. `loss_val` may be a value, and `reward/test` a component.
+    ends_as_evaluation = parts[-1] in _SURE_EVALUATION_WORDS or parts[-2:] == ["/", "val"]
+    return ends_as_evaluation and _is_plain_measure(words(metric)[:-1])
+
+
+def _is_plain_measure(name_words: Iterable[str]) -> bool:
+    """Tell whether some words name a reward, a score or a loss, and nothing more."""
+    telling_words = set(name_words) - _AVERAGE_WORDS
+    return bool(telling_words) and telling_words <= _EVALUATED_WORDS
+
+
+@lru_cache(maxsize=4096)
+def is_training_metric(metric: str) -> bool:
+    """Rule out evaluations, which may come late, and the epoch, which rides on every row."""
+    return not is_evaluation(metric) and not _EPOCH_METRIC.fullmatch(metric)
+
+
+def is_kind_word(key: str) -> bool:
+    """Tell whether a field is called nothing but `split`, `mode` or the like."""
+    return len(words(key)) == 1 and words(key)[0] in _KIND_WORDS
+
+
+def kind_keys(keys: Iterable[str]) -> list[str]:
+    """Pick the fields that may mark a row as an evaluation, such as `data_split` or `is_eval`."""
+    return [
+        key for key in keys if _KIND_WORDS.intersection(words(key)[-1:]) or _EVALUATION_FLAG.fullmatch(key)
+    ]
+
+
+def marks_evaluation(key: str, cell: object) -> bool:
+    """Tell whether the cell of one of the `kind_keys` marks its row as an evaluation."""
+    if not _EVALUATION_FLAG.fullmatch(key):
+        return isinstance(cell, str) and is_evaluation_word(cell)
+    if isinstance(cell, float) and not key.startswith("is_"):
+        return False  # In a column that is only called `val`, 1.0 is a value.
+    return cell in (True, "True", "true")
+
+
+def as_evaluation(row: Mapping[str, object]) -> dict[str, object]:
+    """Put `eval_` before an evaluation's metrics, so that its `reward` is not the training reward."""
+    return {key if _is_same_in_evaluations(key) else EVAL_PREFIX + key: cell for key, cell in row.items()}
+
+
+def _is_same_in_evaluations(key: str) -> bool:
+    return key in TIME_KEYS or key in STEP_LIMIT_KEYS or not is_training_metric(key) or may_be_step(key)
+
+
+# Names that trackers and their exports add.
+
+
+@lru_cache(maxsize=4096)
+def is_metric(name: str) -> bool:
+    """Rule out what trainers send to a tracker besides metrics, some of it on steps of another kind."""
+    return not matches_any(name, NOT_METRICS)
+
+
+def from_table_heading(heading: str) -> str:
+    """Return the metric behind a heading of the trainer's table in a notebook, or of a pasted copy."""
+    if heading == "Training Loss":
+        return LOSS
+    if heading == "Validation Loss":
+        return EVAL_PREFIX + LOSS
+    return heading.replace(" / ", "/")
+
+
+def is_chart_band(name: str) -> bool:
+    """Tell whether a column is one of the two that a W&B chart's export has beside each metric."""
+    return name.endswith(("__MIN", "__MAX"))
+
+
+def original_name(name: str) -> str:
+    """Remove the run's name, which W&B's exports put before each metric's."""
+    return name.rpartition(" - ")[2]

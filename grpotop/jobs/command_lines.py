@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from grpotop.model.job import JobKind
-from grpotop.trainers import listed
+from grpotop.trainers.recognition import PROGRAMS
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import names_of
 
 _ANY_LAUNCHER = "torchrun"  # It stands for a launcher's module too.
-_LAUNCHERS = (_ANY_LAUNCHER, "accelerate", "deepspeed", *listed(lambda trainer: trainer.programs))
+_LAUNCHERS = (_ANY_LAUNCHER, "accelerate", "deepspeed", *PROGRAMS)
 _INTERPRETER = re.compile("|".join(("python", "pt_main_thread", "ray::", *_LAUNCHERS)))
 _LAUNCHER_MODULE = re.compile(r"torch\.distributed\.|accelerate\.|deepspeed\.")
 _WATCHERS = frozenset(

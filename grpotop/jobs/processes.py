@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from grpotop.discovery.folders import may_be_log
 from grpotop.environment import EVENT_VARIABLE
+from grpotop.formats.registry import may_be_log
 from grpotop.jobs.command_lines import is_watcher, job_kind, output_folder
 from grpotop.model.job import Job, JobKind
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from grpotop.follow.files import cause
+from grpotop.files import cause
 from grpotop.model.job import Job, JobKind, SlurmStatus
 
 SECONDS_BETWEEN_CALLS = 30

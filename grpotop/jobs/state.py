@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from grpotop.model.ending import Cause, Ending
 from grpotop.model.job import Job, JobKind, SlurmStatus
-from grpotop.model.run import Cause, Ending, State
+from grpotop.model.run import State
 
 # All of these are our own choice. Evaluation and saving make some steps many times the usual length.
 _STALL_FACTOR = 10

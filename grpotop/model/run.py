@@ -9,7 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from grpotop.formatting import count
+from grpotop.model.ending import Ending
 from grpotop.model.job import SlurmStatus
+from grpotop.model.launch import Launch, restart_steps
 from grpotop.model.sample import SampleSummary
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role, Settings
@@ -28,6 +30,8 @@ class Roles:
     """Each reward function's short name, and the metric that holds its mean."""
     validation: Mapping[str, str] = field(default_factory=dict)
     """Each validation set's name, and the metric that holds its score."""
+    evaluations: frozenset[str] = frozenset()
+    """Every metric that is measured on held-out data."""
     guessed: frozenset[str] = frozenset()
     """The metrics among these that have their place only by the words of their names."""
 
@@ -150,51 +154,6 @@ class Health:
         return tuple(finding for finding in self.findings if finding.severity > Severity.NOTE)
 
 
-class Cause(Enum):
-    GPU_OOM = "gpu_oom"
-    HOST_OOM = "host_oom"
-    NCCL = "nccl"
-    TIME_LIMIT = "time_limit"
-    PREEMPTED = "preempted"
-    NODE_FAILURE = "node_failure"
-    CANCELLED = "cancelled"
-    DISK_FULL = "disk_full"
-    EXCEPTION = "exception"
-    SIGNAL = "signal"
-    UNKNOWN = "unknown"
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """Bytes of a console log, as they are, with the offset and the line at which they start."""
-
-    data: bytes
-    offset: int
-    line: int
-
-
-@dataclass(frozen=True)
-class Ending:
-    """Why a job stopped before its last step. Text from the log has had its credentials masked."""
-
-    cause: Cause
-    summary: str
-    evidence: str
-    advice: str
-    """It names settings as `$LENGTH_CAP`, until its run's trainer is known."""
-    source: Path | None = None
-    line: int | None = None
-    offset: int | None = None
-    rank: int | None = None
-    frame: str | None = None
-    """For an exception, the innermost place in the user's own code."""
-    is_certain: bool = True
-    """False for a traceback alone, which a process that lives on may only have printed."""
-    of_training: bool = False
-    """Whether its own lines show that the job was a trainer."""
-    trainer: str | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class ConsoleFile:
     path: Path
@@ -233,9 +192,12 @@ class Run:
     metrics: Mapping[str, Series] = field(default_factory=dict)
     roles: Roles = field(default_factory=Roles)
     settings: Settings = field(default_factory=dict)
+    extra_settings: tuple[str, ...] = ()
+    """The names that the user has added to the list of settings that matter."""
     clock: Series = EMPTY
     """The time of each step in seconds, from any fixed moment."""
-    restarts: tuple[int, ...] = ()
+    launches: tuple[Launch, ...] = (Launch(),)
+    """In order, and never none."""
     steps_inferred: bool = False
     sources: tuple[Origin, ...] = ()
     checkpoints_only: bool = False
@@ -261,6 +223,14 @@ class Run:
 
     def series(self, role: Role) -> Series:
         return self.metrics[self.roles.names[role]] if role in self.roles.names else EMPTY
+
+    @property
+    def last_launch(self) -> Launch:
+        return self.launches[-1]
+
+    @cached_property
+    def restarts(self) -> tuple[int, ...]:
+        return restart_steps(self.launches)
 
     @property
     def problems(self) -> tuple[str, ...]:

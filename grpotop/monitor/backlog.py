@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grpotop.collecting import shared_length
 from grpotop.follow.log_file import LogFile
-from grpotop.formats.base import Log
+from grpotop.model.log import Log
 
 _READ_AT_ONCE = 8
 # For a status bar: the files read at a time, and the newest logs whose neighbours are read too.

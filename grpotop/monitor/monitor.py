@@ -12,9 +12,10 @@ from grpotop.config import Config
 from grpotop.discovery.folders import Folder
 from grpotop.errors import UsageError
 from grpotop.follow.console_pager import Console
+from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import LogFile
 from grpotop.follow.source import JobSource, Source
-from grpotop.formats.homes import twin_of
+from grpotop.formats.console import twin_of
 from grpotop.jobs.gpus import Gpus
 from grpotop.jobs.processes import Processes
 from grpotop.jobs.slurm import SlurmJobs
@@ -32,9 +33,9 @@ from grpotop.monitor.studies import MOST_STUDIES, Studies
 from grpotop.monitor.threads import Supervisor
 from grpotop.monitor.user_command import run_user_command
 from grpotop.monitor.worker_pool import Priority, WorkerPool
+from grpotop.runs.assembly import UserNames
 from grpotop.runs.store import RunStore
 from grpotop.samples.page_loader import Samples, every_page
-from grpotop.trainers.settings import also_allow
 
 # Small trees are read whole before the first frame. Larger ones are drawn while they load.
 _HEAD_START_SECONDS, _LONGEST_WAIT_SECONDS, _NAMED_FILE_SECONDS = 0.08, 0.3, 3.0
@@ -58,7 +59,6 @@ class Monitor:
 
         A `repeated` one is for a status bar. It reads only the newest runs, and shares squeue's answers.
         """
-        also_allow(config.settings)
         self.threads = Supervisor(self._on_thread_failure)
         self._scope, self._live = scope_of(paths, config.roots, self.threads), live
         self.snapshot = Snapshot(searched=self._scope.folders + self._scope.files)
@@ -73,9 +73,15 @@ class Monitor:
             [self._processes, self._slurm] if config.slurm else [self._processes]
         )
         self._pool.submit(self._processes)
-        self._search = Search(self._scope, self._pool, self._schedule, live=live, newest_only=repeated)
+        options = ReadOptions(live, config.settings)
+        self._search = Search(self._scope, self._pool, self._schedule, options, newest_only=repeated)
         self._ask_slurm_if_due()
-        self._store = RunStore(self._search.is_wanted, self.snapshot.searched, config.roles, config.mute)
+        self._store = RunStore(
+            self._search.is_wanted,
+            self.snapshot.searched,
+            UserNames(config.roles, config.settings),
+            config.mute,
+        )
         self._checks = HealthChecks(self._store, self._schedule, config.mute, enabled=with_health)
         self._studies = Studies(self._store, self._pool)
         self._studies_live_runs = False

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 
-from grpotop.follow.files import cause
+from grpotop.files import cause
 from grpotop.monitor.threads import Supervisor
 from grpotop.preferences import remember_pin, remember_theme
 

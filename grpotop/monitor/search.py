@@ -8,12 +8,14 @@ from pathlib import Path
 from grpotop.discovery.folder_sweep import FolderSweep
 from grpotop.discovery.folders import Folder, FolderContents, is_promising
 from grpotop.discovery.scope import Scope
+from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import DumpFolder, LogFile, LogFolder
 from grpotop.follow.source import Source
 from grpotop.follow.trainer_states import TrainerStates
-from grpotop.formats.homes import run_folder, twin_of
-from grpotop.formats.reading import GONE
+from grpotop.formats.console import twin_of
+from grpotop.formats.registry import run_folder
 from grpotop.model.job import Job, JobKind
+from grpotop.model.reading import GONE
 from grpotop.monitor.backlog import Backlog, StatusBacklog
 from grpotop.monitor.schedule import Schedule
 from grpotop.monitor.worker_pool import Priority, WorkerPool
@@ -30,13 +32,13 @@ _NOTHING = FolderContents()
 
 class Search:
     def __init__(
-        self, scope: Scope, pool: WorkerPool, schedule: Schedule, *, live: bool, newest_only: bool
+        self, scope: Scope, pool: WorkerPool, schedule: Schedule, options: ReadOptions, *, newest_only: bool
     ) -> None:
         self.sweep = FolderSweep()
         self._backlog = StatusBacklog() if newest_only else Backlog()
         self._newest_only = newest_only
         self.files: dict[Path, LogFile] = {}
-        self._scope, self._pool, self._schedule, self._live = scope, pool, schedule, live
+        self._scope, self._pool, self._schedule, self._options = scope, pool, schedule, options
         self._folders: dict[Path, Folder] = {}
         self._listings: dict[Path, FolderContents] = {}
         self._logs: set[LogFile] = set()
@@ -257,7 +259,7 @@ class Search:
         """One that is known to be `written_at` an earlier time than many others is put off."""
         file = self.files.get(path)
         if not file:
-            file = self.files[path] = kind(path, live=self._live, search_bytes=search_bytes)
+            file = self.files[path] = kind(path, self._options, search_bytes=search_bytes)
             file.not_before = not_before
             self._schedule.add(file)
         elif not_before < file.not_before or (file.search_bytes and not search_bytes):
@@ -278,7 +280,7 @@ class Search:
     def _add_trainer_states(self, folder: Folder) -> None:
         states = self.files.get(folder.path)
         if not isinstance(states, TrainerStates):
-            states = self.files[folder.path] = TrainerStates(folder.path, live=self._live)
+            states = self.files[folder.path] = TrainerStates(folder.path, self._options)
             self._schedule.add(states)
         states.candidates, states.not_before = folder.result.states, folder.not_before
         saved_at = max(folder.result.written_at.get(str(path), 0) for path in states.candidates)

@@ -3,12 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
-from grpotop.formats.base import Home, Log
-from grpotop.formats.homes import is_console_copy
-from grpotop.formats.reading import Reading
-from grpotop.formats.rows import EARLIEST_TIMESTAMP
+from grpotop.formats.console import is_console_copy
+from grpotop.interpret.launches import first_training_step
+from grpotop.model.log import Home, Log
+from grpotop.model.reading import Reading
+from grpotop.parsing import EARLIEST_TIMESTAMP
+
+# A log's fingerprint changes this many times as its length doubles. Both are our own choice.
+_FINGERPRINTS_A_DOUBLING = 6
+_FINGERPRINTED_METRICS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +38,11 @@ class FoundLog:
 
     @property
     def started_at(self) -> float:
-        logged_at = float(self.log.rows.values[0]) if len(self.log.rows) else 0.0
-        return logged_at if logged_at > EARLIEST_TIMESTAMP else self.reading.modified_at
+        """The time of day of its first row, or else its file's time."""
+        rows = self.log.rows
+        if len(rows) and rows.values[0] > EARLIEST_TIMESTAMP:
+            return float(rows.values[0])
+        return self.reading.modified_at
 
     @property
     def updated_at(self) -> float | None:
@@ -46,9 +55,11 @@ class FoundLog:
 
     @property
     def step(self) -> int | None:
-        """The furthest that its rows or its bar show."""
-        steps = (self.log.last_step, self.log.bar.step if self.log.bar else None)
-        return max((step for step in steps if step is not None), default=None)
+        return self.log.furthest_step
+
+    @cached_property
+    def first_step(self) -> int | None:
+        return first_training_step(self.log)
 
     @property
     def named_folder(self) -> Path | None:
@@ -66,9 +77,13 @@ class FoundLog:
     @cached_property
     def fingerprint(self) -> int:
         """A hash of all that grouping can depend on. It changes ever more rarely as the log grows."""
-        log, rows = self.log, len(self.log.rows)
-        size = rows if log.format.is_checkpoint else round(6 * math.log2(rows + 1))
-        first_values = tuple(series.values[:1].tobytes() for series in list(log.metrics.values())[:8])
+        log = self.log
+        size = len(log.rows)
+        if not log.format.is_checkpoint:
+            size = round(_FINGERPRINTS_A_DOUBLING * math.log2(size + 1))
+        first_series = islice(log.metrics.values(), _FINGERPRINTED_METRICS)
+        first_values = tuple(series.values[:1].tobytes() for series in first_series)
+        shows_a_trainer = log.ending and log.ending.of_training
         return hash(
             (
                 self.key,
@@ -77,7 +92,7 @@ class FoundLog:
                 log.restarts,
                 log.steps_inferred,
                 self.named_folder,
-                log.ending and log.ending.of_training,
+                shows_a_trainer,
                 bool(log.bar),
                 first_values,
             )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from grpotop.formats.reading import GONE, Reading
+from grpotop.model.reading import GONE, Reading
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.group import Group
 

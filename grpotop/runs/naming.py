@@ -4,60 +4,78 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from grpotop.collecting import grouped_by
 from grpotop.runs.group import Group
-from grpotop.trainers import listed
+from grpotop.trainers.recognition import LAUNCH_FOLDERS
 
 # A file with such a name is known by its folder.
 _GENERIC_STEM = re.compile(r"(?:train(?:ing)?[_-]?)?(?:log|out|output|stdout|stderr|nohup|metrics|history)?")
-_VERSION_FOLDER = re.compile(
-    "|".join((*listed(lambda trainer: trainer.files.launch_folder), r"version_\d+|tensorboard|logs?"))
-)
+# A folder with such a name says nothing without its parent.
+_GENERIC_FOLDER = re.compile("|".join((*LAUNCH_FOLDERS, r"version_\d+|tensorboard|logs?")))
+_JOB_NUMBER_SUFFIX = re.compile(r"\.[oe]?\d+")
+_TEXT_AND_NUMBER = re.compile(r"(\D*)(\d{1,18}(?:\.\d{1,18})?(?:e-\d{1,2})?)?")
 
 
 def run_names(groups: Sequence[Group]) -> list[str]:
+    """Give each group a short name that no other has."""
     names = [_short_name(group) for group in groups]
     for indices in grouped_by(names.__getitem__, range(len(names))):
-        if len(indices) > 1:
-            name = names[indices[0]]
-            paths = {groups[index].home.path.parts for index in indices}
-            holders = Counter(piece for path in paths for piece in set(path))
-            for index in indices:
-                names[index] = _told_apart(name, groups[index].home.path.parts, holders, len(paths))
-    seen: Counter[str] = Counter()
-    for index, name in enumerate(names):
-        seen[name] += 1
-        names[index] = name if seen[name] == 1 else f"{name} ({seen[name]})"
-    return names
-
-
-def _short_name(group: Group) -> str:
-    path = group.home.path
-    tracker_name = next(filter(None, (found.log.name for found in group.logs)), None)
-    if tracker_name and not group.home.is_output_folder:
-        return tracker_name
-    if any(found.path == path for found in group.logs):
-        if not _GENERIC_STEM.fullmatch(path.stem.lower()):
-            return path.name if re.fullmatch(r"\.[oe]?\d+", path.suffix) else path.stem
-        path = path.parent
-    return (
-        f"{path.parent.name}/{path.name}" if _VERSION_FOLDER.fullmatch(path.name) else path.name or str(path)
-    )
-
-
-def _told_apart(name: str, path: tuple[str, ...], holders: Counter[str], rivals: int) -> str:
-    """Add the nearest piece of the path that no rival has, or else all that they do not share."""
-    own = [piece for piece in path if holders[piece] == 1]
-    pieces = own[-1:] or [piece for piece in path if holders[piece] < rivals]
-    pieces = [piece for piece in pieces if piece != name]
-    if pieces == list(path[-1:]):
-        return f"{name}/{pieces[0]}"
-    return "/".join([*pieces, name])
+        if len(indices) == 1:
+            continue
+        paths = {groups[index].home.path for index in indices}
+        holders = Counter(part for path in paths for part in set(path.parts))
+        for index in indices:
+            names[index] = _told_apart(names[index], groups[index].home.path, holders, len(paths))
+    return _numbered(names)
 
 
 @lru_cache(maxsize=1 << 14)
 def natural_order(name: str) -> list[tuple[str, float]]:
-    """Sorts run-2 before run-10, and 0.0005 before 0.002."""
-    parts = re.findall(r"(\D*)(\d{1,18}(?:\.\d{1,18})?(?:e-\d{1,2})?)?", name.lower())
-    return [(text, float(number or -1)) for text, number in parts]
+    """Return a key that sorts run-2 before run-10, and 0.0005 before 0.002."""
+    return [(text, float(number or -1)) for text, number in _TEXT_AND_NUMBER.findall(name.lower())]
+
+
+def _short_name(group: Group) -> str:
+    logged_names = [found.log.name for found in group.logs if found.log.name]
+    if logged_names and not group.home.is_output_folder:
+        return logged_names[0]
+    path = group.home.path
+    if not group.home_is_a_file:
+        return _folder_name(path)
+    if _GENERIC_STEM.fullmatch(path.stem.lower()):
+        return _folder_name(path.parent)
+    if _JOB_NUMBER_SUFFIX.fullmatch(path.suffix):
+        return path.name
+    return path.stem
+
+
+def _folder_name(folder: Path) -> str:
+    if _GENERIC_FOLDER.fullmatch(folder.name):
+        return f"{folder.parent.name}/{folder.name}"
+    return folder.name or str(folder)
+
+
+def _told_apart(name: str, path: Path, holders: Counter[str], namesakes: int) -> str:
+    """Add to a name the nearest part of its path that no namesake has, or else all that they do not share.
+
+    `holders` counts the paths that have each part.
+    """
+    parts = [part for part in path.parts if holders[part] == 1][-1:]
+    if not parts:
+        parts = [part for part in path.parts if holders[part] < namesakes]
+    parts = [part for part in parts if part != name]
+    if parts == [path.name]:
+        return f"{name}/{path.name}"
+    return "/".join([*parts, name])
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """Number the second and later of equal names."""
+    times_seen: Counter[str] = Counter()
+    distinct_names = []
+    for name in names:
+        times_seen[name] += 1
+        distinct_names.append(name if times_seen[name] == 1 else f"{name} ({times_seen[name]})")
+    return distinct_names

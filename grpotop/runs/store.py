@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
-from grpotop.formats.reading import Reading
-from grpotop.interpret.roles import CustomRoles
 from grpotop.jobs.state import NO_JOBS, RunJobs, Signs, judge
 from grpotop.model.job import Job
+from grpotop.model.reading import Reading
 from grpotop.model.run import Checkpoint, ConsoleFile, Health, Kind, Run
 from grpotop.model.sample import SampleSummary
-from grpotop.runs.assembly import assemble
+from grpotop.runs.assembly import UserNames, assemble
 from grpotop.runs.group import Group
 from grpotop.runs.grouping import Grouper
 from grpotop.runs.job_matching import JobMatcher, Waiting
@@ -56,9 +55,9 @@ class _StoredRun:
 
 
 class _GroupedRun(_StoredRun):
-    def __init__(self, name: str, group: Group, custom_roles: CustomRoles) -> None:
-        self.group, self._custom_roles, self._logs = group, custom_roles, list(group.logs)
-        super().__init__(name, *assemble(group.home, self._logs, custom_roles))
+    def __init__(self, name: str, group: Group, user_names: UserNames) -> None:
+        self.group, self._user_names, self._logs = group, user_names, list(group.logs)
+        super().__init__(name, *assemble(group.home, self._logs, user_names))
         self.of_logs = self.assembled
         self._samples: SampleSummary | None = None
         self._checkpoints: tuple[Checkpoint, ...] | None = None
@@ -79,7 +78,7 @@ class _GroupedRun(_StoredRun):
     def refresh(self) -> bool:
         if is_new := self.group.logs != self._logs:
             self._logs = list(self.group.logs)
-            self.of_logs, self.signs = assemble(self.group.home, self._logs, self._custom_roles)
+            self.of_logs, self.signs = assemble(self.group.home, self._logs, self._user_names)
             self._join()
         return is_new
 
@@ -93,12 +92,12 @@ class RunStore:
         self,
         wanted: Callable[[Path], bool],
         named: Collection[Path],
-        custom_roles: CustomRoles,
+        user_names: UserNames,
         muted: Collection[Kind],
     ) -> None:
         """It lists the runs with a source at a `wanted` path. A `named` one need not show training."""
         self._wanted, self._named = wanted, frozenset(named)
-        self._custom_roles, self._muted = custom_roles, muted
+        self._user_names, self._muted = user_names, muted
         self._logs, self._grouper, self._jobs = LogStore(), Grouper(), JobMatcher()
         self._groups: dict[Path, list[Group]] = {}
         """By the sources of their logs."""
@@ -243,7 +242,7 @@ class RunStore:
         for name, group in sorted(
             zip(run_names(shown), shown, strict=True), key=lambda pair: natural_order(pair[0])
         ):
-            stored = before.get(group.home.identity) or _GroupedRun(name, group, self._custom_roles)
+            stored = before.get(group.home.identity) or _GroupedRun(name, group, self._user_names)
             if stored.name != name:
                 self._maybe_changed.add(group.home.identity)
             stored.name, stored.group = name, group

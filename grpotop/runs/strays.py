@@ -1,11 +1,12 @@
 """Groups with no rows that are no runs: another program's crash, or what lies beside a real run."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from grpotop.formats.formats import SAMPLES
-from grpotop.formats.homes import WORKING_FOLDER_DEPTH, LastWrite
+from grpotop.interpret.launches import Write
+from grpotop.limits import WORKING_FOLDER_DEPTH
 from grpotop.runs.group import Group
 from grpotop.runs.job_matching import JobMatcher
 from grpotop.runs.places import Places
@@ -16,78 +17,79 @@ from grpotop.trainers.settings import setting
 class Strays:
     def __init__(self, groups: Sequence[Group], jobs: JobMatcher, named: Collection[Path]) -> None:
         """A file or an output folder that the user has `named` is listed on less evidence."""
-        self._groups, self._jobs, self._named = groups, jobs, named
+        self._groups = groups
+        self._jobs = jobs
+        self._named = named
 
     def __contains__(self, group: Group) -> bool:
-        if any(found.log.metrics or found.log.format.is_checkpoint for found in group.logs):
+        if group.has_rows or any(found.log.format.is_checkpoint for found in group.logs):
             return False
-        is_named = any(found.path in self._named for found in group.logs)
-        if _has_dumps(group):
-            return not is_named and self._belong_elsewhere(group)
-        jobs = self._jobs.jobs_of(group)
-        endings = [found.log.ending for found in group.logs if found.log.ending]
-        if (jobs.started_at and not jobs.is_guess) or any(ending.of_training for ending in endings):
+        if any(found.path in self._named for found in group.logs):
             return False
-        if not any(found.log.bar or found.log.settings for found in group.logs):
-            return not is_named
-        if is_named or (group.home.is_output_folder and group.home.path in self._named):
-            return False
-        return not endings and bool(self._with_rows.under(group.home.path.parent))
+        if group.has_dumps:
+            return self._belong_to_another_run(group)
+        return not self._is_job_without_rows(group)
 
     @cached_property
-    def _with_rows(self) -> Places:
+    def _groups_with_rows(self) -> Places:
         return Places(group for group in self._groups if group.formats)
 
-    @cached_property
-    def _owners(self) -> dict[Path, list[Group]]:
-        """The groups that may own the samples under each folder."""
-        owners: dict[Path, list[Group]] = {}
-        for group in self._groups:
-            path = group.home.path
-            if not (_is_file(group) and _has_dumps(group)):
-                owners.setdefault(
-                    path.parent if _is_file(group) or path.name == "tensorboard" else path, []
-                ).append(group)
-        return owners
-
-    def _belong_elsewhere(self, dumps: Group) -> bool:
-        """Samples are a run of their own only where no other run lies in or beside a folder above them.
-
-        Nor are they where they lie in the folder that another run's job was started in.
-        """
-        if _is_file(dumps) and not all(map(_has_dumps, self._groups)):
+    def _is_job_without_rows(self, group: Group) -> bool:
+        """Tell whether a group is a training job that has logged nothing yet, or died before it could."""
+        jobs = self._jobs.jobs_of(group)
+        if jobs.started_at and not jobs.is_guess:
             return True
-        above = (dumps.home.path, *dumps.home.path.parents)
-        if any(other is not dumps for folder in above for other in self._owners.get(folder, ())):
+        endings = [found.log.ending for found in group.logs if found.log.ending]
+        if any(ending.of_training for ending in endings):
+            return True
+        if not any(found.log.bar or found.log.settings for found in group.logs):
+            return False
+        if endings or (group.home.is_output_folder and group.home.path in self._named):
+            return True
+        # A bare progress bar beside a real run is that of a download or an evaluation.
+        return not self._groups_with_rows.under(group.home.path.parent)
+
+    @cached_property
+    def _owners_by_folder(self) -> dict[Path, list[Group]]:
+        """The groups that may own the samples under each folder."""
+        owners: dict[Path, list[Group]] = defaultdict(list)
+        for group in self._groups:
+            if group.home_is_a_file and group.has_dumps:
+                continue
+            folder = group.home.path
+            if group.home_is_a_file or folder.name == "tensorboard":
+                folder = folder.parent
+            owners[folder].append(group)
+        return dict(owners)
+
+    def _belong_to_another_run(self, dumps: Group) -> bool:
+        """Tell whether samples lie in or beside another run, or in the folder that its job was started in."""
+        if dumps.home_is_a_file and not all(group.has_dumps for group in self._groups):
             return True
         top = dumps.home.path
-        below = [
-            one for one in self._with_rows.under(top) if top in one.home.path.parents[:WORKING_FOLDER_DEPTH]
-        ]
-        if any(_names_the_folder_of(dumps, other) for other in below):
+        for folder in (top, *top.parents):
+            if any(owner is not dumps for owner in self._owners_by_folder.get(folder, ())):
+                return True
+
+        runs_below = self._groups_with_rows.under(top)
+        started_here = [run for run in runs_below if top in run.home.path.parents[:WORKING_FOLDER_DEPTH]]
+        if any(_names_the_folder_of(dumps, run) for run in started_here):
             return True
-        return len(below) == 1 and _last_write(below[0]).keeps_pace_with(_last_write(dumps))
+        return len(started_here) == 1 and _last_write(started_here[0]).keeps_pace_with(_last_write(dumps))
 
 
 def _names_the_folder_of(dumps: Group, group: Group) -> bool:
-    """Say whether a group's settings give these dumps' folder for its samples."""
+    """Tell whether a group's settings give these dumps' folder for its samples."""
+    folder_names = {found.source.name for found in dumps.logs}
     for found in group.logs:
         named = setting(found.log.settings, Knob.SAMPLE_FOLDER)
-        if isinstance(named, str) and any(one.source.name == Path(named).name for one in dumps.logs):
+        if isinstance(named, str) and Path(named).name in folder_names:
             return True
     return False
 
 
-def _last_write(group: Group) -> LastWrite:
-    return LastWrite(
+def _last_write(group: Group) -> Write:
+    return Write(
         step=max(found.step or 0 for found in group.logs),
-        modified_at=max(found.reading.modified_at for found in group.logs),
+        written_at=max(found.reading.modified_at for found in group.logs),
     )
-
-
-def _has_dumps(group: Group) -> bool:
-    return any(found.log.format is SAMPLES for found in group.logs)
-
-
-def _is_file(group: Group) -> bool:
-    return any(found.path == group.home.path for found in group.logs)

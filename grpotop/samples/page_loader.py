@@ -7,9 +7,10 @@ from pathlib import Path
 from grpotop.analysis.breakdown import reward_weights
 from grpotop.analysis.seeds import reward_functions
 from grpotop.errors import UnreadableError
-from grpotop.follow.files import cause
+from grpotop.files import cause
 from grpotop.follow.slices import Slices, Work, completed
-from grpotop.formats.limits import MAX_DUMP_BYTES
+from grpotop.interpret.trainer import run_setting
+from grpotop.limits import MAX_DUMP_BYTES
 from grpotop.model.run import Run
 from grpotop.model.sample import Sample, SamplePage, SampleRequest
 from grpotop.model.terms import Role
@@ -18,14 +19,13 @@ from grpotop.samples.reading.dump_files import TOO_LARGE, first_batch_rows, parq
 from grpotop.samples.reading.rows import Scoring, as_sample, training_rows
 from grpotop.samples.step import group_key, is_only_evaluated, why_not_training, with_advantages
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 _SHOWN_BYTES = 48 << 20  # Of one step. Our own choice, to bound memory.
 
 
 def scoring_of(run: Run) -> Scoring:
     logged = reward_functions(run)
-    fitted, given = reward_weights(run) if logged else None, setting(run.settings, Knob.REWARD_WEIGHTS)
+    fitted, given = reward_weights(run) if logged else None, run_setting(run, Knob.REWARD_WEIGHTS)
     weights = (fitted.by_name if fitted and fitted.add_up else {}).items()
     return Scoring(
         components=tuple(sorted(logged)),

@@ -11,11 +11,13 @@ from statistics import fmean
 from grpotop.analysis.knobs import own_setting
 from grpotop.collecting import shared_length
 from grpotop.formatting import count
+from grpotop.interpret.trainer import trainer_of
+from grpotop.interpret.vocabulary import is_evaluation
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX, Sample, SampleSummary, Turn
 from grpotop.model.terms import Role
 from grpotop.samples.text import CHARACTERS_FOR_PHRASES
-from grpotop.trainers import TRAINERS, is_evaluation, trainer_named
+from grpotop.trainers import TRAINERS
 from grpotop.trainers.record import Knob
 
 _LABEL_CHARACTERS = 600
@@ -77,7 +79,7 @@ def with_advantages(samples: Sequence[Sample]) -> list[Sample]:
 
 def why_not_training(run: Run, step: int) -> str:
     """A trainer that writes a file whenever it logs may not have that step's samples in it."""
-    trainer, reward = trainer_named(run.roles.trainer).name, run.series(Role.REWARD)
+    trainer, reward = trainer_of(run).name, run.series(Role.REWARD)
     name = run.roles.names.get(Role.REWARD, DERIVED_PREFIX)
     if run.steps_inferred or name.startswith(DERIVED_PREFIX):
         return ""
@@ -113,7 +115,7 @@ def coverage_text(summary: SampleSummary) -> str:
 
 
 def how_to_get_samples(run: Run) -> str:
-    trainer = trainer_named(run.roles.trainer)
+    trainer = trainer_of(run)
     if Knob.SAMPLES in trainer.knobs:
         option = trainer.knobs[Knob.SAMPLES]
         if own_setting(run, Knob.SAMPLES):

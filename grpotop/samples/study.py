@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from grpotop.errors import UnreadableError, UsageError
-from grpotop.follow.files import cause
+from grpotop.files import cause
 from grpotop.follow.slices import Slices, Work
 from grpotop.model.run import Run
 from grpotop.model.sample import PatternCount, SampleSummary, StudyRequest, Trends

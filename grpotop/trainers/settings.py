@@ -1,4 +1,4 @@
-"""The training settings that grpotop may keep, and how to find one whatever its trainer calls it.
+"""Picks the training settings that grpotop may keep, and finds one whatever its trainer calls it.
 
 Configurations hold secrets such as `hub_token`. So text is kept only under the names that the trainers'
 records list. A number or a boolean is kept under any name that does not call it a secret.
@@ -9,44 +9,70 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from functools import cache
 from typing import TypeGuard
 
 from grpotop.console_text import safe_line
 from grpotop.credentials import names_a_secret_number
 from grpotop.formatting import printable
 from grpotop.model.terms import Setting, Settings
-from grpotop.trainers import TRAINERS, listed
-from grpotop.trainers.record import Knob
+from grpotop.trainers.recognition import TEXT_SETTINGS
+from grpotop.trainers.record import Knob, Names, Trainer
+from grpotop.trainers.unknown import EVERYDAY, UNKNOWN_TRAINER
 
 # Our own choice. verl's configuration, the largest that we have seen, has about 500 numbers.
 _MOST_ENTRIES = 5000
 _LONGEST_NAME = 200
 _LONGEST_LIST = 16
+_SHORTEST_TELLING_NAME = 5  # `lr` and `n` say too little without their section.
+_LARGEST_EXACT_NUMBER = 2**53
 
-ALLOWED = tuple(sorted(listed(lambda trainer: trainer.settings)))
-_users_own: tuple[str, ...] = ()
-
-
-def also_allow(names: tuple[str, ...]) -> None:
-    """The user's additions, for the whole process. They must be known before any log is read."""
-    global _users_own
-    _users_own = names
+NOT_SET = -1
+"""What trainers write for a number that has no value."""
+STEP_LIMIT = "max_steps"
+"""The setting under which a run's number of steps is kept, wherever in a log it was found."""
 
 
-def stored_names(knob_text: str) -> list[str]:
-    """`--save-interval` is stored as `save_interval`, and `loss_type="x"` as `loss_type`."""
-    return [name.removeprefix("--").partition("=")[0].replace("-", "_") for name in knob_text.split()]
+@cache
+def names_of(knob: Knob, trainer: Trainer = UNKNOWN_TRAINER) -> Names:
+    """List the settings that may hold a knob's value. For an unknown trainer, those of any trainer count."""
+    records = (*trainer.lineage, EVERYDAY)
+    return tuple(dict.fromkeys(name for record in records for name in record.setting_names(knob)))
 
 
-_NAMES = {knob: [name for one in TRAINERS for name in stored_names(one.knobs.get(knob, ""))] for knob in Knob}
 FOLDERS = frozenset(
-    (*_NAMES[Knob.OUTPUT_FOLDER], *_NAMES[Knob.SAMPLE_FOLDER], *_NAMES[Knob.CHECKPOINT_FOLDER])
+    (
+        *names_of(Knob.OUTPUT_FOLDER),
+        *names_of(Knob.SAMPLE_FOLDER),
+        *names_of(Knob.CHECKPOINT_FOLDER),
+        *names_of(Knob.RESUME),
+    )
 )
+"""The settings that name a place on disk."""
 
 
-def allowed_settings(config: Mapping[str, object]) -> dict[str, Setting]:
-    """Pick the listed settings, and then all other numbers, from a flat or nested configuration."""
-    settings = listed_settings(config)
+def setting(settings: Settings, knob: Knob, trainer: Trainer = UNKNOWN_TRAINER) -> Setting | None:
+    for name in names_of(knob, trainer):
+        if name in settings:
+            return settings[name]
+    return None
+
+
+def positive_setting(settings: Settings, knob: Knob, trainer: Trainer = UNKNOWN_TRAINER) -> float | None:
+    """Return a knob's value if it is a number above 0, which rules out `NOT_SET`."""
+    for name in names_of(knob, trainer):
+        value = settings.get(name)
+        if isinstance(value, int | float) and 0 < value < _LARGEST_EXACT_NUMBER:
+            return value
+    return None
+
+
+def allowed_settings(config: Mapping[str, object], extra_names: Names = ()) -> dict[str, Setting]:
+    """Pick the listed settings, and then all other numbers, from a flat or nested configuration.
+
+    `extra_names` are the text settings that the user has added to the list.
+    """
+    settings = listed_settings(config, extra_names)
     for name, value in _entries(config):
         numbers = _as_numbers(value)
         if numbers is not None and name not in settings and not names_a_secret_number(name):
@@ -54,35 +80,27 @@ def allowed_settings(config: Mapping[str, object]) -> dict[str, Setting]:
     return settings
 
 
-def listed_settings(fields: Mapping[str, object]) -> dict[str, Setting]:
+def listed_settings(fields: Mapping[str, object], extra_names: Names = ()) -> dict[str, Setting]:
     """Pick only the listed settings, from an object whose other numbers may be results."""
-    names = (name for name in (*ALLOWED, *_users_own) if name in fields or name.partition(".")[0] in fields)
-    found = {name: _as_setting(name, _look_up(fields, name)) for name in names}
-    return {name: value for name, value in found.items() if value is not None}
+    settings = {}
+    for name in (*TEXT_SETTINGS, *extra_names):
+        if name not in fields and name.partition(".")[0] not in fields:
+            continue
+        value = _as_setting(name, _look_up(fields, name))
+        if value is not None:
+            settings[name] = value
+    return settings
 
 
-def is_listed(name: str) -> bool:
-    return name in ALLOWED or name in _users_own
+def is_listed(name: str, extra_names: Names = ()) -> bool:
+    return name in TEXT_SETTINGS or name in extra_names
 
 
 def short_name(name: str) -> str:
-    """`actor_rollout_ref.actor.optim.lr` is `optim.lr`, and `data.train_files` is `train_files`."""
+    """Shorten a dotted name: `actor.optim.lr` to `optim.lr`, and `data.train_files` to `train_files`."""
     parts = name.split(".")
-    return ".".join(parts[-2:] if len(parts[-1]) < 5 else parts[-1:]).lstrip("_")
-
-
-def names_of(knob: Knob) -> list[str]:
-    return _NAMES[knob]
-
-
-def setting(settings: Settings, knob: Knob) -> Setting | None:
-    return next((settings[name] for name in _NAMES[knob] if name in settings), None)
-
-
-def positive_setting(settings: Settings, knob: Knob) -> float | None:
-    """Trainers write -1 for "not set"."""
-    values = (settings.get(name) for name in _NAMES[knob])
-    return next((value for value in values if isinstance(value, int | float) and 0 < value < 2**53), None)
+    kept_parts = 1 if len(parts[-1]) >= _SHORTEST_TELLING_NAME else 2
+    return ".".join(parts[-kept_parts:]).lstrip("_")
 
 
 def _entries(config: Mapping[str, object]) -> Iterator[tuple[str, object]]:
@@ -108,12 +126,15 @@ def _as_numbers(value: object) -> Setting | None:
     """Return a number, a boolean or a short list of numbers as a setting, and None for anything else."""
     if isinstance(value, list | tuple):
         is_short = 0 < len(value) <= _LONGEST_LIST
-        return tuple(value) if is_short and all(map(_is_plain_number, value)) else None
-    return value if _is_plain_number(value) else None
+        if is_short and all(map(_is_plain_number, value)):
+            return tuple(value)
+    elif _is_plain_number(value):
+        return value
+    return None
 
 
 def _is_plain_number(value: object) -> TypeGuard[bool | int | float]:
-    """NaN would differ from itself, and JSON has no room for a larger integer."""
+    """Tell whether a number can be kept. NaN differs from itself, and JSON has no huge integers."""
     if isinstance(value, int):
         return abs(value) < 2**63
     return isinstance(value, float) and math.isfinite(value)

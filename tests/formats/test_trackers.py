@@ -11,8 +11,10 @@ from contextlib import closing
 
 import pytest
 
+from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import LogFile
-from grpotop.formats.training_args import training_args
+from grpotop.formats.binary.training_args import training_args
+from grpotop.trainers.settings import allowed_settings
 from tests import writers
 from tests.support import load, load_one, points, read, wait_for, watching, write
 
@@ -71,7 +73,7 @@ def test_trackio_is_followed_while_its_writer_is_open(tmp_path):
 
 def test_training_args_gives_only_allowed_settings(trl_runs):
     with next(trl_runs.glob("a_full/**/training_args.bin")).open("rb") as file:
-        settings = training_args(file)
+        settings = allowed_settings(training_args(file))
     assert settings["reward_weights"] == (1, 0.5, 2)
     assert (settings["beta"], settings["max_completion_length"], settings["lr_scheduler_type"]) == (
         0.04,
@@ -90,7 +92,7 @@ def test_training_args_runs_nothing_and_keeps_no_token(tmp_path):
             "args/data.pkl", pickle.dumps({"hub_token": "hf_secret", "beta": 0.1, "x": Trap()}, 2)
         )
     with (tmp_path / "args.bin").open("rb") as file:
-        assert training_args(file) == {"beta": 0.1}
+        assert allowed_settings(training_args(file)) == {"beta": 0.1}
     assert not (tmp_path / "sprung").exists()
 
 
@@ -144,7 +146,7 @@ def test_trackios_inbox_and_its_database_are_one_run(tmp_path):
 
 @pytest.mark.parametrize("cut", [0, 20])
 def test_a_fragment_that_was_seen_half_written_is_read_again(tmp_path, cut):
-    file = LogFile(write(tmp_path / "inbox/writer/00000003.jsonl", fragment(3)), live=True)
+    file = LogFile(write(tmp_path / "inbox/writer/00000003.jsonl", fragment(3)), ReadOptions(live=True))
     file.poll()
     for data in (fragment(4)[:cut], fragment(4)):
         write(tmp_path / "inbox/writer/00000004.jsonl", data)

@@ -14,7 +14,8 @@ from grpotop.analysis.summary import most_relevant
 from grpotop.jobs.endings import plain_ending
 from grpotop.jobs.processes import Processes
 from grpotop.jobs.state import RunJobs, Signs, judge
-from grpotop.model.run import Cause, State
+from grpotop.model.ending import Cause
+from grpotop.model.run import State
 from tests import writers
 from tests.support import append, load, load_one, wait_for, watching, write
 

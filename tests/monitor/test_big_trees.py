@@ -15,6 +15,7 @@ from grpotop.jobs.processes import Processes
 from grpotop.model.job import Job, JobKind
 from grpotop.monitor import schedule, scoping, search, worker_pool
 from grpotop.runs import grouping, store
+from grpotop.runs.grouping import by_values
 from tests import writers
 from tests.support import append, load, wait_for, watching, write
 
@@ -46,7 +47,7 @@ def calls_of(monkeypatch, owner, name):
 
 
 def test_each_console_is_compared_with_its_own_run_alone(tmp_path, monkeypatch):
-    comparisons = calls_of(monkeypatch, grouping, "_distance")
+    comparisons = calls_of(monkeypatch, by_values, "_distance")
     assert [len(run.sources) for run in load(tree(tmp_path, 80))] == [2] * 80
     assert len(comparisons) == 80
 

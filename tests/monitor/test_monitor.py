@@ -11,8 +11,8 @@ from contextlib import closing
 
 import pytest
 
+from grpotop import files
 from grpotop.discovery.folders import Folder
-from grpotop.follow import files
 from grpotop.follow.log_file import LogFile
 from grpotop.model.run import State
 from grpotop.monitor import worker_pool

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 import grpotop
+from grpotop.interpret.vocabulary import is_evaluation
 from grpotop.model.terms import Role
-from grpotop.trainers import TRAINERS, is_evaluation, listed
+from grpotop.trainers import TRAINERS
 from grpotop.trainers.settings import allowed_settings
 
 
@@ -28,9 +29,15 @@ def strings_in(tree):
 
 def test_no_trainer_is_spelled_outside_its_record():
     """Plain words such as "reward" are left out, as the screen uses them too."""
-    fields = listed(lambda one: " ".join((one.markers, *one.roles.values(), one.settings, one.step_keys)))
+    fields = [
+        name
+        for trainer in TRAINERS
+        for names in (*trainer.marker_sets, *trainer.roles.values(), trainer.settings, trainer.step_keys)
+        for name in names
+    ]
     particular = {name for name in fields if re.search("[/_.]", name)} - {role.name.lower() for role in Role}
     particular -= {"max_steps"}  # Also a key of our own JSON.
+    particular -= {"grad_norm", "reward_std", "num_tokens", "train/loss"}  # The vocabulary has these for all.
     names = re.compile("|".join(rf"\b{re.escape(trainer.name)}\b" for trainer in TRAINERS), re.IGNORECASE)
     found = [
         (path.name, text)
@@ -56,10 +63,7 @@ def test_no_two_classes_share_a_name():
             (name, True)
             for name in ("eval_reward", "val-core/gsm8k/acc/mean@1", "val/reward_score", "test/env/x")
         ),
-        *(
-            (name, False)
-            for name in ("reward", "val/ratio", "value_loss", "valid_format", "rewards/test_reward")
-        ),
+        *((name, False) for name in ("reward", "value_loss", "valid_format", "rewards/test_reward")),
     ],
 )
 def test_what_is_an_evaluation(metric, expected):

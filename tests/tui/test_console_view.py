@@ -2,7 +2,7 @@
 
 import os
 
-from grpotop.follow import files
+from grpotop import files
 from grpotop.follow.console_pager import Console
 from grpotop.model.snapshot import ConsoleRequest
 from tests import writers

@@ -1,11 +1,10 @@
 """View 1: is it learning, and if not, why?"""
 
-from grpotop.interpret.vocabulary import is_chart_band
+from grpotop.interpret.trainer import is_counter
+from grpotop.interpret.vocabulary import EVAL_PREFIX, LOSS, is_chart_band, is_evaluation
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
-from grpotop.trainers import is_counter, is_evaluation
-from grpotop.trainers.hugging_face import EVAL_PREFIX, LOSS
 from grpotop.tui.charts import metric_chart, present, reward_charts, role_chart, role_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from grpotop.analysis.summary import ZERO_CLIP
+from grpotop.interpret.trainer import related_role
 from grpotop.model.run import Run
 from grpotop.model.sample import PATTERN_PREFIX
 from grpotop.model.terms import Role
-from grpotop.trainers import related_role
 from grpotop.widgets.theme.palette import LineColour
 
 COMPONENT_COLOUR = LineColour.GREEN

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from grpotop.analysis.checkpoints import last_before
 from grpotop.analysis.knobs import is_on, name_of, own_setting
-from grpotop.model.run import Cause, Finding, Run, Severity
+from grpotop.interpret.trainer import run_setting, trainer_of
+from grpotop.model.ending import Cause
+from grpotop.model.run import Finding, Run, Severity
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 # A trainer that has these always stores them, so settings without them are those of one that has not.
 _ALWAYS_STORED = (Knob.KL_WEIGHT, Knob.LOSS_TYPE, Knob.SAMPLER_CORRECTION)
@@ -71,12 +71,12 @@ def _names(run: Run, knobs: set[Knob]) -> list[str]:
 
 def _would_help(run: Run, knob: Knob) -> bool:
     """False where this trainer has no such setting, or it is set so already, or it has nothing to act on."""
-    trainer, value = trainer_named(run.roles.trainer), setting(run.settings, knob)
+    trainer, value = trainer_of(run), run_setting(run, knob)
     if knob in _ALWAYS_STORED and has_arguments(run.settings) and own_setting(run, knob) is None:
         return False
     match knob:
         case Knob.LOSS_TYPE:
-            return value in trainer.per_sequence_losses.split()
+            return value in trainer.per_sequence_losses
         case Knob.SAMPLER_CORRECTION:
             return not is_on(run, knob)
         case Knob.BF16:

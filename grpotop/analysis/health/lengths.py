@@ -29,9 +29,9 @@ from grpotop.analysis.knobs import name_of, own_setting
 from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
 from grpotop.interpret.lengths import length_cap
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Kind, Severity
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 
 _HAS_PASSED = Advice("It has passed, but those steps taught less.")
@@ -47,7 +47,7 @@ def _about_the_cap(evidence: Evidence) -> Advice:
     is_masked = own_setting(run, Knob.MASK_TRUNCATED)
     if is_masked:
         text = "Cut-off answers are left out of the loss, so their tokens are wasted."
-    elif is_masked is None and Knob.MASK_TRUNCATED in trainer_named(run.roles.trainer).knobs:
+    elif is_masked is None and Knob.MASK_TRUNCATED in trainer_of(run).knobs:
         text = (
             f"Unless {name_of(run, Knob.MASK_TRUNCATED)} is on, which these logs do not show, cut-off "
             "answers count like any other. A penalty on overlong ones teaches the model to stop."

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from grpotop.analysis.summary import ZERO_CLIP
+from grpotop.interpret.trainer import run_setting, trainer_of
 from grpotop.model.run import Finding, Kind, Run, Severity
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 _NOT_LEARNING = (Kind.NO_GRADIENT, Kind.ZERO_ADVANTAGE, Kind.NON_FINITE)
 
@@ -31,8 +30,8 @@ def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
         remarks.append("A loss of 0 or below: advantages cancel in its value, but not in its gradient.")
     if len(clip) and not clip.values.any():
         remarks.append(f"A clip ratio of 0. {ZERO_CLIP}")
-    trainer = trainer_named(run.roles.trainer)
-    weight = setting(run.settings, Knob.KL_WEIGHT)
+    trainer = trainer_of(run)
+    weight = run_setting(run, Knob.KL_WEIGHT)
     if trainer.kl_needs_weight and not run.series(Role.KL).values.any():
         name = trainer.knobs[Knob.KL_WEIGHT]
         if weight == 0:

@@ -17,9 +17,9 @@ from grpotop.analysis.health.windows import (
 )
 from grpotop.analysis.trend import change
 from grpotop.formatting import number
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Kind, Severity
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 from grpotop.trainers.record import Knob
 
 # The range in which each measure of the gap between sampler and trainer is sound.
@@ -127,7 +127,7 @@ def sampler_mismatch(evidence: Evidence) -> Iterator[Draft]:
             "Give sampler and trainer the same precision. A low top_p or top_k also widens the gap.",
             use=(Knob.SAMPLER_CORRECTION,),
         )
-        is_by_sequence = Knob.RATIO_MODE in trainer_named(evidence.run.roles.trainer).knobs
+        is_by_sequence = Knob.RATIO_MODE in trainer_of(evidence.run).knobs
         if role is Role.SAMPLING_RATIO and is_by_sequence and evidence.has(Role.LOGP_GAP):
             message = (
                 "The sampling correction is discarding gradient: its ratio is typically "

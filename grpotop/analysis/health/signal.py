@@ -12,13 +12,12 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, from
 from grpotop.analysis.health.windows import Episode, episodes, holds_now, trailing_mean
 from grpotop.analysis.knobs import own_setting
 from grpotop.formatting import percent
-from grpotop.interpret.vocabulary import names_the_outcome
+from grpotop.interpret.trainer import positive_run_setting, run_setting, trainer_of
+from grpotop.interpret.vocabulary import is_evaluation, names_the_outcome
 from grpotop.model.run import Kind, Run, Severity
 from grpotop.model.series import EMPTY, Ints, Mask, Series
 from grpotop.model.terms import Role
-from grpotop.trainers import is_evaluation, trainer_named
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import positive_setting, setting
 
 # Both are our own choice.
 _FEWEST_FLAT_BATCHES = 3
@@ -122,7 +121,7 @@ def _span(track: Track, episode: Episode) -> str:
 
 def _flat_groups(run: Run) -> _Sign:
     """The share of groups with equal rewards, in whichever way the trainer tells it."""
-    names, trainer = run.roles.names, trainer_named(run.roles.trainer)
+    names, trainer = run.roles.names, trainer_of(run)
     is_of_batch = any(
         run.settings.get(name) == value for name, value in trainer.batch_spread_settings.items()
     )
@@ -141,7 +140,7 @@ def _flat_groups(run: Run) -> _Sign:
     if (
         counts
         and (steps := run.series(Role.REWARD).steps).size
-        and (groups := positive_setting(run.settings, Knob.PROMPTS))
+        and (groups := positive_run_setting(run, Knob.PROMPTS))
     ):
         total = np.nansum([run.metrics[name].values_at(steps, np.nan) for name in counts], axis=0)
         return _Sign(counts[0], Series(steps, np.minimum(1, total / groups)))
@@ -177,8 +176,8 @@ def _penalty_hides_flat_groups(run: Run) -> bool:
 
     The settings may show it. So does a share below 1 at a step where the whole batch scored alike.
     """
-    if trainer_named(run.roles.trainer).penalised_spread_setting in run.settings:
-        return setting(run.settings, Knob.KL_WEIGHT) != 0
+    if trainer_of(run).penalised_spread_setting in run.settings:
+        return run_setting(run, Knob.KL_WEIGHT) != 0
     spread = run.series(Role.REWARD_STD)
     shares = run.series(Role.ZERO_STD).values_at(spread.steps[spread.values == 0], np.nan)
     return Role.KL in run.roles.names and int(np.count_nonzero(shares == 0)) >= _FEWEST_FLAT_BATCHES

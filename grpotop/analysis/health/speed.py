@@ -9,11 +9,11 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track
 from grpotop.analysis.health.windows import Episode, turning_point
 from grpotop.analysis.timing import PAUSES, Timing, timing
 from grpotop.formatting import count, duration, number
-from grpotop.interpret.roles import metrics_named
+from grpotop.interpret.spellings import metrics_named
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Finding, Kind, Run, Severity
 from grpotop.model.series import Floats, Series
 from grpotop.model.terms import Role
-from grpotop.trainers import trainer_named
 
 _LEAST_ROWS, _WARM_UP_ROWS = 20, 2
 _LEAST_RISE, _LEAST_SHARE, _LEAST_SECONDS = 1.5, 0.2, 600
@@ -79,7 +79,7 @@ def _costly_pauses(run: Run, times: Timing) -> Iterator[Draft]:
     usual = float(np.median(times.regular.values))
     for phase in (phase for phase in PAUSES if phase in times.phases):
         share = float(times.phases[phase].sum() / times.total.sum())
-        metric = metrics_named(trainer_named(run.roles.trainer).timers[phase], tuple(run.metrics))[0]
+        metric = metrics_named(trainer_of(run).timers[phase], tuple(run.metrics))[0]
         pauses = run.metrics[metric].finite()
         if share >= _LEAST_SHARE and pauses.values.sum() >= _LEAST_SECONDS:
             longest = int(pauses.values.argmax())

@@ -9,12 +9,11 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, with
 from grpotop.analysis.health.windows import Episode, delayed, episodes, trailing_median
 from grpotop.analysis.knobs import name_of
 from grpotop.formatting import count, number
+from grpotop.interpret.trainer import run_setting, trainer_of
 from grpotop.model.run import Finding, Kind, Severity
 from grpotop.model.series import Floats, Series
 from grpotop.model.terms import Role
-from grpotop.trainers import listed
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 # Components are left out: one is NaN whenever its function applies to no sample.
 _MUST_BE_FINITE = (Role.LOSS, Role.GRAD_NORM, Role.KL, Role.REWARD, Role.ENTROPY)
@@ -36,7 +35,7 @@ def non_finite(evidence: Evidence) -> Iterator[Draft]:
     roles, is_rare = set(map(run.roles.role_of, rows)), len(rows[first]) < 10 + len(run.metrics[first]) / 50
     is_rare &= 2 * len(rows[first]) < len(run.metrics[first])
     # In fp16, the loss scaler finds its range by overflowing now and then, and skips those steps.
-    if roles == {Role.GRAD_NORM} and setting(run.settings, Knob.FP16) is True and is_rare:
+    if roles == {Role.GRAD_NORM} and run_setting(run, Knob.FP16) is True and is_rare:
         severity, advice = Severity.NOTE, Advice("The fp16 loss scaler skips such steps. A few are harmless.")
     elif evidence.has(Role.GRAD_NORM) and roles.isdisjoint((Role.LOSS, Role.GRAD_NORM)):
         severity = Severity.WARNING
@@ -66,7 +65,7 @@ def non_finite(evidence: Evidence) -> Iterator[Draft]:
 
 def kl_blowup(evidence: Evidence) -> Iterator[Draft]:
     kl = evidence.track(Role.KL, 1, "KL")
-    floor = 50 if kl.metric in listed(lambda trainer: trainer.summed_kl) else 0.5
+    floor = 50 if kl.metric == trainer_of(evidence.run).summed_kl else 0.5
     found = [
         _kl_from_start(kl, floor),
         _kl_level(evidence, kl, floor),

@@ -10,15 +10,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from grpotop.errors import UnreadableError
-from grpotop.follow.files import Stamp, open_regular, read_at
-from grpotop.follow.tail import HEAD_BYTES
+from grpotop.files import Stamp, open_regular, read_at
 from grpotop.follow.trainer_states import is_whole_state
-from grpotop.formats.batch import Row
-from grpotop.formats.rows import parse_json
-from grpotop.trainers import hugging_face, listed
+from grpotop.formats.base import HEAD_BYTES
+from grpotop.formats.trainer_state import STATE_NAME
+from grpotop.interpret.vocabulary import NOISY_METRICS
+from grpotop.parsing import Row, parse_json
+from grpotop.trainers.recognition import CHECKPOINT_DONE_MARKERS, CHECKPOINT_REMAINS
 
-_DONE_MARKERS = frozenset(listed(lambda trainer: trainer.checkpoints.done_marker))
-_REMAINS = frozenset(listed(lambda trainer: trainer.checkpoints.remains))
+_DONE_MARKERS = frozenset(CHECKPOINT_DONE_MARKERS)
+_REMAINS = frozenset(CHECKPOINT_REMAINS)
 _WEIGHTS = re.compile(
     r"""(?!optim) (?: .*\.(?:safetensors|distcp|gguf)
                     | .*(?:model|adapter|weights|policy|consolidated|checkpoint|ckpt).*
@@ -49,8 +50,8 @@ class CheckpointContents:
 def checkpoint_contents(folder: Path) -> CheckpointContents:
     names = set(os.listdir(folder))
     last_row = None
-    if hugging_face.STATE_NAME in names:
-        state = folder / hugging_face.STATE_NAME
+    if STATE_NAME in names:
+        state = folder / STATE_NAME
         last_row = _last_training_row(state, Stamp.of(os.stat(state)))
     # A relaunch that saves over a checkpoint changes the times of its files, but not of its folder.
     weights_saved_at = next(_times_of_weights(folder, _DEEPEST_WEIGHTS), None)
@@ -90,6 +91,6 @@ def _last_training_row(state: Path, stamp: Stamp) -> Row | None:
     with suppress(UnreadableError), open_regular(state) as file:
         for text in reversed(_FLAT_OBJECT.findall(read_at(file, stamp.size - HEAD_BYTES, HEAD_BYTES))):
             row = parse_json(text)
-            if isinstance(row, dict) and not row.keys().isdisjoint(hugging_face.NOISY_METRICS):
+            if isinstance(row, dict) and not row.keys().isdisjoint(NOISY_METRICS):
                 return row
     return {}

@@ -15,23 +15,22 @@ from grpotop.discovery.run_folders import (
     working_folders,
 )
 from grpotop.errors import UnreadableError
-from grpotop.follow.files import open_regular, read_at
+from grpotop.files import open_regular, read_at
+from grpotop.interpret.trainer import run_setting, trainer_of
 from grpotop.model.run import Run
-from grpotop.trainers import listed, trainer_named
+from grpotop.trainers.recognition import CHECKPOINT_NAMES, LATEST_CHECKPOINT_NOTES
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
-_NAME = re.compile("|".join(listed(lambda trainer: trainer.checkpoints.name)))
-_LATEST_NOTES = listed(lambda trainer: trainer.checkpoints.latest_note)
+_NAME = re.compile("|".join(CHECKPOINT_NAMES))
 _LATEST_STEP = re.compile(rb'^\s*(\d{1,15})|"last_global_step":\s*(\d{1,15})')
 _USUAL_FOLDERS = ("checkpoints", "ckpts", "ckpt")
 
 
 def possible_folders(run: Run, other_runs: Collection[Path]) -> Iterator[Path]:
     """Yield the folders that may hold a run's checkpoints, the surest first."""
-    home, named = home_of(run), setting(run.settings, Knob.CHECKPOINT_FOLDER)
-    output = setting(run.settings, Knob.OUTPUT_FOLDER)
-    layout = trainer_named(run.roles.trainer).checkpoints
+    home, named = home_of(run), run_setting(run, Knob.CHECKPOINT_FOLDER)
+    output = run_setting(run, Knob.OUTPUT_FOLDER)
+    layout = trainer_of(run).checkpoints
     is_in_own_folder = home == run.path
     if is_in_own_folder:
         yield home
@@ -59,7 +58,7 @@ def steps_by_name(folder: Path) -> dict[str, int]:
 
 def noted_latest_step(folder: Path) -> int | None:
     """Read the trainer's note of the last checkpoint that it finished saving, if it keeps one."""
-    for name in _LATEST_NOTES:
+    for name in LATEST_CHECKPOINT_NOTES:
         with suppress(OSError, UnreadableError), open_regular(folder / name) as file:
             if match := _LATEST_STEP.search(read_at(file, 0, 4096)):
                 return int(match[1] or match[2])

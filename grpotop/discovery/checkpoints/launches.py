@@ -5,11 +5,10 @@ from collections.abc import Mapping
 
 from grpotop.analysis.timing import step_times
 from grpotop.discovery.checkpoints.contents import CheckpointContents
-from grpotop.formats.batch import as_number
-from grpotop.formats.reading import COPY_SECONDS
-from grpotop.formats.rows import EARLIEST_TIMESTAMP, as_step
+from grpotop.interpret.launches import COPY_SECONDS
+from grpotop.interpret.vocabulary import NOISY_METRICS
 from grpotop.model.run import Run
-from grpotop.trainers import hugging_face
+from grpotop.parsing import EARLIEST_TIMESTAMP, as_number, as_step
 
 # All are our own choice.
 _LONGEST_VALIDATION_SECONDS = 4 * 3600  # A checkpoint may be saved that long before its step is logged.
@@ -54,7 +53,7 @@ def _has_same_history(run: Run, row: Mapping[str, object]) -> bool | None:
     if step is None or run.steps_inferred:
         return None
     agreements = []
-    for name in hugging_face.NOISY_METRICS:
+    for name in NOISY_METRICS:
         saved = as_number(row.get(name))
         logged = run.metrics[name].at(step) if name in run.metrics else None
         if saved is None or logged is None or not (math.isfinite(saved) and math.isfinite(logged)):

@@ -9,13 +9,13 @@ from pathlib import Path
 from grpotop.discovery.checkpoints.contents import CheckpointContents, checkpoint_contents
 from grpotop.discovery.checkpoints.folders import noted_latest_step, possible_folders, steps_by_name
 from grpotop.discovery.checkpoints.launches import steps_of_earlier_launches
+from grpotop.formats.trainer_state import CHECKPOINT_FOLDER
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Checkpoint, Run
 from grpotop.model.terms import Role
-from grpotop.trainers import hugging_face, listed, trainer_named
+from grpotop.trainers.recognition import COMMON_CHECKPOINT_NAMES
 
-_COMMON_NAME = re.compile(
-    "|".join(listed(lambda trainer: trainer.checkpoints.name if trainer.checkpoints.name_is_common else ""))
-)
+_COMMON_NAME = re.compile("|".join(COMMON_CHECKPOINT_NAMES))
 _REST_SECONDS, _REST_FACTOR = 5, 20
 
 _Found = dict[int, tuple[Path, CheckpointContents]]
@@ -44,7 +44,7 @@ class CheckpointLister:
 
     def checkpoints_of(self, run: Run) -> tuple[Checkpoint, ...]:
         """List the whole checkpoints in the first of the run's possible folders that has any."""
-        subfolder = trainer_named(run.roles.trainer).checkpoints.subfolder
+        subfolder = trainer_of(run).checkpoints.subfolder
         for folder in possible_folders(run, self.other_runs):
             found = _whole_checkpoints(folder / subfolder, run) if subfolder else {}
             for step, (path, contents) in _whole_checkpoints(folder, run).items():
@@ -72,7 +72,7 @@ def _whole_checkpoints(folder: Path, run: Run) -> _Found:
     has_markers = any(contents.is_marked_done for _, contents in found.values())
     whole: _Found = {}
     for step, (path, contents) in found.items():
-        needs_marker = has_markers or hugging_face.CHECKPOINT_FOLDER.fullmatch(path.name)
+        needs_marker = has_markers or CHECKPOINT_FOLDER.fullmatch(path.name)
         if contents.is_marked_done or (not needs_marker and step <= latest_step):
             whole[step] = path, contents
     kept = {
@@ -86,7 +86,7 @@ def _named_like_checkpoints(folder: Path, run: Run) -> _Found:
         steps = steps_by_name(folder)
     except OSError:
         return {}
-    layout = trainer_named(run.roles.trainer).checkpoints
+    layout = trainer_of(run).checkpoints
     reward = run.series(Role.REWARD)
     shift = 1 if layout.counts_from_zero and len(reward) and reward.first_step > 0 else 0
     found: _Found = {}

@@ -1,7 +1,7 @@
 """Which of a console's progress bars is the trainer's."""
 
 from grpotop.formats.console.lines import BarLine
-from grpotop.formats.console.steps import Launch, Moment
+from grpotop.formats.console.steps import BarLife, Moment
 
 _MAX_BARS = 32
 
@@ -10,10 +10,10 @@ class Bars:
     """Data loaders, evaluations and the script's own loops all draw bars. Each is known by its total."""
 
     def __init__(self) -> None:
-        self.last_drawn: Launch | None = None
-        self.trainers: Launch | None = None
-        self._by_total: dict[int, Launch] = {}
-        self._barless = Launch()
+        self.last_drawn: BarLife | None = None
+        self.trainers: BarLife | None = None
+        self._by_total: dict[int, BarLife] = {}
+        self._barless = BarLife()
 
     def knows(self, total: int) -> bool:
         return total in self._by_total
@@ -31,7 +31,7 @@ class Bars:
         if launch.marked or bar.labelled or is_best_guess:
             self.trainers = launch
 
-    def launch_for_dict(self) -> Launch:
+    def launch_for_dict(self) -> BarLife:
         trainers, drawn = self.trainers, self.last_drawn
         if trainers and (trainers.marked or trainers is drawn):
             return trainers
@@ -39,7 +39,7 @@ class Bars:
             return drawn
         return trainers or self._barless
 
-    def _continued_by(self, bar: BarLine) -> Launch | None:
+    def _continued_by(self, bar: BarLine) -> BarLife | None:
         # Another loop's bar may have the trainer's total, but not its step and its elapsed time as well.
         trainers = self.trainers
         if trainers and trainers.total == bar.total:
@@ -49,8 +49,8 @@ class Bars:
         launch = self._by_total.get(bar.total)
         return launch if launch and bar.step >= launch.now.step else None
 
-    def _begin(self, total: int) -> Launch:
+    def _begin(self, total: int) -> BarLife:
         if len(self._by_total) > _MAX_BARS:
             self._by_total = {self.trainers.total: self.trainers} if self.trainers else {}
-        self._by_total[total] = Launch(total)
+        self._by_total[total] = BarLife(total)
         return self._by_total[total]

@@ -2,9 +2,9 @@
 
 import re
 
-from grpotop.formats.batch import Row, as_number
 from grpotop.formats.console.lines import unwrapped
 from grpotop.formats.console.markers import NUMBER, UNIT, as_float, pairs
+from grpotop.parsing import Row, as_number
 
 _RULE = re.compile(r"[-=+|_*~ \u2500-\u257f]{3,}")
 _ENTRY = re.compile(

@@ -7,7 +7,7 @@ in those lines do. Only their differences count, since their time zone is unknow
 import re
 from dataclasses import dataclass
 
-from grpotop.model.run import Excerpt
+from grpotop.model.ending import Excerpt
 
 ANY_BAR = re.compile(rb"%\|[^|\n]{0,900}\| *([\d.]+\w?/[\d.]+\w?)")
 ENGINE_AT_WORK = re.compile(rb" throughput(?:(?<=generation throughput)| \(token/s\)): [1-9]")

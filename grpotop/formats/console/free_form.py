@@ -4,20 +4,21 @@ import re
 from dataclasses import dataclass
 
 from grpotop.console_text import Untagged, untagged, without_escapes
-from grpotop.formats.batch import Row
 from grpotop.formats.console.blocks import Block
 from grpotop.formats.console.markers import EPOCH, MarkedLine, Marker, marked_line
 from grpotop.formats.console.shapes import ShapeKey, Shapes
 from grpotop.formats.console.triggers import Triggers
-from grpotop.formats.free_rows import EpochSteps, as_evaluation
-from grpotop.formats.limits import MAX_STEP
-from grpotop.interpret.vocabulary import names_training
-from grpotop.trainers import TRAINERS, is_evaluation, listed
+from grpotop.interpret.epochs import EpochSteps
+from grpotop.interpret.vocabulary import as_evaluation, is_evaluation, names_training
+from grpotop.limits import MAX_STEP
+from grpotop.parsing import Row
+from grpotop.trainers import TRAINERS
+from grpotop.trainers.recognition import LONE_MARKERS
 
 _HEADINGS = {
     re.compile(f"{pattern}$"): prefix for one in TRAINERS for pattern, prefix in one.console.headings.items()
 }
-_MARKERS = frozenset(listed(lambda trainer: trainer.markers))
+_MARKERS = frozenset(LONE_MARKERS)
 _LOGGER = re.compile(r"^.{0,80}?\b(?:INFO|DEBUG)\b\]?(?: *[-|:])?(?: ?[\w.:<>]+:\d+ -)? ?")
 _ENDS_IN_VALUE = re.compile(r"(?:: \d+\.\d+|\}|│)$")
 _INDENTED_VALUE = re.compile(r" +\S+: \S+")  # In a block, `  step: 41.0` is a timing.

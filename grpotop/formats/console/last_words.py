@@ -1,6 +1,6 @@
 """Keeps what a job has printed since it last made progress, in bounded memory."""
 
-from grpotop.model.run import Excerpt
+from grpotop.model.ending import Excerpt
 
 _MOST_BYTES = 512 << 10
 # Of what falls out of that, the stretches round the first tracebacks are kept: the cause is there.

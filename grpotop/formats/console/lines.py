@@ -14,9 +14,8 @@ from functools import lru_cache
 import orjson
 
 from grpotop.console_text import without_escapes, without_repeat_count
-from grpotop.formats.batch import Row
-from grpotop.formats.rows import clock_seconds
-from grpotop.trainers import TRAINERS, hugging_face
+from grpotop.parsing import Row, clock_seconds
+from grpotop.trainers import TRAINERS
 from grpotop.trainers.record import Counts
 
 _AFTER_BAR = re.compile(r".*\[[^\[\]]*(?:/s|s/\w+)[^\[\]]*\]")
@@ -33,6 +32,9 @@ _ONLY_TAGS = re.compile(_TAGS)
 _BARE_TAG = re.compile(r"\([^()]*pid=\d+[^()]*\)| *\d+:|\[rank\d+\]:")
 _RAY_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
 _FROM_LOGGER = re.compile(_TAGS + r"(?:\d{2,4}[-/]\d\d|INFO|WARNING|[\w.]+\.py:\d+)[^{}]{0,200}")
+DICT_OPENINGS = ("{'loss': ", "{'eval_", "{'train_runtime': ")
+"""How the rows that Hugging Face's trainer prints begin. Other dicts are rows only with a `_DICT_KEY`."""
+_DICT_KEY = re.compile(r"'(?:epoch|learning_rate|global_step|step)': ")
 _PAIRS_LABELS = [re.compile(one.console.pairs_label) for one in TRAINERS if one.console.pairs_label]
 _DICT_LABELS = {
     re.compile(f"{label.pattern}$"): label for one in TRAINERS for label in one.console.dict_labels
@@ -108,8 +110,8 @@ def parse_line(line: str) -> MetricsLine | None:
             if label.distinctive or (row and any("/" in key for key in row)):
                 return MetricsLine(Shape.LABELLED_DICT, row, int(match[1]), label.counts, rest)
             return None
-    opens_as_trainers = text.startswith(hugging_face.DICT_OPENINGS)
-    if (opens_as_trainers or hugging_face.DICT_KEY.search(text)) and is_preamble(before):
+    opens_as_trainers = text.startswith(DICT_OPENINGS)
+    if (opens_as_trainers or _DICT_KEY.search(text)) and is_preamble(before):
         row = dict_row(text)
         return MetricsLine(Shape.TRAINER_DICT, row, rest=rest) if row or opens_as_trainers else None
     return None

@@ -3,9 +3,8 @@
 import re
 
 from grpotop.console_text import ACTOR_TAG, untagged, without_escapes
-from grpotop.formats.batch import Row
 from grpotop.formats.console.lines import dict_row
-from grpotop.formats.rows import setting_from_text
+from grpotop.parsing import Row, setting_from_text
 
 _MAX_LINES = 5000
 # How `pprint` goes on with a dict. A key in double quotes is some other dump's.

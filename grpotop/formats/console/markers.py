@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from grpotop.formats.batch import Row, mean_of
 from grpotop.formats.console.lines import is_preamble, unwrapped
-from grpotop.formats.rows import parse_json
 from grpotop.interpret.vocabulary import is_evaluation_word, names_training
+from grpotop.parsing import Row, mean_of, parse_json
 
 EPOCH = "epoch"
 # Where a line has several counters, the first of these is its step.

@@ -3,29 +3,30 @@
 import re
 from dataclasses import replace
 
-from grpotop.formats.base import Bar, Log, Reader
-from grpotop.formats.batch import Row
+from grpotop.formats.base import Reader
+from grpotop.formats.console import CONSOLE
 from grpotop.formats.console.bars import Bars
 from grpotop.formats.console.chatter import ANY_BAR, ENGINE_AT_WORK
 from grpotop.formats.console.free_form import TRIGGERS, FreeForm
 from grpotop.formats.console.last_words import LastWords
-from grpotop.formats.console.lines import BarLine, MetricsLine, Shape, parse_bar, parse_line
+from grpotop.formats.console.lines import DICT_OPENINGS, BarLine, MetricsLine, Shape, parse_bar, parse_line
 from grpotop.formats.console.long_dicts import DottedList, LongDict, SettingsDict
 from grpotop.formats.console.progress import ProgressMarks
-from grpotop.formats.console.steps import Launch
+from grpotop.formats.console.steps import BarLife
 from grpotop.formats.console.trainer_dicts import TrainerDicts
 from grpotop.formats.console.triggers import Triggers
-from grpotop.formats.rows import STEP_LIMIT, RowRecorder
-from grpotop.trainers import TRAINERS, is_metric, is_training_metric
-from grpotop.trainers.hugging_face import DICT_OPENINGS
-from grpotop.trainers.record import Counts
-from grpotop.trainers.settings import allowed_settings
+from grpotop.interpret.log_builder import LogBuilder
+from grpotop.interpret.vocabulary import is_metric, is_training_metric
+from grpotop.model.log import Bar, Log
+from grpotop.parsing import Row
+from grpotop.trainers.recognition import CONSOLE_SYNTAXES
+from grpotop.trainers.record import Counts, Names
+from grpotop.trainers.settings import STEP_LIMIT
 
-_SYNTAXES = [trainer.console for trainer in TRAINERS]
-_PAIRS_LABEL = "|".join(syntax.pairs_label for syntax in _SYNTAXES if syntax.pairs_label)
-_BANNERS = Triggers(*(syntax.step_limit for syntax in _SYNTAXES))
-_FINISHED = Triggers(*(syntax.finished for syntax in _SYNTAXES))
-_SETTINGS = Triggers(*(syntax.settings_start for syntax in _SYNTAXES))
+_PAIRS_LABEL = "|".join(syntax.pairs_label for syntax in CONSOLE_SYNTAXES if syntax.pairs_label)
+_BANNERS = Triggers(*(syntax.step_limit for syntax in CONSOLE_SYNTAXES))
+_FINISHED = Triggers(*(syntax.finished for syntax in CONSOLE_SYNTAXES))
+_SETTINGS = Triggers(*(syntax.settings_start for syntax in CONSOLE_SYNTAXES))
 _METRICS = Triggers(r"\{'[^'\n]{1,200}': '?(?:[-\d]|n[ap]|None|inf|tensor|True|False)", _PAIRS_LABEL)
 # A sampling engine draws far more bars than the trainer does, and counts tokens in them.
 _BARS = Triggers(r"%\|(?![^\n]{0,300}toks/s)", r"\n {20,}(?=\n)")
@@ -35,9 +36,12 @@ _CONTEXT_BYTES = 32
 _RECENT_BYTES = 8192
 
 
-class ConsoleReader(RowRecorder, Reader):
-    def __init__(self) -> None:
-        super().__init__()
+class ConsoleReader(LogBuilder, Reader):
+    format = CONSOLE  # type: ignore[misc]
+
+    def __init__(self, head: bytes, extra_settings: Names) -> None:
+        super().__init__(CONSOLE, extra_settings)
+        self.interpreter = self
         self._context = b"\n"
         self._keeps_carriage_returns = False
         self._bars = Bars()
@@ -50,6 +54,10 @@ class ConsoleReader(RowRecorder, Reader):
         self._dicts = TrainerDicts(self, self._bars, self._progress)
         self._long: LongDict | DottedList | None = None
         self._free_form: FreeForm | None = FreeForm()  # Until a trainer's own row is seen.
+
+    @staticmethod
+    def recognises(head: bytes) -> bool:
+        return True
 
     @property
     def has_rows(self) -> bool:
@@ -90,8 +98,8 @@ class ConsoleReader(RowRecorder, Reader):
         self.flush()
         return len(tail) if whole else 0
 
-    def snapshot(self) -> Log:
-        log = super().snapshot()
+    def log(self) -> Log:
+        log = super().log()
         free_form = self._free_form.shapes.log(self.format) if self._free_form else None
         if free_form:
             log = replace(free_form, settings={**free_form.settings, **log.settings}, finished=log.finished)
@@ -99,7 +107,7 @@ class ConsoleReader(RowRecorder, Reader):
             log,
             last_words=self._last_words.excerpts(self._open_line),
             step_offsets=self._progress.step_offsets(),
-            last_bar=self._last_bar,
+            latest_activity=self._last_bar,
         )
         launch = self._bars.trainers
         if not launch or not launch.total:
@@ -165,7 +173,7 @@ class ConsoleReader(RowRecorder, Reader):
             return
         self._long = None
         if isinstance(long, SettingsDict | DottedList):
-            self.settings.update(allowed_settings(long.settings))
+            self.add_config(long.settings)
         elif line := parse_line(long.text):
             self._take_line(line)
 
@@ -187,7 +195,7 @@ class ConsoleReader(RowRecorder, Reader):
         elif _METRICS.search(raw):
             self._take_metrics(text)
         elif banner := _BANNERS.search(raw):
-            self.settings[STEP_LIMIT] = int(banner[1].replace(b",", b""))
+            self.add_settings({STEP_LIMIT: int(banner[1].replace(b",", b""))})
 
     def _take_metrics(self, text: str) -> None:
         if text.rstrip().endswith(",") and text.count("{") > text.count("}"):
@@ -256,7 +264,7 @@ class ConsoleReader(RowRecorder, Reader):
         return True
 
 
-def _keeps_pace(log: Log, launch: Launch) -> bool:
+def _keeps_pace(log: Log, launch: BarLife) -> bool:
     """A script's bar may count batches or epochs, where its lines count steps."""
     steps = log.rows.steps[-2:]
     return bool(abs(launch.now.step - steps[-1]) <= max(1, steps[-1] - steps[0]))

@@ -6,12 +6,13 @@ trusted only once it has come again with a higher step, and seldom with a lower 
 
 from dataclasses import dataclass, replace
 
-from grpotop.formats.base import Format, Log
-from grpotop.formats.batch import Row
-from grpotop.formats.likeness import looks_like_training
-from grpotop.formats.rows import STEP_LIMIT, RowRecorder
-from grpotop.interpret.vocabulary import names_a_reward, names_an_update, names_training
-from grpotop.trainers import is_training_metric
+from grpotop.formats.console import CONSOLE
+from grpotop.interpret.is_a_run import looks_like_training
+from grpotop.interpret.log_builder import LogBuilder
+from grpotop.interpret.vocabulary import is_training_metric, names_a_reward, names_an_update, names_training
+from grpotop.model.log import Format, Log
+from grpotop.parsing import Row
+from grpotop.trainers.settings import STEP_LIMIT
 
 _MAX_SHAPES, _MAX_NAMES = 64, 2000
 _RELAUNCHES, _RISES_PER_FALL = 3, 25  # Our own choice. More falls than this are episodes, not relaunches.
@@ -25,9 +26,9 @@ class ShapeKey:
     is_evaluation: bool
 
 
-class _ShapeRows(RowRecorder):
+class _ShapeRows(LogBuilder):
     def __init__(self, key: ShapeKey) -> None:
-        super().__init__()
+        super().__init__(CONSOLE)
         self.key = key
         self.names: dict[str, bool] = {}
         """Whether each has had a number."""
@@ -101,8 +102,7 @@ class Shapes:
         if not trusted:
             return None
         main = max(trusted, key=lambda shape: shape.worth)
-        main.format = format
-        log = main.snapshot()
+        log = main.log()
         metrics = dict(log.metrics)
         for other in (shape for shape in self._shapes.values() if _accompanies(shape, main)):
             for name, series in other.history.metrics.items():

@@ -14,14 +14,14 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from grpotop.formats.batch import Row, as_number
-from grpotop.trainers.hugging_face import (
+from grpotop.interpret.vocabulary import (
     LEARNING_RATE,
     NOISY_METRICS,
     RUNNING_TOTALS,
     UNREPEATED_METRICS,
     is_closing,
 )
+from grpotop.parsing import Row, as_number
 
 _REPEAT_LAG = 64  # Rows. Each node's buffer holds back a dozen or so.
 _USUAL_INTERVALS = (1, 2, 3, 4, 5, 8, 10, 15, 16, 20, 25, 30, 32, 40, 50, 64, 100, 200, 250, 500, 1000)
@@ -39,7 +39,7 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class Launch:
+class BarLife:
     """The life of one progress bar, or of a run that has none (`total` is then 0)."""
 
     total: int = 0

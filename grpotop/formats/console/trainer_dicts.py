@@ -4,27 +4,32 @@ import math
 
 import numpy as np
 
-from grpotop.formats.batch import Row, as_number
 from grpotop.formats.console.bars import Bars
 from grpotop.formats.console.lines import BarLine
 from grpotop.formats.console.progress import ProgressMarks
-from grpotop.formats.console.steps import Launch, Moment
-from grpotop.formats.limits import MAX_STEP
-from grpotop.formats.rows import STEP_LIMIT, TRAINER_STEP_KEYS, RowRecorder
-from grpotop.trainers.hugging_face import (
+from grpotop.formats.console.steps import BarLife, Moment
+from grpotop.interpret.log_builder import LogBuilder
+from grpotop.interpret.vocabulary import (
     EPOCH,
     EVAL_PREFIX,
     LEARNING_RATE,
-    LOSSES,
+    OWN_STEP_KEYS,
     REWARD,
     RUNTIME,
     STEPS_PER_SECOND,
     is_closing,
 )
+from grpotop.limits import MAX_STEP
+from grpotop.model.terms import Role
+from grpotop.parsing import Row, as_number
+from grpotop.trainers.settings import STEP_LIMIT
+from grpotop.trainers.trl import TRL
+
+LOSSES = TRL.roles[Role.LOSS]
 
 
 class TrainerDicts:
-    def __init__(self, recorder: RowRecorder, bars: Bars, progress: ProgressMarks) -> None:
+    def __init__(self, recorder: LogBuilder, bars: Bars, progress: ProgressMarks) -> None:
         self.has_training_row = False
         self.is_bar_blanked = False
         """tqdm blanks its bar before it prints a dict, and then redraws it with that dict's step."""
@@ -69,7 +74,7 @@ class TrainerDicts:
         is_training = has_loss or (REWARD in row and not self._prints_learning_rate)
         if "/" in str(row.get("iteration")):
             row["step"] = row.pop("iteration")
-        has_own_step = not TRAINER_STEP_KEYS.isdisjoint(row)
+        has_own_step = not OWN_STEP_KEYS.isdisjoint(row)
         if self._is_imitation(row, launch, is_training=is_training, has_own_step=has_own_step):
             return
         if not has_own_step and launch.is_repeat(row):
@@ -84,7 +89,7 @@ class TrainerDicts:
                 self._progress.note_row(moment.step)
             self._recount(launch, row)
 
-    def _is_imitation(self, row: Row, launch: Launch, *, is_training: bool, has_own_step: bool) -> bool:
+    def _is_imitation(self, row: Row, launch: BarLife, *, is_training: bool, has_own_step: bool) -> bool:
         """Models and reward functions print dicts too, but not with the keys that this trainer does."""
         if is_training and (len(row) < 3 or (self._prints_learning_rate and LEARNING_RATE not in row)):
             return True
@@ -92,7 +97,7 @@ class TrainerDicts:
             return False
         return not has_own_step or self._prints_learning_rate or bool(launch.row_steps) or len(row) < 3
 
-    def _place(self, row: Row, launch: Launch, *, is_training: bool) -> Moment | None:
+    def _place(self, row: Row, launch: BarLife, *, is_training: bool) -> Moment | None:
         if is_training:
             moment = launch.place_training_row(as_number(row.get(EPOCH)))
             if moment and len(launch.row_steps) == 1:
@@ -108,7 +113,7 @@ class TrainerDicts:
             return launch.place_evaluation()
         return launch.place_extra_row()
 
-    def _recount(self, launch: Launch, row: Row) -> None:
+    def _recount(self, launch: BarLife, row: Row) -> None:
         final_step = None
         if is_closing(row):
             launch.closed = True

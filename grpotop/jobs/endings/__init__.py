@@ -13,7 +13,7 @@ from grpotop.console_text import safe_line
 from grpotop.jobs.endings.lines import ConsoleLine, console_lines
 from grpotop.jobs.endings.signatures import ADVICE, EXIT_CODE, LAUNCH, ClueKind, Signature, signature_of
 from grpotop.jobs.endings.tracebacks import TRAINING_WORD, Traceback, is_foreign_dump, tracebacks
-from grpotop.model.run import Cause, Ending, Excerpt
+from grpotop.model.ending import Cause, Ending, Excerpt
 
 _MAX_EVIDENCE_CHARACTERS = 600
 _WORTH_READING = (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from grpotop.console_text import LEADING_BAR, untagged, without_escapes
-from grpotop.model.run import Excerpt
+from grpotop.model.ending import Excerpt
 from grpotop.trainers import TRAINERS
 
 _MAX_LINE_BYTES = 16 << 10

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from grpotop.jobs.endings.tracebacks import TRAINING_WORD
-from grpotop.model.run import Cause
+from grpotop.model.ending import Cause
 
 
 class ClueKind(Enum):

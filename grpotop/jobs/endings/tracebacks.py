@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from grpotop.jobs.endings.lines import ConsoleLine
-from grpotop.trainers import TRAINERS, hugging_face, listed
+from grpotop.trainers.recognition import PROGRAMS, TRAINER_OF_PACKAGE
 
 _HEADER = re.compile(r"Traceback \(most recent call last\)(?::$| ─+╮$)")
 _FRAME = re.compile(r' *File "(?P<path>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>.+))?')
@@ -29,13 +29,12 @@ _IGNORED = re.compile("Exception ignored |--- Logging error ---|Error in atexit|
 _ENTRY_POINTS = ("<module>", "_run_module_as_main")
 _LIBRARY = re.compile(r"/(?:site|dist)-packages/|/lib/python[\d.]+/|^<|\.pyx$|/bin/[^/]+$")
 _SCORER = re.compile("reward|score|verif|grader", re.IGNORECASE)
-_PACKAGES = {name: one.name for one in TRAINERS for name in one.packages.split()}
 _ENGINES = frozenset(
-    {"vllm", "sglang", "deepspeed", "megatron", "torch", "ray", "accelerate", hugging_face.PACKAGE}
+    {"vllm", "sglang", "deepspeed", "megatron", "torch", "ray", "accelerate", "transformers"}
 )
 TRAINING_WORD = re.compile(
     r"(?<![a-z])(?:train|grpo(?!top)|ppo|rloo|dapo|finetun"
-    rf"|(?:{'|'.join(listed(lambda one: one.programs))})(?![a-z]))",
+    rf"|(?:{'|'.join(PROGRAMS)})(?![a-z]))",
     re.IGNORECASE,
 )
 
@@ -58,7 +57,7 @@ class Frame:
     @property
     def is_of_training(self) -> bool:
         is_named_for_it = TRAINING_WORD.search(f"{PurePath(self.path).name} {self.function}")
-        return bool(is_named_for_it) or not self.folders.isdisjoint(_PACKAGES)
+        return bool(is_named_for_it) or not self.folders.isdisjoint(TRAINER_OF_PACKAGE)
 
     @property
     def is_of_engine(self) -> bool:
@@ -113,13 +112,13 @@ class Traceback:
     @property
     def trainer(self) -> str | None:
         found = {name for frame in self.frames for name in frame.folders}
-        return next((trainer for package, trainer in _PACKAGES.items() if package in found), None)
+        return next((trainer for package, trainer in TRAINER_OF_PACKAGE.items() if package in found), None)
 
     @property
     def users_frame(self) -> Frame | None:
         """The innermost. A trainer that is run from its clone is the user's only if nothing else is."""
         outside = [frame for frame in self.frames if frame.is_users]
-        own = [frame for frame in outside if frame.folders.isdisjoint({*_PACKAGES, *_ENGINES})]
+        own = [frame for frame in outside if frame.folders.isdisjoint({*TRAINER_OF_PACKAGE, *_ENGINES})]
         return next(reversed(own or outside), None)
 
 

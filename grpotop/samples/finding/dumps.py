@@ -10,17 +10,18 @@ from io import BufferedReader, RawIOBase
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from grpotop.discovery.numbered_dumps import holds_dump
 from grpotop.discovery.run_folders import home_of, own_working_folders, places_named, shares_its_folder
-from grpotop.follow.files import Stamp, open_regular, read_at
-from grpotop.follow.tail import HEAD_BYTES
-from grpotop.formats.formats import SAMPLES
-from grpotop.formats.homes import DUMP_FOLDER, LastWrite
-from grpotop.formats.reading import COPY_SECONDS
-from grpotop.formats.rows import as_step
+from grpotop.files import Stamp, last_line, open_regular, read_at
+from grpotop.formats.base import HEAD_BYTES
+from grpotop.formats.dumps import DUMP_FOLDER, SAMPLES, name_shape, step_in, steps_in_names
+from grpotop.formats.trainer_state import CHECKPOINT_FOLDER
+from grpotop.interpret.launches import COPY_SECONDS, Write
+from grpotop.interpret.trainer import run_setting, trainer_of
 from grpotop.interpret.vocabulary import is_evaluation_word, words
 from grpotop.model.run import Run
-from grpotop.samples.finding.numbered import PARQUET_FILES, holds_dump, name_shape, steps_in_names
-from grpotop.samples.finding.step_ranges import StepRanges, last_line
+from grpotop.parsing import as_step
+from grpotop.samples.finding.step_ranges import StepRanges
 from grpotop.samples.reading.dump_files import (
     RowBatches,
     first_batch_rows,
@@ -28,14 +29,10 @@ from grpotop.samples.reading.dump_files import (
     parquet_rows,
     wandb_table_rows,
 )
-from grpotop.samples.reading.rows import step_in
-from grpotop.trainers import hugging_face, listed, trainer_named
+from grpotop.trainers.recognition import BATCH_FILES, PARQUET_FILES, WANDB_TABLES
 from grpotop.trainers.record import Knob
-from grpotop.trainers.settings import setting
 
 _TABLE_STEP = re.compile(rb'"columns": ?\["step".*?"data": ?\[\["?(\d{1,15})', re.DOTALL)
-_WANDB_TABLES = listed(lambda trainer: trainer.samples.wandb_tables)
-_BATCH_FILES = listed(lambda trainer: trainer.samples.batch_file)
 _BATCH_OF_STEPS = re.compile(rb'(?<!\\)"step": ?\[')
 _NO_DUMPS = re.compile(r"\..*|wandb|mlruns|actor|critic|site-packages|node_modules")
 _MAX_DEPTH, _MAX_ENTRIES = 5, 100_000
@@ -92,7 +89,7 @@ class DumpFinder:
     ) -> dict[int, Dump]:
         if any(source.path == run.path and source.format == SAMPLES.name for source in run.sources):
             return self._by_step(home, [run.path])
-        named = setting(run.settings, Knob.SAMPLE_FOLDER)
+        named = run_setting(run, Knob.SAMPLE_FOLDER)
         folders = places_named(named, run) if isinstance(named, str) else []
         for folder in (*filter(os.path.isdir, folders), home):
             series = [paths for paths in _file_series(folder, other_runs) if self._is_dump(paths[0])]
@@ -111,7 +108,7 @@ class DumpFinder:
 
     def _above_the_logs(self, run: Run, other_runs: Collection[Path]) -> dict[int, Dump]:
         """Look in the folder that the job was started in, for a run whose logs do not record its settings."""
-        if not trainer_named(run.roles.trainer).knobs.get(Knob.SAMPLE_FOLDER):
+        if not trainer_of(run).knobs.get(Knob.SAMPLE_FOLDER):
             return {}
         logs = _last_write(run.progress.step or 0, [source.path for source in run.sources])
         for start in own_working_folders(run, other_runs)[1:]:
@@ -140,7 +137,7 @@ class DumpFinder:
                 with opened(path) as file:
                     for step, start, end in ranges.update(file):
                         parts[step].append(Part(path, start, end, ranges.version))
-            if paths[0].name in _BATCH_FILES and _holds_batches(paths[0]):
+            if paths[0].name in BATCH_FILES and _holds_batches(paths[0]):
                 return {step: Dump((found[-1],), first_batch_rows) for step, found in parts.items()}
         else:
             for step, path in zip(steps, paths, strict=False):
@@ -153,7 +150,7 @@ class DumpFinder:
         for source in run.sources:
             folder = source.path.parent / "files/media/table"
             for path in sorted(
-                (one for name in _WANDB_TABLES for one in folder.glob(name)), key=_table_number
+                (one for name in WANDB_TABLES for one in folder.glob(name)), key=_table_number
             ):
                 if path not in self._table_steps:
                     with open_regular(path) as file:
@@ -167,8 +164,8 @@ class DumpFinder:
         return dumps
 
 
-def _last_write(step: int, files: list[Path]) -> LastWrite:
-    return LastWrite(step, max((os.stat(path).st_mtime for path in files if path.exists()), default=0))
+def _last_write(step: int, files: list[Path]) -> Write:
+    return Write(step, max((os.stat(path).st_mtime for path in files if path.exists()), default=0))
 
 
 def _holds_batches(path: Path) -> bool:
@@ -216,7 +213,7 @@ def _file_series(root: Path, other_runs: Collection[Path]) -> Iterator[list[Path
             if not (
                 is_deep
                 or _NO_DUMPS.fullmatch(one)
-                or hugging_face.CHECKPOINT_FOLDER.fullmatch(one)
+                or CHECKPOINT_FOLDER.fullmatch(one)
                 or folder / one in other_runs
             )
         ]

@@ -4,9 +4,9 @@ import os
 from itertools import count
 from typing import BinaryIO, NamedTuple
 
-from grpotop.follow.files import read_at
-from grpotop.formats.limits import MAX_DUMP_LINE_BYTES
-from grpotop.samples.reading.rows import step_in
+from grpotop.files import read_at
+from grpotop.formats.dumps import step_in
+from grpotop.limits import MAX_DUMP_LINE_BYTES
 
 _LATE_STEPS = 2  # Samples may come this late. Any further back is a relaunch.
 _versions = count(1)
@@ -48,12 +48,6 @@ class StepRanges:
         if last and new.step < last.step - _LATE_STEPS:
             self._ranges = [one for one in self._ranges if one.step < new.step]
         self._ranges.append(new)
-
-
-def last_line(file: BinaryIO) -> bytes:
-    """Or its end, if it is very long."""
-    size = os.fstat(file.fileno()).st_size
-    return read_at(file, size - (1 << 18), 1 << 18).rstrip().rpartition(b"\n")[2]
 
 
 def _line_at(file: BinaryIO, offset: int) -> bytes:

@@ -9,12 +9,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from grpotop.errors import UnreadableError
-from grpotop.formats.batch import Row
-from grpotop.formats.limits import MAX_DUMP_BYTES, MAX_DUMP_LINE_BYTES
-from grpotop.formats.rows import BOM, parse_json
+from grpotop.interpret.sample_fields import COMPLETION_KEYS
+from grpotop.limits import MAX_DUMP_BYTES, MAX_DUMP_LINE_BYTES
+from grpotop.parsing import BOM, Row, parse_json
 from grpotop.samples.reading.masking import masked_bytes
 from grpotop.samples.reading.rows import completion_of
-from grpotop.samples.reading.shapes import COMPLETION_KEYS
 
 TOO_LARGE = f"larger than {MAX_DUMP_BYTES >> 20} MB"
 _HALF_WRITTEN = "the file is half written or damaged"

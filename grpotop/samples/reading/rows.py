@@ -1,27 +1,23 @@
 """A dump's row as a sample: which columns are its text, which are rewards, and which are neither."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from grpotop.formats.batch import Row, as_number
-from grpotop.formats.layout import kind_keys, marks_evaluation
-from grpotop.formats.rows import BOM, parse_json
-from grpotop.interpret.vocabulary import names_a_reward, words
-from grpotop.model.sample import Sample
-from grpotop.samples.reading.masking import masked_text
-from grpotop.samples.reading.shapes import (
+from grpotop.interpret.sample_fields import (
     ADVANTAGE_KEYS,
     COMPLETION_KEYS,
     GROUP_KEYS,
     PROMPT_KEYS,
     TOTAL_KEYS,
     TRUTH_KEYS,
-    first_of,
-    flattened,
 )
+from grpotop.interpret.vocabulary import kind_keys, marks_evaluation, names_a_reward, words
+from grpotop.model.sample import Sample
+from grpotop.parsing import Row, as_number
+from grpotop.samples.reading.masking import masked_text
+from grpotop.samples.reading.shapes import first_of, flattened
 from grpotop.samples.reading.transcripts import text_of, turns_of
 
 _KNOWN_KEYS = frozenset({*PROMPT_KEYS, *COMPLETION_KEYS, *ADVANTAGE_KEYS, *TRUTH_KEYS, *GROUP_KEYS})
@@ -30,9 +26,6 @@ _NOT_REWARD_WORDS = """
     turns entropy kl logprob logprobs logp temperature truncated finished advantage advantages gold answer
     mask count num n
 """
-_STEP_FIELD = re.compile(
-    rb'(?<!\\)"(?:global_step|gen_step|grpo_step|train_step|step|iteration|iter)": ?\[?"?(\d{1,15})'
-)
 
 
 @dataclass(frozen=True)
@@ -43,37 +36,6 @@ class Scoring:
     weights: tuple[tuple[str, float], ...] = ()
     listed_weights: tuple[float, ...] = ()
     """From the settings, in the order of the functions, which a dump's columns keep."""
-
-
-def holds_samples(row: Row) -> bool:
-    """Whether `row` has a prompt and a completion, or is in one of the trainers' own forms."""
-    has_prompt, has_completion = (
-        any(isinstance(row.get(key), str | list) for key in keys)
-        for keys in (PROMPT_KEYS, (*COMPLETION_KEYS, "completions", "responses"))
-    )
-    is_conversation = isinstance(row.get("content", row.get("messages")), list) and any(
-        map(names_a_reward, row)
-    )
-    return (has_prompt and has_completion) or is_conversation or "traces" in row or "traj_idx" in row
-
-
-def is_dump(head: bytes) -> bool:
-    """Whether a file of JSON Lines with these first bytes holds scored samples, unlike a data set."""
-    row = parse_json(head.removeprefix(BOM).partition(b"\n")[0])
-    if not isinstance(row, dict):  # Its first line is longer than `head`.
-        return (
-            head.startswith(b'{"')
-            and b"\n" not in head
-            and any(f'"{key}"'.encode() in head for key in (*PROMPT_KEYS, "content", "traces"))
-        )
-    is_scored = any(names_a_reward(key) or key in (*TOTAL_KEYS, *ADVANTAGE_KEYS, "traces") for key in row)
-    return holds_samples(row) and (is_scored or isinstance(row.get("step"), list))
-
-
-def step_in(line: bytes) -> int | None:
-    """Without parsing the line."""
-    match = _STEP_FIELD.search(line)
-    return int(match[1]) if match else None
 
 
 def completion_of(row: Row) -> str:

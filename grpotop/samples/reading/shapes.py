@@ -2,39 +2,14 @@
 
 from collections.abc import Iterable
 
-from grpotop.formats.batch import Row, as_number
-from grpotop.trainers import listed
-
-PROMPT_KEYS = (
-    *listed(lambda one: one.samples.prompt),
-    "prompt_text",
-    "question",
-    "query",
-    "problem",
-    "instruction",
+from grpotop.interpret.sample_fields import (
+    COMPLETION_KEYS,
+    NESTED_SCORE_KEYS,
+    PROMPT_KEYS,
+    TOTAL_KEYS,
+    TRUTH_KEYS,
 )
-COMPLETION_KEYS = (
-    *listed(lambda one: one.samples.completion),
-    *("response", "generation", "completion_text", "response_text", "generated_text", "model_output"),
-)
-ADVANTAGE_KEYS = listed(lambda one: one.samples.advantage)
-TOTAL_KEYS = ("reward", *listed(lambda one: one.samples.total), "rewards")
-TRUTH_KEYS = (
-    *listed(lambda one: one.samples.ground_truth),
-    "ground_truth",
-    "gold",
-    "answer",
-    "target",
-    "label",
-)
-GROUP_KEYS = listed(lambda one: one.samples.group)
-_NESTED_KEYS = (
-    "rewards",
-    "reward_components",
-    "reward_breakdown",
-    "scores",
-    *listed(lambda one: one.samples.nested),
-)
+from grpotop.parsing import Row, as_number
 
 
 def first_of(row: Row, names: Iterable[str]) -> object:
@@ -52,7 +27,7 @@ def flattened(row: Row) -> list[Row]:
         return [_from_trace(row)]
     if isinstance(texts := first_of(row, ("completions", "responses")), list):
         return _from_group(row, texts)
-    for key in _NESTED_KEYS:
+    for key in NESTED_SCORE_KEYS:
         if isinstance(cell := row.get(key), dict):
             row = {**cell, **{name: value for name, value in row.items() if name != key}}
         elif isinstance(cell, list) and len(cell) == 1:

@@ -1,7 +1,7 @@
 """Plain text, or chat messages with reasoning and tool calls, as a list of turns."""
 
-from grpotop.formats.rows import parse_json
 from grpotop.model.sample import Turn
+from grpotop.parsing import parse_json
 from grpotop.samples.reading.masking import masked_text
 
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")

@@ -118,8 +118,8 @@ CASES = {
         {"entropy": 0.3 + np.abs(T - 0.4)},
     ),
     Kind.SAMPLER_MISMATCH: (
-        {"training/rollout_probs_diff_mean": 0.004 + 0.03 * LATE},
-        {"rollout_corr/kl": 0.01 * NOISE},
+        {"sampling/sampling_logp_difference/mean": 0.01 + 0.3 * LATE},
+        {"sampling/sampling_logp_difference/mean": 0.01 + 0.001 * NOISE},
     ),
     Kind.SLOWDOWN: ({"step_time": 10 + 10 * LATE}, {"step_time": 10 + 2 * T}),
 }

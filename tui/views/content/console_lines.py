@@ -6,7 +6,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from grpotop.analysis.summary import outcome_text, place_text, slurm_text
-from grpotop.model.run import Ending, Run
+from grpotop.model.ending import Ending
+from grpotop.model.run import Run
 from grpotop.model.snapshot import ConsoleRow
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.cells import Line, paragraph

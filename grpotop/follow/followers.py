@@ -1,0 +1,103 @@
+"""Chooses how a file is followed: as a stream of bytes, a database, a folder, or a dump of samples."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from grpotop.errors import NotALogError
+from grpotop.files import Stamp, last_line, read_at
+from grpotop.follow.folder_tail import FolderTail
+from grpotop.follow.tail import Tail
+from grpotop.formats.base import HEAD_BYTES, SQLITE, DocumentReader, FolderReader, Reader
+from grpotop.formats.dumps import is_dump, log_of_dumps, step_in, steps_in_names
+from grpotop.formats.registry import is_text, reader_for
+from grpotop.formats.trainer_state import HISTORY
+from grpotop.model.log import Log
+from grpotop.trainers.record import Names
+
+_WIDE_HEAD_BYTES = 2 << 20  # For a file whose first lines are very long. Our own choice.
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How all files are read."""
+
+    live: bool = False
+    """Whether files will be looked at again, so that a writer can be given time to end its line."""
+    extra_settings: Names = ()
+    """The text settings that the user wants kept."""
+
+
+class Follower(Protocol):
+    """Reads one version of a file, a slice at a time."""
+
+    logs: tuple[Log, ...]
+    offset: int
+    """How many bytes of the file it has read."""
+
+    @property
+    def loaded(self) -> float:
+        """The share of the file that it has read."""
+
+    @property
+    def is_whole(self) -> bool:
+        """False for a file that can be seen to be half written."""
+
+    def continues(self, file: BinaryIO, stamp: Stamp) -> bool:
+        """Tell whether the file still starts with all that was read. If not, a new follower must begin."""
+
+    def advance(self, file: BinaryIO) -> bool:
+        """Read one slice, and tell whether more is waiting."""
+
+
+class DumpFollower:
+    """Stands for a run that has only samples. It has nothing to read, and is replaced when they change."""
+
+    offset = 0
+    loaded = 1.0
+    is_whole = True
+
+    def __init__(self, log: Log, stamp: Stamp) -> None:
+        self.logs: tuple[Log, ...] = (log,)
+        self._stamp = stamp
+
+    def continues(self, file: BinaryIO, stamp: Stamp) -> bool:
+        return stamp == self._stamp
+
+    def advance(self, file: BinaryIO) -> bool:
+        return False
+
+
+def follower_for(
+    path: Path, file: BinaryIO, stamp: Stamp, options: ReadOptions, search_bytes: int | None
+) -> Follower:
+    """Start to follow an open file. A document of more than `search_bytes` is refused unread."""
+    head = _head_of(file)
+    if head.startswith(SQLITE):
+        from grpotop.follow.database import Database  # Most runs have no need of sqlite3.
+
+        return Database(path, options.extra_settings)
+    if is_dump(head) and (steps := _first_and_last_step(path, file, head)):
+        return DumpFollower(log_of_dumps(steps, folder=None), stamp)
+
+    reader = reader_for(head, options.extra_settings)
+    if isinstance(reader, FolderReader):
+        return FolderTail(reader, path.parent)
+    if isinstance(reader, DocumentReader) and search_bytes and stamp.size > search_bytes:
+        raise NotALogError(f"a document of more than {search_bytes >> 20} MB")
+    assert isinstance(reader, Reader)
+    return Tail(reader, file, stamp, live=options.live)
+
+
+def _head_of(file: BinaryIO) -> bytes:
+    head = read_at(file, 0, HEAD_BYTES)
+    has_long_lines = is_text(head) and head.count(b"\n") < 2
+    if has_long_lines and HISTORY.encode() not in head:
+        return read_at(file, 0, _WIDE_HEAD_BYTES)
+    return head
+
+
+def _first_and_last_step(path: Path, file: BinaryIO, head: bytes) -> list[int]:
+    """Find the steps at both ends of a dump, or else the one in its name."""
+    steps = [step for step in (step_in(head), step_in(last_line(file))) if step is not None]
+    return steps or steps_in_names([path.name])

@@ -1,0 +1,1 @@
+"""The binary containers that some formats are stored in."""

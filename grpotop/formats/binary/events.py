@@ -1,0 +1,181 @@
+"""Decodes the events in TensorBoard's files.
+
+A long run holds millions of events with one plain scalar each, all laid out alike. Those are decoded
+with numpy, a chunk at a time, and protobuf decodes the rest.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from grpotop.formats.binary.protos import message_class
+from grpotop.formats.binary.tfrecord import frames, unaligned
+from grpotop.interpret.batch import check_metric_count
+from grpotop.limits import MAX_STEP
+from grpotop.model.series import Ints, Mask
+
+_Event = message_class(
+    Event={"wall_time": (1, "double"), "step": (2, "int64"), "summary": (5, "Summary")},
+    Summary={"values": (1, "[Value]")},
+    Value={"tag": (1, "bytes"), "simple": (2, "float"), "tensor": (8, "Tensor")},
+    Tensor={
+        "dtype": (1, "int64"),
+        "content": (4, "bytes"),
+        "floats": (5, "[float]"),
+        "doubles": (6, "[double]"),
+        "ints": (7, "[int64]"),
+        "strings": (8, "[bytes]"),
+        "longs": (10, "[int64]"),
+    },
+)
+_TENSOR_TYPES = {1: "<f4", 2: "<f8", 3: "<i4", 9: "<i8"}
+_SCALAR = np.dtype([("event", "i8"), ("tag", "i8"), ("step", "i8"), ("time", "f8"), ("value", "f8")])
+
+# A plain scalar's event, in protobuf's wire format. Each field begins with a byte that names it.
+#
+#   09 TIME(8)  10 STEP(varint)  2A LENGTH  0A LENGTH  0A LENGTH TAG  15 VALUE(4)
+#               absent at 0      summary    value      tag
+_TIME_FIELD = 0x09
+_TIME_BYTES = 9
+_STEP_FIELD = 0x10
+_LONGEST_STEP_BYTES = 5
+_NESTING_BYTES = 6
+_NESTING_FIELDS = 0x0A_00_0A_00_2A  # Little-endian, with each length masked out.
+_NESTING_MASK = 0xFF_00_FF_00_FF
+_VALUE_FIELD = 0x15
+_VALUE_BYTES = 5
+_MORE_BIT = 0x80  # In a varint, it says that another byte follows.
+_PADDING_BYTES = 256  # So that no look ahead runs off the end.
+
+
+@dataclass
+class Events:
+    """What a chunk of a file holds."""
+
+    scalars: NDArray[np.void]
+    """In the order of writing, each with the fields `tag`, `step`, `time` and `value`."""
+    consumed: int
+    damaged: int
+    texts: list[tuple[bytes, bytes]] = field(default_factory=list)
+    """Each with its tag."""
+
+
+class _TagNumbers(dict[bytes, int]):
+    """Numbers each tag as it is first looked up."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+
+    def __missing__(self, tag: bytes) -> int:
+        check_metric_count(len(self) + 1)
+        self.names.append(tag.decode(errors="replace"))
+        return self.setdefault(tag, len(self))
+
+
+class EventDecoder:
+    def __init__(self) -> None:
+        self._tags = _TagNumbers()
+
+    @property
+    def tag_names(self) -> list[str]:
+        """A scalar's `tag` is a position in this list."""
+        return self._tags.names
+
+    def decode(self, data: bytes) -> Events:
+        records = frames(data)
+        is_plain, scalars = self._plain_scalars(data + bytes(_PADDING_BYTES), records.starts, records.ends)
+        events = Events(scalars, records.consumed, records.damaged)
+        other_scalars = []
+        for index in np.flatnonzero(~is_plain).tolist():
+            other_scalars += self._decode_event(
+                index, data[records.starts[index] : records.ends[index]], events
+            )
+        if other_scalars:
+            scalars = np.concatenate((scalars, np.array(other_scalars, _SCALAR)))
+            events.scalars = scalars[scalars["event"].argsort(kind="stable")]
+        return events
+
+    def _plain_scalars(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Mask, NDArray[np.void]]:
+        """Decode the events that are exactly a time, a step, and one short tag with a float."""
+        octets = np.frombuffer(data, np.uint8)
+        steps = _read_steps(octets, starts + _TIME_BYTES)
+        nesting = unaligned(data, "<i8")[steps.ends]
+        summary_lengths = (nesting >> 8) & 0xFF
+        tag_lengths = (nesting >> 40) & 0xFF
+        tag_starts = steps.ends + _NESTING_BYTES
+        is_plain = (
+            (octets[starts] == _TIME_FIELD)
+            & steps.are_whole
+            & (nesting & _NESTING_MASK == _NESTING_FIELDS)
+            & (summary_lengths < _MORE_BIT)
+            & (steps.ends + 2 + summary_lengths == ends)
+            & (tag_starts + tag_lengths + _VALUE_BYTES == ends)
+            & (octets[ends - _VALUE_BYTES] == _VALUE_FIELD)
+        )
+        tags = _cut_out(data, tag_starts[is_plain], tag_lengths[is_plain])
+        scalars = np.empty(len(tags), _SCALAR)
+        scalars["event"] = np.flatnonzero(is_plain)
+        scalars["tag"] = np.fromiter(map(self._tags.__getitem__, tags), np.int64, len(tags))
+        scalars["step"] = steps.values[is_plain]
+        scalars["time"] = unaligned(data, "<f8")[starts[is_plain] + 1]
+        scalars["value"] = unaligned(data, "<f4")[ends[is_plain] - _VALUE_BYTES + 1]
+        return is_plain, scalars
+
+    def _decode_event(self, index: int, payload: bytes, events: Events) -> list[tuple[float, ...]]:
+        """Return the scalars of any event, and note its texts or its damage in `events`."""
+        try:
+            event = _Event.FromString(payload)
+        except DecodeError:
+            events.damaged += 1
+            return []
+        scalars: list[tuple[float, ...]] = []
+        for value in event.summary.values:
+            if value.tensor.strings:
+                events.texts.append((value.tag, value.tensor.strings[0]))
+            number = value.simple if value.HasField("simple") else _tensor_scalar(value.tensor)
+            if number is not None and 0 <= event.step <= MAX_STEP:
+                scalars.append((index, self._tags[value.tag], event.step, event.wall_time, number))
+        return scalars
+
+
+class _StepFields(NamedTuple):
+    values: Ints
+    ends: Ints
+    are_whole: Mask
+
+
+def _read_steps(octets: NDArray[np.uint8], positions: Ints) -> _StepFields:
+    """Read the step field of all events at once, seven bits at a time."""
+    has_more = octets[positions] == _STEP_FIELD
+    positions = positions + has_more
+    steps = np.zeros(len(positions), np.int64)
+    for byte_number in range(_LONGEST_STEP_BYTES):
+        if not has_more.any():
+            break
+        current = octets[positions]
+        steps |= ((current % _MORE_BIT).astype(np.int64) * has_more) << (7 * byte_number)
+        positions = positions + has_more
+        has_more = has_more & (current >= _MORE_BIT)
+    return _StepFields(steps, positions, are_whole=~has_more)
+
+
+def _cut_out(data: bytes, starts: Ints, lengths: Ints) -> list[bytes]:
+    """Slice many short pieces out of `data` at once: take equal widths, and blank the excess."""
+    width = int(lengths.max(initial=1))
+    padded = unaligned(data, f"V{width}")[starts].view(np.uint8).reshape(-1, width)
+    blanked = padded * (np.arange(width) < lengths[:, None])
+    pieces: list[bytes] = blanked.view(f"S{width}")[:, 0].tolist()
+    return pieces
+
+
+def _tensor_scalar(tensor: Any) -> float | None:
+    if tensor.dtype not in _TENSOR_TYPES:
+        return None
+    dtype = np.dtype(_TENSOR_TYPES[tensor.dtype])
+    if len(tensor.content) == dtype.itemsize:
+        return float(np.frombuffer(tensor.content, dtype)[0])
+    numbers = tensor.floats or tensor.doubles or tensor.ints or tensor.longs
+    return float(numbers[0]) if len(numbers) == 1 else None

@@ -1,0 +1,72 @@
+"""The framing of `.wandb` files, which is that of LevelDB's log: records cut to fit 32 KiB blocks."""
+
+import re
+import struct
+import zlib
+from dataclasses import dataclass
+
+_BLOCK_BYTES = 32768
+_HEADER = struct.Struct("<IHB")
+"""A piece's checksum, its length and its type."""
+# The types of piece.
+_WHOLE = 1
+_FIRST = 2
+_MIDDLE = 3
+_LAST = 4
+_OPENING_TYPE = re.compile(rb"[\x01\x02]")
+
+
+@dataclass(frozen=True)
+class Records:
+    payloads: list[bytes]
+    consumed: int
+    damaged: int
+
+
+def records(data: bytes, offset: int) -> Records:
+    """Read the whole records in `data`, which lies at `offset` in its file.
+
+    Damage with a good record after it is skipped. At the end of `data` it waits, as it may heal.
+    """
+    payloads: list[bytes] = []
+    consumed = 0
+    damaged = 0
+    while True:
+        record = _record_at(data, consumed, offset)
+        if record is None:
+            record = _next_good_record(data, consumed, offset)
+            if record is None:
+                return Records(payloads, consumed, damaged)
+            damaged += 1
+        payload, consumed = record
+        payloads.append(payload)
+
+
+def _record_at(data: bytes, position: int, offset: int) -> tuple[bytes, int] | None:
+    """Join the pieces of one record, and return it and where it ends. Return None if it is cut or damaged."""
+    pieces: list[bytes] = []
+    while True:
+        # The end of a block is filled with zeros if it has no room for a header.
+        room = _BLOCK_BYTES - (offset + position) % _BLOCK_BYTES
+        if room < _HEADER.size and not any(data[position : position + room]):
+            position += room
+        start = position + _HEADER.size
+        if start > len(data):
+            return None
+        checksum, length, piece_type = _HEADER.unpack_from(data, position)
+        position = start + length
+        expected_types = (_MIDDLE, _LAST) if pieces else (_WHOLE, _FIRST)
+        if piece_type not in expected_types or position > len(data):
+            return None
+        if zlib.crc32(data[start - 1 : position]) != checksum:  # It covers the type too.
+            return None
+        pieces.append(data[start:position])
+        if piece_type in (_WHOLE, _LAST):
+            return b"".join(pieces), position
+
+
+def _next_good_record(data: bytes, position: int, offset: int) -> tuple[bytes, int] | None:
+    for match in _OPENING_TYPE.finditer(data, position + _HEADER.size):
+        if record := _record_at(data, match.end() - _HEADER.size, offset):
+            return record
+    return None

@@ -1,0 +1,132 @@
+"""The framing of TensorBoard's files: a length, its checksum, a payload, its checksum."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from google_crc32c import value as crc32c
+from numpy.typing import NDArray
+
+from grpotop.model.series import Ints
+
+_LENGTH_BYTES = 8
+_CHECKSUM_BYTES = 4
+_HEADER_BYTES = _LENGTH_BYTES + _CHECKSUM_BYTES
+_FRAME_BYTES = _HEADER_BYTES + _CHECKSUM_BYTES
+# Where a record could begin: a length that is above zero and below 16 MB.
+_POSSIBLE_HEADER = re.compile(rb"(?=(?!\0\0\0)...\0{5})", re.DOTALL)
+_EVENT_OPENING = 0x09  # The first byte of an event, which names its time.
+_SHORT_PAYLOAD_BYTES = 255
+
+
+def _masked(checksum: Any) -> Any:
+    """Scramble a CRC, or an array of them, as the format does before it stores one."""
+    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+_CHECKSUM_OF_LENGTH = np.array(
+    [_masked(crc32c(length.to_bytes(_LENGTH_BYTES, "little"))) for length in range(_SHORT_PAYLOAD_BYTES + 1)]
+)
+
+
+def unaligned(data: bytes, dtype: str) -> NDArray[Any]:
+    """View `data` as the value of type `dtype` that begins at each of its bytes."""
+    return np.ndarray(max(0, len(data) - np.dtype(dtype).itemsize + 1), dtype, data, strides=(1,))
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Where the good payloads of a chunk are."""
+
+    starts: Ints
+    ends: Ints
+    consumed: int
+    damaged: int
+
+
+def is_tfrecord(head: bytes) -> bool:
+    return len(head) >= _HEADER_BYTES and _checksum_holds(head, 0, _LENGTH_BYTES)
+
+
+def frames(data: bytes) -> Frames:
+    """Find the whole records in `data`.
+
+    Damage with a good record after it is skipped. At the end of `data` it waits, as it may heal.
+    """
+    stretches = [_good_boundaries(data, 0)]
+    while (position := _next_good_record(data, int(stretches[-1][-1]) + 1)) is not None:
+        stretches.append(_good_boundaries(data, position))
+    return Frames(
+        starts=np.concatenate([boundaries[:-1] + _HEADER_BYTES for boundaries in stretches]),
+        ends=np.concatenate([boundaries[1:] - _CHECKSUM_BYTES for boundaries in stretches]),
+        consumed=int(stretches[-1][-1]),
+        damaged=len(stretches) - 1,
+    )
+
+
+def _good_boundaries(data: bytes, position: int) -> Ints:
+    """Find the boundaries of the records from `position` up to the first that is cut or damaged."""
+    boundaries = _boundaries(data, position)
+    starts = boundaries[:-1] + _HEADER_BYTES
+    ends = boundaries[1:] - _CHECKSUM_BYTES
+    # A wrong length misplaces the payload's checksum, so the length's own need not be checked.
+    is_wrong = _masked(_checksums(data, starts, ends - starts)) != unaligned(data, "<u4")[ends]
+    if is_wrong.any():
+        return boundaries[: is_wrong.argmax() + 1]
+    return boundaries
+
+
+def _checksums(data: bytes, starts: Ints, lengths: Ints) -> Ints:
+    checksums = np.empty(len(starts), np.int64)
+    # numpy cuts out payloads of one length far faster than slicing does.
+    for length in np.unique(lengths).tolist():
+        alike = np.flatnonzero(lengths == length)
+        payloads = unaligned(data, f"V{length}")[starts[alike]].tolist()
+        checksums[alike] = np.fromiter(map(crc32c, payloads), np.int64, len(alike))
+    return checksums
+
+
+def _boundaries(data: bytes, position: int) -> Ints:
+    """Follow the lengths from record to record. A chain of short records is passed in one leap."""
+    short_starts, short_ends = _short_records(data)
+    # A chain breaks where a short record is not followed at once by another.
+    chain_ends = np.append(np.flatnonzero(short_ends[:-1] != short_starts[1:]) + 1, len(short_starts))
+
+    pieces = [np.array([position])]
+    while length := int.from_bytes(data[position : position + _LENGTH_BYTES], "little"):
+        index = short_starts.searchsorted(position)
+        if index < len(short_starts) and short_starts[index] == position:
+            chain_end = chain_ends[chain_ends.searchsorted(index, "right")]
+            pieces.append(short_ends[index:chain_end])
+        else:
+            pieces.append(np.array([position + min(length, len(data)) + _FRAME_BYTES]))
+        position = int(pieces[-1][-1])
+    boundaries = np.concatenate(pieces)
+    return boundaries[: max(1, boundaries.searchsorted(len(data), "right"))]
+
+
+def _short_records(data: bytes) -> tuple[Ints, Ints]:
+    """Find where all short events start and end, by their headers alone."""
+    starts = np.flatnonzero(np.frombuffer(data, np.uint8)[_HEADER_BYTES:] == _EVENT_OPENING)
+    lengths = unaligned(data, "<u8")[starts].clip(0, _SHORT_PAYLOAD_BYTES).astype(np.int64)
+    has_right_checksum = _CHECKSUM_OF_LENGTH[lengths] == unaligned(data, "<u4")[starts + _LENGTH_BYTES]
+    is_short_record = has_right_checksum & (lengths < _SHORT_PAYLOAD_BYTES)
+    return starts[is_short_record], (starts + lengths)[is_short_record] + _FRAME_BYTES
+
+
+def _next_good_record(data: bytes, position: int) -> int | None:
+    for match in _POSSIBLE_HEADER.finditer(data, position):
+        start = match.start()
+        length = int.from_bytes(data[start : start + _LENGTH_BYTES], "little")
+        if _checksum_holds(data, start, _LENGTH_BYTES) and _checksum_holds(
+            data, start + _HEADER_BYTES, length
+        ):
+            return start
+    return None
+
+
+def _checksum_holds(data: bytes, start: int, length: int) -> bool:
+    end = start + length
+    expected: bytes = _masked(crc32c(data[start:end])).to_bytes(_CHECKSUM_BYTES, "little")
+    return data[end : end + _CHECKSUM_BYTES] == expected

@@ -1,0 +1,95 @@
+"""Decodes the records in W&B's files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from grpotop.formats.binary.protos import message_class
+from grpotop.parsing import Row, parse_json
+
+_ITEM = {"key": (1, "bytes"), "path": (2, "[bytes]"), "json": (16, "bytes")}
+_Record = message_class(
+    Record={"history": (2, "Items"), "config": (5, "Items"), "run": (17, "Run"), "exit": (18, "Exit")},
+    Items={"items": (1, "[Item]")},
+    Item=_ITEM,
+    Run={"config": (4, "Items"), "name": (8, "bytes")},
+    Exit={"code": (1, "int64")},
+)
+# The same bytes with a history's items declared as one message. Protobuf merges them, and so
+# yields all keys and all values as lists, with no Python loop over the items.
+_MergedRecord = message_class(
+    Record={"history": (2, "History")},
+    History={"items": (1, "Items"), "step": (2, "Step")},
+    Items={"keys": (1, "[bytes]"), "paths": (2, "[bytes]"), "jsons": (16, "[bytes]")},
+    Step={"number": (1, "int64")},
+)
+
+
+class HistoryRecord(NamedTuple):
+    row: Row
+    tracker_step: int
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """Any other record. Each has at most some of these."""
+
+    config: Row
+    name: str
+    exit_code: int | None
+
+
+def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
+    """Decode one record, or return None if it is damaged."""
+    try:
+        merged = _MergedRecord.FromString(payload)
+        if merged.HasField("history"):
+            row = _flat_row(merged.history.items) or _nested_row(_Record.FromString(payload).history.items)
+            return HistoryRecord(row, merged.history.step.number)
+        record = _Record.FromString(payload)
+    except DecodeError:
+        return None
+    return RunRecord(
+        config=_nested_row(record.config.items or record.run.config.items),
+        name=record.run.name.decode(errors="replace"),
+        exit_code=record.exit.code if record.HasField("exit") else None,
+    )
+
+
+def _flat_row(items: Any) -> Row | None:
+    """Build a row quickly, if each item has a name in one part and all have it in the same field."""
+    if items.keys and items.paths:
+        return None
+    raw_names = (items.keys or items.paths)[:]
+    if len(raw_names) != len(items.jsons):
+        return None
+    # All names are decoded in one call, and all values parsed in another.
+    names = b"\0".join(raw_names).decode(errors="replace").split("\0")
+    values = parse_json(b"[" + b",".join(items.jsons[:]) + b"]")
+    if not isinstance(values, list) or len(values) != len(names):
+        return None
+    row = _row_in_fixed_order(frozenset(names)).copy()
+    row.update(zip(names, values, strict=True))
+    return row
+
+
+@lru_cache(maxsize=256)
+def _row_in_fixed_order(names: frozenset[str]) -> Row:
+    """Make an empty row. wandb shuffles each row's items, and rows in one order are read much faster."""
+    return dict.fromkeys(sorted(names))
+
+
+def _nested_row(items: Iterable[Any]) -> Row:
+    row: dict[str, Any] = {}
+    for item in items:
+        *sections, name = (part.decode(errors="replace") for part in item.path or [item.key])
+        inner = row
+        for section in sections:
+            if not isinstance(inner.get(section), dict):
+                inner[section] = {}
+            inner = inner[section]
+        inner[name] = parse_json(item.json)
+    return row

@@ -1,0 +1,104 @@
+"""Every format's reader, and the choice among them. Content decides a file's format, never its name.
+
+All these modules load at every launch. So each imports what is slow to load only once it reads a file.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from grpotop.callback import LOG_NAME
+from grpotop.errors import NotALogError
+from grpotop.formats.base import AnyReader, FolderReader
+from grpotop.formats.console import CONSOLE
+from grpotop.formats.json_lines import JsonLinesReader
+from grpotop.formats.json_list import JsonListReader
+from grpotop.formats.json_object import JsonObjectReader
+from grpotop.formats.mlflow import MlflowFolderReader, MlflowReader
+from grpotop.formats.notebook import NotebookReader
+from grpotop.formats.table import TableReader
+from grpotop.formats.tensorboard import TensorBoardReader, output_folder_of_events
+from grpotop.formats.trackio import TrackioInboxReader, TrackioReader
+from grpotop.formats.trainer_state import TrainerStateReader
+from grpotop.formats.wandb import WandbReader
+from grpotop.interpret.is_a_run import SAMPLES_ONLY
+from grpotop.trainers.recognition import BACKUP_FILES
+from grpotop.trainers.record import Names
+
+READERS: tuple[type[AnyReader], ...] = (
+    MlflowReader,
+    MlflowFolderReader,
+    TrackioInboxReader,
+    TrackioReader,
+    WandbReader,
+    TensorBoardReader,
+    TrainerStateReader,
+    NotebookReader,
+    JsonListReader,
+    JsonObjectReader,
+    JsonLinesReader,
+    TableReader,
+)
+"""The first that recognises a file reads it, so the most particular come first. Other text is a console."""
+
+_FOLDER_READERS = [reader for reader in READERS if issubclass(reader, FolderReader)]
+_FILE_FORMATS = [CONSOLE, *(reader.format for reader in READERS if reader not in _FOLDER_READERS)]
+_LIKELY_NAME = re.compile("|".join(format.file_names for format in _FILE_FORMATS))
+_STANDS_FOR_FOLDER = re.compile("|".join(reader.format.file_names for reader in _FOLDER_READERS))
+_NEVER_A_LOG = re.compile(
+    r"""\..* | debug(?:-\w+)?\.log | (?:tokenizer.*|vocab|.*config|.*\.index|.*\.table)\.json | merges\.txt
+    | .*-(?:wal|shm|journal) | .*\.(?:
+        safetensors|bin|pt|pth|ckpt|distcp|gguf|onnx|h5|np[yz]|pkl|pickle|model|arrow|parquet
+        |py[cio]?|sh|[ch](?:pp|c)?|cuh?|rs|go|[jt]sx?|java|so[.\d]*|[ao]|lock|toml|ya?ml|md|rst|tex|html?|css
+        |png|jpe?g|gif|svg|webp|pdf|mp[34]|wav|flac|zip|tar|t?gz|xz|zst|bz2|whl|jinja|sw[op]|tmp|part)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BACKUP = re.compile("|".join(BACKUP_FILES))
+_PARQUET = b"PAR1"
+_TEXT_SAMPLE_BYTES = 64
+
+
+def reader_for(head: bytes, extra_settings: Names = ()) -> AnyReader:
+    """Make the reader for a file that begins with `head`, or raise `NotALogError`."""
+    if head.startswith(_PARQUET):
+        raise NotALogError(SAMPLES_ONLY)
+    for reader in READERS:
+        if (reader.format.binary or is_text(head)) and reader.recognises(head):
+            return reader(head, extra_settings)
+    if not is_text(head):
+        raise NotALogError("not a training log: it is binary, or text that is not UTF-8")
+    from grpotop.formats.console.reader import ConsoleReader  # Its patterns are slow to compile.
+
+    return ConsoleReader(head, extra_settings)
+
+
+def is_text(head: bytes) -> bool:
+    """Tell text from binary data. A network file system may leave zeros before or after text."""
+    return b"\0" not in head[:_TEXT_SAMPLE_BYTES].strip(b"\0")
+
+
+def may_be_log(name: str) -> bool:
+    """Tell whether a search should open a file of this name at all."""
+    return not _NEVER_A_LOG.fullmatch(name) and not _BACKUP.fullmatch(name)
+
+
+def has_usual_name(name: str) -> bool:
+    """Tell whether a file has a name that logs commonly have, so that a search should open it first."""
+    return bool(_LIKELY_NAME.fullmatch(name))
+
+
+def is_one_log(folder: Path, names: Sequence[str]) -> bool:
+    """Tell whether the files of a folder are together one log."""
+    return any(reader.is_its_folder(folder, names) for reader in _FOLDER_READERS)
+
+
+def stands_for_folder(name: str) -> bool:
+    """Tell whether a file shows the format of a folder that is one log."""
+    return bool(_STANDS_FOR_FOLDER.fullmatch(name))
+
+
+def run_folder(file: Path) -> Path | None:
+    """Return the folder that holds the rest of a run, where the place of a file that is unread shows it."""
+    if file.suffix == ".wandb" or file.name == LOG_NAME:
+        return file.parent
+    return output_folder_of_events(file)

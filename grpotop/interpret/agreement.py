@@ -1,0 +1,182 @@
+"""Compares the values of two logs, to tell whether they are of the same training."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from grpotop.interpret.vocabulary import LOSS, NOISY_METRICS, RUNNING_TOTALS, is_training_metric
+from grpotop.model.log import Log
+from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.trainers.recognition import SCHEDULED_METRICS
+
+# All of these are our own choice.
+_COMPARED_METRICS = 40
+_COMPARED_STEPS = 48
+_TRIED_ALIGNMENTS = 20
+_FEWEST_TELLING_VALUES = 3
+_ROUNDS_TO_ZERO = 0.005  # With two decimals, which is how a console prints the epoch.
+
+
+@dataclass(frozen=True)
+class _Tolerance:
+    relative: float
+    absolute: float
+
+    def are_close(self, values: Floats, others: Floats) -> Mask:
+        with np.errstate(all="ignore"):
+            are_near = np.abs(values - others) <= self.absolute + self.relative * np.abs(others)
+        are_close: Mask = are_near | ~(np.isfinite(values) | np.isfinite(others))
+        return are_close
+
+
+_ROUNDED = _Tolerance(relative=1e-3, absolute=5.1e-4)  # A console keeps four digits, or three decimals.
+_EXACT = _Tolerance(relative=1e-6, absolute=1e-8)  # TensorBoard keeps a float32.
+
+
+def share_most_metrics(log: Log, other: Log) -> bool:
+    names = set(filter(is_training_metric, log.metrics))
+    other_names = set(filter(is_training_metric, other.metrics))
+    return 2 * len(names & other_names) > max(len(names), len(other_names))
+
+
+def first_disagreement(log: Log, other: Log) -> int | None:
+    """Find the first shared step at which a value differs by more than rounding."""
+    tolerance = _tolerance_between(log, other)
+    first_steps = []
+    for series, other_series in _overlapping_series(log.metrics, other.metrics):
+        if len(_differing_points(_spread_of_points(series), other_series, tolerance)):
+            first_steps.append(_differing_points(series, other_series, tolerance).first_step)
+    return min(first_steps, default=None)
+
+
+def agree(log: Log, other: Log) -> bool:
+    """Tell whether two logs have equal values at their shared steps, now or before one was relaunched."""
+    if log.steps_inferred and not other.steps_inferred:
+        return _aligned_by_values(log, other) is not None
+    if other.steps_inferred and not log.steps_inferred:
+        return _aligned_by_values(other, log) is not None
+    tolerance = _tolerance_between(log, other)
+    return (
+        _metrics_agree(log.metrics, other.metrics, tolerance)
+        or _metrics_agree(log.first_launch_metrics, other.metrics, tolerance)
+        or _metrics_agree(log.metrics, other.first_launch_metrics, tolerance)
+    )
+
+
+def training_rows(log: Log) -> Series:
+    """Return a series that has a point for each training row, and none for an evaluation's."""
+    return log.metrics.get(LOSS, log.rows)
+
+
+def aligned(counted: Log, exact: Log) -> Log:
+    """Put a log whose rows are only counted on the steps of another log of the same run."""
+    by_values = _aligned_by_values(counted, exact)
+    if by_values:
+        return by_values
+    if not _comes_after(counted, exact):
+        return counted
+    rows = training_rows(counted)
+    following_steps = _steps_after(exact.rows, exact.rows.last_step, len(rows))
+    return renumbered(counted, rows.steps, following_steps, inferred=True)
+
+
+def renumbered(log: Log, former: Ints, new: Ints, *, inferred: bool) -> Log:
+    """Move a log's rows from their `former` steps to `new` ones. A row between two goes with the earlier."""
+
+    def new_steps(steps: Ints) -> Ints:
+        return new[np.maximum(former.searchsorted(steps, "right") - 1, 0)]
+
+    def moved(series: Series) -> Series:
+        series = series[series.steps.searchsorted(former[0]) :]
+        return Series(new_steps(series.steps), series.values)
+
+    launches = []
+    for launch in log.launches:
+        first_step, last_step = new_steps(np.array([launch.first_step, launch.last_step])).tolist()
+        launches.append(replace(launch, first_step=first_step, last_step=last_step))
+    metrics = {name: moved(series) for name, series in log.metrics.items() if series.last_step >= former[0]}
+    return replace(
+        log, metrics=metrics, rows=moved(log.rows), launches=tuple(launches), steps_inferred=inferred
+    )
+
+
+def _comes_after(counted: Log, exact: Log) -> bool:
+    """Tell by a running total whether a log's rows follow those of `exact`, or replace them all."""
+    for name in RUNNING_TOTALS:
+        if name in counted.metrics and name in exact.metrics:
+            first_total = counted.metrics[name].values[0]
+            totals = exact.metrics[name].values
+            halfway = (totals[0] + totals[-1]) / 2
+            return not first_total < min(totals[-1] - _ROUNDS_TO_ZERO, halfway)
+    return False
+
+
+def _steps_after(series: Series, last_step: int, amount: int) -> Ints:
+    """Return the steps of `amount` further rows, at the interval with which `series` ends."""
+    step_before_last = int(series.steps[-2]) if len(series) > 1 else 0
+    interval = max(1, series.last_step - step_before_last)
+    return last_step + interval * np.arange(1, amount + 1)
+
+
+def _aligned_by_values(counted: Log, exact: Log) -> Log | None:
+    """Find where the first noisy value of `counted` is in `exact`, and check that all else then agrees."""
+    noisy_names = [name for name in NOISY_METRICS if name in counted.metrics]
+    if not noisy_names or noisy_names[0] not in exact.metrics:
+        return None
+    series = counted.metrics[noisy_names[0]]
+    exact_series = exact.metrics[noisy_names[0]]
+    starts = np.flatnonzero(_ROUNDED.are_close(exact_series.values, series.values[:1]))
+    for start in starts[:_TRIED_ALIGNMENTS]:
+        known_steps = exact_series.steps[start : start + len(series)]
+        further_steps = _steps_after(exact_series, int(known_steps[-1]), len(series) - len(known_steps))
+        candidate = renumbered(counted, series.steps, np.append(known_steps, further_steps), inferred=False)
+        if _metrics_agree(candidate.metrics, exact.metrics, _ROUNDED):
+            return candidate
+    return None
+
+
+def _metrics_agree(
+    metrics: Mapping[str, Series], others: Mapping[str, Series], tolerance: _Tolerance
+) -> bool:
+    """Tell whether no shared value differs, and enough of them are more than zero to mean something."""
+    telling_values = 0
+    for series, other_series in _overlapping_series(metrics, others):
+        points = _shared_points(_spread_of_points(series), other_series)
+        if len(_differing_points(points, other_series, tolerance)):
+            return False
+        telling_values += int(np.count_nonzero(np.abs(points.values) > _ROUNDS_TO_ZERO))
+    return telling_values >= _FEWEST_TELLING_VALUES
+
+
+def _overlapping_series(
+    metrics: Mapping[str, Series], others: Mapping[str, Series]
+) -> Iterator[tuple[Series, Series]]:
+    """Pair each series, cut to the steps that the other log's covers, with that other one."""
+    names = (name for name in metrics if name in others and name not in SCHEDULED_METRICS)
+    for name in islice(names, _COMPARED_METRICS):
+        other_series = others[name]
+        overlap = metrics[name].between(other_series.first_step, other_series.last_step)
+        if len(overlap):
+            yield overlap, other_series
+
+
+def _spread_of_points(series: Series) -> Series:
+    """Pick a few points, from the last backwards. Launches that part ways stay apart, so these are enough."""
+    stride = len(series) // _COMPARED_STEPS + 1
+    return series[::-stride]
+
+
+def _shared_points(series: Series, other: Series) -> Series:
+    return series[other.steps[other.steps.searchsorted(series.steps)] == series.steps]
+
+
+def _differing_points(series: Series, other: Series, tolerance: _Tolerance) -> Series:
+    positions = other.steps.searchsorted(series.steps)
+    is_shared = other.steps[positions] == series.steps
+    return series[is_shared & ~tolerance.are_close(series.values, other.values[positions])]
+
+
+def _tolerance_between(log: Log, other: Log) -> _Tolerance:
+    return _ROUNDED if log.format.rounded or other.format.rounded else _EXACT

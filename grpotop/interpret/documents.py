@@ -1,0 +1,132 @@
+"""Interprets a file that holds several tables: which are runs, and which only add metrics to one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from grpotop.interpret.agreement import share_most_metrics
+from grpotop.interpret.is_a_run import training_evidence
+from grpotop.interpret.log_builder import with_problem
+from grpotop.interpret.row_sorter import RowSorter
+from grpotop.interpret.sample_fields import holds_samples
+from grpotop.interpret.schema import FIRST_ROWS
+from grpotop.interpret.vocabulary import as_evaluation, is_evaluation_word, names_training, words
+from grpotop.model.log import Format, Log
+from grpotop.model.terms import Setting, Settings
+from grpotop.parsing import Row
+from grpotop.trainers.record import Knob, Names
+from grpotop.trainers.settings import allowed_settings, listed_settings, names_of
+
+_SETTINGS_WORDS = frozenset(
+    {
+        "config",
+        "configuration",
+        "cfg",
+        "settings",
+        "args",
+        "arguments",
+        "params",
+        "hparams",
+        "hyperparameters",
+    }
+)
+_LONGEST_QUOTED_NAME = 60
+
+
+@dataclass(frozen=True, eq=False)
+class NestedTable:
+    path: Names
+    """The keys that lead to it from the top of the document."""
+    rows: list[Row]
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.path) or ", ".join(self.rows[0])
+
+    def is_in_same_section(self, other: "NestedTable") -> bool:
+        return bool(self.path) and self.path[:1] == other.path[:1]
+
+
+@dataclass(frozen=True, eq=False)
+class _TableLog:
+    table: NestedTable
+    log: Log
+
+
+def logs_of_tables(
+    format: Format, document: Row, tables: Sequence[NestedTable], extra_settings: Names
+) -> tuple[Log, ...]:
+    """Make a run of the likeliest table, and of each that has much the same fields."""
+    tables = [table for table in tables if not holds_samples(table.rows[0])]
+    settings = _settings_in(document, tables, extra_settings)
+    parts = [part for table in tables for part in _read(table, format, settings, extra_settings)]
+    if not parts:
+        return ()
+
+    main = max(parts, key=lambda part: (*likeliness(part.log), len(part.log.rows)))
+    runs = [part for part in parts if part is main or share_most_metrics(part.log, main.log)]
+    extras = [part for part in parts if part not in runs]
+    if len(runs) == 1:
+        return (replace(_with_extras(main.log, extras), position=0),)
+
+    logs = []
+    for position, run in enumerate(runs):
+        log = _with_extras(run.log, [extra for extra in extras if run.table.is_in_same_section(extra.table)])
+        logs.append(replace(log, name=log.name or run.table.name, position=position))
+    return tuple(logs)
+
+
+def likeliness(log: Log) -> tuple[bool, bool, bool]:
+    """Rank the logs of one document. The highest is the likeliest to be the RL run."""
+    return log.looks_like_training, *training_evidence(log.metrics)
+
+
+def _read(table: NestedTable, format: Format, settings: Settings, extra_settings: Names) -> list[_TableLog]:
+    rows = table.rows
+    if any(map(is_evaluation_word, table.path)):
+        rows = list(map(as_evaluation, rows))
+    sorter = RowSorter(format, rows[:FIRST_ROWS], extra_settings)
+    sorter.add_settings(settings)
+    for row in rows:
+        sorter.add_object(row)
+    return [_TableLog(table, log) for log in sorter.logs() if log.metrics]
+
+
+def _with_extras(log: Log, extras: Sequence[_TableLog]) -> Log:
+    """Add the metrics of other tables to a run's, where it is known which steps they belong to."""
+    for extra in extras:
+        if _have_same_steps(log, extra.log):
+            log = replace(log, metrics={**extra.log.metrics, **log.metrics})
+        elif any(map(names_training, extra.log.metrics)):
+            log = with_problem(
+                log, f"left out {extra.table.name[:_LONGEST_QUOTED_NAME]}, whose steps are unknown"
+            )
+    return log
+
+
+def _have_same_steps(log: Log, other: Log) -> bool:
+    if log.steps_inferred and other.steps_inferred:
+        return len(log.rows) == len(other.rows)
+    return not log.steps_inferred and not other.steps_inferred
+
+
+def _settings_in(document: Row, tables: Sequence[NestedTable], extra_settings: Names) -> Settings:
+    """Gather the settings at the top of a document and in its sections.
+
+    Outside a section that is named for settings, a field that the rows have too is a result, such as the last
+    `response_length`. Only the learning rate is commonly both.
+    """
+    results: set[str] = set()
+    for table in tables:
+        results.update(*table.rows[:FIRST_ROWS])
+    results.difference_update(names_of(Knob.LEARNING_RATE))
+
+    settings: dict[str, Setting] = {}
+    for section_name, section in [("", document), *document.items()]:
+        if not isinstance(section, dict):
+            continue
+        if _SETTINGS_WORDS.intersection(words(section_name)):
+            settings.update(allowed_settings(section, extra_settings))
+        else:
+            listed = listed_settings(section, extra_settings)
+            settings.update({name: value for name, value in listed.items() if name not in results})
+    return settings

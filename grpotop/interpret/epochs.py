@@ -1,0 +1,37 @@
+"""Adds up steps that start over with each epoch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class _EpochPosition:
+    epoch: float
+    step: int
+
+
+class EpochSteps:
+    def __init__(self) -> None:
+        self.starts_over: bool | None = None
+        """Whether steps start over with each epoch. None until a second epoch has begun."""
+        self._steps_before: dict[float, int] = {}
+        self._last: _EpochPosition | None = None
+
+    def total(self, step: int, epoch: float | None) -> int:
+        """Return a step's number from the start of training. Only a whole `epoch` can begin a new count."""
+        if epoch is not None and epoch % 1 == 0:
+            if self._last and epoch > self._last.epoch:
+                self._begin_epoch(epoch, step, self._last)
+            self._last = _EpochPosition(epoch, step)
+        if self._last is None:
+            return step
+        return step + self._steps_before.get(self._last.epoch, 0)
+
+    def _begin_epoch(self, epoch: float, first_step: int, last: _EpochPosition) -> None:
+        if first_step != last.step:
+            self.starts_over = first_step < last.step
+        elif self.starts_over is None:
+            self.starts_over = False
+        if self.starts_over:
+            counts_from_zero = first_step == 0
+            steps_in_last_epoch = last.step + 1 if counts_from_zero else last.step
+            self._steps_before[epoch] = self._steps_before.get(last.epoch, 0) + steps_in_last_epoch

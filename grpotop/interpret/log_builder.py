@@ -1,0 +1,215 @@
+"""Builds the log of one run from the rows and the settings that a reader hands over."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from grpotop.formatting import count
+from grpotop.interpret.batch import Batch, to_columns
+from grpotop.interpret.history import History
+from grpotop.interpret.launches import RowOrder
+from grpotop.interpret.vocabulary import (
+    ELAPSED_TIME_KEY,
+    LOSS,
+    STEP_KEYS,
+    STEP_LIMIT_KEYS,
+    TIME_KEYS,
+    is_closing,
+    is_training_metric,
+)
+from grpotop.model.log import Format, Log
+from grpotop.model.series import Series
+from grpotop.model.terms import Settings
+from grpotop.parsing import Row, as_step, as_timestamp, clock_seconds
+from grpotop.trainers.record import Names
+from grpotop.trainers.settings import STEP_LIMIT, allowed_settings
+
+_TIME_FIELDS = frozenset({*TIME_KEYS, ELAPSED_TIME_KEY})
+# A limit changes only at a relaunch, and so in far fewer than a fifth of the recent rows. Our own choice.
+_RECENT_LIMIT_ROWS = 50
+_MOST_LIMIT_CHANGES = 0.2
+
+
+class Interpreter(Protocol):
+    """What a reader hands its records to."""
+
+    skipped: int
+    """How many bad records the reader, or the interpreter, has met."""
+
+    @property
+    def has_rows(self) -> bool: ...
+
+    def logs(self) -> tuple[Log, ...]:
+        """Return a log for each run so far, and never none."""
+
+
+class LogBuilder:
+    """Interprets the rows of one run, where each comes with its step or has it under a well-known name."""
+
+    def __init__(
+        self,
+        format: Format,
+        extra_settings: Names = (),
+        *,
+        record_word: str = "line",
+        order: RowOrder = RowOrder.AS_WRITTEN,
+        lenient: bool = True,
+    ) -> None:
+        """`record_word` is what a message calls a bad record. `lenient` takes quoted numbers and booleans."""
+        self.format = format
+        self.extra_settings = extra_settings
+        self.history = History(order)
+        self.settings: Settings = {}
+        """Replaced and never changed, since each launch keeps the settings that it had."""
+        self.skipped = 0
+        self.finished = False
+        self.steps_inferred = False
+        self._record_word = record_word
+        self._lenient = lenient
+        # Rows wait here, and go into the history a batch at a time.
+        self._rows: list[Row] = []
+        self._steps: list[int] = []
+        self._times: list[float] = []
+
+    @property
+    def has_rows(self) -> bool:
+        self.flush()
+        return len(self.history.rows) > 0
+
+    def add_config(self, config: Mapping[str, object]) -> None:
+        """Take the settings that may be kept from a trainer's configuration."""
+        self.add_settings(allowed_settings(config, self.extra_settings))
+
+    def add_settings(self, settings: Settings) -> None:
+        if settings.items() <= self.settings.items():
+            return
+        self.flush()
+        self.settings = {**self.settings, **settings}
+
+    def add(self, row: Row, step: int | None = None, time: float = math.nan) -> int | None:
+        """Take `row` at `step`, or else at its own step. Return that step, or None if there is neither."""
+        fields = _special_fields(tuple(row))
+        own_step = self.pop_step(row, fields.step_keys)
+        if step is None:
+            step = own_step
+        if step is None:
+            return None
+        if fields.has_time:
+            time = _pop_time(row, default=time)
+        # A final evaluation may follow the closing summary, so only a training row undoes that.
+        if is_closing(row):
+            self.finished = True
+        elif self.finished and row.get(LOSS) is not None:
+            self.finished = False
+        self._rows.append(row)
+        self._steps.append(step)
+        self._times.append(time)
+        return step
+
+    def pop_step(self, row: Row, keys: Iterable[str]) -> int | None:
+        """Remove `keys` from a row, and return the first step among them. "10/200" gives the limit too."""
+        step = None
+        for key in keys:
+            cell = row.pop(key)
+            if step is not None:
+                continue
+            step = as_step(cell)
+            if isinstance(cell, str) and (limit := as_step(cell.partition("/")[2])):
+                self.add_settings({STEP_LIMIT: limit})
+        return step
+
+    def relaunch(self, step: int) -> None:
+        """Note that a new launch logs its first training row at `step`, even if no step repeats."""
+        self.flush()
+        if any(map(is_training_metric, self.history.metrics)):
+            self.history.restart(step)
+
+    def flush(self) -> None:
+        """Move the waiting rows into the history."""
+        if not self._rows:
+            return
+        rows = self._rows
+        steps = np.array(self._steps, np.int64)
+        times = np.array(self._times, np.float64)
+        self._rows = []
+        self._steps = []
+        self._times = []
+        self.history.extend(Batch(steps, times, to_columns(rows, lenient=self._lenient)), self.settings)
+
+    def log(self) -> Log:
+        self.flush()
+        log = Log(
+            format=self.format,
+            metrics=self.history.metrics,
+            rows=self.history.rows,
+            settings=self.settings,
+            launches=self.history.launches(self.settings),
+            first_launch_metrics=self.history.first_launch_metrics,
+            replaced_rows=self.history.replaced_rows,
+            problems=skipped_records(self.skipped, self._record_word),
+            steps_inferred=self.steps_inferred,
+            finished=self.finished,
+        )
+        return _with_limit_as_setting(log)
+
+    def logs(self) -> tuple[Log, ...]:
+        return (self.log(),)
+
+
+def skipped_records(amount: int, record_word: str) -> tuple[str, ...]:
+    """Word the problem of some bad records, if there are any."""
+    if not amount:
+        return ()
+    return (f"skipped {count(amount, f'bad {record_word}')}",)
+
+
+def with_problem(log: Log, problem: str) -> Log:
+    return replace(log, problems=(*log.problems, problem))
+
+
+class _SpecialFields(NamedTuple):
+    step_keys: Names
+    """The best first."""
+    has_time: bool
+
+
+@lru_cache(maxsize=64)
+def _special_fields(keys: Names) -> _SpecialFields:
+    step_keys = tuple(key for key in STEP_KEYS if key in keys)
+    return _SpecialFields(step_keys, has_time=not _TIME_FIELDS.isdisjoint(keys))
+
+
+def _pop_time(row: Row, default: float) -> float:
+    """Remove a row's time of day and return it. Without one, return the time that it says has elapsed."""
+    for key in TIME_KEYS:
+        if key in row and (moment := as_timestamp(row[key])):
+            del row[key]
+            return moment
+    elapsed = row.get(ELAPSED_TIME_KEY)
+    if not isinstance(elapsed, str):
+        return default
+    seconds = clock_seconds(elapsed)
+    return default if math.isnan(seconds) else seconds
+
+
+def _with_limit_as_setting(log: Log) -> Log:
+    """Turn a column that repeats the number of steps on every row into a setting."""
+    for key in STEP_LIMIT_KEYS:
+        if key in log.metrics and (limit := _as_limit(log.metrics[key])):
+            metrics = {name: series for name, series in log.metrics.items() if name != key}
+            log = replace(log, metrics=metrics, settings={**log.settings, STEP_LIMIT: limit})
+    return log
+
+
+def _as_limit(series: Series) -> int | None:
+    """Return the limit that a column holds, or None if it keeps changing, as a running total does."""
+    recent = series.values[-_RECENT_LIMIT_ROWS:]
+    if len(recent) == 1:
+        is_limit = recent[0] > series.last_step
+    else:
+        is_limit = np.count_nonzero(recent[1:] != recent[:-1]) < _MOST_LIMIT_CHANGES * len(recent)
+    return as_step(float(recent[-1])) if is_limit else None

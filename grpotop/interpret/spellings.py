@@ -1,0 +1,63 @@
+"""Finds the metrics that fit a name or a pattern from a trainer's record, however the log spells them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from grpotop.interpret.vocabulary import is_chart_band, original_name
+from grpotop.trainers.record import Names
+
+
+@dataclass(frozen=True, order=True)
+class Match:
+    metric: str
+    wildcards: tuple[str, ...]
+    """The text in place of each `*` of the pattern."""
+
+
+class Spellings:
+    """A run's metrics, each under its own name and under those that it had before an export changed it."""
+
+    def __init__(self, metric_by_spelling: dict[str, str]) -> None:
+        self._metric_by_spelling = metric_by_spelling
+
+    def matches(self, pattern: str) -> list[Match]:
+        if "*" not in pattern:
+            # Home-made tables often have underscores for slashes.
+            for spelling in (pattern, pattern.replace("/", "_")):
+                if spelling in self._metric_by_spelling:
+                    return [Match(self._metric_by_spelling[spelling], ())]
+            return []
+        fits = filter(None, map(_expression(pattern).fullmatch, self._metric_by_spelling))
+        return [Match(self._metric_by_spelling[fit[0]], fit.groups()) for fit in fits]
+
+    def has_all(self, patterns: Iterable[str]) -> bool:
+        return all(self.matches(pattern) for pattern in patterns)
+
+
+@lru_cache(maxsize=16)
+def spellings_of(metrics: Names) -> Spellings:
+    metric_by_spelling = {metric: metric for metric in metrics}
+    for metric in metrics:
+        if is_chart_band(metric):
+            continue
+        original = original_name(metric)
+        others = (original.removeprefix("train/"), original.removeprefix("metrics/"), original.lower())
+        for spelling in (original, *others):
+            metric_by_spelling.setdefault(spelling, metric)
+    return Spellings(metric_by_spelling)
+
+
+@lru_cache(maxsize=256)
+def metrics_named(patterns: Names, metrics: Names) -> list[str]:
+    """List the metrics that fit any of a record's patterns."""
+    spellings = spellings_of(metrics)
+    return list(dict.fromkeys(match.metric for pattern in patterns for match in spellings.matches(pattern)))
+
+
+@cache
+def _expression(pattern: str) -> re.Pattern[str]:
+    # `eval_*_reward` names an evaluation set, and must not reach into `eval_rewards/x_reward`.
+    wildcard = "([^/]+)" if "_*_" in pattern else "(.+)"
+    return re.compile(wildcard.join(map(re.escape, pattern.split("*"))))

@@ -1,0 +1,106 @@
+"""Chooses the column that holds the training step, by its name and by how its values move."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from grpotop.interpret.vocabulary import STEP_KEYS, StepRank, names_a_reward, step_rank
+from grpotop.parsing import Row, as_number, as_step
+
+# Both are our own choice.
+_LEAST_WHOLE_SHARE = 0.7  # Of a column's numbers. The rest may be damaged, or a total's.
+_LEAST_RISING_SHARE = 0.85  # Of the rows, in a column whose name is weak evidence.
+
+
+def choose_step_key(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
+    """Choose the field that holds the step in the training rows of one run. Return None if none does."""
+    ranks = {key: rank for key in keys if (rank := step_rank(key))}
+    candidates = _best_named_first([key for key in ranks if _holds_whole_numbers(rows, key)], ranks, rows)
+    counters = [key for key in candidates if _counts_up(steps_in(rows, key), ranks[key])]
+    if counters:
+        return _outermost(counters, ranks, rows)
+
+    # A table may be in any order, and a new log has only one step. Then the name alone must do.
+    for key in candidates:
+        if ranks[key] < StepRank.WEAK:
+            return key
+    for key in keys:
+        if key in STEP_KEYS:
+            return key
+    return None
+
+
+def steps_in(rows: Sequence[Row], key: str) -> list[int]:
+    steps = (as_step(row[key]) for row in rows if key in row)
+    return [step for step in steps if step is not None]
+
+
+def step_aliases(step_key: str, rows: Sequence[Row]) -> tuple[str, ...]:
+    """List `step_key`, and the other names for a step that are never seen to differ from it.
+
+    Rows of another kind, such as evaluations, may use one of those.
+    """
+    aliases = [step_key]
+    for key in STEP_KEYS:
+        rows_with_both = [row for row in rows if key in row and step_key in row]
+        if key != step_key and all(as_step(row[key]) == as_step(row[step_key]) for row in rows_with_both):
+            aliases.append(key)
+    return tuple(aliases)
+
+
+def _holds_whole_numbers(rows: Sequence[Row], key: str) -> bool:
+    numbers = sum(as_number(row.get(key)) is not None for row in rows)
+    return len(steps_in(rows, key)) > _LEAST_WHOLE_SHARE * numbers
+
+
+def _best_named_first(keys: list[str], ranks: dict[str, StepRank], rows: Sequence[Row]) -> list[str]:
+    """Sort fields by how surely their names mean the step. Those that are beside the reward come first."""
+    if len(keys) < 2:
+        return keys
+    rows_with_reward = [row for row in rows if any(map(names_a_reward, row))] or rows
+
+    def order(key: str) -> tuple[bool, StepRank, int]:
+        is_rare = 2 * sum(key in row for row in rows_with_reward) < len(rows_with_reward)
+        place_among_sure_names = STEP_KEYS.index(key) if key in STEP_KEYS else 0
+        return is_rare, ranks[key], place_among_sure_names
+
+    return sorted(keys, key=order)
+
+
+def _counts_up(steps: Sequence[int], rank: StepRank) -> bool:
+    """Tell whether values rise, but for restarts. A table may also have its newest row first."""
+    moves = list(pairwise(steps))
+    rises = sum(before < after for before, after in moves)
+    falls = sum(before > after for before, after in moves)
+    if rank >= StepRank.WEAK:
+        return rises > _LEAST_RISING_SHARE * len(moves)
+    is_newest_first = falls > 1 and rises == 0
+    return rises > falls or is_newest_first
+
+
+def _outermost(counters: list[str], ranks: dict[str, StepRank], rows: Sequence[Row]) -> str:
+    """Return the best named counter, unless it only counts within each value of another."""
+    best, *others = counters
+    if ranks[best] is StepRank.GLOBAL:
+        return best
+    for key in others:
+        if ranks[key] not in (StepRank.TRACKER, StepRank.EPOCH) and _encloses(rows, outer=key, inner=best):
+            return key
+    return best
+
+
+def _encloses(rows: Sequence[Row], *, outer: str, inner: str) -> bool:
+    """Tell whether `inner` starts over several times, and only when `outer` moves on."""
+    pairs = []
+    for row in rows:
+        outer_step = as_step(row.get(outer))
+        inner_step = as_step(row.get(inner))
+        if outer_step is not None and inner_step is not None:
+            pairs.append((outer_step, inner_step))
+
+    resets = 0
+    for (outer_before, inner_before), (outer_after, inner_after) in pairwise(pairs):
+        if inner_after < inner_before:
+            if outer_after <= outer_before:
+                return False
+            resets += 1
+    return resets > 1

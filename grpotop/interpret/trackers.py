@@ -1,0 +1,137 @@
+"""Interprets what trainers send to a tracker: TensorBoard, W&B, Trackio or MLflow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from grpotop.interpret.batch import Batch, MetricCells
+from grpotop.interpret.launches import RowOrder
+from grpotop.interpret.log_builder import LogBuilder
+from grpotop.interpret.trainer import detect_trainer
+from grpotop.interpret.vocabulary import (
+    EPOCH,
+    EVAL_PREFIX,
+    MEAN_LOSS,
+    OWN_STEP_KEYS,
+    RUNTIME,
+    STEP_KEYS,
+    is_metric,
+)
+from grpotop.model.log import Format, Log
+from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.terms import Role
+from grpotop.parsing import Row
+from grpotop.trainers.hugging_face import has_arguments
+from grpotop.trainers.record import Names
+
+# Hugging Face's callbacks put each name in a section. These are the prefixes that its names had before.
+_PREFIX_OF_SECTION = {"train/": "", "eval/": EVAL_PREFIX, "test/": "test_"}
+
+
+class TrackedRows(LogBuilder):
+    """Interprets a tracker's rows. Its own step counts calls to `log`, unless the trainer sets it."""
+
+    def __init__(self, format: Format, extra_settings: Names, *, record_word: str) -> None:
+        super().__init__(format, extra_settings, record_word=record_word)
+        self.name: str | None = None
+        self._trainer_step: int | None = None
+
+    def add_tracked(self, row: Row, tracker_step: int | None, time: float) -> None:
+        row = _only_metrics(row)
+        if not row:
+            return
+        if not OWN_STEP_KEYS.isdisjoint(row):
+            self._trainer_step = self.add(row, time=time)
+        elif self._trainer_step is not None:
+            self.add(row, self._trainer_step, time)
+        elif not has_arguments(self.settings):  # Hugging Face's trainer puts its step on all of its own rows.
+            self.add(row, tracker_step, time)
+
+    def log(self) -> Log:
+        return replace(without_sections(super().log()), name=self.name)
+
+
+class TrackedPoints(LogBuilder):
+    """Interprets a tracker's values, where it stores each by itself with a step and a time."""
+
+    def __init__(self, format: Format, extra_settings: Names, *, record_word: str) -> None:
+        super().__init__(format, extra_settings, record_word=record_word, order=RowOrder.SINGLE_VALUES)
+        self._latest_rollout = -1
+
+    def add_points(
+        self, names: Sequence[str], tags: Ints, steps: Ints, times: Floats, values: Floats
+    ) -> None:
+        """Take points in the order of writing. A point's tag is the position of its name in `names`."""
+        steps = self._on_rollout_axis(names, tags, steps)
+        order = tags.astype(np.int16).argsort(kind="stable")  # For so small a type, this is a radix sort.
+        columns = {}
+        for records in np.split(order, np.flatnonzero(np.diff(tags[order])) + 1):
+            name = names[tags[records[0]]]
+            if name not in STEP_KEYS and is_metric(name):
+                columns[name] = MetricCells(records, values[records])
+        self.history.extend(Batch(steps, times, columns), self.settings)
+
+    def _on_rollout_axis(self, names: Sequence[str], tags: Ints, steps: Ints) -> Ints:
+        """For a trainer that counts updates apart, move each update's points to the rollout before it."""
+        trainer = detect_trainer(names)
+        if not trainer.update_section:
+            return steps
+        reward = trainer.roles[Role.REWARD][0]
+        if reward not in names:
+            return steps
+        is_rollout = tags == names.index(reward)
+        rollouts = np.append(self._latest_rollout, steps[is_rollout])[is_rollout.cumsum()]
+        self._latest_rollout = int(rollouts[-1])
+        is_update = np.array([name.startswith(trainer.update_section) for name in names])[tags]
+        return np.where(is_update & (rollouts >= 0), rollouts, steps)
+
+
+def with_end_noted(log: Log) -> Log:
+    """Note that a log of single values is finished, if its last step has those of the closing summary."""
+    has_summary = RUNTIME in log.metrics and MEAN_LOSS in log.metrics
+    return replace(log, finished=has_summary and log.metrics[MEAN_LOSS].last_step == log.last_step)
+
+
+def is_from_hugging_face(log: Log, section: str = "") -> bool:
+    """Tell whether Hugging Face's trainer wrote a log. It logs the epoch and its own arguments."""
+    return section + EPOCH in log.metrics or has_arguments(log.settings)
+
+
+def without_sections(log: Log) -> Log:
+    """Undo the sections that some trainers put every name in for a tracker.
+
+    Trainers whose own names begin with `train/` have other sections too, and keep their names.
+    """
+    are_all_in_sections = all(name.startswith(tuple(_PREFIX_OF_SECTION)) for name in log.metrics)
+    if not are_all_in_sections and not is_from_hugging_face(log, "train/"):
+        return log
+    return replace(
+        log, metrics=_renamed(log.metrics), first_launch_metrics=_renamed(log.first_launch_metrics)
+    )
+
+
+def _renamed(metrics: Mapping[str, Series]) -> dict[str, Series]:
+    return {_name_before_tracking(name): series for name, series in metrics.items()}
+
+
+def _name_before_tracking(name: str) -> str:
+    for section, prefix in _PREFIX_OF_SECTION.items():
+        if name.startswith(section):
+            return prefix + name.removeprefix(section).removeprefix(prefix)
+    return name
+
+
+def _only_metrics(row: Row) -> Row:
+    """Drop the tracker's own fields, and its tables, images and histograms."""
+    for key in _keys_that_are_no_metrics(tuple(row)):
+        del row[key]
+    if dict not in map(type, row.values()):
+        return row
+    return {key: cell for key, cell in row.items() if not (isinstance(cell, dict) and "_type" in cell)}
+
+
+@lru_cache(maxsize=64)
+def _keys_that_are_no_metrics(keys: Names) -> list[str]:
+    return [key for key in keys if key.startswith("_") or not is_metric(key)]

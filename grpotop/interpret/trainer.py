@@ -1,0 +1,87 @@
+"""Detects which trainer wrote a log, and answers from that trainer's record alone."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from grpotop.interpret.spellings import Spellings, spellings_of
+from grpotop.model.run import Run
+from grpotop.model.terms import Role, Setting
+from grpotop.trainers import TRAINERS
+from grpotop.trainers.record import Knob, Names, Topic, Trainer, matches_any
+from grpotop.trainers.settings import positive_setting, setting
+from grpotop.trainers.trl import TRL
+from grpotop.trainers.unknown import EVERYDAY, UNKNOWN_TRAINER
+
+_BY_NAME = {trainer.name: trainer for trainer in TRAINERS}
+
+
+def detect_trainer(metrics: Iterable[str]) -> Trainer:
+    """Find the trainer whose markers are among a log's metrics, or return `UNKNOWN_TRAINER`.
+
+    Where several have markers there, a fork beats what it is built on. Any other beats TRL, whose names
+    everybody borrows. After that, the one with the most markers wins.
+    """
+    return _detect(tuple(metrics))
+
+
+@lru_cache(maxsize=256)
+def _detect(metrics: Names) -> Trainer:
+    spellings = spellings_of(metrics)
+    marker_counts = {trainer: _count_markers(trainer, spellings) for trainer in TRAINERS}
+    claimants = [trainer for trainer in TRAINERS if marker_counts[trainer]]
+    bases = {base for trainer in claimants for base in trainer.lineage[1:]}
+    candidates = [trainer for trainer in claimants if trainer not in bases]
+    if not candidates:
+        return UNKNOWN_TRAINER
+    return max(candidates, key=lambda trainer: (trainer is not TRL, marker_counts[trainer]))
+
+
+def _count_markers(trainer: Trainer, spellings: Spellings) -> int:
+    return sum(spellings.has_all(names) for names in trainer.marker_sets)
+
+
+def trainer_named(name: str | None) -> Trainer:
+    return _BY_NAME.get(name or "", UNKNOWN_TRAINER)
+
+
+def trainer_of(run: Run) -> Trainer:
+    return trainer_named(run.roles.trainer)
+
+
+def records_of(trainer: Trainer) -> list[Trainer]:
+    """List the records that apply to a trainer's logs: its own, those it is built on, and everyday names."""
+    return [*trainer.lineage, EVERYDAY]
+
+
+def run_setting(run: Run, knob: Knob) -> Setting | None:
+    """Look up a knob's value under the names that the run's trainer has for it."""
+    return setting(run.settings, knob, trainer_of(run))
+
+
+def positive_run_setting(run: Run, knob: Knob) -> float | None:
+    """Look up a knob's value, if it is a number above 0."""
+    return positive_setting(run.settings, knob, trainer_of(run))
+
+
+def is_counter(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> bool:
+    """Tell whether a metric only says how far the run has got."""
+    return any(matches_any(metric, record.counters) for record in records_of(trainer))
+
+
+@lru_cache(maxsize=4096)
+def related_role(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> Role | None:
+    """Find the role beside which a metric is listed and drawn, though it does not play it."""
+    for record in trainer.lineage:
+        for role, patterns in record.related.items():
+            if matches_any(metric, patterns):
+                return role
+    return None
+
+
+@lru_cache(maxsize=4096)
+def topic_of(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> Topic | None:
+    for record in trainer.lineage:
+        for topic, patterns in record.topics.items():
+            if matches_any(metric, patterns):
+                return topic
+    return None

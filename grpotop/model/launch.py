@@ -1,0 +1,30 @@
+"""One start of a training job. A run that was resumed or started again has several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from grpotop.model.ending import Ending
+from grpotop.model.terms import Settings
+
+
+@dataclass(frozen=True)
+class Launch:
+    first_step: int = 0
+    """From this step on, its rows replace those of the launches before it."""
+    last_step: int = 0
+    """The furthest that it got, which may be past the first step of the next launch."""
+    settings: Settings = field(default_factory=dict)
+    ending: Ending | None = None
+    """What its console says stopped it, if that is still on disk."""
+    has_rows: bool = True
+    """False for one that a console shows to have begun, but that has logged no step."""
+    started_at: float | None = None
+    """The time of day of its first row, if rows have one."""
+    output_folder: Path | None = None
+    """Where it saved its files, if a log shows that. Some trainers make a folder for each launch."""
+
+
+def restart_steps(launches: Sequence[Launch]) -> tuple[int, ...]:
+    """List the steps at which a later launch took over, in ascending order."""
+    return tuple(launch.first_step for launch in launches[1:] if launch.has_rows)

@@ -1,0 +1,109 @@
+"""Turns the text and the cells of a log into JSON values, numbers, steps and times."""
+
+import json
+import math
+import re
+from datetime import datetime
+
+import orjson
+
+from grpotop.limits import MAX_STEP
+
+Row = dict[str, object]
+"""One record of a log: its cells by name."""
+BOM = b"\xef\xbb\xbf"
+EARLIEST_TIMESTAMP = 1e9
+"""A smaller number of seconds is a duration, and not a time of day."""
+
+_LATEST_TIMESTAMP = 1e10
+_NON_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_LONGEST_DURATION_TEXT = 40
+
+
+def parse_json(data: bytes | str) -> object:
+    """Parse JSON as Python writes it, with NaN and Infinity. Return None if it is not JSON."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass
+    text = data if isinstance(data, str) else data.decode(errors="replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def as_number(cell: object, *, lenient: bool = True) -> float | None:
+    """Return the number in a cell, or None. `lenient` also takes quoted numbers and booleans."""
+    if isinstance(cell, str):
+        if not lenient and cell not in _NON_FINITE:
+            return None
+    elif not isinstance(cell, int | float) or (isinstance(cell, bool) and not lenient):
+        return None
+    try:
+        return float(cell)
+    except ValueError:
+        return None
+    except OverflowError:
+        return -math.inf if str(cell).startswith("-") else math.inf
+
+
+def mean_of(cell: object) -> float | None:
+    """Return the mean of a list of numbers, and None for anything else."""
+    if not isinstance(cell, list) or not cell:
+        return None
+    total = 0.0
+    for item in cell:
+        number = as_number(item, lenient=False)
+        if number is None:
+            return None
+        total += number
+    return total / len(cell)
+
+
+def as_step(cell: object) -> int | None:
+    """Return the step in a cell such as 10, 10.0, "10" or "10/200", or None."""
+    if type(cell) is int:
+        return cell if 0 <= cell <= MAX_STEP else None
+    if isinstance(cell, str):
+        cell = cell.partition("/")[0]
+    value = as_number(cell)
+    if value is not None and 0 <= value <= MAX_STEP and value.is_integer():
+        return int(value)
+    return None
+
+
+def as_timestamp(cell: object) -> float | None:
+    """Return the Unix seconds in a cell that holds seconds, milliseconds or an ISO date, or None."""
+    value = as_number(cell)
+    if value is not None:
+        for seconds in (value, value / 1000):
+            if EARLIEST_TIMESTAMP <= seconds < _LATEST_TIMESTAMP:
+                return seconds
+        return None
+    try:
+        return datetime.fromisoformat(str(cell).replace("Z", "+00:00")).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def clock_seconds(text: str) -> float:
+    """Return the seconds in a duration such as `1:02:03` or `1h 2m 3s`, or NaN."""
+    if re.fullmatch(r"\d{1,6}(:\d\d){1,2}", text):
+        seconds = 0.0
+        for part in text.split(":"):
+            seconds = 60 * seconds + int(part)
+        return seconds
+    parts = re.findall(r"(\d{1,9})([dhms])", text[:_LONGEST_DURATION_TEXT])
+    if not parts:
+        return math.nan
+    return sum(int(amount) * _SECONDS_IN[unit] for amount, unit in parts)
+
+
+def setting_from_text(text: str) -> object:
+    """Return the value that Python would print as `text`, such as True, 0.1 or None, or else the text."""
+    if text == "None":
+        return None
+    value = parse_json(text.lower())
+    return text if value is None else value

@@ -1,0 +1,115 @@
+"""Joins logs by the folders that their settings name, or that their trainer made for each launch."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from grpotop.interpret.trainer import detect_trainer
+from grpotop.limits import MAX_STEP
+from grpotop.model.log import Format
+from grpotop.runs.group import Group
+from grpotop.runs.naming import natural_order
+from grpotop.trainers.recognition import LAUNCH_FOLDERS
+from grpotop.trainers.record import Knob
+from grpotop.trainers.settings import positive_setting, setting
+
+_LAUNCH_FOLDER = re.compile("|".join(LAUNCH_FOLDERS))
+
+
+def join_by_named_folder(groups: Sequence[Group]) -> None:
+    """Join a tracker's run to the output folder that its settings name."""
+    guests_by_folder: dict[Path, list[Group]] = defaultdict(list)
+    for group in groups:
+        named_folders = [found.named_folder for found in group.logs if found.named_folder]
+        if named_folders and not group.home.is_output_folder:
+            guests_by_folder[named_folders[0]].append(group)
+    for host in groups:
+        if host.home.is_output_folder and host.home.path in guests_by_folder:
+            _join_last_run(host, guests_by_folder[host.home.path])
+
+
+def _join_last_run(host: Group, guests: Sequence[Group]) -> None:
+    """Join only the last run of a sweep that reuses one folder, and the earlier launches that it resumed."""
+    earliest_step: dict[Format, int] = {}
+    newest_first = sorted(guests, key=lambda group: -max(found.started_at for found in group.logs))
+    for guest in newest_first:
+        main = min(guest.logs, key=lambda found: found.is_console_copy)
+        if main.first_step is not None:
+            format = main.log.format
+            if format in earliest_step and main.first_step >= earliest_step[format]:
+                continue
+            earliest_step[format] = main.first_step
+        host.absorb(guest)
+
+
+def join_resumed_folders(groups: Sequence[Group]) -> None:
+    """Join the folders of a trainer that makes one for each launch, where a launch went on from another.
+
+    The run keeps the key of its first folder, and takes the path of its latest.
+    """
+    siblings: dict[Path, list[Group]] = defaultdict(list)
+    for group in groups:
+        folder = _launch_folder(group)
+        if folder:
+            siblings[folder.parent].append(group)
+    for launches in siblings.values():
+        launches.sort(key=lambda group: natural_order(str(group.home.path)))
+        resumes = [(group, _resumed_launch(group, launches[:index])) for index, group in enumerate(launches)]
+        for group, resumed in resumes:
+            if resumed:
+                host = resumed.current
+                host.absorb(group)
+                host.home = replace(group.home, key=host.home.identity)
+
+
+def _launch_folder(group: Group) -> Path | None:
+    """Return the folder of a group's one launch, if its own trainer makes such folders."""
+    path = group.home.path
+    for folder in (path, path.parent):
+        if not _LAUNCH_FOLDER.fullmatch(folder.name):
+            continue
+        for found in group.logs:
+            pattern = detect_trainer(found.log.metrics).files.launch_folder
+            if pattern and re.fullmatch(pattern, folder.name):
+                return folder
+    return None
+
+
+def _resumed_launch(group: Group, earlier_launches: Sequence[Group]) -> Group | None:
+    """Find the launch whose checkpoint the settings name, or else the one before if it got far enough."""
+    first_step = _first_own_step(group)
+    settings = {name: value for found in group.logs for name, value in found.log.settings.items()}
+    interval = positive_setting(settings, Knob.LOG_INTERVAL) or _first_interval(group)
+    if not earlier_launches or first_step is None or first_step <= interval:
+        return None  # It began at the start, whatever weights it began with.
+
+    checkpoint = setting(settings, Knob.RESUME)
+    if isinstance(checkpoint, str):
+        candidates = [launch for launch in earlier_launches if _holds(launch, Path(checkpoint))]
+    else:
+        candidates = [earlier_launches[-1]]
+    for launch in candidates:
+        if max(found.step or 0 for found in launch.logs) + interval >= first_step:
+            return launch
+    return None
+
+
+def _first_own_step(group: Group) -> int | None:
+    """Find a launch's first step. A checkpoint's history has the earlier launches too, so it is no guide."""
+    first_steps = [found.first_step for found in group.logs if not found.log.format.is_checkpoint]
+    return min((step for step in first_steps if step is not None), default=None)
+
+
+def _first_interval(group: Group) -> int:
+    """Return the steps between a launch's first rows. With only one row, any step may be the start."""
+    steps = max((found.log.rows for found in group.logs), key=len).steps
+    if len(steps) < 2:
+        return MAX_STEP
+    return int(steps[1] - steps[0])
+
+
+def _holds(launch: Group, checkpoint: Path) -> bool:
+    folder = _launch_folder(launch)
+    return folder is not None and folder.name in checkpoint.parts

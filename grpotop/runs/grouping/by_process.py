@@ -1,0 +1,45 @@
+"""Joins the logs that one process writes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from grpotop.model.job import Job, JobKind
+from grpotop.runs.group import Group
+
+_SAME_LAUNCH_SECONDS = 600  # The processes of one launch start within this time. Our own choice.
+
+
+def join_by_process(groups: Sequence[Group], jobs: Sequence[Job]) -> None:
+    """Join the groups that each job writes to. A file belongs to the last launch that had it open."""
+    if not jobs:
+        return
+    position = {group: index for index, group in enumerate(groups) if group.logs}
+    groups_by_file: dict[Path, list[Group]] = defaultdict(list)
+    groups_by_home: dict[Path | None, list[Group]] = defaultdict(list)
+    for group in position:
+        groups_by_home[group.home.path].append(group)
+        for found in group.logs:
+            groups_by_file[found.path].append(group)
+
+    last_writer_started_at: dict[Path, float] = {}
+    for job in sorted(jobs, key=lambda job: -(job.started_at or 0)):
+        started_at = job.started_at or 0
+        touched: list[Group] = []
+        for path in job.files:
+            if last_writer_started_at.setdefault(path, started_at) < started_at + _SAME_LAUNCH_SECONDS:
+                touched += groups_by_file[path]
+        if job.kind is JobKind.TRAINER:
+            touched += groups_by_home[job.output_folder]
+        _join_if_one_run(sorted({group.current for group in touched}, key=position.__getitem__))
+
+
+def _join_if_one_run(groups: Sequence[Group]) -> None:
+    """Join groups unless they have two output folders or two logs of one format, as several runs would."""
+    output_folders = sum(group.home.is_output_folder for group in groups)
+    writers = Counter(format for group in groups for format in group.formats)
+    if not groups or output_folders > 1 or max(writers.values(), default=0) > 1:
+        return
+    host = max(groups, key=lambda group: group.rank)
+    for guest in groups:
+        host.absorb(guest)

@@ -1,0 +1,85 @@
+"""How fast a run's steps come, and when the last one came."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from grpotop.analysis.progress import plausible_seconds, recent_gaps
+from grpotop.interpret.launches import COPY_SECONDS
+from grpotop.interpret.trainer import positive_run_setting
+from grpotop.model.log import Log
+from grpotop.model.run import Run
+from grpotop.model.terms import Role
+from grpotop.runs.found_log import FoundLog
+from grpotop.trainers.record import Knob
+
+# Both are our own choice.
+_RECENT_STEP_TIMES = 20
+_RECENT_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Pace:
+    seconds_per_step: float | None
+    usual_gap_seconds: float | None
+    """From one arrival of data to the next."""
+    longest_gap_seconds: float = 0.0
+
+
+def pace_of(run: Run, logs: Sequence[FoundLog], current: Sequence[Log]) -> Pace:
+    """Time a step by the rows' clock, or else by a progress bar, or else by the trainer's own timer."""
+    seen_gap = min(filter(None, (found.reading.usual_gap_seconds for found in logs)), default=None)
+    if run.checkpoints_only:
+        return _pace_of_checkpoints(run, seen_gap)
+
+    by_clock, longest_gap = recent_gaps(run.clock, run.restarts)
+    by_bar = _seconds_by_bar(current)
+    seconds_per_step = by_clock or by_bar or _seconds_by_timer(run)
+    if not seconds_per_step:
+        return Pace(None, seen_gap, longest_gap)
+    steps_between_arrivals = 1 if by_bar else _logging_interval(current)
+    return Pace(seconds_per_step, max(seen_gap or 0, seconds_per_step * steps_between_arrivals), longest_gap)
+
+
+def last_step_time(logs: Sequence[FoundLog]) -> float | None:
+    """Find when a run last advanced.
+
+    A console's file time may be that of a later warning, so it gives way to any other log of the same step.
+    """
+    dated_steps = {found.step for found in logs if found.updated_at and not found.is_undated_console} - {None}
+    telling_logs = [found for found in logs if not (found.is_undated_console and found.step in dated_steps)]
+    return max(filter(None, (found.updated_at for found in telling_logs)), default=None)
+
+
+def _pace_of_checkpoints(run: Run, seen_gap: float | None) -> Pace:
+    seconds_per_step = _seconds_by_timer(run)
+    if seen_gap is None:
+        # A checkpoint's age alone does not show that its job lives. Two of them, at a pace, do.
+        return Pace(seconds_per_step, None)
+    steps_between_saves = int(positive_run_setting(run, Knob.SAVE_INTERVAL) or 0)
+    if steps_between_saves and seen_gap > COPY_SECONDS:
+        seconds_per_step = seen_gap / steps_between_saves
+    return Pace(seconds_per_step, max(seen_gap, (seconds_per_step or 0) * steps_between_saves))
+
+
+def _seconds_by_bar(logs: Sequence[Log]) -> float | None:
+    for log in logs:
+        if log.bar and log.bar.seconds_per_step:
+            return log.bar.seconds_per_step
+    return None
+
+
+def _seconds_by_timer(run: Run) -> float | None:
+    step_times = plausible_seconds(run.series(Role.STEP_TIME)[-_RECENT_STEP_TIMES:]).values
+    if not step_times.any():
+        return None
+    return float(median(step_times[step_times > 0].tolist()))
+
+
+def _logging_interval(logs: Sequence[Log]) -> int:
+    if not logs:
+        return 1
+    recent_steps = max((log.rows for log in logs), key=len).steps[-_RECENT_ROWS:]
+    return int(np.diff(recent_steps).max(initial=1))
