@@ -12,7 +12,7 @@ from platformdirs import user_config_path
 from grpotop.credentials import ends_like_a_credential
 from grpotop.errors import UsageError
 from grpotop.interpret.roles import CustomRoles
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from grpotop.model.terms import Role
 
 THEMES = ("dark", "light")

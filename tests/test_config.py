@@ -5,7 +5,7 @@ import pytest
 from grpotop import preferences
 from grpotop.config import config_path, load_config
 from grpotop.errors import UsageError
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from grpotop.preferences import Preferences, load_preferences, remember_pin, remember_theme
 from tests.support import write
 

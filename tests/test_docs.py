@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from grpotop.config import ROLE_NAMES, config_path, load_config
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from grpotop.tui.app import Grpotop
 from grpotop.tui.views import VIEWS
 from tests.support import write

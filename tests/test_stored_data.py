@@ -7,7 +7,8 @@ import pytest
 
 from grpotop import preferences
 from grpotop.config import Config, config_path, load_config
-from grpotop.model.run import Kind, State
+from grpotop.model.finding import Kind
+from grpotop.model.run import State
 from tests import writers
 from tests.support import load_one, write
 

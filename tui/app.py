@@ -11,7 +11,7 @@ from textual.message import Message
 from grpotop.analysis.events import EventKind, EventTracker, RunEvent
 from grpotop.config import THEMES
 from grpotop.formatting import printable
-from grpotop.model.run import Severity
+from grpotop.model.finding import Severity
 from grpotop.monitor import Monitor
 from grpotop.tui.choices import Choices
 from grpotop.tui.command_palette import CommandProvider

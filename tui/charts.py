@@ -14,7 +14,8 @@ from grpotop.formatting import number
 from grpotop.interpret.lengths import TERMINATED_ROLES, length_cap
 from grpotop.interpret.vocabulary import is_evaluation
 from grpotop.memo import remembered
-from grpotop.model.run import Finding, Kind, Run
+from grpotop.model.finding import Finding, Kind
+from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role

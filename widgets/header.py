@@ -7,7 +7,8 @@ from rich.segment import Segment
 from grpotop.analysis.summary import age_text, done_text, outcome_text, place_text, slurm_text, step_text
 from grpotop.formatting import count, duration, number
 from grpotop.model.ending import Cause, Ending
-from grpotop.model.run import Run, Severity
+from grpotop.model.finding import Severity
+from grpotop.model.run import Run
 from grpotop.widgets.cells import Line, shortened, span, spread, width_of
 from grpotop.widgets.theme.glyphs import SEVERITY, STATE, badge, is_unassessed, meter, state_mark
 from grpotop.widgets.theme.palette import Palette

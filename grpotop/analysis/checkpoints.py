@@ -11,7 +11,8 @@ from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import Score, lead_is_noise, validation_score
 from grpotop.formatting import count, number
 from grpotop.interpret.trainer import trainer_of
-from grpotop.model.run import Checkpoint, Health, Kind, Run, Severity
+from grpotop.model.finding import Health, Kind, Severity
+from grpotop.model.run import Checkpoint, Run
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
 

@@ -21,7 +21,8 @@ from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import count, number
 from grpotop.interpret.trainer import run_setting
 from grpotop.interpret.vocabulary import is_evaluation, names_a_score, words
-from grpotop.model.run import Finding, Run, State
+from grpotop.model.finding import Finding
+from grpotop.model.run import Run, State
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role, Settings
 from grpotop.trainers.record import Knob

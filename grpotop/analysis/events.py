@@ -5,7 +5,8 @@ from enum import Enum
 
 from grpotop.analysis.summary import ending_text, step_text
 from grpotop.model.ending import Cause
-from grpotop.model.run import Finding, Kind, Run, Severity, State
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.run import Run, State
 from grpotop.model.snapshot import Snapshot
 
 _STOPPED = (State.DIED, State.ENDED)

@@ -9,7 +9,8 @@ from grpotop.analysis.knobs import in_own_words, is_on
 from grpotop.analysis.progress import next_checkpoint
 from grpotop.analysis.summary import ending_text, step_text
 from grpotop.model.ending import Cause, Ending
-from grpotop.model.run import MUTED, Finding, Health, Kind, Run, Severity, State
+from grpotop.model.finding import MUTED, Finding, Health, Kind, Severity
+from grpotop.model.run import Run, State
 from grpotop.trainers.record import Knob
 
 _EXPECTED_CAUSES = (Cause.TIME_LIMIT, Cause.PREEMPTED)

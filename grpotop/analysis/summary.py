@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 
 from grpotop.formatting import count, duration, number
 from grpotop.model.ending import Cause, Ending
-from grpotop.model.run import Finding, Health, Run
+from grpotop.model.finding import Finding, Health
+from grpotop.model.run import Run
 
 MISSING = "-"
 ZERO_CLIP = "With one update per batch the policy ratio is 1, so nothing is clipped."

@@ -20,7 +20,8 @@ from grpotop.commands.loading import loaded_monitor
 from grpotop.errors import warn
 from grpotop.formatting import printable
 from grpotop.interpret.vocabulary import is_training_metric
-from grpotop.model.run import Finding, Kind, Run, Severity, State
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.run import Run, State
 from grpotop.model.sample import StudyRequest
 from grpotop.model.terms import Role
 from grpotop.monitor import Monitor

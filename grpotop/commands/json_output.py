@@ -16,8 +16,9 @@ import orjson
 from grpotop.analysis.summary import sampling_text
 from grpotop.formatting import printable
 from grpotop.model.ending import Ending
+from grpotop.model.finding import Finding
 from grpotop.model.job import SlurmStatus
-from grpotop.model.run import Finding, Run
+from grpotop.model.run import Run
 from grpotop.model.sample import Phrase, Sample
 from grpotop.model.series import Floats, Series
 

@@ -15,7 +15,8 @@ from grpotop.commands.arguments import add_ascii_flag, add_paths
 from grpotop.commands.loading import loaded_runs
 from grpotop.formatting import duration, printable
 from grpotop.model.ending import Ending
-from grpotop.model.run import Kind, Run, State
+from grpotop.model.finding import Kind
+from grpotop.model.run import Run, State
 from grpotop.model.terms import Role
 
 # A step that is older than this is shown with its age. It is our own choice.

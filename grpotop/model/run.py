@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum, IntEnum
+from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
 from grpotop.formatting import count
 from grpotop.model.ending import Ending
+from grpotop.model.finding import Health
 from grpotop.model.job import SlurmStatus
 from grpotop.model.launch import Launch, restart_steps
 from grpotop.model.sample import SampleSummary
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role, Settings
-
-MUTED = "muted in config.toml"
-"""Why a check was skipped."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,86 +70,6 @@ class Progress:
         if self.state is State.LIVE and self.step is not None and self.max_steps and self.seconds_per_step:
             return max(0, self.max_steps - self.step) * self.seconds_per_step or None
         return None
-
-
-class Severity(IntEnum):
-    NOTE = 1
-    WARNING = 2
-    CRITICAL = 3
-
-    @property
-    def label(self) -> str:
-        return self.name.lower()
-
-
-class Kind(Enum):
-    """The kinds of finding. Among equally severe findings, an earlier kind is told first."""
-
-    DIED = "died"
-    NON_FINITE = "non_finite"
-    REWARD_COLLAPSE = "reward_collapse"
-    HACKING_SUSPECT = "hacking_suspect"
-    DEGENERATE_TEXT = "degenerate_text"
-    KL_BLOWUP = "kl_blowup"
-    ENTROPY_EXPLOSION = "entropy_explosion"
-    STALLED = "stalled"
-    TIME_LIMIT_NEAR = "time_limit_near"
-    NO_GRADIENT = "no_gradient"
-    EVAL_DECLINE = "eval_decline"
-    ZERO_ADVANTAGE = "zero_advantage"
-    TRUNCATION_RISING = "truncation_rising"
-    TRUNCATION_HIGH = "truncation_high"
-    LENGTH_RUNAWAY = "length_runaway"
-    LENGTH_COLLAPSE = "length_collapse"
-    SAMPLER_MISMATCH = "sampler_mismatch"
-    DEAD_COMPONENT = "dead_component"
-    ENTROPY_COLLAPSE = "entropy_collapse"
-    REWARD_NOT_IMPROVING = "reward_not_improving"
-    GRAD_SPIKE = "grad_spike"
-    SLOWDOWN = "slowdown"
-    SATURATED_COMPONENT = "saturated_component"
-
-
-@dataclass(frozen=True)
-class Finding:
-    kind: Kind
-    severity: Severity
-    metric: str
-    """Empty for a finding about the job."""
-    start_step: int
-    end_step: int
-    active: bool
-    message: str
-    advice: str
-    part_of: Kind | None = None
-    """The more important finding whose story this one belongs to."""
-    pattern: str = ""
-    """A regular expression for the completions that show it."""
-
-
-@dataclass(frozen=True)
-class Health:
-    findings: tuple[Finding, ...] = ()
-    """Most important first."""
-    passed: tuple[Kind, ...] = ()
-    skipped: Mapping[Kind, str] = field(default_factory=dict)
-    """The checks that could not run, and why."""
-    errors: Mapping[Kind, str] = field(default_factory=dict)
-    """The checks that raised an exception, which is a fault of ours."""
-    normal: tuple[str, ...] = ()
-    """What looks odd in this run and is not."""
-    unassessed: str | None = "it has not been checked yet"
-    """Why a lack of findings would mean nothing. None for a run that was understood."""
-    unsound_from: int | None = None
-    """The step from which a collapse, a NaN or a hack has spoilt its checkpoints."""
-
-    @property
-    def is_checked(self) -> bool:
-        return bool(self.passed or self.skipped or self.errors)
-
-    @property
-    def alarms(self) -> tuple[Finding, ...]:
-        return tuple(finding for finding in self.findings if finding.severity > Severity.NOTE)
 
 
 @dataclass(frozen=True, eq=False)

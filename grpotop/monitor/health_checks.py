@@ -4,7 +4,8 @@ import time
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from grpotop.model.run import Kind, Run
+from grpotop.model.finding import Kind
+from grpotop.model.run import Run
 from grpotop.monitor.schedule import Schedule
 from grpotop.runs.store import RunStore
 

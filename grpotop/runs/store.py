@@ -6,9 +6,10 @@ from pathlib import Path
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.jobs.state import NO_JOBS, RunJobs, Signs, judge
+from grpotop.model.finding import Health, Kind
 from grpotop.model.job import Job
 from grpotop.model.reading import Reading
-from grpotop.model.run import Checkpoint, ConsoleFile, Health, Kind, Run
+from grpotop.model.run import Checkpoint, ConsoleFile, Run
 from grpotop.model.sample import SampleSummary
 from grpotop.runs.assembly import UserNames, assemble
 from grpotop.runs.group import Group

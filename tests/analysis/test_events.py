@@ -3,7 +3,8 @@ from dataclasses import replace
 from grpotop.analysis.events import EventTracker
 from grpotop.jobs.endings import plain_ending
 from grpotop.model.ending import Cause
-from grpotop.model.run import Finding, Health, Kind, Origin, Progress, Severity, State
+from grpotop.model.finding import Finding, Health, Kind, Severity
+from grpotop.model.run import Origin, Progress, State
 from grpotop.model.snapshot import Snapshot
 from tests.support import run_of
 

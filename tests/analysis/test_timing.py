@@ -7,7 +7,7 @@ import pytest
 from grpotop.analysis.health import examine
 from grpotop.analysis.progress import recent_gaps
 from grpotop.analysis.timing import timing, tokens_a_second
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from grpotop.model.series import Series
 from tests import writers
 from tests.driver import driving

@@ -11,7 +11,7 @@ import pytest
 
 from grpotop.analysis.health import CHECKS
 from grpotop.cli import COMMANDS, main
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from tests import writers
 from tests.commands.support import in_subprocess
 from tests.support import write

@@ -8,7 +8,8 @@ import pytest
 from grpotop.cli import main
 from grpotop.jobs.endings import find_ending
 from grpotop.model.ending import Cause
-from grpotop.model.run import Kind, Severity, State
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import State
 from tests import writers
 from tests.support import append, load, load_one, read, wait_for, watching, write
 

@@ -9,7 +9,8 @@ import pytest
 from grpotop.cli import main
 from grpotop.config import config_path
 from grpotop.jobs.slurm import SlurmJobs, parse_squeue
-from grpotop.model.run import Kind, Severity, State
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import State
 from grpotop.monitor import schedule
 from tests import writers
 from tests.jobs.test_endings import OOM, traceback, training

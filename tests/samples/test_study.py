@@ -9,7 +9,7 @@ import pytest
 
 from grpotop.cli import main
 from grpotop.config import Config
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from grpotop.model.sample import Fate, StudyRequest
 from grpotop.model.terms import Role
 from grpotop.monitor import Monitor

@@ -7,7 +7,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from grpotop.analysis.health import CHECKS
-from grpotop.model.run import Kind
+from grpotop.model.finding import Kind
 from grpotop.model.terms import Role
 from grpotop.tui import views
 from grpotop.tui.charts import present, role_chart

@@ -6,7 +6,8 @@ from functools import partial
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
-from grpotop.model.run import Finding, Kind, Run
+from grpotop.model.finding import Finding, Kind
+from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.samples.text import SIGNALS
 from grpotop.tui import timeline

@@ -12,7 +12,8 @@ from grpotop.analysis.timing import (
     unknown_timers,
 )
 from grpotop.memo import remembered
-from grpotop.model.run import Kind, Run
+from grpotop.model.finding import Kind
+from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
 from grpotop.tui.charts import present, role_chart, series_chart

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from grpotop.model.run import Severity
+from grpotop.model.finding import Severity
 from grpotop.model.series import EMPTY, Series
 
 

@@ -10,7 +10,7 @@ from textual.events import Click
 from textual.geometry import Region
 from textual.message import Message
 
-from grpotop.model.run import Severity
+from grpotop.model.finding import Severity
 from grpotop.widgets.cells import Line, side_by_side, span, spread, width_of, wrapped
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.legend import Legend

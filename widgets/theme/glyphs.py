@@ -8,7 +8,8 @@ from rich.segment import Segment
 
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
-from grpotop.model.run import Run, Severity, State
+from grpotop.model.finding import Severity
+from grpotop.model.run import Run, State
 from grpotop.model.series import Floats, Series
 from grpotop.widgets.cells import Line
 from grpotop.widgets.chart.axes import FLAT_SHARE, LARGEST

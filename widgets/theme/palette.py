@@ -8,7 +8,8 @@ from rich.style import Style
 from textual.color import Color
 from textual.theme import Theme
 
-from grpotop.model.run import Severity, State
+from grpotop.model.finding import Severity
+from grpotop.model.run import State
 
 # Our own choice. A band's shade is the background, moved this far towards the colour of its line.
 _SHADE_STRENGTH = 0.18

@@ -23,7 +23,8 @@ from grpotop.analysis.health import (
 from grpotop.analysis.health.advice import Draft, advised, unsound_from
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.normal import what_is_normal
-from grpotop.model.run import MUTED, Finding, Health, Kind, Run
+from grpotop.model.finding import MUTED, Finding, Health, Kind
+from grpotop.model.run import Run
 from grpotop.model.terms import Role
 
 CHECKS: dict[Kind, Callable[[Evidence], Iterator[Draft]]] = {

@@ -7,7 +7,8 @@ from grpotop.analysis.checkpoints import last_before
 from grpotop.analysis.knobs import is_on, name_of, own_setting
 from grpotop.interpret.trainer import run_setting, trainer_of
 from grpotop.model.ending import Cause
-from grpotop.model.run import Finding, Run, Severity
+from grpotop.model.finding import Finding, Severity
+from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob

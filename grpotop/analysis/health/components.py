@@ -9,7 +9,7 @@ from grpotop.analysis.health.evidence import Evidence, Track, most_telling
 from grpotop.analysis.health.windows import Episode, delayed, episodes, holds_now, trailing_mean
 from grpotop.formatting import number
 from grpotop.interpret.vocabulary import names_a_penalty
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 
 
 def is_penalty(name: str, component: Track) -> bool:

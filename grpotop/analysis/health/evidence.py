@@ -11,7 +11,8 @@ from grpotop.analysis.health.windows import Episode, holds_now, rise_scores, tra
 from grpotop.analysis.noise import SIGNIFICANT, noise
 from grpotop.analysis.trend import tame, tenth
 from grpotop.interpret.lengths import true_truncation
-from grpotop.model.run import Finding, Kind, Run, Severity
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.run import Run
 from grpotop.model.series import Floats, Ints, Series
 from grpotop.model.terms import Role
 

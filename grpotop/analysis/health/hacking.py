@@ -12,7 +12,8 @@ from grpotop.analysis.health.windows import Episode, turning_point
 from grpotop.analysis.knobs import name_of
 from grpotop.formatting import number, percent
 from grpotop.interpret.vocabulary import names_form, names_the_outcome
-from grpotop.model.run import Kind, Run, Severity
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import Run
 from grpotop.model.sample import Phrase
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob

@@ -30,7 +30,7 @@ from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
 from grpotop.interpret.lengths import length_cap
 from grpotop.interpret.trainer import trainer_of
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 

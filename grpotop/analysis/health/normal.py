@@ -6,7 +6,8 @@ import numpy as np
 
 from grpotop.analysis.summary import ZERO_CLIP
 from grpotop.interpret.trainer import run_setting, trainer_of
-from grpotop.model.run import Finding, Kind, Run, Severity
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 

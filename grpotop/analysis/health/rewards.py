@@ -20,7 +20,7 @@ from grpotop.analysis.health.windows import (
 )
 from grpotop.analysis.noise import SIGNIFICANT, noise
 from grpotop.formatting import number
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob

@@ -18,7 +18,7 @@ from grpotop.analysis.health.windows import (
 from grpotop.analysis.trend import change
 from grpotop.formatting import number
 from grpotop.interpret.trainer import trainer_of
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 

@@ -14,7 +14,8 @@ from grpotop.analysis.knobs import own_setting
 from grpotop.formatting import percent
 from grpotop.interpret.trainer import positive_run_setting, run_setting, trainer_of
 from grpotop.interpret.vocabulary import is_evaluation, names_the_outcome
-from grpotop.model.run import Kind, Run, Severity
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import Run
 from grpotop.model.series import EMPTY, Ints, Mask, Series
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob

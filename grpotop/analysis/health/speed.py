@@ -11,7 +11,8 @@ from grpotop.analysis.timing import PAUSES, Timing, timing
 from grpotop.formatting import count, duration, number
 from grpotop.interpret.spellings import metrics_named
 from grpotop.interpret.trainer import trainer_of
-from grpotop.model.run import Finding, Kind, Run, Severity
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.run import Run
 from grpotop.model.series import Floats, Series
 from grpotop.model.terms import Role
 

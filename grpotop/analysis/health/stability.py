@@ -10,7 +10,7 @@ from grpotop.analysis.health.windows import Episode, delayed, episodes, trailing
 from grpotop.analysis.knobs import name_of
 from grpotop.formatting import count, number
 from grpotop.interpret.trainer import run_setting, trainer_of
-from grpotop.model.run import Finding, Kind, Severity
+from grpotop.model.finding import Finding, Kind, Severity
 from grpotop.model.series import Floats, Series
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob

@@ -6,7 +6,7 @@ from grpotop.analysis.health.advice import Advice, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError, Track, from_onset, most_telling
 from grpotop.analysis.health.windows import episodes, trailing_mean
 from grpotop.formatting import percent
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 

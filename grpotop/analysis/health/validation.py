@@ -10,7 +10,7 @@ from grpotop.analysis.health.evidence import Evidence, SkippedError, Track
 from grpotop.analysis.health.windows import Episode, trailing_mean
 from grpotop.analysis.noise import score_noise
 from grpotop.formatting import number
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 

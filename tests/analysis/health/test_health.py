@@ -7,7 +7,7 @@ import pytest
 
 from grpotop.analysis.health import CHECKS, examine
 from grpotop.cli import main
-from grpotop.model.run import Kind, Severity
+from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
 from tests.support import load_one, run_of, write

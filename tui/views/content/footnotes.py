@@ -6,7 +6,8 @@ from rich.segment import Segment
 
 from grpotop.analysis.progress import next_checkpoint
 from grpotop.formatting import count, duration
-from grpotop.model.run import Finding, Kind, Run, State
+from grpotop.model.finding import Finding, Kind
+from grpotop.model.run import Run, State
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.panes.panel_grid import Footnote
 from grpotop.widgets.theme.glyphs import SEVERITY

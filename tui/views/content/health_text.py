@@ -3,7 +3,8 @@
 from rich.segment import Segment
 
 from grpotop.analysis.summary import guesses_text, sampling_text, skipped_lines, span_text
-from grpotop.model.run import Finding, Health, Run
+from grpotop.model.finding import Finding, Health
+from grpotop.model.run import Run
 from grpotop.widgets.cells import Line, paragraph, span
 from grpotop.widgets.theme.glyphs import SEVERITY
 from grpotop.widgets.theme.palette import Palette

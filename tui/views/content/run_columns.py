@@ -11,7 +11,8 @@ from grpotop.analysis.summary import age_text, done_text, step_text
 from grpotop.analysis.trend import Change, change, is_flat
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
-from grpotop.model.run import Kind, Run
+from grpotop.model.finding import Kind
+from grpotop.model.run import Run
 from grpotop.model.snapshot import Snapshot
 from grpotop.model.terms import Role, Setting
 from grpotop.tables import Alignment, TableColumn, width_for

@@ -1,0 +1,97 @@
+"""What the health checks say about a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum
+
+MUTED = "muted in config.toml"
+"""The reason that is given for skipping a check which the user has turned off."""
+
+
+class Severity(IntEnum):
+    """How much a finding matters. A more severe one compares as greater."""
+
+    NOTE = 1
+    WARNING = 2
+    CRITICAL = 3
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Kind(Enum):
+    """The kinds of finding. Among equally severe findings, an earlier kind is told first."""
+
+    DIED = "died"
+    NON_FINITE = "non_finite"
+    REWARD_COLLAPSE = "reward_collapse"
+    HACKING_SUSPECT = "hacking_suspect"
+    DEGENERATE_TEXT = "degenerate_text"
+    KL_BLOWUP = "kl_blowup"
+    ENTROPY_EXPLOSION = "entropy_explosion"
+    STALLED = "stalled"
+    TIME_LIMIT_NEAR = "time_limit_near"
+    NO_GRADIENT = "no_gradient"
+    EVAL_DECLINE = "eval_decline"
+    ZERO_ADVANTAGE = "zero_advantage"
+    TRUNCATION_RISING = "truncation_rising"
+    TRUNCATION_HIGH = "truncation_high"
+    LENGTH_RUNAWAY = "length_runaway"
+    LENGTH_COLLAPSE = "length_collapse"
+    SAMPLER_MISMATCH = "sampler_mismatch"
+    DEAD_COMPONENT = "dead_component"
+    ENTROPY_COLLAPSE = "entropy_collapse"
+    REWARD_NOT_IMPROVING = "reward_not_improving"
+    GRAD_SPIKE = "grad_spike"
+    SLOWDOWN = "slowdown"
+    SATURATED_COMPONENT = "saturated_component"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A symptom that a run showed over a range of steps, and what to do about it."""
+
+    kind: Kind
+    severity: Severity
+    metric: str
+    """The metric that shows it. It is empty for a finding about the job."""
+    start_step: int
+    end_step: int
+    active: bool
+    """Whether it is still going on."""
+    message: str
+    advice: str
+    part_of: Kind | None = None
+    """The kind of the more important finding whose story this one belongs to."""
+    pattern: str = ""
+    """A regular expression for the completions that show it."""
+
+
+@dataclass(frozen=True)
+class Health:
+    """The outcome of all the checks on one run."""
+
+    findings: tuple[Finding, ...] = ()
+    """What was found, the most important first."""
+    passed: tuple[Kind, ...] = ()
+    """The checks that ran and found nothing."""
+    skipped: Mapping[Kind, str] = field(default_factory=dict)
+    """The checks that could not run, and why."""
+    errors: Mapping[Kind, str] = field(default_factory=dict)
+    """The checks that raised an exception, which is a fault of ours."""
+    normal: tuple[str, ...] = ()
+    """What looks odd in this run and is not."""
+    unassessed: str | None = "it has not been checked yet"
+    """Why a lack of findings would mean nothing. It is None for a run that was understood."""
+    unsound_from: int | None = None
+    """The step from which a collapse, a NaN or a hack has spoilt the run's checkpoints."""
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.passed or self.skipped or self.errors)
+
+    @property
+    def alarms(self) -> tuple[Finding, ...]:
+        """Return the findings that are more than notes."""
+        return tuple(finding for finding in self.findings if finding.severity > Severity.NOTE)
