@@ -1,4 +1,4 @@
-"""Findings about the job, not its numbers. They change with its state, so they never wait for a check."""
+"""Findings about a run's job and not its metrics. They follow its state, and never wait for a check."""
 
 import sys
 from collections.abc import Collection
@@ -13,96 +13,110 @@ from grpotop.model.finding import MUTED, Finding, Health, Kind, Severity
 from grpotop.model.run import Run, State
 from grpotop.trainers.record import Knob
 
+# A job on a shared cluster can expect to end in these ways, so they are not critical.
 _EXPECTED_CAUSES = (Cause.TIME_LIMIT, Cause.PREEMPTED)
 
 
 def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: float) -> Health:
-    about_the_job = (_died(run), _stalled(run), _time_limit_near(run, now))
-    found = [one for one in about_the_job if one and one.kind not in muted]
+    """Add the findings about a run's job to those that the checks gave."""
     findings = list(health.findings)
-    for one in found:
-        place = next(
-            (
-                index
-                for index, other in enumerate(findings)
-                if not other.part_of and other.severity <= one.severity
-            ),
-            len(findings),
-        )
-        findings.insert(place, one)
+    for finding in (_died(run), _stalled(run), _time_limit_near(run, now)):
+        if finding and finding.kind not in muted:
+            findings.insert(_place_for(finding, findings), finding)
+
     skipped = dict(health.skipped)
-    if health.is_checked and Kind.DIED in muted:
-        skipped[Kind.DIED] = MUTED
-    elif health.is_checked and not run.ending and not run.consoles and not run.pids and not run.slurm:
-        skipped[Kind.DIED] = "no console log or process is known"
+    if health.is_checked:
+        if Kind.DIED in muted:
+            skipped[Kind.DIED] = MUTED
+        elif not (run.ending or run.consoles or run.pids or run.slurm):
+            skipped[Kind.DIED] = "no console log or process is known"
     return replace(health, findings=tuple(findings), skipped=skipped)
 
 
 def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
     """Put an ending's advice in the trainer's own words, and add what this run's settings and files show."""
     advice = ending.advice
-    is_training_step = ending.cause is Cause.GPU_OOM and "$MICRO_BATCH" in advice  # Not the sampler's memory.
-    if is_training_step and not is_on(run, Knob.GRADIENT_CHECKPOINTING):
+    # Advice on the sampler's memory does not name the micro batch, and checkpointing would not help there.
+    is_out_of_training_memory = ending.cause is Cause.GPU_OOM and "$MICRO_BATCH" in advice
+    if is_out_of_training_memory and not is_on(run, Knob.GRADIENT_CHECKPOINTING):
         advice += " Or turn on $GRADIENT_CHECKPOINTING."
     advice = in_own_words(advice, run)
-    checkpoint = last_before(run, sys.maxsize if health.unsound_from is None else health.unsound_from)
-    return f"{advice} The checkpoint to resume from is {checkpoint.path.name}." if checkpoint else advice
+
+    first_spoilt_step = sys.maxsize if health.unsound_from is None else health.unsound_from
+    checkpoint = last_before(run, first_spoilt_step)
+    if checkpoint:
+        advice += f" The checkpoint to resume from is {checkpoint.path.name}."
+    return advice
+
+
+def _place_for(new: Finding, findings: list[Finding]) -> int:
+    """Find the place of a job's finding, which is before the first story that is no more severe."""
+    for index, finding in enumerate(findings):
+        if finding.part_of is None and finding.severity <= new.severity:
+            return index
+    return len(findings)
+
+
+def _finding_at_last_step(run: Run, kind: Kind, severity: Severity, message: str, advice: str) -> Finding:
+    step = run.progress.step or 0
+    return Finding(
+        kind, severity, metric="", start_step=step, end_step=step, active=True, message=message, advice=advice
+    )
 
 
 def _died(run: Run) -> Finding | None:
-    ending, step = run.ending, run.progress.step or 0
-    if not ending or ending.cause is Cause.CANCELLED:
+    """Report a job that stopped before its last step, unless somebody cancelled it."""
+    ending = run.ending
+    if ending is None or ending.cause is Cause.CANCELLED:
         return None
     severity = Severity.WARNING if ending.cause in _EXPECTED_CAUSES else Severity.CRITICAL
-    return Finding(Kind.DIED, severity, "", step, step, True, ending_text(run), ending.advice)
+    return _finding_at_last_step(run, Kind.DIED, severity, ending_text(run), ending.advice)
 
 
 def _stalled(run: Run) -> Finding | None:
+    """Report a job that is still there, but has stopped taking steps."""
     if run.progress.state is not State.STALLED:
         return None
-    step = run.progress.step or 0
-    where = "before its first step" if run.is_starting or not step else f"at step {step_text(run)}"
-    return Finding(
-        Kind.STALLED,
-        Severity.WARNING,
-        "",
-        step,
-        step,
-        True,
-        f"Stalled {where}: the job is still there, and its next step is long overdue",
+    has_taken_a_step = bool(run.progress.step) and not run.is_starting
+    where = f"at step {step_text(run)}" if has_taken_a_step else "before its first step"
+    message = f"Stalled {where}: the job is still there, and its next step is long overdue"
+    advice = (
         "Unless it is in a long evaluation or save, it has hung. Read the end of its console. To see what it "
-        "waits for, run py-spy dump on its process.",
+        "waits for, run py-spy dump on its process."
     )
+    return _finding_at_last_step(run, Kind.STALLED, Severity.WARNING, message, advice)
 
 
 def _time_limit_near(run: Run, now: float) -> Finding | None:
-    progress, left = run.progress, run.slurm.seconds_left(now) if run.slurm else None
-    if (
-        left is None
-        or not progress.eta_seconds
-        or not progress.seconds_per_step
-        or left >= progress.eta_seconds
-    ):
+    """Report a job whose time limit falls before its ETA. It is a note if a checkpoint is due by then."""
+    last_step = _step_at_time_limit(run, now)
+    if last_step is None:
         return None
-    step, checkpoint = progress.step or 0, next_checkpoint(run)
-    reached = step + int(left / progress.seconds_per_step)
-    is_saved = checkpoint is not None and checkpoint <= reached
-    if is_saved:
-        about_saving = f"a checkpoint is due at step {checkpoint}"
+    checkpoint_step = next_checkpoint(run)
+    severity = Severity.WARNING
+    if checkpoint_step is None:
+        saving = "no checkpoint is known to be due before then"
+    elif checkpoint_step > last_step:
+        saving = "no checkpoint is due before then"
     else:
-        about_saving = (
-            "no checkpoint is due before then"
-            if checkpoint
-            else "no checkpoint is known to be due before then"
-        )
-    return Finding(
-        Kind.TIME_LIMIT_NEAR,
-        Severity.NOTE if is_saved else Severity.WARNING,
-        "",
-        step,
-        step,
-        True,
-        f"The job's time limit falls at about step {reached} of {progress.max_steps}, and {about_saving}",
-        "Ask for the limit to be raised, or queue a job that resumes this one. Steps since the last "
-        "checkpoint are lost.",
+        severity = Severity.NOTE
+        saving = f"a checkpoint is due at step {checkpoint_step}"
+    message = (
+        f"The job's time limit falls at about step {last_step} of {run.progress.max_steps}, and {saving}"
     )
+    advice = (
+        "Ask for the limit to be raised, or queue a job that resumes this one. Steps since the last "
+        "checkpoint are lost."
+    )
+    return _finding_at_last_step(run, Kind.TIME_LIMIT_NEAR, severity, message, advice)
+
+
+def _step_at_time_limit(run: Run, now: float) -> int | None:
+    """Estimate the step at which Slurm will stop a run. Return None unless that is before its last one."""
+    progress = run.progress
+    if run.slurm is None or not progress.eta_seconds or not progress.seconds_per_step:
+        return None
+    seconds_left = run.slurm.seconds_left(now)
+    if seconds_left is None or seconds_left >= progress.eta_seconds:
+        return None
+    return (progress.step or 0) + int(seconds_left / progress.seconds_per_step)

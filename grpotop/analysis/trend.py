@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.analysis.noise import SIGNIFICANT, compare, noise, standard_error
-from grpotop.model.series import Floats, Series
+from grpotop.analysis.noise import SIGNIFICANT, compare, noise, noise_so_far, standard_error, z_score
+from grpotop.model.series import Floats, Mask, Series
 
 # Every threshold in this module is our own choice.
 
@@ -66,6 +66,18 @@ def change(series: Series) -> Change | None:
     score = compare(first, last, noise(tame(values[::stride])))
     is_significant = len(values) >= _FEWEST_ROWS and abs(score) > SIGNIFICANT
     return Change(float(first.mean()), float(last.mean()), is_significant)
+
+
+def shows_rise_so_far(values: Floats) -> Mask:
+    """Tell at each row whether `change` would have found a rise, had the values ended there."""
+    counts = np.arange(1, len(values) + 1)
+    tenths = np.maximum(1, counts // 10)
+    sums = np.append(0.0, values.cumsum())
+    first_means = sums[tenths] / tenths
+    last_means = (sums[counts] - sums[counts - tenths]) / tenths
+    error = standard_error(noise_so_far(values), tenths, tenths)
+    scores = z_score(last_means - first_means, error, float(values[0]))
+    return (counts >= _FEWEST_ROWS) & (scores > SIGNIFICANT)
 
 
 def is_flat(series: Series) -> bool:

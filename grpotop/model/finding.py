@@ -21,31 +21,34 @@ class Severity(IntEnum):
 
 
 class Kind(Enum):
-    """The kinds of finding. Among equally severe findings, an earlier kind is told first."""
+    """The kinds of finding, in the order in which checks are listed. Users name them in config.toml."""
 
+    # These are about the job. `analysis/job_findings.py` gives them.
     DIED = "died"
-    NON_FINITE = "non_finite"
-    REWARD_COLLAPSE = "reward_collapse"
-    HACKING_SUSPECT = "hacking_suspect"
-    DEGENERATE_TEXT = "degenerate_text"
-    KL_BLOWUP = "kl_blowup"
-    ENTROPY_EXPLOSION = "entropy_explosion"
     STALLED = "stalled"
     TIME_LIMIT_NEAR = "time_limit_near"
+
+    # Each of these has a check in `analysis/health/checks/`, which also declares its priority.
+    NON_FINITE = "non_finite"
+    REWARD_COLLAPSE = "reward_collapse"
+    REWARD_NOT_IMPROVING = "reward_not_improving"
+    HACKING_SUSPECT = "hacking_suspect"
+    DEGENERATE_TEXT = "degenerate_text"
+    DEAD_COMPONENT = "dead_component"
+    SATURATED_COMPONENT = "saturated_component"
+    ZERO_ADVANTAGE = "zero_advantage"
     NO_GRADIENT = "no_gradient"
     EVAL_DECLINE = "eval_decline"
-    ZERO_ADVANTAGE = "zero_advantage"
-    TRUNCATION_RISING = "truncation_rising"
     TRUNCATION_HIGH = "truncation_high"
+    TRUNCATION_RISING = "truncation_rising"
     LENGTH_RUNAWAY = "length_runaway"
     LENGTH_COLLAPSE = "length_collapse"
-    SAMPLER_MISMATCH = "sampler_mismatch"
-    DEAD_COMPONENT = "dead_component"
-    ENTROPY_COLLAPSE = "entropy_collapse"
-    REWARD_NOT_IMPROVING = "reward_not_improving"
+    KL_BLOWUP = "kl_blowup"
     GRAD_SPIKE = "grad_spike"
+    ENTROPY_COLLAPSE = "entropy_collapse"
+    ENTROPY_EXPLOSION = "entropy_explosion"
+    SAMPLER_MISMATCH = "sampler_mismatch"
     SLOWDOWN = "slowdown"
-    SATURATED_COMPONENT = "saturated_component"
 
 
 @dataclass(frozen=True)

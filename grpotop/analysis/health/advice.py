@@ -1,103 +1,94 @@
-"""What to do about a run's findings, as one set of changes that do not undo each other."""
+"""Puts the checks' advice into words, so that no finding's advice conflicts with another's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
 
 from grpotop.analysis.checkpoints import last_before
+from grpotop.analysis.health.check import Advice, Draft
 from grpotop.analysis.knobs import is_on, name_of, own_setting
 from grpotop.interpret.trainer import run_setting, trainer_of
 from grpotop.model.ending import Cause
-from grpotop.model.finding import Finding, Severity
+from grpotop.model.finding import Severity
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob
 
-# A trainer that has these always stores them, so settings without them are those of one that has not.
+# A trainer that has one of these always stores it with its arguments, so its absence shows that it has not.
 _ALWAYS_STORED = (Knob.KL_WEIGHT, Knob.LOSS_TYPE, Knob.SAMPLER_CORRECTION)
+_OUT_OF_MEMORY = (Cause.GPU_OOM, Cause.HOST_OOM)
+_KNOBS_THAT_COST_MEMORY = (Knob.LENGTH_CAP, Knob.GROUP_SIZE)
 
 
-@dataclass(frozen=True)
-class Advice:
-    text: str
-    lower: tuple[Knob, ...] = ()
-    higher: tuple[Knob, ...] = ()
-    use: tuple[Knob, ...] = ()
-    not_higher: tuple[Knob, ...] = ()
-    """What no other finding may advise to raise, while this one stands."""
-    goes_back: bool = False
-    """Whether training should resume from before the finding began."""
-    if_alone: str = ""
-    """A reassurance, which is given only if no finding is more than a note."""
+def advice_text(advice: Advice, run: Run, all_drafts: Sequence[Draft]) -> str:
+    """Word one finding's advice for a run, given everything that was found in it."""
+    sentences = []
+    if all(draft.severity is Severity.NOTE for draft in all_drafts):
+        sentences.append(advice.reassurance)
+    sentences.append(advice.text)
+    if advice.spoils_checkpoints:
+        sentences.append(_resume_text(run, first_spoilt_step(all_drafts) or 0))
+    sentences.append(_changes_text(advice, run, _knobs_not_to_raise(run, all_drafts)))
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A finding whose advice has yet to be squared with the others'."""
-
-    finding: Finding
-    advice: Advice
+def first_spoilt_step(drafts: Sequence[Draft]) -> int | None:
+    """Return the step from which some finding has spoilt the run's checkpoints, if any has."""
+    return min((draft.start_step for draft in drafts if draft.advice.spoils_checkpoints), default=None)
 
 
-def advised(run: Run, drafts: Sequence[Draft]) -> list[Finding]:
-    """Lowering beats raising, as it is the safer mistake."""
-    standing = [one.advice for one in drafts if one.finding.active or one.finding.severity > Severity.NOTE]
-    not_higher = {knob for advice in standing for knob in (*advice.lower, *advice.not_higher)}
-    if run.ending and run.ending.cause in (Cause.GPU_OOM, Cause.HOST_OOM):
-        not_higher |= {Knob.LENGTH_CAP, Knob.GROUP_SIZE}
-    back_to = unsound_from(drafts) or 0
-    is_calm = all(one.finding.severity is Severity.NOTE for one in drafts)
-    findings = []
+def _knobs_not_to_raise(run: Run, drafts: Sequence[Draft]) -> set[Knob]:
+    """Collect the knobs that some finding wants lower or no higher. Lowering wins, as the safer mistake."""
+    knobs: set[Knob] = set()
     for draft in drafts:
-        advice = draft.advice
-        knobs = {"lower": set(advice.lower), "raise": set(advice.higher) - not_higher, "use": set(advice.use)}
-        changes = [f"{verb} {' or '.join(names)}" for verb in knobs if (names := _names(run, knobs[verb]))]
-        sentences = [
-            advice.if_alone if is_calm else "",
-            advice.text,
-            _going_back(run, back_to) if advice.goes_back else "",
-            _either(changes),
-        ]
-        findings.append(replace(draft.finding, advice=" ".join(filter(None, sentences))))
-    return findings
+        if draft.active or draft.severity > Severity.NOTE:
+            knobs.update(draft.advice.lower, draft.advice.never_higher)
+    if run.ending and run.ending.cause in _OUT_OF_MEMORY:
+        knobs.update(_KNOBS_THAT_COST_MEMORY)
+    return knobs
 
 
-def unsound_from(drafts: Sequence[Draft]) -> int | None:
-    return min((one.finding.start_step for one in drafts if one.advice.goes_back), default=None)
+def _changes_text(advice: Advice, run: Run, not_to_raise: set[Knob]) -> str:
+    """Write the settings to change as one sentence, such as "Lower learning_rate, or raise beta."."""
+    knobs_by_verb: dict[str, Collection[Knob]] = {
+        "lower": advice.lower,
+        "raise": set(advice.higher) - not_to_raise,
+        "use": advice.use,
+    }
+    changes = []
+    for verb, knobs in knobs_by_verb.items():
+        names = [name_of(run, knob) for knob in Knob if knob in knobs and _could_help(run, knob)]
+        if names:
+            changes.append(f"{verb} {' or '.join(names)}")
+    if not changes:
+        return ""
+    sentence = ", or ".join(changes)
+    return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _names(run: Run, knobs: set[Knob]) -> list[str]:
-    return [name_of(run, knob) for knob in Knob if knob in knobs and _would_help(run, knob)]
-
-
-def _would_help(run: Run, knob: Knob) -> bool:
-    """False where this trainer has no such setting, or it is set so already, or it has nothing to act on."""
-    trainer, value = trainer_of(run), run_setting(run, knob)
+def _could_help(run: Run, knob: Knob) -> bool:
+    """Tell whether a knob exists in this run, is not yet set as advised, and has something to act on."""
     if knob in _ALWAYS_STORED and has_arguments(run.settings) and own_setting(run, knob) is None:
         return False
     match knob:
         case Knob.LOSS_TYPE:
-            return value in trainer.per_sequence_losses
+            return run_setting(run, knob) in trainer_of(run).per_sequence_losses
         case Knob.SAMPLER_CORRECTION:
             return not is_on(run, knob)
         case Knob.BF16:
-            return value is False
+            return run_setting(run, knob) is False
         case Knob.UPPER_CLIP:
             return bool(run.series(Role.CLIP).values.any())
     return True
 
 
-def _going_back(run: Run, step: int) -> str:
-    first_row = run.series(Role.REWARD).steps[:1].tolist() or [run.extent[0]]
-    if step <= max(1, first_row[0]):
+def _resume_text(run: Run, spoilt_step: int) -> str:
+    reward = run.series(Role.REWARD)
+    first_step = reward.first_step if reward else run.extent[0]
+    if spoilt_step <= max(1, first_step):
         return "It was so from the start, so begin again once it is mended."
-    if checkpoint := last_before(run, step):
-        return f"Resume from {checkpoint.path.name}, the last checkpoint before step {step}."
+    checkpoint = last_before(run, spoilt_step)
+    if checkpoint:
+        return f"Resume from {checkpoint.path.name}, the last checkpoint before step {spoilt_step}."
     if run.checkpoints:
-        return f"No checkpoint from before step {step} is on disk, so begin again once it is mended."
-    return f"Resume from a checkpoint before step {step}."
-
-
-def _either(changes: list[str]) -> str:
-    text = ", or ".join(changes)
-    return f"{text[0].upper()}{text[1:]}." if text else ""
+        return f"No checkpoint from before step {spoilt_step} is on disk, so begin again once it is mended."
+    return f"Resume from a checkpoint before step {spoilt_step}."

@@ -11,33 +11,53 @@ from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
-_NOT_LEARNING = (Kind.NO_GRADIENT, Kind.ZERO_ADVANTAGE, Kind.NON_FINITE)
+_KINDS_THAT_STOP_LEARNING = (Kind.NO_GRADIENT, Kind.ZERO_ADVANTAGE, Kind.NON_FINITE)
+# A run is being updated if one of this many last rows has a gradient. It is our own choice.
+_RECENT_ROWS = 20
 
 
 def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
-    is_stuck = any(
-        one.kind in _NOT_LEARNING and one.active and one.severity > Severity.NOTE for one in findings
-    )
-    norms = run.series(Role.GRAD_NORM).values[-20:]
-    if (
-        Role.REWARD not in run.roles.names
-        or is_stuck
-        or (len(norms) and not np.any(np.isfinite(norms) & (norms > 0)))
-    ):
+    """List what may worry a newcomer to this run, and need not. A run that is stuck gets no such comfort."""
+    if Role.REWARD not in run.roles.names or _is_stuck(run, findings):
         return ()
-    remarks = []
-    loss, clip = run.series(Role.LOSS), run.series(Role.CLIP)
-    if (loss.values < 0).any() or ((loss.values == 0).any() and len(norms)):
-        remarks.append("A loss of 0 or below: advantages cancel in its value, but not in its gradient.")
-    if len(clip) and not clip.values.any():
-        remarks.append(f"A clip ratio of 0. {ZERO_CLIP}")
+    remarks = (_loss_remark(run), _clip_remark(run), _kl_remark(run))
+    return tuple(remark for remark in remarks if remark)
+
+
+def _is_stuck(run: Run, findings: Iterable[Finding]) -> bool:
+    for finding in findings:
+        if finding.kind in _KINDS_THAT_STOP_LEARNING and finding.active and finding.severity > Severity.NOTE:
+            return True
+    norms = run.series(Role.GRAD_NORM).values[-_RECENT_ROWS:]
+    has_gradient = np.isfinite(norms) & (norms > 0)
+    return len(norms) > 0 and not has_gradient.any()
+
+
+def _loss_remark(run: Run) -> str | None:
+    losses = run.series(Role.LOSS).values
+    # A loss of exactly 0 is known to be harmless only where a gradient is logged beside it.
+    is_zero_with_gradient = (losses == 0).any() and Role.GRAD_NORM in run.roles.names
+    if is_zero_with_gradient or (losses < 0).any():
+        return "A loss of 0 or below: advantages cancel in its value, but not in its gradient."
+    return None
+
+
+def _clip_remark(run: Run) -> str | None:
+    clip = run.series(Role.CLIP)
+    if clip and not clip.values.any():
+        return f"A clip ratio of 0. {ZERO_CLIP}"
+    return None
+
+
+def _kl_remark(run: Run) -> str | None:
     trainer = trainer_of(run)
+    if not trainer.kl_needs_weight or run.series(Role.KL).values.any():
+        return None
+    name = trainer.knobs[Knob.KL_WEIGHT]
     weight = run_setting(run, Knob.KL_WEIGHT)
-    if trainer.kl_needs_weight and not run.series(Role.KL).values.any():
-        name = trainer.knobs[Knob.KL_WEIGHT]
-        if weight == 0:
-            remarks.append(f"No KL: with {name}=0 there is no reference model to measure it against.")
-        elif weight is None and run.checkpoints_only and Role.KL not in run.roles.names:
-            # A checkpoint has every metric. Any other file may merely have left this one out.
-            remarks.append(f"No KL: {trainer.name} logs none while {name} is 0, so {name} is probably 0.")
-    return tuple(remarks)
+    if weight == 0:
+        return f"No KL: with {name}=0 there is no reference model to measure it against."
+    # A checkpoint has every metric. Any other file may merely have left this one out.
+    if weight is None and run.checkpoints_only and Role.KL not in run.roles.names:
+        return f"No KL: {trainer.name} logs none while {name} is 0, so {name} is probably 0."
+    return None

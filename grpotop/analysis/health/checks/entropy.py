@@ -1,0 +1,171 @@
+"""Checks on the policy's entropy, which is in nats for each token."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.health.track import Episode, Track, lasting_severity, most_telling
+from grpotop.analysis.health.windows import (
+    change_point,
+    delayed,
+    first_true,
+    lowest_so_far,
+    trailing_mean,
+    trailing_median,
+)
+from grpotop.analysis.trend import change
+from grpotop.formatting import number
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.series import Floats, Mask
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+_COLLAPSE_STEPS = 15
+# TRL's documentation calls an entropy of 0.2 nearly complete collapse.
+_COLLAPSED_ENTROPY = 0.2
+# Entropy must also be down to the first share of its start, and has recovered above the second.
+_COLLAPSED_SHARE = 0.15
+_RECOVERED_SHARE = 0.3
+# A model that starts below this had nothing to lose.
+_LEAST_START = 0.1
+# A mix of very high and very low rows is no collapse, so the mean may be at most this many times the limits.
+_MEAN_ALLOWANCE = 1.5
+# A task has been learnt once reward has settled at this share of its best row, or of 1 if that is larger.
+_LEARNT_SHARE = 0.7
+
+
+@check(Kind.ENTROPY_COLLAPSE, priority=25)
+def entropy_collapse(evidence: Evidence) -> Iterator[Draft]:
+    """Find an entropy that has fallen to almost nothing. It is only a note while that does no harm."""
+    entropy = evidence.require(Role.ENTROPY, called="entropy", steps=_COLLAPSE_STEPS)
+    start = entropy.high_start
+    if start < _LEAST_START:
+        return
+    width = entropy.window(_COLLAPSE_STEPS)
+    median = trailing_median(entropy.values, width)
+    level = np.fmax(median, trailing_mean(entropy.values, width) / _MEAN_ALLOWANCE)
+    is_collapsed = (level <= _COLLAPSED_SHARE * start) & (level < _COLLAPSED_ENTROPY)
+    recovered_level = _RECOVERED_SHARE * start
+    episodes = entropy.sustained(is_collapsed, lasts=level <= recovered_level)
+    episodes = [
+        episode for episode in episodes if _settled_entropy(episode, recovered_level) < _COLLAPSED_ENTROPY
+    ]
+    if not episodes:
+        return
+
+    episode = most_telling(episodes)
+    is_harmless = _is_still_learning(evidence, episode) or _has_learnt(evidence)
+    severity = Severity.NOTE if is_harmless else lasting_severity(episodes)
+    # It began as many rows back as were already low in the window that first showed it.
+    first_window = entropy.values[episode.with_first_window(width).first : episode.first + 1]
+    low_rows = int(np.count_nonzero(first_window <= recovered_level))
+    episode = episode.starting_at(episode.first - low_rows + 1)
+    reached = _settled_entropy(episode, recovered_level)
+    message = (
+        f"Entropy fell from {number(start, 2)} at the start, "
+        f"and from step {episode.first_step} was about {number(reached, 2)}"
+    )
+    advice = Advice(
+        "With little left to explore, reward tends to level off.",
+        higher=(Knob.UPPER_CLIP, Knob.TEMPERATURE, Knob.KL_WEIGHT),
+        never_higher=(Knob.LEARNING_RATE,),
+    )
+    yield Draft.of(episode, severity, message, advice)
+
+
+def _settled_entropy(episode: Episode, recovered_level: float) -> float:
+    """Return an episode's settled level, without the last rows in which only its window was still low."""
+    low_rows = np.flatnonzero(episode.values <= recovered_level)
+    last_low = episode.first + int(low_rows.max(initial=0))
+    return Episode(episode.track, episode.first, last_low).settled_level
+
+
+def _is_still_learning(evidence: Evidence, episode: Episode) -> bool:
+    reward = evidence.run.series(Role.REWARD)
+    trend = change(reward.between(episode.first_step, episode.last_step))
+    return trend is not None and trend.is_rise
+
+
+def _has_learnt(evidence: Evidence) -> bool:
+    """Tell whether reward has risen to near its best. A model that knows the answer is sure of it."""
+    reward = evidence.optional(Role.REWARD)
+    if reward is None or not reward.rose:
+        return False
+    best = max(1.0, float(reward.values.max()))
+    return reward.whole.settled_level >= _LEARNT_SHARE * best
+
+
+_EXPLOSION_FEWEST_STEPS = 11
+_EXPLOSION_STEPS = 9
+# Entropy has exploded at this many times its calm level, if it is also this far above it.
+_EXPLOSION_FACTOR = 2.5
+_EXPLOSION_RISE = 0.6
+# It lasts while entropy is this far above the calm level, in the latest window or in this many together.
+_LASTING_RISE = 0.3
+_LASTING_WINDOWS = 3
+# From the first of these, sampling is nearly at random whatever came before. It stays so down to the second.
+_RANDOM_ENTROPY = 6
+_STILL_RANDOM_ENTROPY = 5
+# The calmest stretch is a median over this many steps. Until there is one, the opening steps serve.
+_CALM_STEPS = 15
+_OPENING_STEPS = 5
+
+
+@check(Kind.ENTROPY_EXPLOSION, priority=75)
+def entropy_explosion(evidence: Evidence) -> Iterator[Draft]:
+    """Find an entropy that has leapt, or is close to random. It is critical while reward is down with it."""
+    entropy = evidence.require(Role.ENTROPY, called="entropy", steps=_EXPLOSION_FEWEST_STEPS)
+    width = entropy.window(_EXPLOSION_STEPS)
+    level = trailing_median(entropy.values, width)
+    calm = _calm_levels(entropy, width)
+    has_leapt = (level >= _EXPLOSION_FACTOR * calm) & (level >= calm + _EXPLOSION_RISE)
+    has_exploded = has_leapt | (level >= _RANDOM_ENTROPY)
+    slow_level = np.fmax(level, trailing_mean(entropy.values, _LASTING_WINDOWS * width))
+    is_raised = slow_level >= np.minimum(calm + _LASTING_RISE, _STILL_RANDOM_ENTROPY)
+    episodes = entropy.sustained(has_exploded, lasts=is_raised)
+    if not episodes:
+        return
+
+    episode = max(episodes, key=lambda episode: (episode.is_active, level[episode.rows].sum()))
+    before = float(calm[episode.first])
+    episode = episode.backdated(width)
+    reached = episode.median_where(level, has_exploded)
+    if before >= _STILL_RANDOM_ENTROPY:
+        message = f"Entropy is {number(reached, 2)} from the first step, which is close to sampling at random"
+    else:
+        episode = _from_the_leap(episode, level >= reached, width)
+        message = (
+            f"Entropy rose from {number(before, 2)} to {number(reached, 2)} around step {episode.first_step}"
+        )
+
+    severity = Severity.WARNING
+    if evidence.reward_fell_with(episode):
+        message += ", and reward fell"
+        if episode.is_active:
+            severity = Severity.CRITICAL
+    advice = Advice(
+        "Check the samples for gibberish, and drop any entropy bonus.",
+        lower=(Knob.LEARNING_RATE, Knob.UPPER_CLIP),
+        never_higher=(Knob.TEMPERATURE, Knob.LENGTH_CAP),
+    )
+    yield Draft.of(episode, severity, message, advice)
+
+
+def _calm_levels(entropy: Track, width: int) -> Floats:
+    """Return the level that each window of `width` rows is compared with.
+
+    Entropy often dips and then creeps back, so this is halfway between its start and its calmest stretch.
+    """
+    stretches = trailing_median(entropy.values, entropy.window(_CALM_STEPS))
+    calmest = lowest_so_far(delayed(stretches, width))
+    calmest[np.isnan(calmest)] = np.median(entropy.values[: entropy.window(_OPENING_STEPS)])
+    return (calmest + entropy.start) / 2
+
+
+def _from_the_leap(episode: Episode, is_at_full_height: Mask, width: int) -> Episode:
+    """Move an episode's start to the change of level in the rows that lead up to its full height."""
+    earliest = max(0, episode.first - _LASTING_WINDOWS * width)
+    top = episode.first + first_true(is_at_full_height[episode.first :])
+    return episode.starting_at(earliest + change_point(episode.track.values[earliest : top + 1]))

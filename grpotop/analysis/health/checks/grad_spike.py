@@ -1,0 +1,119 @@
+"""The check for spikes in the gradient norm."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.knobs import name_of
+from grpotop.formatting import number
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.series import Floats, Ints
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+_FEWEST_STEPS = 9
+# Spikes are active while one is among this many last rows.
+_RECENT_ROWS = 10
+
+# A size is a norm as a multiple of the usual one. Above this size, a row is a spike.
+_SPIKE_SIZE = 10
+# Only below this size is a spike said to have done no harm.
+_HARMLESS_SIZE = 300
+# One vast spike is a warning, and so are this many huge ones.
+_VAST_SIZE = 10_000
+_HUGE_SIZE = 1000
+_FEWEST_HUGE_SPIKES = 3
+# So is a burst of this many spikes in this many last rows.
+_BURST_SPIKES = 5
+_BURST_ROWS = 20
+# So is a fall in reward by this many standard errors. Spikes are common, so it is more than other checks ask.
+_HARM_ERRORS = 4
+
+# The usual norm is this quantile of the earlier ones. The median would be that of steps with no signal.
+_USUAL_QUANTILE = 0.9
+# It needs this many earlier rows, of which this many are not 0.
+_FIRST_JUDGED_ROW = 7
+_FEWEST_USUAL_NORMS = 5
+# Spikes that come often must not become the usual, so huge ones above this norm are left out of it.
+_LARGEST_USUAL_NORM = 10_000
+# For speed, it is measured on about this many rows, and again only when the run has grown by this share.
+_ROWS_FOR_USUAL_NORM = 512
+_GROWTH_BETWEEN_MEASUREMENTS = 0.25
+
+
+@check(Kind.GRAD_SPIKE, priority=15, needs_rl=False)
+def grad_spike(evidence: Evidence) -> Iterator[Draft]:
+    """Find gradient norms far above the usual. They are a note, unless vast, frequent or harmful."""
+    metric = evidence.require(Role.GRAD_NORM, called="gradient norm", steps=_FEWEST_STEPS).metric
+    norms = evidence.run.metrics[metric].finite()  # A track would clip the largest values.
+    usual = _usual_norms(norms.values)
+    spike_rows = np.flatnonzero(norms.values > _SPIKE_SIZE * usual)
+    if not len(spike_rows):
+        return
+    spikes = norms[spike_rows]
+    sizes = spikes.values / usual[spike_rows]
+    top = spike_rows[spikes.values.argmax()]
+    top_step = int(norms.steps[top])
+
+    shifts = [evidence.reward_shift(step, step) for step in (spikes.first_step, top_step)]
+    if any(shift is not None and shift <= -_HARM_ERRORS for shift in shifts):
+        severity = Severity.WARNING
+        effect = "; reward fell after it"
+    elif _are_grave(sizes, rows_ago=len(norms) - spike_rows):
+        severity = Severity.WARNING
+        effect = ""
+    else:
+        severity = Severity.NOTE
+        is_known_harmless = None not in shifts and sizes.max() < _HARMLESS_SIZE
+        effect = ", which did no harm" if is_known_harmless else ""
+
+    subject = "One gradient spike" if len(spikes) == 1 else f"{len(spikes)} gradient spikes, the largest"
+    yield Draft(
+        metric=metric,
+        start_step=spikes.first_step,
+        end_step=spikes.last_step,
+        active=bool(spike_rows[-1] >= len(norms) - _RECENT_ROWS),
+        severity=severity,
+        message=f"{subject} of {number(norms.values[top], 3)} at step {top_step}{effect}",
+        advice=Advice(
+            f"The norm is usually under {number(usual[top], 2)}, and is logged before "
+            f"{name_of(evidence.run, Knob.GRAD_CLIP)} applies.",
+            lower=(Knob.LEARNING_RATE,) if severity > Severity.NOTE else (),
+        ),
+    )
+
+
+def _are_grave(sizes: Floats, rows_ago: Ints) -> bool:
+    """Tell whether some spikes deserve a warning whatever reward did."""
+    is_burst = np.count_nonzero(rows_ago <= _BURST_ROWS) >= _BURST_SPIKES
+    are_often_huge = np.count_nonzero(sizes >= _HUGE_SIZE) >= _FEWEST_HUGE_SPIKES
+    return bool(is_burst or are_often_huge or sizes.max() >= _VAST_SIZE)
+
+
+def _usual_norms(norms: Floats) -> Floats:
+    """Return the norm that was usual before each row, or infinity where that is not known."""
+    usual = np.full(len(norms), np.inf)
+    if len(norms) <= _FIRST_JUDGED_ROW:
+        return usual
+    row = _FIRST_JUDGED_ROW
+    while row < len(norms):
+        next_row = row + max(2, int(_GROWTH_BETWEEN_MEASUREMENTS * row))
+        stride = row // _ROWS_FOR_USUAL_NORM + 1
+        usual[row:next_row] = _usual_norm(norms[:row:stride])
+        row = next_row
+    # The first rows have none before them. They are judged all together, and only for what is huge.
+    first_usual = usual[_FIRST_JUDGED_ROW]
+    is_huge = norms[:_FIRST_JUDGED_ROW] > _HUGE_SIZE * max(1, first_usual)
+    usual[:_FIRST_JUDGED_ROW] = np.where(is_huge, first_usual, np.inf)
+    return usual
+
+
+def _usual_norm(norms: Floats) -> float:
+    ascending = np.sort(norms[norms > 0])
+    if len(ascending) < _FEWEST_USUAL_NORMS:
+        return np.inf
+    median = ascending[len(ascending) // 2]
+    ascending = ascending[ascending < max(_LARGEST_USUAL_NORM, _HUGE_SIZE * median)]
+    return float(ascending[int(_USUAL_QUANTILE * len(ascending))])

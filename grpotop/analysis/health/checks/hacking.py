@@ -1,0 +1,277 @@
+"""The check for a reward that rises without the task being done."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.checks.components import is_penalty, never_scores
+from grpotop.analysis.health.checks.validation import POINTS_TO_JUDGE_BY_NOISE, declines, validation_tracks
+from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.health.track import CLEAR_SLOPE, Track
+from grpotop.analysis.health.windows import first_true, turning_point
+from grpotop.analysis.knobs import name_of
+from grpotop.analysis.noise import SIGNIFICANT
+from grpotop.formatting import number, percent
+from grpotop.interpret.vocabulary import names_form, names_the_outcome
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import Run
+from grpotop.model.sample import Phrase
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+_FEWEST_STEPS = 20
+_FEWEST_REPETITION_STEPS = 5
+# A task's score that rose and then turned needs this many rows since its peak.
+_ROWS_SINCE_A_TURN = 20
+# A score has fallen if it has lost this share of its early level. It must lose the second share where nothing
+# shows that it is the task's, and no one component made the gain.
+_TELLING_LOSS = 0.25
+_TELLING_LOSS_IF_UNSURE = 0.5
+# One component made the gain if its share of it lies between these. Noise can take a share above 1.
+_WINNER_LEAST_SHARE = 0.85
+_WINNER_MOST_SHARE = 1.1
+# A score is near its floor at this share of its best row.
+_FLOOR_SHARE_OF_BEST = 0.15
+# So is a score as low as this, since a share could reach 1, unless it is this near its best.
+_FLOOR_SCORE = 0.05
+_NEAR_BEST_SHARE = 0.8
+# Repeated text is suspect once its share of the completions is up by this much.
+_REPETITION_RISE = 0.4
+# A phrase is preferred as evidence if completions that have it get this mean advantage.
+_WELL_PAID_ADVANTAGE = 0.3
+
+
+@dataclass(frozen=True)
+class _Suspicion:
+    """A metric that should have risen with the reward and did not, or that rose and should not have."""
+
+    track: Track
+    fate: str
+    """What it did, in words that can follow "while"."""
+    sound_until: int = -1
+    """The step up to which it was still rising, if it ever was."""
+
+
+@dataclass(frozen=True)
+class _Hack:
+    """A suspicion, the part of the reward that rose meanwhile, and the step at which it all began."""
+
+    suspicion: _Suspicion
+    reward: Track
+    onset_step: int
+
+
+@check(
+    Kind.HACKING_SUSPECT,
+    priority=90,
+    companions={
+        Kind.LENGTH_RUNAWAY,
+        Kind.LENGTH_COLLAPSE,
+        Kind.TRUNCATION_HIGH,
+        Kind.TRUNCATION_RISING,
+        Kind.DEAD_COMPONENT,
+        Kind.EVAL_DECLINE,
+        Kind.ENTROPY_COLLAPSE,
+        Kind.DEGENERATE_TEXT,
+    },
+)
+def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
+    """Find a reward that rises while the task's score or validation does not, or while the text loops.
+
+    The finding goes away if the task's score catches up.
+    """
+    reward = evidence.require(Role.REWARD, called="reward", steps=_FEWEST_STEPS)
+    components = {}
+    if evidence.run.roles.components or not _has_other_evidence(evidence):
+        components = evidence.require_components(steps=_FEWEST_STEPS)
+    hack = _hack_after_learning(reward, components) or _hack_throughout(evidence, reward, components)
+    if hack is None:
+        return
+
+    track = hack.suspicion.track
+    episode = track.from_row(min(track.row(hack.onset_step), len(track) - 1))
+    message = (
+        f"Reward rose from {number(hack.reward.early, 2)} to {number(hack.reward.late, 2)} "
+        f"while {hack.suspicion.fate}{_length_remark(evidence)}"
+    )
+    draft = Draft.of(episode, Severity.WARNING, message, _advice(evidence.run, len(components)))
+    yield _with_paid_phrase(draft, evidence.run)
+
+
+def _has_other_evidence(evidence: Evidence) -> bool:
+    """Tell whether validation scores or the completions' text could show a hack, without any components."""
+    if any(len(track) >= POINTS_TO_JUDGE_BY_NOISE for track in validation_tracks(evidence).values()):
+        return True
+    return evidence.optional(Role.REPETITION, steps=_FEWEST_REPETITION_STEPS) is not None
+
+
+def _hack_after_learning(reward: Track, components: Mapping[str, Track]) -> _Hack | None:
+    """Find a task's score that rose honestly, and has fallen since its peak while reward went on rising."""
+    for name, component in components.items():
+        if not names_the_outcome(name) or component.peak_row is None:
+            continue
+        peak_step = component.step(component.peak_row)
+        later_score = component.since(peak_step)
+        later_reward = reward.since(peak_step)
+        if min(len(later_score), len(later_reward)) < _ROWS_SINCE_A_TURN:
+            continue
+        if later_reward.rose and _has_lost(later_score, _TELLING_LOSS):
+            suspicion = _Suspicion(later_score, _fall_text(name, later_score.early, later_score.late))
+            return _Hack(suspicion, later_reward, later_reward.step(0))
+    return None
+
+
+def _hack_throughout(evidence: Evidence, reward: Track, components: Mapping[str, Track]) -> _Hack | None:
+    """Find something that failed to keep up with the reward over the run as a whole."""
+    if not reward.rose:
+        return None
+    if any(names_the_outcome(name) and _really_rose(track) for name, track in components.items()):
+        return None
+    suspicion = _component_left_behind(reward, components) or _fallen_set(evidence) or _loops(evidence)
+    if suspicion is None:
+        return None
+    return _Hack(suspicion, reward, max(_first_step_of_rise(reward), suspicion.sound_until + 1))
+
+
+def _component_left_behind(reward: Track, components: Mapping[str, Track]) -> _Suspicion | None:
+    """Find a component that could be the task's, and that fell or stayed near 0."""
+    gains = {name: max(0.0, track.late - track.early) for name, track in components.items()}
+    if not gains:
+        return None
+    leader = max(gains, key=lambda name: gains[name])
+    winner = leader if components[leader].rose and _made_the_gain(leader, gains, reward) else None
+    for name in _possible_task_scores(components):
+        if name == leader and gains[name] > 0:
+            continue
+        fate = _poor_fate(name, components[name], winner)
+        if fate:
+            return _Suspicion(components[name], fate)
+    return None
+
+
+def _made_the_gain(name: str, gains: Mapping[str, float], reward: Track) -> bool:
+    """Tell whether one component accounts for nearly all of the gain.
+
+    Components may be weighted or may overlap, so it is held both against their sum and against the total.
+    """
+    for whole_gain in (sum(gains.values()), reward.late - reward.early):
+        if whole_gain and _WINNER_LEAST_SHARE < gains[name] / whole_gain < _WINNER_MOST_SHARE:
+            return True
+    return False
+
+
+def _possible_task_scores(components: Mapping[str, Track]) -> list[str]:
+    """List the components that are named for the outcome, or else all but format rewards and penalties."""
+    outcomes = [name for name in components if names_the_outcome(name)]
+    if outcomes:
+        return outcomes
+    return [
+        name for name, track in components.items() if not names_form(name) and not is_penalty(name, track)
+    ]
+
+
+def _poor_fate(name: str, component: Track, winner: str | None) -> str | None:
+    """Say how a component failed to rise, if it did. `winner` is the component that made all the gain."""
+    is_telling = names_the_outcome(name) or winner is not None
+    if _has_lost(component, _TELLING_LOSS if is_telling else _TELLING_LOSS_IF_UNSURE):
+        return _fall_text(name, component.early, component.late)
+    if is_telling and never_scores(component):
+        return f"{name} stayed near 0" if component.values.any() else f"{name} stayed 0"
+    if winner is not None and _is_near_floor(component):
+        return f"{name} stayed near 0, as {winner} made the gain"
+    return None
+
+
+def _fallen_set(evidence: Evidence) -> _Suspicion | None:
+    """Find the validation set that fell most, if most of them fell. One alone may fall for other reasons."""
+    fallen = [decline for decline in declines(evidence) if _is_down_by(decline.track, _TELLING_LOSS)]
+    if len(fallen) <= len(validation_tracks(evidence)) / 2:
+        return None
+    worst = fallen[0]
+    track = worst.track
+    if track.peak_row is None:
+        return _Suspicion(track, _fall_text(worst.name, track.early, track.late))
+    return _Suspicion(track, _fall_text(worst.name, worst.high, track.late), track.step(track.peak_row))
+
+
+def _loops(evidence: Evidence) -> _Suspicion | None:
+    """Find a rise in repeated text. No task is done better by saying the same thing over and over."""
+    repetition = evidence.optional(Role.REPETITION, steps=_FEWEST_REPETITION_STEPS)
+    if repetition is None or repetition.late < repetition.early + _REPETITION_RISE:
+        return None
+    return _Suspicion(repetition, f"repeated text rose to {percent(repetition.late, 2)}")
+
+
+def _has_lost(score: Track, share: float) -> bool:
+    """Tell whether a positive score has fallen beyond its noise, and by over `share` of its early level."""
+    return score.fell and score.early > 0 and _is_down_by(score, share)
+
+
+def _is_down_by(score: Track, share: float) -> bool:
+    return score.late < (1 - share) * score.early
+
+
+def _really_rose(score: Track) -> bool:
+    return score.slope_scores[-1] > SIGNIFICANT and score.late > score.early and not _is_near_floor(score)
+
+
+def _is_near_floor(score: Track) -> bool:
+    best = float(score.values.max())
+    if score.late <= _FLOOR_SHARE_OF_BEST * best:
+        return True
+    return score.late <= _FLOOR_SCORE and score.late < _NEAR_BEST_SHARE * best
+
+
+def _first_step_of_rise(reward: Track) -> int:
+    """Date a rise from the rows up to where it was both halfway and clear, so that no plateau misleads."""
+    halfway = first_true(reward.values >= (reward.early + reward.late) / 2)
+    clear = first_true(reward.slope_scores > CLEAR_SLOPE)
+    return reward.step(turning_point(reward.values[: max(halfway, clear) + 1]))
+
+
+def _fall_text(name: str, high: float, low: float) -> str:
+    return f"{name} fell from {number(high, 2)} to {number(low, 2)}"
+
+
+def _length_remark(evidence: Evidence) -> str:
+    length = evidence.optional(Role.LENGTH)
+    if length is None or length.early <= 0:
+        return ""
+    if length.late > 2 * length.early:
+        return " and length more than doubled"
+    if length.late < length.early / 2:
+        return " and length halved"
+    return ""
+
+
+def _advice(run: Run, component_count: int) -> Advice:
+    remedy = "mend the reward that pays for them"
+    if component_count > 1:
+        remedy += f", or rebalance {name_of(run, Knob.REWARD_WEIGHTS)}"
+    return Advice(
+        "The policy may be earning reward without solving the task. "
+        f"Read the best-rewarded samples, then {remedy}.",
+        never_higher=(Knob.LENGTH_CAP, Knob.LEARNING_RATE),
+        spoils_checkpoints=True,
+    )
+
+
+def _with_paid_phrase(draft: Draft, run: Run) -> Draft:
+    """Quote the phrase that the reward seems to pay for, if the completions have one."""
+    phrase = _paid_phrase(run)
+    if phrase is None:
+        return draft
+    rise = f"from {percent(phrase.share_before, 2)} to {percent(phrase.share_after, 2)} of completions"
+    return replace(draft, message=f"{draft.message}. “{phrase.text}” rose {rise}", pattern=phrase.pattern)
+
+
+def _paid_phrase(run: Run) -> Phrase | None:
+    """Choose the most telling phrase that rose and is well paid, or else that rose and is not penalised."""
+    if run.samples is None:
+        return None
+    risen = [phrase for phrase in run.samples.trends.phrases if phrase.share_after > phrase.share_before]
+    for least_advantage in (_WELL_PAID_ADVANTAGE, 0):
+        for phrase in risen:
+            if (phrase.advantage or 0) >= least_advantage:
+                return phrase
+    return None

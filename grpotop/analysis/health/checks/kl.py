@@ -1,0 +1,193 @@
+"""The check on the KL divergence from the reference model.
+
+KL can go wrong in three ways: it is high from the start, its level leaps, or single rows overflow.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.health.track import Episode, Track
+from grpotop.analysis.health.windows import delayed, first_true, trailing_median
+from grpotop.formatting import count, number
+from grpotop.interpret.trainer import trainer_of
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.series import Floats, Mask
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+# With fewer steps than this, a lack of findings means nothing.
+_STEPS_TO_PASS = 9
+
+# These levels are of the KL for one token. A KL that is summed over an answer may be this many times larger.
+_TOKENS_PER_ANSWER = 100
+# Below this level no jump matters, and one that did is over below half of it.
+_NOTABLE_KL = 0.5
+# From this level, KL deserves a warning even though reward has not fallen.
+_HIGH_KL = 2
+# From this level, it is reported even if it got there slowly.
+_VAST_KL = 5
+# Single rows are reported if this many reach the first level, or if any reaches the second.
+_FEWEST_SPIKES = 3
+_SPIKE_KL = 100
+_LONE_SPIKE_KL = 10_000
+# Spikes are active while one is among this many last rows.
+_RECENT_ROWS = 10
+# The KL that is usual between spikes is measured on about this many rows, for speed.
+_ROWS_FOR_USUAL_KL = 2048
+
+# The opening is this many rows. It shows the start only if logging began within this many intervals.
+_OPENING_ROWS = 3
+_OPENING_INTERVALS = 2
+
+# The present level is a median over the first number of steps. It is compared with the usual level, which is
+# a median over the second, as both stood the third number of steps before.
+_LEVEL_STEPS = 5
+_USUAL_STEPS = 21
+_LAG_STEPS = 9
+# A jump is to this many times the lower of those two. It must also be this many times the usual level, or
+# the end of a brief dip would count.
+_JUMP_FACTOR = 10
+_LEAST_FACTOR_OVER_USUAL = 5
+# A jump lasts while either the present level or the median over this many steps is high.
+_SLOW_STEPS = 15
+# A harmless jump is over once KL is down to this share of its peak.
+_SHARE_LEFT_WHEN_OVER = 1 / 4
+# A message gives the median of this many rows before the jump, and that of the rows above this share of its
+# peak.
+_ROWS_BEFORE_A_JUMP = 30
+_PLATEAU_SHARE = 1 / 3
+
+
+@check(Kind.KL_BLOWUP, priority=80, companions={Kind.GRAD_SPIKE, Kind.ENTROPY_EXPLOSION})
+def kl_blowup(evidence: Evidence) -> Iterator[Draft]:
+    """Find a KL that is high from the start, leaps or overflows, and report the most severe of these."""
+    kl = evidence.require(Role.KL, called="KL", steps=1)
+    scale = _TOKENS_PER_ANSWER if kl.metric == trainer_of(evidence.run).summed_kl else 1
+    drafts = [
+        *_high_from_the_start(kl, scale),
+        *_jump(evidence, kl, scale),
+        *_spikes(evidence, kl.metric, scale),
+    ]
+    if drafts:
+        yield max(drafts, key=lambda draft: draft.severity)
+    elif len(kl) < kl.window(_STEPS_TO_PASS):
+        raise evidence.too_few_rows()
+
+
+def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
+    """Find a KL that is high before any update could have moved the policy from the reference."""
+    opening = kl.values[:_OPENING_ROWS]
+    shows_the_start = kl.step(0) <= _OPENING_INTERVALS * kl.logging_interval
+    if not shows_the_start or opening.min() < _HIGH_KL * scale:
+        return
+    has_come_down = trailing_median(kl.values, _OPENING_ROWS) < _NOTABLE_KL * scale
+    episode = Episode(kl, 0, first_true(has_come_down) - 1) if has_come_down.any() else kl.whole
+    message = f"KL is {number(float(np.median(opening)), 2)} from the first step, where it should be about 0"
+    advice = Advice(
+        "The reference is not the model that training began with. Check its weights, its precision, and "
+        "whether an adapter is switched off for it.",
+        never_higher=(Knob.KL_WEIGHT, Knob.LEARNING_RATE),
+    )
+    yield Draft.of(episode, Severity.WARNING, message, advice)
+
+
+def _jump(evidence: Evidence, kl: Track, scale: int) -> Iterator[Draft]:
+    """Find a leap in KL's level. How severe it is depends on what reward did meanwhile."""
+    width = kl.window(_LEVEL_STEPS)
+    level = trailing_median(kl.values, width)
+    slow_level = trailing_median(kl.values, kl.window(_SLOW_STEPS))
+    is_raised = np.fmax(level, slow_level) >= _NOTABLE_KL * scale / 2
+    episodes = kl.sustained(_has_jumped(kl, level, scale), lasts=is_raised)
+    if not episodes:
+        return
+
+    harmful = [episode for episode in episodes if evidence.reward_fell_with(episode.with_first_window(width))]
+    episode = max(harmful or episodes, key=lambda episode: level[episode.rows].max())
+    levels = level[episode.rows]
+    peak = float(levels.max())
+    if harmful:
+        severity = Severity.CRITICAL if episode.is_active else Severity.WARNING
+        effect = ", and reward fell"
+    elif evidence.reward_rose_with(episode.with_first_window(width)):
+        is_still_high = min(peak, level[-1]) >= _HIGH_KL * scale
+        severity = Severity.WARNING if is_still_high else Severity.NOTE
+        effect = ", and reward went on rising"
+    else:
+        severity = Severity.WARNING if peak >= _HIGH_KL * scale else Severity.NOTE
+        effect = ""
+
+    if severity is Severity.NOTE:
+        high_rows = np.flatnonzero(slow_level[: episode.last + 1] >= _SHARE_LEFT_WHEN_OVER * peak)
+        episode = Episode(kl, episode.first, int(high_rows.max(initial=episode.first)))
+    reached = float(np.median(levels[levels >= _PLATEAU_SHARE * peak]))
+    yield _draft_of_jump(episode, width, reached, severity, effect)
+
+
+def _has_jumped(kl: Track, level: Floats, scale: int) -> Mask:
+    lag = kl.window(_LAG_STEPS)
+    usual = delayed(trailing_median(kl.values, kl.window(_USUAL_STEPS)), lag)
+    earlier = np.fmin(usual, delayed(level, lag))
+    is_sudden = (level >= _NOTABLE_KL * scale) & (level >= _JUMP_FACTOR * earlier)
+    # In a run's first rows there is no usual level yet, and a comparison with NaN is false.
+    is_back_to_usual = level <= _LEAST_FACTOR_OVER_USUAL * usual
+    start = min(kl.start, float(kl.values[0]))
+    is_vast = level >= max(_VAST_KL * scale, _JUMP_FACTOR * start)
+    has_jumped: Mask = (is_sudden & ~is_back_to_usual) | is_vast
+    return has_jumped
+
+
+def _draft_of_jump(episode: Episode, width: int, reached: float, severity: Severity, effect: str) -> Draft:
+    """Date a jump to the level `reached`, and put it in words. `effect` says what reward did."""
+    kl = episode.track
+    earliest = max(0, episode.first - _ROWS_BEFORE_A_JUMP)
+    end = max(1, episode.with_first_window(width).first)
+    before = float(np.median(kl.values[earliest:end]))
+    if reached < 2 * before:  # It was high long before it passed the test.
+        episode = episode.starting_at(first_true(kl.values >= reached / 2))
+        message = f"KL has been about {number(reached, 2)} since step {episode.first_step}"
+    else:
+        episode = episode.backdated(width)
+        message = (
+            f"KL jumped from {number(before, 2)} to {number(reached, 2)} around step {episode.first_step}"
+        )
+
+    if severity is Severity.NOTE:
+        advice = Advice("The policy has moved away from the reference. That matters only if reward suffers.")
+    else:
+        advice = Advice(
+            "The policy has moved far from the reference.",
+            lower=(Knob.LEARNING_RATE,),
+            higher=(Knob.KL_WEIGHT,),
+        )
+    return Draft.of(episode, severity, message + effect, advice)
+
+
+def _spikes(evidence: Evidence, metric: str, scale: int) -> Iterator[Draft]:
+    """Find single rows of enormous KL."""
+    kl = evidence.run.metrics[metric].finite()  # A track would clip the largest values.
+    spike_rows = np.flatnonzero(kl.values >= _SPIKE_KL * scale)
+    top = int(kl.values.argmax())
+    if len(spike_rows) < _FEWEST_SPIKES and kl.values[top] < _LONE_SPIKE_KL * scale:
+        return
+    usual = float(np.median(kl.values[:: len(kl) // _ROWS_FOR_USUAL_KL + 1]))
+    message = (
+        f"KL reached {number(kl.values[top], 2)} at step {kl.steps[top]}, where {number(usual, 2)} is usual"
+    )
+    if len(spike_rows) > 1:
+        message += f", and passed {number(_SPIKE_KL * scale)} in {count(len(spike_rows), 'row')}"
+    yield Draft(
+        metric=metric,
+        start_step=int(kl.steps[spike_rows[0]]),
+        end_step=int(kl.steps[spike_rows[-1]]),
+        active=bool(spike_rows[-1] >= len(kl) - _RECENT_ROWS),
+        severity=Severity.WARNING,
+        message=message,
+        advice=Advice(
+            "A few tokens overflow the KL estimator, and such a step follows the penalty and not the reward. "
+            "Clamp the log-ratio, or drop the penalty.",
+            never_higher=(Knob.KL_WEIGHT, Knob.LEARNING_RATE),
+        ),
+    )

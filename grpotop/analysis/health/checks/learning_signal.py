@@ -1,0 +1,232 @@
+"""Checks that there is something to learn from, and that it reaches the weights."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence, SkippedError
+from grpotop.analysis.health.flat_groups import (
+    FlatnessBasis,
+    flatness,
+    share_of_flat_groups,
+    varies_within_groups,
+)
+from grpotop.analysis.health.track import Episode, Track, lasting_severity, most_telling
+from grpotop.analysis.health.windows import mean_between, trailing_mean
+from grpotop.analysis.knobs import own_setting
+from grpotop.formatting import percent
+from grpotop.interpret.vocabulary import names_the_outcome
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import Run
+from grpotop.model.series import EMPTY, Series
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+_FLAT_FEWEST_STEPS = 9
+# Over this many steps, the finding begins at this share of flat groups. A wholly flat step says more than a
+# flat group, so fewer of those are needed. It lasts until the share is this much lower.
+_FLAT_WINDOW_STEPS = 39
+_FLAT_SHARE_OF_GROUPS = 0.8
+_FLAT_SHARE_OF_STEPS = 0.7
+_FLAT_RECOVERY = 0.2
+# It is dated from where the share rose above this.
+_FLAT_ONSET_SHARE = 0.6
+# Over this many steps or fewer, only a total lack of signal counts. That begins at the first share, lasts
+# down to the second, and is critical.
+_TOTAL_WINDOW_STEPS = 19
+_TOTAL_SHARE = 0.98
+_STILL_TOTAL_SHARE = 0.9
+
+# Shares of all-wrong and all-right groups tell why groups are flat if together they are more than this, and
+# one is this many times the other.
+_TELLING_SHARE = 0.5
+_TELLING_FACTOR = 3
+# Otherwise the score tells. It is poor up to this share of its range, and about the best from this share.
+_POOR_SHARE_OF_RANGE = 0.25
+_BEST_SHARE = 0.8
+# The best is usually 1, so a run that has never scored this much may not yet have seen a good answer.
+_LEAST_BEST_SCORE = 0.9
+# A negative score within this share of the worst one is as good as 0.
+_NEAR_ZERO_SHARE = 0.1
+
+
+class _Difficulty(Enum):
+    """Why the answers in a group all score alike."""
+
+    ALL_RIGHT = auto()
+    ALL_WRONG = auto()
+    UNKNOWN = auto()
+
+
+_REWARD_LEVEL_WORDS = {
+    _Difficulty.ALL_RIGHT: ", at about the best reward,",
+    _Difficulty.ALL_WRONG: ", at a poor reward,",
+    _Difficulty.UNKNOWN: ",",
+}
+_FLAT_ADVICE = {
+    _Difficulty.ALL_RIGHT: Advice(
+        "These prompts are solved: add harder ones, or stop.", never_higher=(Knob.LEARNING_RATE,)
+    ),
+    _Difficulty.ALL_WRONG: Advice(
+        "No sample does well: check the scorer on real ones, or add easier prompts.",
+        higher=(Knob.GROUP_SIZE, Knob.TEMPERATURE),
+        never_higher=(Knob.LEARNING_RATE,),
+    ),
+    _Difficulty.UNKNOWN: Advice(
+        "Read some groups, to see whether they are too easy, too hard, or all the same text. "
+        "Drop such prompts.",
+        higher=(Knob.GROUP_SIZE, Knob.TEMPERATURE),
+        never_higher=(Knob.LEARNING_RATE,),
+    ),
+}
+
+
+@check(
+    Kind.ZERO_ADVANTAGE,
+    priority=60,
+    companions={
+        Kind.SATURATED_COMPONENT,
+        Kind.DEAD_COMPONENT,
+        Kind.ENTROPY_COLLAPSE,
+        Kind.REWARD_NOT_IMPROVING,
+    },
+)
+def zero_advantage(evidence: Evidence) -> Iterator[Draft]:
+    """Find that most groups have equal rewards. It is critical if all do, unless the prompts are solved."""
+    signs = flatness(evidence.run)
+    flat = Track.of(signs.metric, signs.series)
+    fewest_rows = flat.window(_FLAT_FEWEST_STEPS)
+    if len(flat) < fewest_rows:
+        raise evidence.too_few_rows()
+    width = flat.window(_FLAT_WINDOW_STEPS)
+    total_width = flat.window(_TOTAL_WINDOW_STEPS)
+    share = trailing_mean(flat.values, width, least=fewest_rows)
+    recent_share = trailing_mean(flat.values, total_width)
+
+    limit = _FLAT_SHARE_OF_GROUPS if signs.basis is FlatnessBasis.GROUPS else _FLAT_SHARE_OF_STEPS
+    needed_share = np.where(np.arange(len(flat)) < total_width, _TOTAL_SHARE, limit)
+    is_total = recent_share >= _TOTAL_SHARE
+    episodes = flat.sustained((share >= needed_share) | is_total, lasts=share >= limit - _FLAT_RECOVERY)
+    if not episodes:
+        return
+
+    episode = most_telling(episodes).backdated_above(_FLAT_ONSET_SHARE, width)
+    difficulty = _difficulty(evidence.run, episode)
+    is_total_now = flat.holds_now(is_total, lasts=recent_share >= _STILL_TOTAL_SHARE)
+    is_a_guess = signs.basis is FlatnessBasis.GRADIENT
+    severity = lasting_severity(episodes)
+    if is_total_now and not is_a_guess and difficulty is not _Difficulty.ALL_RIGHT:
+        severity = Severity.CRITICAL
+    yield Draft.of(
+        episode, severity, _flat_message(episode, signs.basis, difficulty), _FLAT_ADVICE[difficulty]
+    )
+
+
+def _flat_message(episode: Episode, basis: FlatnessBasis, difficulty: _Difficulty) -> str:
+    counted = "groups" if basis is FlatnessBasis.GROUPS else "steps"
+    subject = f"{episode.steps_text}, {percent(episode.mean, 2)} of {counted}"
+    if basis is FlatnessBasis.GRADIENT:
+        return (
+            f"{subject} had about the gradient that the KL penalty alone gives, "
+            "so their groups were probably flat"
+        )
+    return f"{subject} had equal rewards throughout{_REWARD_LEVEL_WORDS[difficulty]} and so taught nothing"
+
+
+def _difficulty(run: Run, episode: Episode) -> _Difficulty:
+    """Judge whether the flat groups of an episode were all right or all wrong."""
+    wrong = _mean_late_in(episode, run.series(Role.ALL_WRONG))
+    right = _mean_late_in(episode, run.series(Role.ALL_RIGHT))
+    are_shares_telling = wrong + right > _TELLING_SHARE
+    if not are_shares_telling:
+        return _difficulty_by_score(run, episode)
+    if wrong > _TELLING_FACTOR * right:
+        return _Difficulty.ALL_WRONG
+    if right > _TELLING_FACTOR * wrong:
+        return _Difficulty.ALL_RIGHT
+    return _Difficulty.UNKNOWN
+
+
+def _difficulty_by_score(run: Run, episode: Episode) -> _Difficulty:
+    # A component that is named for the outcome says more than a total that a format reward pads.
+    outcomes = [metric for name, metric in run.roles.components.items() if names_the_outcome(name)]
+    scores = (run.metrics[outcomes[0]] if outcomes else run.series(Role.REWARD)).finite()
+    if not scores:
+        return _Difficulty.UNKNOWN
+    worst = min(0.0, float(scores.values.min()))
+    best = float(scores.values.max())
+    if not outcomes:
+        best = float(run.series(Role.REWARD_MAX).finite().values.max(initial=best))
+
+    score = _mean_late_in(episode, scores)
+    if _NEAR_ZERO_SHARE * worst < score <= 0:  # Where rewards are all penalties, 0 is the best.
+        return _Difficulty.UNKNOWN
+    if score <= max(0, worst + _POOR_SHARE_OF_RANGE * (best - worst)):
+        return _Difficulty.ALL_WRONG
+    if best >= _LEAST_BEST_SCORE and score >= _BEST_SHARE * best:
+        return _Difficulty.ALL_RIGHT
+    return _Difficulty.UNKNOWN
+
+
+def _mean_late_in(episode: Episode, series: Series) -> float:
+    """Return a series' mean over the later half of an episode's steps, or NaN if it has no value there."""
+    middle_step = (episode.first_step + episode.last_step) // 2
+    return mean_between(series, middle_step, episode.last_step)
+
+
+_FROZEN_FEWEST_STEPS = 5
+# The finding begins when the gradient is 0 throughout this many steps, and lasts while it is in this share.
+_FROZEN_WINDOW_STEPS = 9
+_STILL_FROZEN_SHARE = 0.7
+# A row that stands for several steps has the norm of only the last, which may have been flat by chance. Such
+# a row counts only if less than this share of its groups were flat.
+_RARELY_FLAT_SHARE = 0.3
+# From this share of cut-off answers, masking them is the likely cause.
+_MASKED_SHARE = 0.9
+
+
+@check(Kind.NO_GRADIENT, priority=70, companions={Kind.REWARD_NOT_IMPROVING})
+def no_gradient(evidence: Evidence) -> Iterator[Draft]:
+    """Find a gradient that is exactly 0 at steps whose rewards vary within groups."""
+    frozen = _frozen_rows(evidence)
+    width = frozen.window(_FROZEN_WINDOW_STEPS)
+    share = trailing_mean(frozen.values, width, least=frozen.window(_FROZEN_FEWEST_STEPS))
+    episodes = frozen.sustained(share == 1, lasts=share >= _STILL_FROZEN_SHARE)
+    if not episodes:
+        return
+    episode = most_telling(episodes).backdated_above(1 / 2, width)
+    severity = Severity.CRITICAL if episode.is_active else lasting_severity(episodes)
+    message = f"{episode.steps_text}, the gradient was exactly 0 although rewards varied"
+    yield Draft.of(episode, severity, message, _frozen_advice(evidence))
+
+
+def _frozen_rows(evidence: Evidence) -> Track:
+    """Return a track of the steps that should have had a gradient. It is 1 where they had none, or else 0."""
+    run = evidence.run
+    track = evidence.require(Role.GRAD_NORM, called="gradient norm", steps=_FROZEN_FEWEST_STEPS)
+    norms = run.metrics[track.metric]
+    has_signal = varies_within_groups(run, norms.steps)
+    if not has_signal.any():
+        raise SkippedError("nothing shows that rewards vary within groups")
+    if track.logging_interval > 1 and track.values.any():
+        groups = share_of_flat_groups(run)
+        flat_shares = groups.series if groups else EMPTY
+        has_signal &= flat_shares.values_at(norms.steps, np.nan) < _RARELY_FLAT_SHARE
+    norms = norms[has_signal]
+    return Track.of(track.metric, Series(norms.steps, (norms.values == 0).astype(float)))
+
+
+def _frozen_advice(evidence: Evidence) -> Advice:
+    truncation = evidence.optional(Role.TRUNCATION)
+    may_be_masked = own_setting(evidence.run, Knob.MASK_TRUNCATED) is not False
+    if truncation and truncation.late >= _MASKED_SHARE and may_be_masked:
+        return Advice(
+            "Nearly every answer is cut off. If those are masked, no loss is left.", higher=(Knob.LENGTH_CAP,)
+        )
+    return Advice(
+        "The weights are not changing. Check that some parameters require a gradient, such as an adapter's, "
+        "and that nothing masks the whole loss.",
+        never_higher=(Knob.LEARNING_RATE, Knob.GROUP_SIZE),
+    )

@@ -1,0 +1,135 @@
+"""The check for NaN and infinity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.checks.reward_collapse import AFTERMATH, INSTABILITY
+from grpotop.analysis.health.evidence import Evidence, SkippedError
+from grpotop.formatting import number
+from grpotop.interpret.trainer import run_setting
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import Run
+from grpotop.model.series import Ints, Series
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+# Components are left out, because one is NaN whenever its function applies to no sample.
+_MUST_BE_FINITE = (Role.LOSS, Role.GRAD_NORM, Role.KL, Role.REWARD, Role.ENTROPY)
+# The finding is active while one of this many last rows is not finite.
+_RECENT_ROWS = 3
+# The fp16 loss scaler overflows this many times to find its range, and then once in this many rows at most.
+_FIRST_OVERFLOWS = 10
+_ROWS_PER_LATER_OVERFLOW = 50
+
+_LOSS_SCALER = Advice("The fp16 loss scaler skips such steps. A few are harmless.")
+_WEIGHTS_UNHARMED = Advice(
+    "The loss and the gradient are finite, so the weights are not harmed. Look for an overflow, or an empty "
+    "mask, where this value is computed."
+)
+
+
+@dataclass(frozen=True)
+class _BrokenMetric:
+    """A metric, and the rows at which it is not finite."""
+
+    role: Role
+    name: str
+    series: Series
+    rows: Ints
+
+    @property
+    def first_step(self) -> int:
+        return int(self.series.steps[self.rows[0]])
+
+    @property
+    def last_step(self) -> int:
+        return int(self.series.steps[self.rows[-1]])
+
+    @property
+    def is_recent(self) -> bool:
+        return bool(self.rows[-1] >= len(self.series) - _RECENT_ROWS)
+
+    @property
+    def is_rare(self) -> bool:
+        expected_overflows = _FIRST_OVERFLOWS + len(self.series) / _ROWS_PER_LATER_OVERFLOW
+        return len(self.rows) < min(expected_overflows, len(self.series) / 2)
+
+
+@check(
+    Kind.NON_FINITE,
+    priority=100,
+    companions={*INSTABILITY, Kind.REWARD_COLLAPSE},
+    consequences=AFTERMATH,
+    needs_rl=False,
+)
+def non_finite(evidence: Evidence) -> Iterator[Draft]:
+    """Find a loss, gradient norm, KL, reward or entropy that is NaN or infinite."""
+    if not any(evidence.has(role) for role in _MUST_BE_FINITE):
+        raise SkippedError("no loss, gradient norm, KL or reward is logged")
+    broken = _broken_metrics(evidence.run)
+    if not broken:
+        return
+    earliest = min(broken, key=lambda metric: metric.first_step)
+    is_active = any(metric.is_recent for metric in broken)
+    roles = {metric.role for metric in broken}
+
+    if roles == {Role.GRAD_NORM} and earliest.is_rare and run_setting(evidence.run, Knob.FP16) is True:
+        severity = Severity.NOTE
+        advice = _LOSS_SCALER
+    elif evidence.has(Role.GRAD_NORM) and roles.isdisjoint((Role.LOSS, Role.GRAD_NORM)):
+        severity = Severity.WARNING
+        advice = _WEIGHTS_UNHARMED
+    else:
+        severity = Severity.CRITICAL if is_active else Severity.WARNING
+        advice = _advice_for_harmed_weights(earliest, is_active=is_active)
+    yield Draft(
+        metric=earliest.name,
+        start_step=earliest.first_step,
+        end_step=max(metric.last_step for metric in broken),
+        active=is_active,
+        severity=severity,
+        message=_message(earliest, broken),
+        advice=advice,
+    )
+
+
+def _broken_metrics(run: Run) -> list[_BrokenMetric]:
+    broken = []
+    for role in _MUST_BE_FINITE:
+        series = run.series(role)
+        rows = np.flatnonzero(~np.isfinite(series.values))
+        if len(rows):
+            broken.append(_BrokenMetric(role, run.roles.names[role], series, rows))
+    return broken
+
+
+def _message(earliest: _BrokenMetric, broken: list[_BrokenMetric]) -> str:
+    first_value = earliest.series.values[earliest.rows[0]]
+    message = (
+        f"{earliest.name} is {number(first_value)} at step {earliest.first_step}, "
+        f"and not finite in {len(earliest.rows)} of {len(earliest.series)} rows"
+    )
+    others = [metric.name for metric in broken if metric.name != earliest.name]
+    if others:
+        message += f"; so is {', '.join(others)}"
+    return message
+
+
+def _advice_for_harmed_weights(earliest: _BrokenMetric, *, is_active: bool) -> Advice:
+    is_from_the_start = earliest.rows[0] == 0
+    if is_from_the_start:
+        text = "Check the precision, the attention kernel and the reward's values."
+    elif is_active:
+        text = "Check the samples for gibberish."
+    else:
+        text = "It has passed, but see how reward went on."
+    return Advice(
+        text,
+        lower=() if is_from_the_start else (Knob.LEARNING_RATE,),
+        use=(Knob.BF16,),
+        never_higher=(Knob.LEARNING_RATE,),
+        spoils_checkpoints=is_active,
+    )

@@ -1,0 +1,78 @@
+"""The check for a reward that has gone nowhere."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.health.track import START_STEPS, Track
+from grpotop.analysis.noise import noise_so_far, standard_error, z_score
+from grpotop.analysis.trend import shows_rise_so_far
+from grpotop.formatting import number
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.series import Floats
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+_FEWEST_STEPS = 40
+# Progress is counted in standard errors. The finding begins below the first of these, and ends at the second.
+_LITTLE_PROGRESS = 2
+_CLEAR_PROGRESS = 3.5
+# Unsloth's RL guide advises waiting until this step for reward to move.
+_PATIENCE = 300
+# After that wait, and with rows worth this many steps, progress below this is a warning.
+_WARNING_STEPS = 200
+_NO_PROGRESS = 0.5
+# A few unlucky rows at the start would flatter every later row, so this is taken off the gain over them.
+_LUCK_OF_THE_START = 1
+# A reward that never passes 1 has little room left above this.
+_NEARLY_SOLVED = 0.9
+
+
+@check(Kind.REWARD_NOT_IMPROVING, priority=20)
+def reward_not_improving(evidence: Evidence) -> Iterator[Draft]:
+    """Find a reward that has not risen beyond its noise. The finding goes away once it does."""
+    reward = evidence.require(Role.REWARD, called="reward", steps=_FEWEST_STEPS)
+    counts = np.arange(1, len(reward) + 1)
+    progress = _progress_scores(reward)
+    is_unclear = progress < _CLEAR_PROGRESS
+    has_enough_rows = counts >= reward.rows_needed(_FEWEST_STEPS)
+    if not reward.holds_now(has_enough_rows & (progress < _LITTLE_PROGRESS), lasts=is_unclear):
+        return
+
+    is_overdue = (counts >= reward.window(_WARNING_STEPS)) & (reward.steps - reward.step(0) >= _PATIENCE)
+    is_stuck = reward.holds_now(is_overdue & (progress < _NO_PROGRESS), lasts=is_unclear)
+    message = (
+        f"Reward has not improved beyond its noise: {number(reward.early, 3)} at the start, "
+        f"{number(reward.late, 3)} in the last tenth, with single rows off by {number(reward.noise, 2)}"
+    )
+    yield Draft.of(reward.whole, Severity.WARNING if is_stuck else Severity.NOTE, message, _advice(reward))
+
+
+def _progress_scores(reward: Track) -> Floats:
+    """Score the progress up to each row by its slope, or by its gain over the start if that is larger.
+
+    The gain is needed because a quick climb followed by a long plateau has little slope. Wherever the chart's
+    title shows a rise, progress is beyond doubt.
+    """
+    values = reward.values
+    start_rows = reward.window(START_STEPS)
+    start = float(values[:start_rows].mean())
+    later_rows = np.maximum(1, np.arange(1, len(values) + 1) - start_rows)
+    gain: Floats = (values - start).cumsum() / later_rows
+    error = standard_error(noise_so_far(values), start_rows, later_rows)
+    scores: Floats = np.maximum(reward.slope_scores, z_score(gain, error, start) - _LUCK_OF_THE_START)
+    scores[shows_rise_so_far(values)] = np.inf
+    return scores
+
+
+def _advice(reward: Track) -> Advice:
+    if reward.late >= _NEARLY_SOLVED and reward.values.max() <= 1:
+        return Advice("It is already near 1, so the prompts may be too easy.")
+    is_early = reward.step(-1) < _PATIENCE
+    return Advice(
+        "Check that the reward tells good samples from bad.",
+        higher=(Knob.LEARNING_RATE, Knob.GROUP_SIZE),
+        reassurance=f"Some runs take {_PATIENCE} steps to move." if is_early else "",
+    )

@@ -1,0 +1,96 @@
+"""The check that the sampler and the trainer give the same tokens the same probabilities."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence, SkippedError
+from grpotop.analysis.health.track import lasting_severity, most_telling
+from grpotop.analysis.health.windows import trailing_median
+from grpotop.formatting import number
+from grpotop.interpret.trainer import trainer_of
+from grpotop.model.finding import Kind
+from grpotop.model.series import Floats, Mask
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+
+@dataclass(frozen=True)
+class _Bounds:
+    low: float = -math.inf
+    high: float = math.inf
+
+    def exclude(self, values: Floats) -> Mask:
+        return (values < self.low) | (values > self.high)
+
+
+@dataclass(frozen=True)
+class _GapMeasure:
+    """One measure of the gap. A mismatch begins outside `sound`, and ends only inside `recovered`."""
+
+    role: Role
+    sound: _Bounds
+    recovered: _Bounds
+
+
+# The sound bounds are from verl's documentation, except for the gap in log-probabilities, which is our own.
+# The first measure that shows a mismatch is reported.
+_MEASURES = (
+    _GapMeasure(Role.PROB_GAP, sound=_Bounds(high=0.01), recovered=_Bounds(high=0.0075)),
+    _GapMeasure(Role.SAMPLER_KL, sound=_Bounds(-0.1, 0.1), recovered=_Bounds(-0.075, 0.075)),
+    _GapMeasure(Role.LOGP_GAP, sound=_Bounds(high=0.1), recovered=_Bounds(high=0.075)),
+    _GapMeasure(Role.SAMPLING_RATIO, sound=_Bounds(0.5, 2.0), recovered=_Bounds(0.6, 1.7)),
+)
+# The gap is a median over the first number of steps, or over the second while the run is shorter than that.
+_WINDOW_STEPS = 9
+_FEWEST_STEPS = 5
+
+
+@check(Kind.SAMPLER_MISMATCH, priority=35)
+def sampler_mismatch(evidence: Evidence) -> Iterator[Draft]:
+    """Find a lasting gap between the probabilities of the sampler and those of the trainer."""
+    measures = [measure for measure in _MEASURES if evidence.has(measure.role)]
+    if not measures:
+        raise SkippedError("no gap between sampler and trainer is logged")
+    for measure in measures:
+        draft = _mismatch_in(measure, evidence)
+        if draft:
+            yield draft
+            return
+
+
+def _mismatch_in(measure: _GapMeasure, evidence: Evidence) -> Draft | None:
+    gap = evidence.require(measure.role, called="gap", steps=_FEWEST_STEPS)
+    width = gap.window(_WINDOW_STEPS if len(gap) >= _WINDOW_STEPS else _FEWEST_STEPS)
+    level = trailing_median(gap.values, width)
+    episodes = gap.sustained(measure.sound.exclude(level), lasts=measure.recovered.exclude(level))
+    if not episodes:
+        return None
+
+    episode = most_telling(episodes)
+    typical = float(np.median(level[episode.rows]))
+    if measure.role is Role.SAMPLING_RATIO and _ratio_is_of_whole_answers(evidence):
+        message = (
+            f"The sampling correction is discarding gradient: its ratio is typically {number(typical, 2)}, "
+            "although the gap for each token is small"
+        )
+        advice = Advice("The ratio is a product over all tokens of an answer.", use=(Knob.RATIO_MODE,))
+    else:
+        is_low = typical < measure.recovered.low
+        bound = f"below {number(measure.sound.low)}" if is_low else f"above {number(measure.sound.high)}"
+        message = (
+            f"Sampler and trainer disagree: {gap.metric} went {bound}, and is typically {number(typical, 2)}"
+        )
+        advice = Advice(
+            "Give sampler and trainer the same precision. A low top_p or top_k also widens the gap.",
+            use=(Knob.SAMPLER_CORRECTION,),
+        )
+    return Draft.of(episode.backdated(width), lasting_severity(episodes), message, advice)
+
+
+def _ratio_is_of_whole_answers(evidence: Evidence) -> bool:
+    """Tell whether a wild ratio must be a product over tokens, since the gap for each was found sound."""
+    return evidence.has(Role.LOGP_GAP) and Knob.RATIO_MODE in trainer_of(evidence.run).knobs

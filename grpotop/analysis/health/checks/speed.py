@@ -1,0 +1,135 @@
+"""The check on how long steps take."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence, SkippedError
+from grpotop.analysis.health.track import Episode, Track
+from grpotop.analysis.health.windows import mean_between, turning_point
+from grpotop.analysis.timing import PAUSES, Timing, timing
+from grpotop.formatting import count, duration, number
+from grpotop.interpret.spellings import metrics_named
+from grpotop.interpret.trainer import trainer_of
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.run import Run
+from grpotop.model.series import Floats, Series
+from grpotop.model.terms import Role
+
+_FEWEST_ROWS = 20
+# The first rows are slow because kernels are compiled and caches are filled, so they are left out.
+_WARM_UP_ROWS = 2
+# A run is cut into this many parts, and the last is compared with the quickest of the first few.
+_PARTS = 5
+_EARLY_PARTS = 3
+# Steps have slowed if both halves of the last part take this many times as long.
+_SLOWDOWN_FACTOR = 1.5
+# A part's pace leaves out its slowest tenth. That is rounded up from this many rows beyond a multiple of ten.
+_ROWS_THAT_MAY_HOLD_A_HICCUP = 3
+# Longer completions explain a slowdown if they grew by the first share as much, and part of it at the second.
+_EXPLAINING_SHARE = 0.7
+_PARTLY_EXPLAINING_SHARE = 0.25
+# Validation or saving is costly if it takes this share of the run's time, and this many seconds in all.
+_COSTLY_SHARE = 0.2
+_COSTLY_SECONDS = 600
+
+_LOOK_ELSEWHERE = Advice("Look for another job on the node, a slow reward function or a slow disk.")
+
+
+@check(Kind.SLOWDOWN, priority=10)
+def slowdown(evidence: Evidence) -> Iterator[Draft]:
+    """Find steps that are now much slower than they were, and validation or saving that is costly.
+
+    These findings are about the present, so they go away when they no longer hold.
+    """
+    times = timing(evidence.run)
+    if not len(times.regular):
+        raise SkippedError("no times are logged")
+    if len(times.regular) < _FEWEST_ROWS:
+        raise evidence.too_few_rows()
+    yield from _slower_steps(evidence.run, times)
+    yield from _costly_pauses(evidence.run, times)
+
+
+def _slower_steps(run: Run, times: Timing) -> Iterator[Draft]:
+    seconds = Track.of(run.roles.names.get(Role.STEP_TIME, ""), times.regular[_WARM_UP_ROWS:])
+    width = len(seconds) // _PARTS
+    early_parts = [Episode(seconds, part * width, (part + 1) * width - 1) for part in range(_EARLY_PARTS)]
+    early = min(early_parts, key=lambda part: _pace(part.values))
+    late = seconds.from_row(len(seconds) - width)
+    early_pace = _pace(early.values)
+    late_pace = _pace(late.values)
+    if any(_pace(half) < _SLOWDOWN_FACTOR * early_pace for half in np.array_split(late.values, 2)):
+        return
+
+    message = f"A step went from {number(early_pace, 3)} s to {number(late_pace, 3)} s"
+    for phase, phase_seconds in times.phases.items():
+        series = Series(times.steps, phase_seconds)
+        added_seconds = _mean_during(series, late) - _mean_during(series, early)
+        if phase not in PAUSES and added_seconds > (late_pace - early_pace) / 2:
+            message += f", mostly in {phase.value}"
+    # Outliers are capped, or the slowest single step would pass for the turning point.
+    capped = np.minimum(seconds.values[early.first :], 2 * late_pace)
+    episode = seconds.from_row(early.first + turning_point(capped))
+
+    length = run.series(Role.LENGTH)
+    explanation, advice = _explain_by_length(
+        _mean_during(length, early), _mean_during(length, late), late_pace / early_pace
+    )
+    yield Draft.of(episode, Severity.NOTE, f"{message}; {explanation}", advice)
+
+
+def _pace(seconds: Floats) -> float:
+    """Return the mean time of some steps, without the slowest tenth.
+
+    A median would not do, because some trainers generate only at every few steps.
+    """
+    hiccups = (len(seconds) + 10 - _ROWS_THAT_MAY_HOLD_A_HICCUP) // 10
+    return float(np.sort(seconds)[: len(seconds) - hiccups].mean())
+
+
+def _mean_during(series: Series, episode: Episode) -> float:
+    return mean_between(series, episode.first_step, episode.last_step)
+
+
+def _explain_by_length(early_length: float, late_length: float, time_factor: float) -> tuple[str, Advice]:
+    """Say whether longer completions explain steps that take `time_factor` times as long, and what to do."""
+    if np.isnan([early_length, late_length]).any() or early_length <= 0:
+        return "no length is logged, so whether longer completions explain it is unknown", _LOOK_ELSEWHERE
+    explained_share = (late_length / early_length - 1) / (time_factor - 1)
+    lengths = f"completions went from {number(early_length, 3)} to {number(late_length, 3)} tokens"
+    if explained_share >= _EXPLAINING_SHARE:
+        return f"longer completions explain it: {lengths}", Advice(
+            "If the length earns no reward, penalise it."
+        )
+    if explained_share >= _PARTLY_EXPLAINING_SHARE:
+        return f"longer completions explain only part of it: {lengths}", _LOOK_ELSEWHERE
+    return f"longer completions do not explain it: {lengths}", _LOOK_ELSEWHERE
+
+
+def _costly_pauses(run: Run, times: Timing) -> Iterator[Draft]:
+    for phase in PAUSES:
+        if phase not in times.phases:
+            continue
+        share = float(times.phases[phase].sum() / times.total.sum())
+        metric = metrics_named(trainer_of(run).timers[phase], tuple(run.metrics))[0]
+        pauses = run.metrics[metric].finite()
+        if not (share >= _COSTLY_SHARE and pauses.values.sum() >= _COSTLY_SECONDS):
+            continue
+        longest = int(pauses.values.argmax())
+        seconds = float(pauses.values[longest])
+        steps = round(seconds / float(np.median(times.regular.values)))
+        yield Draft(
+            metric=metric,
+            start_step=pauses.first_step,
+            end_step=pauses.last_step,
+            active=True,
+            severity=Severity.NOTE,
+            message=(
+                f"{phase.value.capitalize()} took {share:.0%} of the run's time. "
+                f"At step {pauses.steps[longest]} it took {duration(seconds)}, "
+                f"as long as {count(steps, 'step')}"
+            ),
+            advice=Advice("Do it less often, or on less."),
+        )

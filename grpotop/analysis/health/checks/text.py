@@ -1,0 +1,104 @@
+"""The check on the completions' text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.evidence import Evidence, SkippedError
+from grpotop.analysis.health.track import Track, lasting_severity, most_telling
+from grpotop.analysis.health.windows import trailing_mean
+from grpotop.formatting import percent
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
+
+_FEWEST_ROWS = 4
+_WINDOW_ROWS = 5
+# A fault has spread once its share of the completions has doubled, and is up by this much.
+_LEAST_RISE = 0.2
+# At this share it is reported even if it was so from the start.
+_OVERWHELMING_SHARE = 0.7
+# It lasts while its share is up by this much, or is at least this large.
+_LASTING_RISE = 0.1
+_LASTING_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class _TextFault:
+    """One way in which completions go wrong, and the role of the curve that counts it."""
+
+    role: Role
+    description: str
+    remedy: str
+    may_be_the_task: bool = False
+    """Whether a task could ask for it, so that only a rise is a fault."""
+
+
+_FAULTS = (
+    _TextFault(
+        Role.REPETITION, "repeat themselves", "Penalise repetition, and see which reward pays for it."
+    ),
+    _TextFault(Role.TOKEN_SOUP, "are token soup", "Nothing in the reward asks for readable text."),
+    _TextFault(
+        Role.OTHER_SCRIPT,
+        "use a script that their prompt does not",
+        "Add a reward for keeping to one language.",
+        may_be_the_task=True,
+    ),
+)
+
+
+@check(
+    Kind.DEGENERATE_TEXT,
+    priority=85,
+    companions={
+        Kind.LENGTH_RUNAWAY,
+        Kind.LENGTH_COLLAPSE,
+        Kind.TRUNCATION_HIGH,
+        Kind.TRUNCATION_RISING,
+        Kind.ENTROPY_EXPLOSION,
+        Kind.DEGENERATE_TEXT,
+    },
+)
+def degenerate_text(evidence: Evidence) -> Iterator[Draft]:
+    """Find completions that have begun to loop, to be token soup, or to change their script."""
+    if not any(evidence.has(fault.role) for fault in _FAULTS):
+        raise SkippedError("no completions were read")
+    has_enough_rows = False
+    for fault in _FAULTS:
+        track = evidence.optional(fault.role)
+        if track is not None and len(track) >= _FEWEST_ROWS:
+            has_enough_rows = True
+            yield from _spread_of(fault, track)
+    if not has_enough_rows:
+        raise evidence.too_few_rows()
+
+
+def _spread_of(fault: _TextFault, track: Track) -> Iterator[Draft]:
+    width = min(_WINDOW_ROWS, len(track) // 2)
+    start = float(track.values[:width].mean())
+    share = trailing_mean(track.values, width)
+    has_spread = share >= max(start + _LEAST_RISE, 2 * start)
+    if not fault.may_be_the_task:
+        has_spread |= share >= _OVERWHELMING_SHARE
+    raised_share = start + _LASTING_RISE
+    lasting_share = min(raised_share, _LASTING_SHARE)
+    episodes = track.sustained(has_spread, lasts=share >= lasting_share)
+    if not episodes:
+        return
+
+    episode = most_telling(episodes)
+    level = episode.settled_level
+    if level < raised_share:  # It was a burst, which had mostly passed by the episode's later half.
+        level = episode.mean
+    episode = episode.backdated_above(lasting_share, width)
+    message = f"From step {episode.first_step}, {percent(level, 2)} of completions {fault.description}"
+    if level > raised_share:
+        message += f", up from {percent(start, 2)}"
+    severity = lasting_severity(episodes)
+    advice = Advice(
+        f"Read them. {fault.remedy}",
+        higher=(Knob.KL_WEIGHT,) if severity > Severity.NOTE else (),
+        never_higher=(Knob.LENGTH_CAP, Knob.LEARNING_RATE, Knob.TEMPERATURE),
+    )
+    yield Draft.of(episode, severity, message, advice)
