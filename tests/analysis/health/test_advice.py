@@ -13,10 +13,10 @@ from grpotop.model.ending import Cause
 from grpotop.model.finding import Kind
 from grpotop.model.run import Checkpoint
 from tests.analysis.health.synthetic import (
-    LATE,
     BASE,
     CASES,
     FLAT,
+    LATE,
     ONE,
     ZERO,
     T,
