@@ -45,9 +45,7 @@ def require_runs(monitor: Monitor) -> None:
     snapshot = monitor.snapshot
     if not snapshot.runs:
         require_no_errors(monitor)
-        monitor.require_logs()
-        causes = "".join(f"; {notice}" for notice in snapshot.notices[:3])
-        raise UsageError(f"no runs found in {', '.join(map(str, snapshot.searched))}{causes}")
+    monitor.require_runs()
     for notice in snapshot.notices[:10]:
         warn(notice)
 

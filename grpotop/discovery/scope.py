@@ -1,7 +1,8 @@
-"""Where to look for runs."""
+"""Where to look for runs, and what each path that the user gave turns out to be."""
 
 import os
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,17 +12,49 @@ from grpotop.files import cause
 
 
 @dataclass(frozen=True)
+class Root:
+    """A file or folder at which the search begins."""
+
+    path: Path
+    is_folder: bool
+
+    @classmethod
+    def resolve(cls, name: str) -> "Root":
+        """Find the real path of `name`, and whether it is a folder. This hangs if its mount does."""
+        try:
+            is_folder = stat.S_ISDIR(os.stat(name).st_mode)
+        except (OSError, ValueError) as error:  # A name with a null byte is a `ValueError`.
+            raise UsageError(f"{name}: {cause(error)}") from None
+        return cls(Path(os.path.realpath(name)), is_folder)
+
+    @classmethod
+    def assume_folder(cls, name: str) -> "Root":
+        """Take a path that cannot be resolved for a folder. The search will say what is wrong with it."""
+        return cls(Path(os.path.abspath(name)), is_folder=True)
+
+
+@dataclass(frozen=True)
 class Scope:
+    """The folders and files that are searched."""
+
     folders: tuple[Path, ...] = ()
     files: tuple[Path, ...] = ()
     includes_jobs: bool = False
     """Whether the user's jobs add their runs, wherever those are."""
 
+    @classmethod
+    def of(cls, roots: Iterable[Root], *, includes_jobs: bool) -> "Scope":
+        distinct_roots = dict.fromkeys(roots)
+        folders = tuple(root.path for root in distinct_roots if root.is_folder)
+        files = tuple(root.path for root in distinct_roots if not root.is_folder)
+        return cls(folders, files, includes_jobs)
+
     def has(self, path: Path) -> bool:
-        return not self._places.isdisjoint((path, *path.parents))
+        """Tell whether `path` is one of the roots, or lies under one."""
+        return not self._roots.isdisjoint((path, *path.parents))
 
     @cached_property
-    def _places(self) -> frozenset[Path]:
+    def _roots(self) -> frozenset[Path]:
         return frozenset((*self.folders, *self.files))
 
 
@@ -30,12 +63,3 @@ def current_folder() -> Path:
         return Path.cwd()
     except OSError as error:
         raise UsageError(f"the current folder: {cause(error)}") from None
-
-
-def resolved(path: str) -> tuple[Path, bool]:
-    """Its real path, and whether it is a folder."""
-    try:
-        is_folder = stat.S_ISDIR(os.stat(path).st_mode)
-    except OSError as error:
-        raise UsageError(f"{path}: {cause(error)}") from None
-    return Path(os.path.realpath(path)), is_folder

@@ -159,6 +159,20 @@ class Monitor:
         self._events.stop()
         self.saver.stop()
 
+    def close_and_wait(self) -> None:
+        self.close()
+        self.threads.join_all(5)
+
+    def require_runs(self) -> None:
+        snapshot = self.snapshot
+        if snapshot.runs:
+            return
+        if snapshot.errors:
+            raise UsageError(f"internal error: {'; '.join(snapshot.errors[:5])}")
+        self.require_logs()
+        causes = "".join(f"; {notice}" for notice in snapshot.notices[:3])
+        raise UsageError(f"no runs found in {', '.join(map(str, snapshot.searched))}{causes}")
+
     def pause(self, seconds: float = 0.5) -> None:
         """Leave the processor to the front end until `resume`, or for `seconds` at most."""
         self._pool.pause(seconds)

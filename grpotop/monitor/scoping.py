@@ -1,49 +1,58 @@
-"""Finds out what each given path is, without waiting long for a mount that does not answer."""
+"""Finds out what each given path is, on other threads, since its mount may never answer."""
 
-import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
-from grpotop.discovery.scope import Scope, current_folder, resolved
+from grpotop.discovery.scope import Root, Scope, current_folder
 from grpotop.errors import UsageError
 from grpotop.monitor.threads import Supervisor
 
+# The launch goes on once no path has answered for this long. It is our own choice.
 _PATIENCE_SECONDS = 1.5
 
 
-def scope_of(paths: Sequence[str], roots: Sequence[Path], threads: Supervisor) -> Scope:
-    """The given paths. Without any: the current folder, the configured roots and the user's jobs.
+def scope_of(paths: Sequence[str], configured_roots: Sequence[Path], threads: Supervisor) -> Scope:
+    """Build the scope of `paths`. With none, it is the current folder, the configured roots and the jobs."""
+    names = list(paths) or [str(folder) for folder in (current_folder(), *configured_roots)]
+    resolver = _Resolver(threads)
+    resolver.resolve([names])
+    # A path that hangs has held up those behind it, so each that is left gets a thread of its own.
+    resolver.resolve([name] for name in names if name not in resolver.answers)
 
-    One that gives no answer is searched as a folder, and the search will say if it hangs.
-    """
-    wanted = list(paths) or [str(folder) for folder in (current_folder(), *roots)]
-    answers = SimpleQueue[tuple[str, tuple[Path, bool] | UsageError]]()
+    roots = []
+    for name in names:
+        answer = resolver.answers.get(name)
+        if isinstance(answer, Root):
+            roots.append(answer)
+        elif answer and paths:  # A configured root may be missing, but a path that was named may not.
+            raise answer
+        else:
+            roots.append(Root.assume_folder(name))
+    return Scope.of(roots, includes_jobs=not paths)
 
-    def ask(names: Sequence[str]) -> None:
+
+class _Resolver:
+    """Resolves names on other threads, which only add to `answers` and set the deadline."""
+
+    def __init__(self, threads: Supervisor) -> None:
+        self.answers: dict[str, Root | UsageError] = {}
+        self._threads = threads
+        self._deadline = 0.0
+
+    def resolve(self, batches: Iterable[Sequence[str]]) -> None:
+        """Start a thread for each batch of names, and wait for as long as answers keep coming."""
+        started = [self._threads.start("scope", partial(self._resolve_in_turn, names)) for names in batches]
+        self._deadline = time.monotonic() + _PATIENCE_SECONDS
+        for thread in started:
+            while thread.is_alive() and time.monotonic() < self._deadline:
+                thread.join(self._deadline - time.monotonic())
+
+    def _resolve_in_turn(self, names: Sequence[str]) -> None:
         for name in names:
             try:
-                answers.put((name, resolved(name)))
+                self.answers[name] = Root.resolve(name)
             except UsageError as error:
-                answers.put((name, error if paths else (Path(os.path.abspath(name)), True)))
-
-    found: dict[str, tuple[Path, bool]] = {}
-    for is_retry in (False, True):  # The second time, none waits behind another.
-        left = [name for name in dict.fromkeys(wanted) if name not in found]
-        for names in [[name] for name in left] if is_retry else [left]:
-            threads.start("scope", partial(ask, names))
-        while any(name not in found for name in reversed(left)):
-            try:
-                name, answer = answers.get(timeout=_PATIENCE_SECONDS)
-            except Empty:
-                break
-            if isinstance(answer, UsageError):
-                raise answer
-            found[name] = answer
-    is_folder = dict(found.get(name) or (Path(os.path.abspath(name)), True) for name in wanted)
-    return Scope(
-        folders=tuple(path for path in is_folder if is_folder[path]),
-        files=tuple(path for path in is_folder if not is_folder[path]),
-        includes_jobs=not paths,
-    )
+                self.answers[name] = error
+            self._deadline = time.monotonic() + _PATIENCE_SECONDS
