@@ -26,6 +26,8 @@ class Excerpt:
     data: bytes
     offset: int
     line: int
+    line_opening: bytes = b""
+    """The first bytes of that line, if the excerpt starts within it. They hold the line's prefix."""
 
 
 @dataclass(frozen=True)

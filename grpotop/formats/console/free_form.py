@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from grpotop.console_text import Untagged, untagged, without_escapes
 from grpotop.formats.console.blocks import Block
 from grpotop.formats.console.markers import EPOCH, MarkedLine, Marker, marked_line
+from grpotop.formats.console.prefixes import Line, without_logger_header, without_prefixes
 from grpotop.formats.console.shapes import ShapeKey, Shapes
 from grpotop.formats.console.triggers import Triggers
 from grpotop.interpret.epochs import EpochSteps
@@ -19,7 +19,6 @@ _HEADINGS = {
     re.compile(f"{pattern}$"): prefix for one in TRAINERS for pattern, prefix in one.console.headings.items()
 }
 _MARKERS = frozenset(LONE_MARKERS)
-_LOGGER = re.compile(r"^.{0,80}?\b(?:INFO|DEBUG)\b\]?(?: *[-|:])?(?: ?[\w.:<>]+:\d+ -)? ?")
 _ENDS_IN_VALUE = re.compile(r"(?:: \d+\.\d+|\}|│)$")
 _INDENTED_VALUE = re.compile(r" +\S+: \S+")  # In a block, `  step: 41.0` is a timing.
 # After the number comes a measurement, or else only what a header may have.
@@ -69,7 +68,7 @@ class FreeForm:
 
     def take(self, raw_line: str) -> int | None:
         """The step, if the line is part of a trusted record."""
-        line = untagged(without_escapes(raw_line).lstrip("\ufeff\0").replace("\xa0", " "))
+        line = without_prefixes(raw_line.replace("\xa0", " "))
         prefix = next((prefix for heading, prefix in _HEADINGS.items() if heading.search(line.text)), None)
         if prefix is not None:
             # Only an evaluation comes before the first step. Anything else has lost its header.
@@ -93,13 +92,13 @@ class FreeForm:
 
     def is_whole(self, raw_line: str) -> bool:
         """For a last line with no line end, going by how the others end."""
-        marked = marked_line(untagged(without_escapes(raw_line)).text)
+        marked = marked_line(without_prefixes(raw_line).text)
         if self._open and not marked:
             return bool(_ENDS_IN_VALUE.search(raw_line))
         return bool(marked and marked.row and self.shapes.ends_with(next(reversed(marked.row))))
 
-    def _continue(self, opened: _OpenBlock, line: Untagged) -> int | None:
-        if not opened.block.take(_LOGGER.sub("", line.text), line.speaker):
+    def _continue(self, opened: _OpenBlock, line: Line) -> int | None:
+        if not opened.block.take(without_logger_header(line.text), line.speaker):
             self._open = None
         row, opened.block.row = opened.block.row, {}
         if not row:

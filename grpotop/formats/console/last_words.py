@@ -1,61 +1,80 @@
 """Keeps what a job has printed since it last made progress, in bounded memory."""
 
+from dataclasses import replace
+
+from grpotop.formats.console.prefixes import opening_after
 from grpotop.model.ending import Excerpt
 
-_MOST_BYTES = 512 << 10
-# Of what falls out of that, the stretches round the first tracebacks are kept: the cause is there.
-_MOST_TRACEBACKS, _BYTES_BEFORE, _BYTES_AFTER = 4, 4 << 10, 60 << 10
+# All of these are our own choice.
+_MOST_LATEST_BYTES = 512 << 10
+# Of what is older than that, the stretches around the first tracebacks are kept, since the cause is there.
+_MOST_TRACEBACKS = 4
+_BYTES_BEFORE_TRACEBACK = 4 << 10
+_BYTES_FROM_TRACEBACK = 60 << 10
+_TRACEBACK_HEADER = b"Traceback (most"
 
 
 class LastWords:
     def __init__(self) -> None:
-        self._earlier: list[Excerpt] = []
-        self._latest = Excerpt(b"", 0, 1)
+        self._tracebacks: list[Excerpt] = []
+        self._latest = Excerpt(b"", offset=0, line=1)
 
     @property
     def end(self) -> int:
         """The offset in the file of the next byte to be added."""
-        return self._latest.offset + len(self._latest.data)
+        return _end_of(self._latest)
+
+    def add(self, data: bytes, progress_at: int) -> None:
+        """Add the next bytes, and forget all that lies before the offset of the last sign of progress."""
+        latest = _extended(self._latest, data)
+        self._tracebacks = [excerpt for excerpt in self._tracebacks if excerpt.offset >= progress_at]
+        if progress_at > latest.offset:
+            latest = _without_first(latest, progress_at - latest.offset)
+        excess = len(latest.data) - _MOST_LATEST_BYTES
+        if excess > 0:
+            self._keep_tracebacks(replace(latest, data=latest.data[:excess]))
+            latest = _without_first(latest, excess)
+        self._latest = latest
 
     def excerpts(self, open_line: bytes) -> tuple[Excerpt, ...]:
-        latest = self._latest
-        excerpts = [*self._earlier, Excerpt(latest.data + open_line, latest.offset, latest.line)]
-        joined = excerpts[:1]
-        for excerpt in excerpts[1:]:  # A line that lies across two of them must not be cut.
-            last = joined[-1]
-            if last.offset + len(last.data) == excerpt.offset:
-                joined[-1] = Excerpt(last.data + excerpt.data, last.offset, last.line)
+        """Return what is kept, followed by `open_line`. Excerpts that touch are joined, so no line is cut."""
+        joined: list[Excerpt] = []
+        for excerpt in (*self._tracebacks, _extended(self._latest, open_line)):
+            if joined and _end_of(joined[-1]) == excerpt.offset:
+                joined[-1] = _extended(joined[-1], excerpt.data)
             else:
                 joined.append(excerpt)
         return tuple(joined)
 
-    def add(self, data: bytes, progress_at: int) -> None:
-        """`progress_at` is the offset of the line that last showed progress."""
-        latest = Excerpt(self._latest.data + data, self._latest.offset, self._latest.line)
-        self._earlier = [excerpt for excerpt in self._earlier if excerpt.offset >= progress_at]
-        if progress_at > latest.offset:
-            latest = _from(latest, progress_at - latest.offset)
-        if (excess := len(latest.data) - _MOST_BYTES) > 0:
-            self._keep_tracebacks(latest, excess)
-            latest = _from(latest, excess)
-        self._latest = latest
-
-    def _keep_tracebacks(self, excerpt: Excerpt, end: int) -> None:
+    def _keep_tracebacks(self, dropped: Excerpt) -> None:
+        """Save the stretches around any tracebacks in text that is about to be dropped."""
         position = 0
-        if self._earlier and (last := self._earlier[-1]).offset + len(last.data) == excerpt.offset:
-            position = max(0, min(end, _BYTES_BEFORE + _BYTES_AFTER - len(last.data)))
-            self._earlier[-1] = Excerpt(last.data + excerpt.data[:position], last.offset, last.line)
-        while len(self._earlier) < _MOST_TRACEBACKS:
-            found = excerpt.data.find(b"Traceback (most", position, end)
-            if found < 0:
+        if self._tracebacks and _end_of(self._tracebacks[-1]) == dropped.offset:
+            unfinished = self._tracebacks[-1]
+            position = max(0, _BYTES_BEFORE_TRACEBACK + _BYTES_FROM_TRACEBACK - len(unfinished.data))
+            self._tracebacks[-1] = _extended(unfinished, dropped.data[:position])
+        while len(self._tracebacks) < _MOST_TRACEBACKS:
+            header_at = dropped.data.find(_TRACEBACK_HEADER, position)
+            if header_at < 0:
                 return
-            start = max(position, found - _BYTES_BEFORE)
-            position = min(end, found + _BYTES_AFTER)
-            kept = _from(excerpt, start)
-            self._earlier.append(Excerpt(kept.data[: position - start], kept.offset, kept.line))
+            start = max(position, header_at - _BYTES_BEFORE_TRACEBACK)
+            position = header_at + _BYTES_FROM_TRACEBACK
+            self._tracebacks.append(_without_first(replace(dropped, data=dropped.data[:position]), start))
 
 
-def _from(excerpt: Excerpt, start: int) -> Excerpt:
+def _end_of(excerpt: Excerpt) -> int:
+    return excerpt.offset + len(excerpt.data)
+
+
+def _extended(excerpt: Excerpt, data: bytes) -> Excerpt:
+    return replace(excerpt, data=excerpt.data + data)
+
+
+def _without_first(excerpt: Excerpt, length: int) -> Excerpt:
+    dropped = excerpt.data[:length]
     return Excerpt(
-        excerpt.data[start:], excerpt.offset + start, excerpt.line + excerpt.data.count(b"\n", 0, start)
+        data=excerpt.data[length:],
+        offset=excerpt.offset + length,
+        line=excerpt.line + dropped.count(b"\n"),
+        line_opening=opening_after(excerpt.line_opening, dropped),
     )

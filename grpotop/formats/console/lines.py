@@ -13,25 +13,12 @@ from functools import lru_cache
 
 import orjson
 
-from grpotop.console_text import without_escapes, without_repeat_count
+from grpotop.console_text import without_escapes
+from grpotop.formats.console.prefixes import cleaned, is_only_prefixes, may_precede_metrics
 from grpotop.parsing import Row, clock_seconds
 from grpotop.trainers import TRAINERS
 from grpotop.trainers.record import Counts
 
-_AFTER_BAR = re.compile(r".*\[[^\[\]]*(?:/s|s/\w+)[^\[\]]*\]")
-_TAG_SHAPES = (
-    r"\([^()]*pid=\d+[^()]*\)",  # Ray
-    r"\[[^\[\]]{1,60}\]:?",  # torchrun, and loggers
-    r"\d+: ",  # srun
-    r"[\w.-]{1,40} +\| ",  # Docker Compose, and loguru's level
-    r"(?:[A-Z][a-z]{2} +\d\d? |[\d-]{10}[T ])?\d\d:\d\d:\d\d[.,\d]*Z? (?:\| )?",  # ts, and Kubernetes
-    r"\d+\.\ds \d+ ",  # Kaggle
-)
-_TAGS = rf"\s*(?:(?:{'|'.join(_TAG_SHAPES)})\s*){{0,8}}"
-_ONLY_TAGS = re.compile(_TAGS)
-_BARE_TAG = re.compile(r"\([^()]*pid=\d+[^()]*\)| *\d+:|\[rank\d+\]:")
-_RAY_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
-_FROM_LOGGER = re.compile(_TAGS + r"(?:\d{2,4}[-/]\d\d|INFO|WARNING|[\w.]+\.py:\d+)[^{}]{0,200}")
 DICT_OPENINGS = ("{'loss': ", "{'eval_", "{'train_runtime': ")
 """How the rows that Hugging Face's trainer prints begin. Other dicts are rows only with a `_DICT_KEY`."""
 _DICT_KEY = re.compile(r"'(?:epoch|learning_rate|global_step|step)': ")
@@ -91,11 +78,11 @@ class BarLine:
 
 
 def parse_line(line: str) -> MetricsLine | None:
-    line = without_repeat_count(without_escapes(line)).rstrip(" \t\0")
+    line = cleaned(line).rstrip(" \t\0")
     brace = line.find("{'")
     for pattern in _PAIRS_LABELS:
         match = pattern.search(line, 0, len(line) if brace < 0 else brace)
-        if match and is_preamble(line[: match.start()]) and "/" in line[match.end() :]:
+        if match and may_precede_metrics(line[: match.start()]) and "/" in line[match.end() :]:
             text = line[match.end() :]
             row, rest = (row, "") if (row := _pairs_row(text)) else _leading_pairs(text)
             return MetricsLine(Shape.PAIRS, row, int(match[1]), rest=rest)
@@ -105,13 +92,13 @@ def parse_line(line: str) -> MetricsLine | None:
     if (end := text.find("}") + 1) and _INTRUDER.match(text, end):
         text, rest = text[:end], text[end:]
     for pattern, label in _DICT_LABELS.items():
-        if (match := pattern.search(before[-60:])) and is_preamble(before, match[0]):
+        if (match := pattern.search(before[-60:])) and may_precede_metrics(before.removesuffix(match[0])):
             row = dict_row(text)
             if label.distinctive or (row and any("/" in key for key in row)):
                 return MetricsLine(Shape.LABELLED_DICT, row, int(match[1]), label.counts, rest)
             return None
     opens_as_trainers = text.startswith(DICT_OPENINGS)
-    if (opens_as_trainers or _DICT_KEY.search(text)) and is_preamble(before):
+    if (opens_as_trainers or _DICT_KEY.search(text)) and may_precede_metrics(before):
         row = dict_row(text)
         return MetricsLine(Shape.TRAINER_DICT, row, rest=rest) if row or opens_as_trainers else None
     return None
@@ -135,25 +122,12 @@ def _calls_itself_training(before: str) -> bool | None:
     """None if what stands before a bar names another task."""
     before = without_escapes(before)
     label = _TRAINING_LABEL.search(before)
-    return bool(label) if _ONLY_TAGS.fullmatch(before[: label.start()] if label else before) else None
-
-
-def is_only_tags(line: str) -> bool:
-    """Whether nothing is left of a line but what Ray or srun put before it."""
-    return not line or bool(_BARE_TAG.fullmatch(line))
+    return bool(label) if is_only_prefixes(before[: label.start()] if label else before) else None
 
 
 def unwrapped(text: str) -> str:
     """With plain numbers for numpy's and torch's."""
     return _WRAPPED.sub(r"\1", text) if "(" in text else text
-
-
-def is_preamble(before: str, label: str = "") -> bool:
-    before = before.removesuffix(label).lstrip("\ufeff\0")[-600:]
-    if bar := _AFTER_BAR.match(before):
-        before = before[bar.end() :]
-    # Ray's tag counts wherever it stands, as it may follow a killed job's partial line.
-    return bool(_ONLY_TAGS.fullmatch(before) or _RAY_TAG.search(before) or _FROM_LOGGER.fullmatch(before))
 
 
 def _pairs_row(text: str) -> Row | None:

@@ -2,8 +2,8 @@
 
 import re
 
-from grpotop.console_text import ACTOR_TAG, untagged, without_escapes
 from grpotop.formats.console.lines import dict_row
+from grpotop.formats.console.prefixes import before_other_actor, without_prefixes
 from grpotop.parsing import Row, setting_from_text
 
 _MAX_LINES = 5000
@@ -16,7 +16,7 @@ class LongDict:
     """A dict of metrics that `pprint`, or whoever copied the log, broke at its commas."""
 
     def __init__(self, first_line: str) -> None:
-        self._speaker = untagged(without_escapes(first_line)).speaker
+        self._speaker = without_prefixes(first_line).speaker
         self._lines = [first_line.rstrip()]
         self._depth = first_line.count("{") - first_line.count("}")
         self._patience = _MAX_LINES
@@ -27,7 +27,7 @@ class LongDict:
 
     def take(self, raw_line: str) -> bool:
         """Says whether more lines may belong to it."""
-        line = untagged(without_escapes(raw_line))
+        line = without_prefixes(raw_line)
         self._patience -= 1
         if line.speaker == self._speaker and line.text:
             self._take_own(line.text)
@@ -52,7 +52,7 @@ class SettingsDict(LongDict):
         return dict_row(self.text[self.text.find("{") :]) or {}
 
     def _take_own(self, text: str) -> None:
-        text = ACTOR_TAG.split(text, maxsplit=1)[0].rstrip()
+        text = before_other_actor(text)
         if _CONTINUATION.fullmatch(text):
             self._append(text)
 
@@ -62,11 +62,11 @@ class DottedList:
 
     def __init__(self, first_line: str) -> None:
         self.settings: Row = {}
-        self._speaker = untagged(without_escapes(first_line)).speaker
+        self._speaker = without_prefixes(first_line).speaker
         self._patience = _MAX_LINES
 
     def take(self, raw_line: str) -> bool:
-        line = untagged(without_escapes(raw_line))
+        line = without_prefixes(raw_line)
         self._patience -= 1
         if line.speaker == self._speaker and line.text:
             if not (match := _DOTTED.match(line.text)):

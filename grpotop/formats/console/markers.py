@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from grpotop.formats.console.lines import is_preamble, unwrapped
+from grpotop.formats.console.lines import unwrapped
+from grpotop.formats.console.prefixes import may_precede_metrics
 from grpotop.interpret.vocabulary import is_evaluation_word, names_training
 from grpotop.parsing import Row, mean_of, parse_json
 
@@ -137,7 +138,7 @@ def _marker(match: re.Match[str]) -> Marker:
 
 def _is_label(before: str) -> bool:
     """What loggers add, or a few words such as `[GRPO] Training`. Not the start of a sentence."""
-    if is_preamble(before.rstrip("{\"'")):
+    if may_precede_metrics(before.rstrip("{\"'")):
         return True
     return (
         len(before) < 100 and len(_PLAIN_WORD.findall(before)) <= 4 and not before.startswith(("│", "┃", "╭"))

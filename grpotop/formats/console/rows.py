@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from grpotop.console_text import LEADING_BAR, safe_line, without_escapes
-from grpotop.formats.console.lines import is_only_tags, parse_line
+from grpotop.console_text import safe_line, without_escapes
+from grpotop.formats.console.lines import parse_line
+from grpotop.formats.console.prefixes import text_after_bar, without_prefixes
 from grpotop.model.snapshot import ConsoleRow
 
 ERROR_WORDS = frozenset(
@@ -26,14 +27,14 @@ def console_rows(data: bytes, offset: int, hides_metrics: bool) -> list[ConsoleR
     for raw in data.splitlines(keepends=True):
         text = without_escapes(raw.decode("utf-8-sig", "replace")).strip("\0").rstrip()
         start, offset = offset, offset + len(raw)
-        bar = LEADING_BAR.match(text) if "%|" in text else None
-        if bar and (rest := text[bar.end() :]):
+        rest = text_after_bar(text)
+        if rest:
             text = rest  # The bar is drawn again below, and this is what was printed onto its end.
-        elif bar:
+        elif rest is not None:
             rows.append(ConsoleRow(start, safe_line(text), is_bar=True))
             continue
         is_metrics = (parsed := parse_line(text)) is not None and parsed.row is not None
-        if not is_only_tags(text) and not (is_metrics and hides_metrics):
+        if without_prefixes(text + " ").text and not (is_metrics and hides_metrics):
             is_error = not is_metrics and not text.startswith("│") and bool(_ERROR.search(text))
             rows.append(ConsoleRow(start, safe_line(text)[:_MAX_CHARACTERS], is_error, is_metrics))
     return rows

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from grpotop.console_text import LEADING_BAR, untagged, without_escapes
+from grpotop.formats.console.prefixes import opening_after, without_prefixes_or_bar
 from grpotop.model.ending import Excerpt
 from grpotop.trainers import TRAINERS
 
@@ -26,7 +26,8 @@ class ConsoleLine:
     speaker: str
     rank: int | None
     from_worker: bool
-    """These three are as in `console_text.Untagged`."""
+    process: str
+    """These four are as in `prefixes.Line`. The main process has no `process`, but may have a `speaker`."""
 
 
 def console_lines(excerpts: Iterable[Excerpt]) -> list[ConsoleLine]:
@@ -41,28 +42,27 @@ def console_lines(excerpts: Iterable[Excerpt]) -> list[ConsoleLine]:
                 del quoting[line.speaker]
         elif found := next((end for start, end in _QUOTES if start.match(line.text)), None):
             quoting[line.speaker] = found, []
-        elif not line.speaker and _FENCE.match(line.text):
-            quoting[""] = _FENCE, []
+        elif not line.process and _FENCE.match(line.text):
+            quoting[line.speaker] = _FENCE, []
         else:
             lines.append(line)
-    if "" in quoting:  # The job's own last lines may follow a sample that it never finished.
-        lines = sorted([*lines, *quoting[""][1]], key=lambda line: line.offset)
-    return lines
+    for _, quoted in quoting.values():  # The job's own last lines may follow a sample that it never finished.
+        lines += [line for line in quoted if not line.process]
+    return sorted(lines, key=lambda line: line.offset)
 
 
 def _all_lines(excerpts: Iterable[Excerpt]) -> Iterator[ConsoleLine]:
     for excerpt in excerpts:
         offset, number = excerpt.offset, excerpt.line
+        opening = excerpt.line_opening
         for raw in excerpt.data.splitlines(keepends=True):
-            if (line := _parsed(raw, number, offset)).text:
+            if (line := _parsed(raw, opening, number, offset)).text:
                 yield line
             offset, number = offset + len(raw), number + raw.count(b"\n")
+            opening = opening_after(opening, raw)
 
 
-def _parsed(raw: bytes, number: int, offset: int) -> ConsoleLine:
-    text = without_escapes(raw[:_MAX_LINE_BYTES].decode("utf-8-sig", "replace")).strip("\0")
-    if "%|" in text and (bar := LEADING_BAR.match(text)):
-        text = text[bar.end() :]
-    line = untagged(text)
+def _parsed(raw: bytes, opening: bytes, number: int, offset: int) -> ConsoleLine:
+    line = without_prefixes_or_bar(raw[:_MAX_LINE_BYTES].decode(errors="replace"), opening)
     text = _GROUP_MARGIN.sub("", line.text)
-    return ConsoleLine(text, number, offset, line.speaker, line.rank, line.from_worker)
+    return ConsoleLine(text, number, offset, line.speaker, line.rank, line.from_worker, line.process)

@@ -1,0 +1,233 @@
+"""The one grammar of what launchers, log collectors and loggers put before a console's lines.
+
+Rows, progress bars, endings and the console view all read a line through this module. Prefixes may be stacked
+in any order, as when `kubectl` shows the output of `torchrun`.
+"""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from grpotop.console_text import without_escapes
+from grpotop.interpret.vocabulary import is_evaluation_word, may_be_step
+from grpotop.trainers.recognition import CONSOLE_SYNTAXES
+
+_LONGEST_PREFIX = 600
+"""No stack of prefixes is longer. This also bounds the work that a long line can cause. Our own choice."""
+
+_DATE = r"""(?: (?:[A-Z][a-z]{2},?\ )?                                     # The day of the week.
+                (?: \d{2,4}[-/.]\d\d(?:[-/.]\d{2,4})? | \d{8} | [A-Z][a-z]{2}\ {1,2}\d\d?(?:,?\ \d{4})?
+                  | \d\d?[ /-][A-Z][a-z]{2}[ /-]\d{4} ) [T_ :-] )"""
+_ZONE = r"(?: Z | \ ?[-+]\d\d:?\d\d | \ (?:UTC|GMT|CES?T|[A-Z][SD]T|[AP]M)\b )"
+_TIME = rf"""(?: {_DATE}? \d\d?:\d\d:\d\d (?:[.,]\d{{1,9}})? {_ZONE}{{0,2}} (?:\ 20\d\d(?![\w/:.-]))?
+               | 1\d{{9}}(?:\d{{3}}|\.\d{{1,9}})? )                        # Unix time."""
+_LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
+_END = r"(?:[ \t]|$)"
+# These two add no space of their own, so one that indents the line must stay.
+_TIGHT_END = r"""(?:\ (?=[^\s'"]))?"""
+# A row of a drawn table begins with a `|` too, but it also ends in one.
+_SEPARATOR = r"(?: : | \ \|\|?(?!.*\|$) | \ - | \ > )?"
+_POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz]{5})"
+_HOST = r"""(?: (?: [A-Za-z][\w-]{0,60}\d | [a-z]+\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )
+                 (?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)
+               | \d{1,3}(?:\.\d{1,3}){3} | localhost | master | head | worker )"""
+
+_PREFIX = re.compile(
+    rf"""
+    # Times, and other things that say nothing about who wrote the line.
+      (?: {_TIME}
+        | \[{_TIME}
+          \] | \[\ *\d+\.\d{{6}}\] ) {_SEPARATOR} (?:{_END}|(?<=\])(?=\[))  # ts, journald and Kubernetes
+    | std(?:out|err)\ [FP]{_END}                                            # Container runtimes
+    | \d+\.\ds\ \d+{_END}                                                   # Kaggle
+    | (?:[^\t]{{1,60}}\t){{2}}(?=\d{{4}}-\d\d-\d\dT)                        # GitHub Actions
+    | {_LEVEL}\ *\|(?:\ [\w.:<>]+:\d+\ -)?{_END}                            # loguru
+    | {_LEVEL}\s+(?=\d{{4}}-\d\d-)                                          # Google Cloud
+
+    # A process within the job.
+    | \[rank(?P<rank>\d{{1,9}})\]:\ ?                                       # torch
+    | (?P<actor>\((?:[^()]{{0,80}}[^(),]\ )?pid=\d+[^()]{{0,40}}\))\ ?      # Ray, and vLLM's engines
+    | (?P<relay>\(raylet[^()]{{0,40}}\)                                     # Ray's daemon, and vLLM's logger
+              | {_LEVEL}\ \d\d-\d\d\ [\d:]{{8}}\ \[?[\w./]+\.py:\d+\])\ ?
+
+    # The machine, pod or task whose output this is.
+    | (?P<task>\[[\w,:.-]{{1,60}}\](?=<std) | \[(?:default)?\d{{1,5}}\](?=:))
+      (?:<std(?:out|err)>)?:{_TIGHT_END}                                    # mpirun, and torchrun --tee
+    | (?P<source>\([^()]{{1,80}},\ pid=\d+[^()]{{0,40}}\)                   # SkyPilot
+               | \[pod/[\w./-]{{1,200}}\]                                   # kubectl
+               | (?:[\w.-]{{1,64}}\ )?[\w./@-]{{1,64}}\[[\w.]{{1,20}}\]:    # journald and syslog
+               | \ {{0,4}}\d{{1,5}}:(?=\ )                                  # srun
+               | [a-z][\w-]{{0,40}}/\d{{1,4}}(?=\ )) {_END}                 # TorchX
+    | (?P<host>{_HOST}) (?::\ |\t) (?![-+]?[\d.e-]+%?(?:,|$))               # pdsh and GNU parallel
+    | (?P<service>[\w.@-]{{1,80}})\ +\|{_END}                               # Docker Compose
+    | (?P<pod>{_POD} | (?<=[\dZ][ \t])[a-z][\w./-]{{0,120}}\d[a-z\d]{{0,30}})  # stern, and a host after a time
+      (?:\ [a-z][a-z\d-]{{0,40}}:?(?=\ (?!-?\d+(?![\d:%-]))|$))? {_END}
+    | \[(?P<label>\w[\w./@:|=-]{{0,120}})\] {_SEPARATOR} (?:{_END}|(?=\[))  # Any name in brackets
+    """,
+    re.VERBOSE,
+)
+_MACHINE_GROUPS = ("task", "source", "host", "service", "pod")
+_FREE_NAME_GROUPS = ("host", "service", "pod", "label")
+"""These have no fixed form, so they may also match the script's own first words."""
+_NUMBERED_NAME = re.compile(rf"{_POD}|[a-z]*=?\d+")
+_COUNTER = re.compile(r"([A-Za-z_]+?)[_:=]?[\d/]+|[\d/]+/\d+")
+_SAMPLE_MARKER = re.compile(
+    "|".join(
+        f"{syntax.sample_start}|{syntax.sample_end}" for syntax in CONSOLE_SYNTAXES if syntax.sample_start
+    )
+)
+_REPEAT_COUNT = re.compile(r"\[repeated \d+x across cluster\]")
+_LEADING_BAR = re.compile(r".{0,200}?%\|[^|]{0,900}\| *[\d.]+\w?/[\d.]+\w? \[[^\]]{0,900}\] *")
+
+_ACTOR_TAG = re.compile(r"\([^()]{0,80}pid=\d+[^()]{0,40}\)")
+_ENDS_IN_ACTOR_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
+_BRACKETS = re.compile(r"\[[^\[\]]{1,60}\]:?")
+_LOGGER_SIGN = re.compile(r"\b(?:INFO|WARNING)\b|\.py:\d")
+_ANY_TIME = re.compile(r"\d\d:\d\d:\d\d|\d{4}[-/]\d\d")
+_LOGGER_HEADER = re.compile(r"^.{0,80}?\b(?:INFO|DEBUG)\b\]?(?: *[-|:])?(?: ?[\w.:<>]+:\d+ -)? ?")
+_LONGEST_LOGGER_MESSAGE = 200
+
+
+class Line(NamedTuple):
+    """A line of a console, with its prefixes taken off and understood."""
+
+    text: str
+    machine: str = ""
+    """The host, pod or task that a launcher says it came from."""
+    process: str = ""
+    """The rank or the Ray actor that wrote it. This is empty for a machine's main process."""
+    rank: int | None = None
+    from_worker: bool = False
+    """Whether it was copied from a Ray actor or a vLLM engine, or went through vLLM's logger."""
+
+    @property
+    def speaker(self) -> str:
+        """Lines with the same speaker come from one process, in order."""
+        return self.machine + self.process
+
+
+def cleaned(text: str) -> str:
+    """Remove colours, the zeros that a network file system leaves, and Ray's count of repeats."""
+    text = without_escapes(text).strip("\ufeff\0")
+    repeat_count = _REPEAT_COUNT.search(text)
+    if repeat_count:
+        return text[: repeat_count.start()].rstrip()
+    return text
+
+
+def without_prefixes(text: str, opening: bytes = b"") -> Line:
+    """Take the prefixes off a line. The indentation that follows them stays.
+
+    A launcher puts its prefix only after a line feed. So text that follows a carriage return needs the
+    `opening` of its whole line, as `opening_after` gives it, to know its machine.
+    """
+    text = cleaned(text).rstrip("\r\n")
+    machine = ""
+    process = ""
+    rank = None
+    from_worker = False
+    position = 0
+    while position < _LONGEST_PREFIX:
+        prefix = _PREFIX.match(text, position)
+        if not prefix or _is_scripts_own(prefix):
+            break
+        position = prefix.end()
+        kind = prefix.lastgroup
+        if kind in _MACHINE_GROUPS or (kind == "label" and _NUMBERED_NAME.fullmatch(prefix["label"])):
+            machine += prefix[kind].strip() + " "
+        elif kind in ("rank", "actor"):
+            process += prefix[kind] + " "
+        if kind == "rank":
+            rank = int(prefix["rank"])
+        from_worker |= kind in ("actor", "relay")
+    return Line(text[position:].rstrip(), _machine_in(opening) or machine, process, rank, from_worker)
+
+
+def _is_scripts_own(prefix: re.Match[str]) -> bool:
+    """Tell whether what looks like a prefix has a meaning, as `[step12]`, `[Eval]` and `[prompt]` do."""
+    if prefix.lastgroup not in _FREE_NAME_GROUPS:
+        return False
+    return bool(_SAMPLE_MARKER.match(prefix.string, prefix.start())) or _has_meaning(prefix[prefix.lastgroup])
+
+
+@lru_cache(maxsize=1024)
+def _has_meaning(name: str) -> bool:
+    counter = _COUNTER.fullmatch(name)
+    if counter:
+        return counter[1] is None or may_be_step(counter[1])
+    return is_evaluation_word(name) and not _NUMBERED_NAME.fullmatch(name)
+
+
+@lru_cache(maxsize=64)
+def _machine_in(opening: bytes) -> str:
+    if not opening:
+        return ""
+    return without_prefixes(opening.partition(b"\r")[0].decode(errors="replace")).machine
+
+
+def opening_after(opening: bytes, data: bytes) -> bytes:
+    """Return the first bytes of the line that is still open after `data`. `opening` is that from before it."""
+    line_start = data.rfind(b"\n") + 1
+    if line_start:
+        return data[line_start : line_start + _LONGEST_PREFIX]
+    return opening + data[: _LONGEST_PREFIX - len(opening)]
+
+
+def without_prefixes_or_bar(text: str, opening: bytes = b"") -> Line:
+    """Do as `without_prefixes`, and also remove a progress bar onto whose end the text was printed."""
+    line = without_prefixes(text, opening)
+    rest = text_after_bar(line.text)
+    if rest is None:
+        return line
+    # What stands between a carriage return and the bar is the bar's own label, whatever it looks like.
+    machine = _machine_in(opening) if opening else line.machine
+    line = without_prefixes(rest)
+    return line._replace(machine=machine or line.machine)
+
+
+def text_after_bar(text: str) -> str | None:
+    """Return what follows the progress bar with which a line begins, or None if it begins with no bar."""
+    if "%|" not in text:
+        return None
+    bar = _LEADING_BAR.match(text)
+    return text[bar.end() :] if bar else None
+
+
+def starts_with_prefix(text: str) -> bool:
+    return bool(_PREFIX.match(text))
+
+
+def before_other_actor(text: str) -> str:
+    """Cut a line short where Ray has written another line into it."""
+    return _ACTOR_TAG.split(text, maxsplit=1)[0].rstrip()
+
+
+def without_logger_header(text: str) -> str:
+    """Remove what Python's logging puts before a message, such as `train - INFO - `."""
+    return _LOGGER_HEADER.sub("", text)
+
+
+def is_only_prefixes(text: str) -> bool:
+    """Tell whether some text has nothing but prefixes and labels in brackets."""
+    return not _BRACKETS.sub("", without_prefixes(text).text).strip()
+
+
+def may_precede_metrics(before: str) -> bool:
+    """Tell whether metrics that follow this text were printed by the trainer, and not quoted by a model.
+
+    They may follow prefixes, a progress bar, or the start of a logger's message.
+    """
+    if not before:
+        return True
+    before = before[-_LONGEST_PREFIX:]
+    words = _BRACKETS.sub("", without_prefixes_or_bar(before).text).strip()
+    # Ray's tag counts wherever it stands, as it may follow a killed job's partial line.
+    if not words or _ENDS_IN_ACTOR_TAG.search(before):
+        return True
+    if len(words) > _LONGEST_LOGGER_MESSAGE or "{" in words or "}" in words:
+        return False
+    if _LOGGER_SIGN.search(before):
+        return True
+    # A time alone may be a collector's, which stands before a model's sentences too.
+    is_label = " " not in words or words.endswith((":", "|", "-", ">", "="))
+    return is_label and bool(_ANY_TIME.search(before))
