@@ -3,7 +3,8 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,6 +14,8 @@ from grpotop.trainers.settings import STEP_LIMIT, allowed_settings
 
 LOG_NAME = "grpotop.jsonl"
 FORMAT_VERSION = 1
+
+_logger = logging.getLogger(__name__)
 
 
 class GrpotopCallback:
@@ -29,27 +32,24 @@ class GrpotopCallback:
         self._warned = False
 
     def on_train_begin(self, args: Any, state: Any, control: Any = None, model: Any = None, **_: Any) -> None:
-        def header() -> dict[str, object]:
-            config = dict(getattr(args, "__dict__", {}))
-            config.update({name: getattr(args, name, None) for name in TEXT_SETTINGS})
-            config.update(
-                hugging_face.about_the_model(getattr(getattr(model, "config", None), "__dict__", {}))
-            )
-            config[STEP_LIMIT] = state.max_steps
-            return {"grpotop": FORMAT_VERSION, "settings": allowed_settings(config)}
-
-        self._append(args, state, header)
+        with self._warning_on_failure():
+            if state.is_world_process_zero:
+                self._append(_header(args, state, model), args.output_dir)
 
     def on_log(
         self, args: Any, state: Any, control: Any = None, logs: Mapping[str, Any] | None = None, **_: Any
     ) -> None:
-        self._append(args, state, lambda: {**(logs or {}), "step": state.global_step, "time": time.time()})
+        with self._warning_on_failure():
+            if state.is_world_process_zero:
+                row = dict(logs or {})
+                row.update(step=state.global_step, time=time.time())
+                self._append(row, args.output_dir)
 
     def on_train_end(self, *_: Any, **__: Any) -> None:
         self._close()
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy opens the file for itself."""
+        """Leave the open file out of a copy or a pickle, which then opens the log for itself."""
         return {**vars(self), "_file": None}
 
     def __getattr__(self, name: str) -> Callable[..., None]:
@@ -58,38 +58,60 @@ class GrpotopCallback:
             raise AttributeError(name)
         return lambda *_, **__: None
 
-    def _append(self, args: Any, state: Any, make_row: Callable[[], dict[str, object]]) -> None:
+    @contextmanager
+    def _warning_on_failure(self) -> Iterator[None]:
+        """Swallow any exception, since a monitor must never end the job. Only the first one is logged."""
         try:
-            if state.is_world_process_zero:
-                line = json.dumps(make_row(), default=_as_number, skipkeys=True) + "\n"
-                # The file stays open between rows: that is how grpotop finds the job.
-                self._file = self._file or _open_log(Path(args.output_dir))
-                self._file.write(line.encode())
-        except Exception as error:  # A monitor must never end the job that it watches.
+            yield
+        except Exception as error:
             self._close()
             if not self._warned:
                 self._warned = True
-                logging.getLogger(__name__).warning("Could not write %s: %s", LOG_NAME, error)
+                _logger.warning("Could not write %s: %s", LOG_NAME, error)
+
+    def _append(self, row: Mapping[str, object], output_dir: str) -> None:
+        line = json.dumps(row, default=_as_number, skipkeys=True) + "\n"
+        if self._file is None:
+            # The file stays open between rows, because that is how grpotop finds the job's process.
+            self._file = _open_log(Path(output_dir))
+        self._file.write(line.encode())
 
     def _close(self) -> None:
-        file, self._file = self._file, None
+        if self._file is None:
+            return
         try:
-            if file:
-                file.close()
+            self._file.close()
         except OSError as error:
-            logging.getLogger(__name__).warning("Could not close %s: %s", LOG_NAME, error)
+            _logger.warning("Could not close %s: %s", LOG_NAME, error)
+        self._file = None
+
+
+def _header(args: Any, state: Any, model: Any) -> dict[str, object]:
+    """Build the row that begins a launch. It has the format's version, and the settings that may be kept."""
+    config = _attributes(args)
+    for name in TEXT_SETTINGS:
+        config[name] = getattr(args, name, None)  # Some are properties, which `_attributes` does not see.
+    model_config = getattr(model, "config", None)
+    config.update(hugging_face.about_the_model(_attributes(model_config)))
+    config[STEP_LIMIT] = state.max_steps
+    return {"grpotop": FORMAT_VERSION, "settings": allowed_settings(config)}
+
+
+def _attributes(instance: object) -> dict[str, object]:
+    return dict(getattr(instance, "__dict__", {}))
 
 
 def _open_log(folder: Path) -> BinaryIO:
+    """Open the log for appending, with no buffer, so that each row shows at once."""
     folder.mkdir(parents=True, exist_ok=True)
     file = (folder / LOG_NAME).open("ab", buffering=0)
-    if file.tell():
+    if file.tell() > 0:
         file.write(b"\n")  # The last launch may have been killed in mid-line.
     return file
 
 
 def _as_number(value: Any) -> float | None:
-    """Tensors and numpy scalars become numbers, and anything else becomes null."""
+    """Convert a tensor or a numpy scalar to a float, and anything else that JSON lacks to null."""
     try:
         return float(value)
     except (TypeError, ValueError, RuntimeError):

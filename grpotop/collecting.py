@@ -1,4 +1,4 @@
-"""What `itertools` lacks."""
+"""Groups the items of a collection, and compares the starts of two sequences."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -8,13 +8,16 @@ _Item = TypeVar("_Item")
 
 
 def grouped_by(key: Callable[[_Item], Hashable], items: Iterable[_Item]) -> list[list[_Item]]:
-    found: dict[Hashable, list[_Item]] = defaultdict(list)
+    """Group the items that have equal keys. Both the groups and their items keep the order of `items`."""
+    groups: dict[Hashable, list[_Item]] = defaultdict(list)
     for item in items:
-        found[key(item)].append(item)
-    return list(found.values())
+        groups[key(item)].append(item)
+    return list(groups.values())
 
 
 def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
-    """How many items they have in common at the start."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((index for index, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))
+    """Count the items that two sequences have in common at their start."""
+    for index, (item, other_item) in enumerate(zip(one, other, strict=False)):
+        if item != other_item:
+            return index
+    return min(len(one), len(other))

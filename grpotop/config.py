@@ -17,12 +17,17 @@ from grpotop.model.terms import Role
 
 THEMES = ("dark", "light")
 SMOOTHING = {"auto": 1.0, "high": 3.0, "off": 0.0, "low": 0.4}
-"""Each level's strength, in the order in which the key steps through them."""
+"""The strength of each level of smoothing, in the order in which the key steps through them."""
 ROLE_NAMES = (*(role.name.lower() for role in Role), "component")
+# Faster polling would keep a core busy, and slower polling is no longer watching. Both are our own choice.
+_SHORTEST_POLL_SECONDS = 0.05
+_LONGEST_POLL_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Config:
+    """The contents of `config.toml`. Each field is a key of that file."""
+
     roots: tuple[Path, ...] = ()
     theme: str | None = None
     smoothing: str = "auto"
@@ -38,23 +43,31 @@ def config_path() -> Path:
 
 
 def load_config() -> Config:
+    """Read `config.toml`, if there is one. A mistake in it raises a `UsageError` that names the key."""
     path = config_path()
     if not os.path.isfile(path):
         return Config()
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-        return Config(**{key: _field(key, value) for key, value in table.items()})
+        table = _read_toml(path)
+        return Config(**{key: _parse_entry(key, value) for key, value in table.items()})
     except (OSError, ValueError) as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _field(key: str, value: object) -> Any:
+def _read_toml(path: Path) -> dict[str, Any]:
+    # Most users have no such file, so the parser is imported only here.
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(path.read_text("utf-8-sig"))  # Some editors begin a file with a byte order mark.
+
+
+def _parse_entry(key: str, value: object) -> Any:
+    """Check and convert the value of one key. Each parser raises a `ValueError` that says what is wrong."""
     try:
-        return _PARSERS[_one_of(key, _PARSERS)](value)
+        parse = _PARSERS[_one_of(key, _PARSERS)]
+        return parse(value)
     except ValueError as error:
         raise ValueError(f"{key}: {error}") from None
 
@@ -65,52 +78,71 @@ def _one_of(value: object, choices: Collection[str]) -> str:
     return value
 
 
-def _texts(value: object) -> list[str]:
+def _strings(value: object) -> list[str]:
+    """Accept one string, or a list of them. None may be empty or hold a NUL, which no path can have."""
     items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, str) and item and "\0" not in item for item in items):
-        raise ValueError("must be a string or a list of strings")
-    return list(map(str, items))
+    strings = []
+    for item in items:
+        if not isinstance(item, str) or not item or "\0" in item:
+            raise ValueError("must be a string or a list of strings")
+        strings.append(item)
+    return strings
+
+
+def _roots(value: object) -> tuple[Path, ...]:
+    return tuple(Path(os.path.expanduser(root)) for root in _strings(value))
 
 
 def poll_seconds(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0.05 <= value <= 3600:
-        raise ValueError("must be a number of seconds from 0.05 to 3600")
+    """Check an interval between polls, from the file or from the command line."""
+    message = f"must be a number of seconds from {_SHORTEST_POLL_SECONDS} to {_LONGEST_POLL_SECONDS}"
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError(message)
+    if not _SHORTEST_POLL_SECONDS <= value <= _LONGEST_POLL_SECONDS:
+        raise ValueError(message)
     return value
 
 
-def _switch(value: object) -> bool:
+def _muted_kinds(value: object) -> frozenset[Kind]:
+    kind_names = [kind.value for kind in Kind]
+    return frozenset(Kind(_one_of(name, kind_names)) for name in _strings(value))
+
+
+def _boolean(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError("must be true or false")
     return value
 
 
-def _settings(value: object) -> tuple[str, ...]:
-    if secret := next(filter(ends_like_a_credential, _texts(value)), None):
-        raise ValueError(f"{secret!r} is named like a credential, and those are never shown")
-    return tuple(_texts(value))
+def _setting_names(value: object) -> tuple[str, ...]:
+    names = _strings(value)
+    for name in names:
+        if ends_like_a_credential(name):
+            raise ValueError(f"{name!r} is named like a credential, and those are never shown")
+    return tuple(names)
 
 
 def _roles(value: object) -> CustomRoles:
+    """Turn the `[roles]` table into pairs of a role and a metric. One role may have several metrics."""
     if not isinstance(value, dict):
         raise ValueError('must be a table, with entries such as reward = "my/score"')
     pairs = []
-    for role, names in value.items():
+    for role, metrics in value.items():
         try:
-            pairs += [(_one_of(role, ROLE_NAMES), name) for name in _texts(names)]
+            for metric in _strings(metrics):
+                pairs.append((_one_of(role, ROLE_NAMES), metric))
         except ValueError as error:
             raise ValueError(f"{role}: {error}") from None
     return tuple(pairs)
 
 
 _PARSERS: Mapping[str, Callable[[object], object]] = {
-    "roots": lambda value: tuple(Path(os.path.expanduser(root)) for root in _texts(value)),
+    "roots": _roots,
     "theme": lambda value: _one_of(value, THEMES),
     "smoothing": lambda value: _one_of(value, SMOOTHING),
     "poll_seconds": poll_seconds,
-    "mute": lambda value: frozenset(
-        Kind(_one_of(name, [kind.value for kind in Kind])) for name in _texts(value)
-    ),
+    "mute": _muted_kinds,
     "roles": _roles,
-    "slurm": _switch,
-    "settings": _settings,
+    "slurm": _boolean,
+    "settings": _setting_names,
 }

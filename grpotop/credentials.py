@@ -32,7 +32,9 @@ _KEY_SHAPES = (
 )
 KNOWN_KEY_PATTERN = "|".join(_KEY_SHAPES)
 _KNOWN_KEY = re.compile(KNOWN_KEY_PATTERN, re.ASCII)
-_SHORTEST_KEY_WITHOUT_DIGITS = 30  # Our own choice. A shorter one is more likely a name in some code.
+# A match with no digit is more likely a name in some code if it is made of plain words, or if it is shorter
+# than this. The length is our own choice.
+_SHORTEST_KEY_WITHOUT_DIGITS = 30
 _PLAIN_WORDS = re.compile(r"[a-z]{1,15}(?:[_-]{1,2}[a-z]{1,15})+|[A-Z]{1,15}(?:_[A-Z]{1,15})+")
 
 _SECRET_NAME = r"token|key|secret|passw(?:or)?d|passphrase|pwd|credentials?"
@@ -48,13 +50,16 @@ _SECRET_NUMBER_NAME = re.compile(
 _BARE_WANDB_KEY = re.compile(
     r"(?<![A-Za-z0-9/@])(?<!commit[ =])(?<!commit: )[0-9a-f]{40}(?![A-Za-z0-9])", re.ASCII
 )
+# A private key's body is lines of base64, and a console is masked a line at a time.
 _LINE_OF_A_PRIVATE_KEY = re.compile(r"(?<!\S)(?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d)[A-Za-z0-9+/]{64,76}$")
+
+# In each of the next four patterns, the groups hold the text before the secret, which is kept.
 _AFTER_A_LABEL = re.compile(
     r"""( \bbearer\s+ | authorization\W{1,6}(?:basic|token)\s+ | hooks\.slack\.com/services/
         | (?:wandb|swanlab)\s+login\s+(?:--relogin\s+)?(?!-) )[\w.~+/=-]{6,}""",
     re.VERBOSE | re.IGNORECASE,
 )
-# A password, a token in the user's place, or a signature.
+# A URL may hold a password, a token in place of the user's name, or a signature.
 _IN_A_URL = re.compile(
     r"(://[^/\s:@]*:)[^/\s]+(?=@)|(://)[^/\s:@]{16,}(?=@)|([?&][\w-]{0,20}(?i:sig|signature)=)[^\s&\"']+"
 )
@@ -62,6 +67,8 @@ _SHORT_FORMS_OF_PASSWORD = re.compile(
     r"""(_PASS=["']?|\bcurl\b.{0,200}?\s(?:-u|--user)\s+["']?[^\s:]+:)[^\s"']+"""
 )
 _LIST_OF_SECRETS = re.compile(r"""((?:api_?key|secret|password)s["']?\s*[:=]\s*\[)[^\]]+""", re.IGNORECASE)
+
+# The next two patterns find a label that names a secret, and the value that it is given.
 _NAME_AND_VALUE_AS_ARGUMENTS = re.compile(
     rf"""(?P<label> \( \s*["'][\w.-]{{0,60}}?(?:{_SECRET_NAME})["'],\s* )  # getenv("API_KEY", "default")
         (?P<value> "[^"]*"? | '[^']*'? )""",
@@ -79,14 +86,16 @@ _SECRET_SETTING = re.compile(
         (?P<value> \\?"[^"]*"? | '[^']*'? | [^\s,&"']+ )""",
     re.VERBOSE | re.IGNORECASE,
 )
+
 # However else it is written, a long run of letters and digits soon after such a name is taken for a secret.
+# The group holds the stretch of text after the name.
 _SOON_AFTER_A_NAME = re.compile(
     rf"(?:(?<![a-z])|(?=[A-Z]))(?i:{_SECRET_NAME}|apikey|(?:api_?key|secret|password|(?:access|hf)_token)s)"
     r"(?![a-z])(?=([^/]{1,60}))"
 )
 _RANDOM_WORD = re.compile(r"(?<![A-Za-z0-9])(?=(?:[A-Za-z]*\d){2})(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 
-# Unset values, small numbers such as `time_per_token=0.02`, and a tokenizer's special tokens.
+# Unset values, small numbers such as `time_per_token=0.02`, and a tokenizer's special tokens are no secrets.
 _NO_SECRET = re.compile(
     r"""["']?(?:none|null|true|false|-?\d{0,6}(?:\.\d+)?(?:e-?\d+)?|<[^\s]*>|\[[A-Z]+\])["']?[)}\]]*""",
     re.IGNORECASE,
@@ -97,6 +106,8 @@ _BEFORE_THE_KEY_OF_A_FIELD = re.compile(
     r"|fn|reward|tool|metric|sort|primary|missing|unexpected|unknown)[_ -]\Z",
     re.IGNORECASE,
 )
+# This many characters are enough to hold the longest of those words.
+_CHARACTERS_BEFORE_A_KEY = 20
 _WORD_OF_A_FIELD = re.compile(r"[a-z]{0,20}\d{0,4}[a-z]{0,4}|[A-Z]{1,20}")
 
 
@@ -120,51 +131,74 @@ def without_credentials(line: str) -> str:
 
 
 def ends_like_a_credential(name: str) -> bool:
+    """Tell whether a setting's name, such as `hub_token`, says that its text is a secret."""
     return bool(_ENDS_LIKE_A_CREDENTIAL.search(name))
 
 
 @lru_cache(maxsize=4096)
 def names_a_secret_number(name: str) -> bool:
     """Say whether a number under this dotted name may be a secret, as a PIN or a numeric password is."""
-    return bool(_SECRET_NUMBER_NAME.search(name)) or without_known_keys(name) != name
+    if _SECRET_NUMBER_NAME.search(name):
+        return True
+    return without_known_keys(name) != name  # The name itself may hold a key.
 
 
 def _mask_known_key(match: re.Match[str]) -> str:
-    assert match.lastindex
-    secret = match[match.lastindex]
-    has_digit = any(character.isdigit() for character in secret)
-    if not has_digit and (len(secret) < _SHORTEST_KEY_WITHOUT_DIGITS or _PLAIN_WORDS.fullmatch(secret)):
+    """Return a match of `_KNOWN_KEY` with its secret masked, and the text around the secret kept."""
+    secret_group = match.lastindex  # Each shape has one group, and only one shape has matched.
+    assert secret_group is not None
+    if _looks_like_an_identifier(match[secret_group]):
         return match[0]
-    start, end = match.span(match.lastindex)
-    return match.string[match.start() : start] + MASK + match.string[end : match.end()]
+    before = match.string[match.start() : match.start(secret_group)]
+    after = match.string[match.end(secret_group) : match.end()]
+    return before + MASK + after
+
+
+def _looks_like_an_identifier(text: str) -> bool:
+    """Tell whether something with the shape of a key is more likely a name, such as `sk-learn-extensions`."""
+    if any(character.isdigit() for character in text):
+        return False
+    return len(text) < _SHORTEST_KEY_WITHOUT_DIGITS or bool(_PLAIN_WORDS.fullmatch(text))
 
 
 def _mask_random_words_after_names(line: str) -> str:
-    stretches = [match.span(1) for match in _SOON_AFTER_A_NAME.finditer(line)]
-    if not stretches:
+    """Mask each random-looking word that begins soon after a name such as `token`."""
+    names = list(_SOON_AFTER_A_NAME.finditer(line))
+    if not names:
         return line
+    stretch_starts = [name.start(1) for name in names]
+    stretch_ends = [name.end(1) for name in names]
 
     def mask_if_in_a_stretch(word: re.Match[str]) -> str:
-        place = bisect_right(stretches, (word.start(), len(line)))
-        is_inside = place > 0 and word.start() < stretches[place - 1][1]
-        return MASK if is_inside else word[0]
+        nearest = bisect_right(stretch_starts, word.start()) - 1
+        if nearest >= 0 and word.start() < stretch_ends[nearest]:
+            return MASK
+        return word[0]
 
     return _RANDOM_WORD.sub(mask_if_in_a_stretch, line)
 
 
 def _mask_setting(match: re.Match[str]) -> str:
-    label, value = match["label"], match["value"]
-    is_password = "pass" in label.lower()
-    if not is_password and (_NO_SECRET.fullmatch(value) or _names_a_field(match)):
+    """Return a matched label with its value masked, unless the value is plainly no secret."""
+    if _is_harmless(match):
         return match[0]
-    quote = value[0] if value[0] in "\"'" else ""
-    return f"{label}{quote}{MASK}{quote}"
+    first_character = match["value"][0]
+    quote = first_character if first_character in "\"'" else ""
+    return f"{match['label']}{quote}{MASK}{quote}"
+
+
+def _is_harmless(match: re.Match[str]) -> bool:
+    if "pass" in match["label"].lower():
+        return False  # A password can be anything, even `1234` or `none`.
+    return bool(_NO_SECRET.fullmatch(match["value"])) or _names_a_field(match)
 
 
 def _names_a_field(match: re.Match[str]) -> bool:
-    """Say whether a setting's name and its value both show that this key is a field's name."""
-    before = match.string[max(0, match.start() - 20) : match.start()]
-    if not match["label"].lower().startswith("key") or not _BEFORE_THE_KEY_OF_A_FIELD.search(before):
+    """Tell whether both the label and the value show that a field is meant, as in `prompt_key=question`."""
+    if not match["label"].lower().startswith("key"):
         return False
-    parts = re.findall(r"[A-Za-z0-9]+", match["value"])
-    return all(_WORD_OF_A_FIELD.fullmatch(part) for part in parts)
+    before = match.string[max(0, match.start() - _CHARACTERS_BEFORE_A_KEY) : match.start()]
+    if not _BEFORE_THE_KEY_OF_A_FIELD.search(before):
+        return False
+    value_words = re.findall(r"[A-Za-z0-9]+", match["value"])
+    return all(_WORD_OF_A_FIELD.fullmatch(word) for word in value_words)

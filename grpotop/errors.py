@@ -18,4 +18,5 @@ class NotALogError(UnreadableError):
 
 
 def warn(text: str) -> None:
+    """Print a message on standard error, as one line that is safe for a terminal."""
     print(f"grpotop: {printable(text)}", file=sys.stderr, flush=True)

@@ -7,46 +7,67 @@ import re
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Terminals disagree on the width of joined emoji, but not on that of their parts.
 _JOINERS = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")
+# Python stands in for a byte of a file name that is not UTF-8 with this code point plus the byte.
+_SURROGATE_BASE = 0xDC00
+_UNDECODED_BYTES = range(0x80, 0x100)
+# The `+` and the leading zero in an exponent such as `e+07` only take room.
+_PADDED_EXPONENT = re.compile(r"e\+?(-?)0*")
+
+# Both are our own choice, to keep columns narrow.
+_SMALLEST_WITH_EXPONENT = 1e6
+_FEWEST_DAYS_WITHOUT_HOURS = 10
 
 
 def printable(text: str) -> str:
-    """`text` as one inert line, with control characters spelled out."""
-    return _UNPRINTABLE.sub(_spell, _JOINERS.sub("", text))
+    """Turn a text into one line that cannot affect a terminal, by spelling out its control characters."""
+    return _UNPRINTABLE.sub(_spell_out, _JOINERS.sub("", text))
 
 
-def _spell(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    if 0xDC80 <= code <= 0xDCFF:  # Python's stand-in for a byte of a file name that is not UTF-8.
-        return f"\\x{code - 0xDC00:02x}"
-    return match[0].encode("unicode_escape").decode()
+def _spell_out(match: re.Match[str]) -> str:
+    character = match[0]
+    byte = ord(character) - _SURROGATE_BASE
+    if byte in _UNDECODED_BYTES:
+        return f"\\x{byte:02x}"
+    return character.encode("unicode_escape").decode()
 
 
 def number(value: float, digits: int = 4) -> str:
-    """`value` to at least `digits` significant digits."""
+    """Write a number to `digits` significant digits, or to more where that spares it an exponent."""
     if math.isnan(value):
         return "NaN"
     if math.isinf(value):
         return "Inf" if value > 0 else "-Inf"
-    if 10**digits - 0.5 <= abs(value) < 1e6:
+    if value == 0:
+        return "0"  # Python would write a negative zero as `-0`.
+    has_more_whole_digits = abs(value) >= 10**digits - 0.5
+    if has_more_whole_digits and abs(value) < _SMALLEST_WITH_EXPONENT:
         return f"{value:.0f}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value + 0.0:.{digits}g}")
+    return _PADDED_EXPONENT.sub(r"e\1", f"{value:.{digits}g}")
 
 
 def percent(share: float, digits: int = 3) -> str:
-    return f"{number(share * 100, digits)}%" if math.isfinite(share) else number(share)
+    if not math.isfinite(share):
+        return number(share)
+    return f"{number(share * 100, digits)}%"
 
 
 def duration(seconds: float) -> str:
-    """At most two units: `45s`, `12m`, `4h38m`, `3d4h`."""
+    """Write a length of time in at most two units, as in `45s`, `12m`, `4h38m` or `3d4h`."""
     minutes, seconds = divmod(max(0, int(seconds)), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
+    if days >= _FEWEST_DAYS_WITHOUT_HOURS:
+        return f"{days}d"
     if days:
-        return f"{days}d{hours}h" if days < 10 else f"{days}d"
+        return f"{days}d{hours}h"
     if hours:
         return f"{hours}h{minutes:02}m"
-    return f"{minutes}m" if minutes else f"{seconds}s"
+    if minutes:
+        return f"{minutes}m"
+    return f"{seconds}s"
 
 
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+    """Write an amount with its noun, as in `1 run` or `1,200 runs`."""
+    plural_ending = "" if amount == 1 else "s"
+    return f"{amount:,} {noun}{plural_ending}"

@@ -9,23 +9,29 @@ from weakref import WeakKeyDictionary
 _Subject = TypeVar("_Subject")
 _Rest = ParamSpec("_Rest")
 _Result = TypeVar("_Result")
-_RESULTS_A_SUBJECT = 8
+# Other arguments, such as the steps in view, can change without end. This limit is our own choice.
+_MOST_RESULTS_PER_SUBJECT = 8
 
 
 def remembered(
     function: Callable[Concatenate[_Subject, _Rest], _Result],
 ) -> Callable[Concatenate[_Subject, _Rest], _Result]:
-    """Results last as long as the first argument, a run or a series. They must not refer to it."""
-    results: WeakKeyDictionary[_Subject, dict[object, _Result]] = WeakKeyDictionary()
+    """Cache a function's results for as long as its first argument, such as a run or a series, is alive.
+
+    A result must not refer to that argument, or neither of them would ever be freed.
+    """
+    results_by_subject: WeakKeyDictionary[_Subject, dict[object, _Result]] = WeakKeyDictionary()
 
     @wraps(function)
-    def recall(subject: _Subject, /, *rest: _Rest.args, **named: _Rest.kwargs) -> _Result:
-        known, key = results.setdefault(subject, {}), (rest, *named.items())
-        with suppress(KeyError):  # Another thread may clear them at any moment.
-            return known[key]
-        if len(known) >= _RESULTS_A_SUBJECT:
-            known.clear()
-        result = known[key] = function(subject, *rest, **named)
+    def cached(subject: _Subject, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> _Result:
+        results = results_by_subject.setdefault(subject, {})
+        key = (args, *kwargs.items())
+        with suppress(KeyError):  # A test with `in` could be undone by another thread that clears them.
+            return results[key]
+        if len(results) >= _MOST_RESULTS_PER_SUBJECT:
+            results.clear()
+        result = function(subject, *args, **kwargs)
+        results[key] = result
         return result
 
-    return recall
+    return cached

@@ -18,12 +18,15 @@ class Preferences:
 
 
 def load_preferences() -> Preferences:
+    """Read `state.json`. Whatever is missing from it, or of the wrong type, gets its default."""
     stored = _read()
-    theme, pins = stored.get("theme"), stored.get("pins")
-    return Preferences(
-        theme=theme if isinstance(theme, str) else None,
-        pins=tuple(pin for pin in pins if isinstance(pin, str)) if isinstance(pins, list) else (),
-    )
+    theme = stored.get("theme")
+    if not isinstance(theme, str):
+        theme = None
+    pins = stored.get("pins")
+    if not isinstance(pins, list):
+        pins = []
+    return Preferences(theme, tuple(pin for pin in pins if isinstance(pin, str)))
 
 
 def remember_theme(theme: str) -> None:
@@ -31,9 +34,11 @@ def remember_theme(theme: str) -> None:
 
 
 def remember_pin(metric: str, *, pinned: bool) -> None:
-    """Changes that one pin in the file as it is now, so that panes do not undo each other."""
-    others = [pin for pin in load_preferences().pins if pin != metric]
-    _write(pins=[*others, metric] if pinned else others)
+    """Add or remove one pin. The file is read afresh, so that two open apps do not undo each other."""
+    pins = [pin for pin in load_preferences().pins if pin != metric]
+    if pinned:
+        pins.append(metric)
+    _write(pins=pins)
 
 
 def _path() -> Path:
@@ -41,6 +46,7 @@ def _path() -> Path:
 
 
 def _read() -> dict[str, object]:
+    """Return the stored entries, or none if the file is missing or damaged."""
     try:
         stored = json.loads(_path().read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -49,6 +55,7 @@ def _read() -> dict[str, object]:
 
 
 def _write(**changes: object) -> None:
+    """Change some entries and keep the rest. The file is replaced whole, so no reader sees half of it."""
     path = _path()
     draft = path.with_suffix(f".{os.getpid()}.tmp")
     with suppress(OSError):

@@ -1,5 +1,6 @@
-"""What is worth telling the user: each thing once, and only if it happened while we watched."""
+"""Decides what to tell the user. Each thing is told once, and only if it happened while we watched."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -9,11 +10,15 @@ from grpotop.model.finding import Finding, Kind, Severity
 from grpotop.model.run import Run, State
 from grpotop.model.snapshot import Snapshot
 
-_STOPPED = (State.DIED, State.ENDED)
-_HAVE_OWN_EVENTS = (Kind.DIED, Kind.STALLED)
-# Both are our own choice.
+_STOPPED_STATES = (State.DIED, State.ENDED)
+# Findings of these kinds only repeat a change of state, which has an event of its own.
+_KINDS_TOLD_AS_STATES = (Kind.DIED, Kind.STALLED)
+# A death of unknown cause is held back for this long, and for longer while a process of the job is still
+# there to print one. Both are our own choice.
 _WAIT_FOR_A_CAUSE_SECONDS = 10
 _WAIT_FOR_A_PROCESS_SECONDS = 30
+
+_KindAndMetric = tuple[Kind, str]
 
 
 class EventKind(Enum):
@@ -30,22 +35,72 @@ class RunEvent:
     run: Run
     message: str
     severity: Severity | None = None
-    """Of a finding."""
+    """The severity of a finding. Other events have none."""
 
 
 @dataclass
-class _Told:
+class _KnownStatus:
+    """What the user knows of one run: what they were told, or what was so before we watched."""
+
     state: State
-    restarts: int
-    findings: dict[tuple[Kind, str], Severity] = field(default_factory=dict)
+    restart_count: int
+    severities: dict[_KindAndMetric, Severity] = field(default_factory=dict)
+    """The worst severity that each finding has had."""
+
+    def update(self, run: Run) -> list[RunEvent]:
+        """Take in how a run stands, and return the events that its changes amount to."""
+        events = []
+        for finding in self._update_findings(run):
+            events.append(RunEvent(EventKind.FINDING, run, finding.message, finding.severity))
+        state_event = _state_event(run, self.state)
+        if state_event:
+            events.append(state_event)
+        self.state = run.progress.state
+        return events
+
+    def _update_findings(self, run: Run) -> list[Finding]:
+        """Take in a run's alarms, and return those that are new or worse than they were."""
+        alarms = {}
+        for finding in run.health.alarms:
+            if finding.kind not in _KINDS_TOLD_AS_STATES:
+                alarms[finding.kind, finding.metric] = finding
+        if len(run.restarts) != self.restart_count:
+            # A finding that a restart has removed is news again if it comes back.
+            self.restart_count = len(run.restarts)
+            self.severities = {key: severity for key, severity in self.severities.items() if key in alarms}
+
+        new_findings = []
+        for key, finding in alarms.items():
+            if finding.severity > self.severities.get(key, Severity.NOTE):
+                self.severities[key] = finding.severity
+                new_findings.append(finding)
+        return new_findings
+
+
+def _state_event(run: Run, previous_state: State) -> RunEvent | None:
+    """Describe a run's change of state, if it has stalled or is over."""
+    state = run.progress.state
+    if state is previous_state:
+        return None
+    if state in _STOPPED_STATES and previous_state in _STOPPED_STATES:
+        return None  # A cause that is learnt later may turn a death into a cancellation. It is one ending.
+    if state is State.STALLED:
+        return RunEvent(EventKind.STALLED, run, f"Stalled at step {step_text(run)}")
+    if state in _STOPPED_STATES or state is State.FINISHED:
+        return RunEvent(EventKind(state.value), run, ending_text(run))
+    return None
 
 
 class EventTracker:
+    """Turns a sequence of snapshots into events."""
+
     def __init__(self, started_at: float) -> None:
         self._started_at = started_at
-        self._told: dict[str, _Told] = {}
+        self._last_snapshot: Snapshot | None = None
+        self._known: dict[str, _KnownStatus] = {}
+        """What the user knows of each run, by its key."""
         self._held_since: dict[str, float] = {}
-        self._last: Snapshot | None = None
+        """When each death that is being held back was first seen, by the run's key."""
 
     def events(self, snapshot: Snapshot, now: float) -> list[RunEvent]:
         """Return what is new. The first settled snapshot says how things stood, and gives none.
@@ -54,76 +109,108 @@ class EventTracker:
         """
         if not snapshot.settled:
             return []
-        last, self._last = self._last, snapshot
-        if last is snapshot and not self._held_since:
+        previous = self._last_snapshot
+        self._last_snapshot = snapshot
+        if previous is None:
+            self._learn_silently(snapshot)
             return []
-        for old, new in successors(last or snapshot, snapshot).items():
-            if old in self._told:
-                heir = self._told.setdefault(new, self._told[old])
-                heir.findings.update(self._told[old].findings)
-        changed = set(snapshot.runs).difference(last.runs if last else ())
-        held_before, self._held_since = self._held_since, {}
+        if previous is snapshot and not self._held_since:
+            return []
+        self._pass_on_to_successors(previous, snapshot)
+
         events = []
-        for run in snapshot.runs:
-            if run.loaded < 1 or not (run in changed or run.key in held_before):
-                continue
-            held_since = held_before.get(run.key, now)
-            if last and self._may_yet_show_its_cause(run, now - held_since):
-                self._held_since[run.key] = held_since
+        still_held = {}
+        for run in self._runs_to_look_at(previous, snapshot):
+            held_since = self._held_since.get(run.key, now)
+            if self._may_yet_show_its_cause(run, now - held_since):
+                still_held[run.key] = held_since
             else:
                 events += self._events_of(run)
-        return events if last else []
+        self._held_since = still_held
+        return events
+
+    def _learn_silently(self, snapshot: Snapshot) -> None:
+        for run in snapshot.runs:
+            if _is_fully_read(run):
+                self._events_of(run)
+
+    def _pass_on_to_successors(self, previous: Snapshot, snapshot: Snapshot) -> None:
+        """Keep what is known of a run that has joined another, so that nothing is told twice."""
+        for old_key, new_key in successors(previous, snapshot).items():
+            if old_key in self._known:
+                known = self._known[old_key]
+                self._known.setdefault(new_key, known).severities.update(known.severities)
+
+    def _runs_to_look_at(self, previous: Snapshot, snapshot: Snapshot) -> list[Run]:
+        """List the fully read runs that have changed, or whose death is being held back."""
+        unchanged = set(previous.runs)
+        runs = [run for run in snapshot.runs if run not in unchanged or run.key in self._held_since]
+        return [run for run in runs if _is_fully_read(run)]
 
     def _may_yet_show_its_cause(self, run: Run, seconds_waited: float) -> bool:
-        """A launcher can say that a job failed some time before it prints why, and a death is told once."""
-        ending, told = run.ending, self._told.get(run.key)
-        if not ending or ending.cause is not Cause.UNKNOWN or not ending.source:
+        """Tell whether to hold back a death, since a launcher can report one before it prints the cause."""
+        ending = run.ending
+        if not ending or ending.cause is not Cause.UNKNOWN:
             return False
-        if told and told.state in _STOPPED:
-            return False
-        return seconds_waited < (_WAIT_FOR_A_PROCESS_SECONDS if run.pids else _WAIT_FOR_A_CAUSE_SECONDS)
+        if not ending.source:
+            return False  # No console reported it, so none will give a cause.
+        known = self._known.get(run.key)
+        if known and known.state in _STOPPED_STATES:
+            return False  # It has been told already.
+        if run.pids:
+            return seconds_waited < _WAIT_FOR_A_PROCESS_SECONDS
+        return seconds_waited < _WAIT_FOR_A_CAUSE_SECONDS
 
     def _events_of(self, run: Run) -> list[RunEvent]:
-        state, updated_at = run.progress.state, run.progress.updated_at
-        # An old run that turns up late has a state and findings, but no news.
-        is_old = run.key not in self._told and run.sources and (updated_at or 0) < self._started_at
-        told = self._told.setdefault(run.key, _Told(state if is_old else State.LIVE, len(run.restarts)))
-        events = [
-            RunEvent(EventKind.FINDING, run, one.message, one.severity) for one in _new_findings(run, told)
-        ]
-        if is_old or (state is State.QUIET and (updated_at or 0) < self._started_at):
-            events = []
-        # A cause that is learnt later may turn a death into a cancellation. It is still one ending.
-        if state is not told.state and not (state in _STOPPED and told.state in _STOPPED):
-            if state is State.STALLED:
-                events.append(RunEvent(EventKind.STALLED, run, f"Stalled at step {step_text(run)}"))
-            elif state in (*_STOPPED, State.FINISHED):
-                events.append(RunEvent(EventKind(state.value), run, ending_text(run)))
-        told.state = state
+        """Record how a run stands, and return those of its changes that happened while we watched."""
+        is_first_sight = run.key not in self._known
+        if is_first_sight:
+            self._known[run.key] = _KnownStatus(State.LIVE, len(run.restarts))
+        events = self._known[run.key].update(run)
+
+        last_advanced_at = run.progress.updated_at or 0
+        if last_advanced_at >= self._started_at:
+            return events
+        # A run that has not advanced since we began can still stall or die. But it has no news if it is
+        # quiet, or if the search has only just come upon its old logs.
+        is_late_find = is_first_sight and bool(run.sources)
+        if is_late_find or run.progress.state is State.QUIET:
+            return []
         return events
 
 
-def _new_findings(run: Run, told: _Told) -> list[Finding]:
-    """New, or worse than it was. After a restart, one that had gone may come anew."""
-    alarms = {(one.kind, one.metric): one for one in run.health.alarms if one.kind not in _HAVE_OWN_EVENTS}
-    if len(run.restarts) != told.restarts:
-        told.restarts = len(run.restarts)
-        told.findings = {key: severity for key, severity in told.findings.items() if key in alarms}
-    new = {key: one for key, one in alarms.items() if one.severity > told.findings.get(key, Severity.NOTE)}
-    told.findings.update({key: one.severity for key, one in new.items()})
-    return list(new.values())
+def _is_fully_read(run: Run) -> bool:
+    return run.loaded >= 1
 
 
 def successors(before: Snapshot, after: Snapshot) -> dict[str, str]:
-    """The new keys of runs that have joined another, as a console log does at the first checkpoint."""
-    keys = {run.key for run in set(after.runs).difference(before.runs)}
-    gone = [run for run in set(before.runs).difference(after.runs) if run.key not in keys]
-    owners = {mark: run.key for run in after.runs for mark in _marks(run)} if gone else {}
-    heirs = {run.key: next(filter(None, map(owners.get, _marks(run))), None) for run in gone}
-    return {key: heir for key, heir in heirs.items() if heir}
+    """Map the key of each run that has joined another to that run's key.
+
+    A console log, for example, joins its output folder once the first checkpoint is saved.
+    """
+    remaining_keys = {run.key for run in after.runs}
+    gone_runs = [run for run in before.runs if run.key not in remaining_keys]
+    if not gone_runs:
+        return {}
+    key_by_belonging = {}
+    for run in after.runs:
+        for belonging in _belongings(run):
+            key_by_belonging[belonging] = run.key
+
+    new_keys = {}
+    for run in gone_runs:
+        for belonging in _belongings(run):
+            if belonging in key_by_belonging:
+                new_keys[run.key] = key_by_belonging[belonging]
+                break
+    return new_keys
 
 
-def _marks(run: Run) -> list[object]:
-    """What a run keeps when it joins another."""
-    files = [one.path for one in run.sources] + [one.path for one in run.consoles]
-    return [*files, *run.pids, *([run.slurm.id] if run.slurm else [])]
+def _belongings(run: Run) -> list[Hashable]:
+    """List the files, processes and Slurm job of a run. It keeps them when it joins another."""
+    belongings: list[Hashable] = [source.path for source in run.sources]
+    belongings += [console.path for console in run.consoles]
+    belongings += run.pids
+    if run.slurm:
+        belongings.append(run.slurm.id)
+    return belongings

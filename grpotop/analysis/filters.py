@@ -1,21 +1,20 @@
-"""What a typed filter lets through: by words, and for runs also by conditions such as `beta>0`."""
+"""What a typed filter lets through. It has words, and for runs also conditions such as `beta>0`."""
 
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any
 
-from grpotop.analysis.comparison import EVALUATION, series_of
-from grpotop.analysis.seeds import setting_text
-from grpotop.analysis.trend import recent_mean
+from grpotop.analysis.comparison.measures import recent_value
+from grpotop.analysis.comparison.settings import setting_text
 from grpotop.interpret.trainer import run_setting
 from grpotop.model.run import Run
 from grpotop.model.terms import Setting
 from grpotop.trainers.record import Knob
 
-_CONDITION = re.compile(r"([^\s<>=!]+)\s*(<=|>=|==|!=|<|>|=)\s*(\S*)")
-_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+_CONDITION = re.compile(r"(?P<name>[^\s<>=!]+)\s*(?P<symbol><=|>=|==|!=|<|>|=)\s*(?P<wanted>\S*)")
+_OPERATORS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -28,35 +27,53 @@ _KNOBS = {"lr": Knob.LEARNING_RATE, **{knob.name.lower(): knob for knob in Knob}
 
 
 def matches(query: str, text: str) -> bool:
-    """Each word of `query` must occur in `text`, in any letter case. `*` stands for anything."""
+    """Tell whether each word of a query occurs in a text, in any letter case. `*` stands for anything."""
     text = text.lower()
-    return all(
-        word in text or ("*" in word and fnmatchcase(text, f"*{word}*")) for word in query.lower().split()
-    )
+    return all(_occurs(word, text) for word in query.lower().split())
+
+
+def _occurs(word: str, text: str) -> bool:
+    if word in text:
+        return True
+    return "*" in word and fnmatchcase(text, f"*{word}*")
 
 
 def run_matches(query: str, run: Run) -> bool:
-    text = f"{run.name} {run.progress.state.value} {run.ending.summary if run.ending else ''}"
-    conditions = (condition for condition in _CONDITION.finditer(query) if condition[3])
-    return matches(_CONDITION.sub("", query), text) and all(_holds(one, run) for one in conditions)
+    """Tell whether a run meets a query's conditions, and has its words in its name, state or ending."""
+    description = f"{run.name} {run.progress.state.value}"
+    if run.ending:
+        description += f" {run.ending.summary}"
+    query_words = _CONDITION.sub("", query)
+    if not matches(query_words, description):
+        return False
+    return all(_holds(condition, run) for condition in _CONDITION.finditer(query))
 
 
 def _holds(condition: re.Match[str], run: Run) -> bool:
-    name, symbol, wanted = condition.groups()
-    value = _value_of(name, run)
+    if not condition["wanted"]:
+        return True  # The user is still typing it.
+    value = _value_of(condition["name"], run)
     if value is None:
         return matches(condition[0], run.name)  # Some sweeps name their runs `lr=1e-5`.
-    try:
-        if isinstance(value, int | float):
-            return _OPERATORS[symbol](value, float(wanted))
-    except ValueError:
-        pass
-    is_equal = (
-        matches(wanted, setting_text(value))
-        if "*" in wanted
-        else wanted.lower() == setting_text(value).lower()
-    )
-    return is_equal if symbol in ("=", "==") else symbol == "!=" and not is_equal
+    if isinstance(value, int | float):
+        with suppress(ValueError):  # Something like `true` is no number, and is compared as text.
+            return _OPERATORS[condition["symbol"]](value, float(condition["wanted"]))
+    return _compare_texts(setting_text(value), condition["symbol"], condition["wanted"])
+
+
+def _compare_texts(text: str, symbol: str, wanted: str) -> bool:
+    """Apply a condition to a value that is text. Text is never more or less than anything."""
+    if symbol in ("=", "=="):
+        return _is_same_text(text, wanted)
+    if symbol == "!=":
+        return not _is_same_text(text, wanted)
+    return False
+
+
+def _is_same_text(text: str, wanted: str) -> bool:
+    if "*" in wanted:
+        return matches(wanted, text)
+    return wanted.lower() == text.lower()
 
 
 def _value_of(name: str, run: Run) -> Setting | None:
@@ -64,19 +81,18 @@ def _value_of(name: str, run: Run) -> Setting | None:
 
     A configuration has hundreds of names, so the end of one counts last, after the step and the metrics.
     """
-    if name in run.settings:
-        return run.settings[name]
-    if name in _KNOBS and (known := run_setting(run, _KNOBS[name])) is not None:
-        return known
-    measured = run.progress.step if name == "step" else recent_value(run, name)
-    if measured is not None:
-        return measured
-    for full, value in run.settings.items():
-        if full.lstrip("_") == name or full.endswith(f".{name}"):
+    value = run.settings.get(name)
+    if value is None and name in _KNOBS:
+        value = run_setting(run, _KNOBS[name])
+    if value is None:
+        value = run.progress.step if name == "step" else recent_value(run, name)
+    if value is None:
+        value = _setting_ending_in(name, run)
+    return value
+
+
+def _setting_ending_in(name: str, run: Run) -> Setting | None:
+    for full_name, value in run.settings.items():
+        if full_name.lstrip("_") == name or full_name.endswith(f".{name}"):
             return value
     return None
-
-
-def recent_value(run: Run, measure: str) -> float | None:
-    series = series_of(run, measure)
-    return series.at(None) if measure == EVALUATION else recent_mean(series)

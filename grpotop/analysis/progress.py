@@ -1,4 +1,6 @@
-"""How fast a run goes."""
+"""How fast a run goes, and when it saves next."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,46 +10,80 @@ from grpotop.model.series import EMPTY, Series
 from grpotop.trainers.hugging_face import saves_by_steps
 from grpotop.trainers.record import Knob
 
-_RECENT_ROWS, _LEAST_ROWS = 50, 4
+# Every threshold in this module is our own choice.
+
+# The pace is that of this many rows, so that it follows a run that slows down.
+_RECENT_ROWS = 50
+# A relaunch has shown a pace of its own once it has logged this many rows.
+_FEWEST_ROWS_OF_A_LAUNCH = 4
+# A gap between rows counts for at most this many usual ones, so that one long pause does not decide an ETA.
+_MOST_USUAL_GAPS = 20
+# This is almost four months. A timer that says more holds something else, such as a timestamp.
 _LONGEST_SECONDS = 1e7
 
 
+@dataclass(frozen=True)
+class RecentGaps:
+    """What the times between a run's recent rows say."""
+
+    seconds_per_step: float | None = None
+    longest_seconds: float = 0.0
+    """The longest wait for one of those rows."""
+
+
 def plausible_seconds(timer: Series) -> Series:
+    """Keep the values of a timer that can be durations."""
     return timer[(timer.values >= 0) & (timer.values < _LONGEST_SECONDS)]
 
 
-def recent_gaps(clock: Series, restarts: tuple[int, ...]) -> tuple[float | None, float]:
-    """Seconds per step over the recent rows, and the longest wait for one of them.
-
-    A relaunch keeps the pace of the launch before it, until it has shown its own.
-    """
-    recent = clock[-_RECENT_ROWS:]
-    if restarts and len(since := recent[recent.steps >= restarts[-1]]) >= _LEAST_ROWS:
-        recent = since
-    gaps, steps = np.diff(recent.values), np.diff(recent.steps)
-    launches = np.searchsorted(restarts, recent.steps, "right")
-    counts = (gaps >= 0) & (np.diff(launches) == 0)
-    gaps, steps = gaps[counts], steps[counts]
+def recent_gaps(clock: Series, restarts: tuple[int, ...]) -> RecentGaps:
+    """Measure the times between a run's recent rows. The wait for a restart does not count."""
+    recent = _recent_rows(clock, restarts)
+    launch_numbers = np.searchsorted(restarts, recent.steps, "right")
+    is_within_a_launch = np.diff(launch_numbers) == 0
+    all_gaps = np.diff(recent.values)
+    is_usable = is_within_a_launch & (all_gaps >= 0)
+    gaps = all_gaps[is_usable]
     if not gaps.any():
-        return None, 0.0
-    # The mean counts evaluation and saving, as an ETA should. One long pause must not decide it.
-    capped = np.minimum(gaps, 20 * np.median(gaps[gaps > 0]))
-    return float(capped.sum() / steps.sum()), float(gaps.max())
+        return RecentGaps()
+
+    # A mean counts evaluation and saving, as an ETA should.
+    usual_gap = np.median(gaps[gaps > 0])
+    seconds = np.minimum(gaps, _MOST_USUAL_GAPS * usual_gap).sum()
+    steps = np.diff(recent.steps)[is_usable].sum()
+    return RecentGaps(float(seconds / steps), float(gaps.max()))
+
+
+def _recent_rows(clock: Series, restarts: tuple[int, ...]) -> Series:
+    """Choose the rows that show a run's pace. A relaunch keeps the earlier pace until it shows its own."""
+    recent = clock[-_RECENT_ROWS:]
+    if not restarts:
+        return recent
+    since_restart = recent[recent.steps >= restarts[-1]]
+    if len(since_restart) < _FEWEST_ROWS_OF_A_LAUNCH:
+        return recent
+    return since_restart
 
 
 def elapsed_seconds(clock: Series) -> Series:
-    """Time since the first row. Where a relaunch began its own clock again, no time is counted."""
+    """Return the time since the first row. Where a relaunch began its own clock again, none is counted."""
     if not len(clock):
         return EMPTY
-    return Series(clock.steps, np.append(0.0, np.maximum(np.diff(clock.values), 0).cumsum()))
+    gaps = np.maximum(np.diff(clock.values), 0)
+    return Series(clock.steps, np.append(0.0, gaps.cumsum()))
 
 
 def next_checkpoint(run: Run) -> int | None:
-    """The step at which the settings say that the next one is saved."""
-    step, limit = run.progress.step, run.progress.max_steps
+    """Work out from a run's settings the step at which it saves its next checkpoint."""
+    step = run.progress.step
+    max_steps = run.progress.max_steps
     interval = positive_run_setting(run, Knob.SAVE_INTERVAL)
-    if not interval or step is None or not saves_by_steps(run.settings):
+    if step is None or not interval or not saves_by_steps(run.settings):
         return None
-    every = max(1, round(interval * (limit or 0) if interval < 1 else interval))
-    following = (step // every + 1) * every
-    return min(following, limit or following)
+    if interval < 1:  # Such an interval is a share of the whole run.
+        interval *= max_steps or 0
+    steps_between_saves = max(1, round(interval))
+    next_step = (step // steps_between_saves + 1) * steps_between_saves
+    if max_steps:
+        return min(next_step, max_steps)  # The last step is saved too.
+    return next_step

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from grpotop.collecting import grouped_by
 from grpotop.formatting import count, duration, number
 from grpotop.model.ending import Cause, Ending
 from grpotop.model.finding import Finding, Health
@@ -11,36 +12,62 @@ from grpotop.model.run import Run
 MISSING = "-"
 ZERO_CLIP = "With one update per batch the policy ratio is 1, so nothing is clipped."
 _BRIEF_CAUSES = {Cause.GPU_OOM: "GPU memory", Cause.SIGNAL: "signal", Cause.UNKNOWN: "unknown"}
+# Runs that advanced within this long of each other count as equally recent, so that the choice among live
+# runs does not change with every step. It is our own choice.
+_EQUALLY_RECENT_SECONDS = 60
+# In floats, 0.29 * 100 is a little under 29. This keeps it from being rounded down to 28.
+_FLOAT_SLACK = 1e-9
 
 
 def most_relevant(runs: Sequence[Run]) -> Run:
-    """A run that is going, or else the last to have been updated. Near ties go to the first listed."""
+    """Choose the run to show first: preferably one that is going, that has metrics, and that is recent.
+
+    Of those that are about equally recent, the first in `runs` is chosen.
+    """
     going = [run for run in runs if run.progress.state.is_going]
-    candidates = (
-        [run for run in going if run.metrics] or going or [run for run in runs if run.metrics] or runs
-    )
-    newest = max(run.progress.updated_at or 0 for run in candidates)
-    return next(run for run in candidates if (run.progress.updated_at or 0) > newest - 60)
+    candidates = going or runs
+    with_metrics = [run for run in candidates if run.metrics]
+    candidates = with_metrics or candidates
+    cutoff = max(map(_updated_at, candidates)) - _EQUALLY_RECENT_SECONDS
+    return next(run for run in candidates if _updated_at(run) > cutoff)
+
+
+def _updated_at(run: Run) -> float:
+    return run.progress.updated_at or 0
 
 
 def matching_metrics(run: Run, globs: Sequence[str]) -> list[str]:
-    return [
-        name
-        for name in run.metrics
-        if not globs or any(name == glob or fnmatchcase(name, glob) for glob in globs)
-    ]
+    """List a run's metrics that match any of some globs, or all of them if no glob is given."""
+    if not globs:
+        return list(run.metrics)
+    return [name for name in run.metrics if _matches_any_glob(name, globs)]
+
+
+def _matches_any_glob(name: str, globs: Sequence[str]) -> bool:
+    # A name with brackets in it does not match itself as a glob.
+    return name in globs or any(fnmatchcase(name, glob) for glob in globs)
 
 
 def step_text(run: Run) -> str:
-    step, limit = run.progress.step, run.progress.max_steps
-    text = MISSING if step is None else f"{'~' if run.steps_inferred else ''}{step}"
-    return f"{text}/{limit}" if limit else text
+    """Write a run's step and its limit, as in `47/120`. A step that was inferred has `~` before it."""
+    progress = run.progress
+    if progress.step is None:
+        text = MISSING
+    elif run.steps_inferred:
+        text = f"~{progress.step}"
+    else:
+        text = str(progress.step)
+    if progress.max_steps:
+        text += f"/{progress.max_steps}"
+    return text
 
 
 def done_text(run: Run) -> str:
-    """How far along the run is, rounded down so that 100% means over. Empty where its end is unknown."""
+    """Write how far a run has got, rounded down so that 100% means over. Return "" if that is unknown."""
     fraction = run.progress.fraction
-    return "" if fraction is None else f"{int(fraction * 100 + 1e-9)}%"
+    if fraction is None:
+        return ""
+    return f"{int(fraction * 100 + _FLOAT_SLACK)}%"
 
 
 def value_or_missing(value: float | None) -> str:
@@ -48,89 +75,129 @@ def value_or_missing(value: float | None) -> str:
 
 
 def age_text(run: Run, now: float) -> str:
-    return "?" if run.progress.updated_at is None else duration(now - run.progress.updated_at)
+    """Write how long ago a run last advanced."""
+    if run.progress.updated_at is None:
+        return "?"
+    return duration(now - run.progress.updated_at)
 
 
 def outcome_text(run: Run) -> str:
-    """Of a run that is over: `died at step 47/120: GPU out of memory`."""
-    when = (
-        f"at step {step_text(run)}" if run.progress.step and not run.is_starting else "before its first step"
-    )
-    text = f"{run.progress.state.value} {when}"
-    return f"{text}: {run.ending.summary}" if run.ending else text
+    """Say how a run that is over ended, as in `died at step 47/120: GPU out of memory`."""
+    text = _state_and_step_text(run)
+    if run.ending:
+        text += f": {run.ending.summary}"
+    return text
+
+
+def _state_and_step_text(run: Run) -> str:
+    state = run.progress.state.value
+    if run.is_starting or not run.progress.step:
+        return f"{state} before its first step"
+    return f"{state} at step {step_text(run)}"
 
 
 def ending_text(run: Run) -> str:
-    """The outcome and its evidence, as sentences."""
-    outcome, evidence = outcome_text(run), evidence_text(run.ending) if run.ending else ""
-    if run.ending and evidence.startswith(run.ending.summary):
-        text = outcome.removesuffix(run.ending.summary) + evidence
-    else:
-        text = ". ".join(filter(None, (outcome, evidence)))
+    """Give a run's outcome and the evidence for it, as sentences."""
+    text = outcome_text(run)
+    if run.ending:
+        evidence = evidence_text(run.ending)
+        if evidence.startswith(run.ending.summary):
+            text = f"{_state_and_step_text(run)}: {evidence}"  # The summary need not be said twice.
+        elif evidence:
+            text += f". {evidence}"
     return text[0].upper() + text[1:]
 
 
 def brief_cause(ending: Ending) -> str:
-    """For a narrow column."""
-    return _BRIEF_CAUSES.get(ending.cause, ending.summary.partition(",")[0])
+    """Name the cause of an ending in few enough words for a narrow column."""
+    if ending.cause in _BRIEF_CAUSES:
+        return _BRIEF_CAUSES[ending.cause]
+    return ending.summary.partition(",")[0]
 
 
 def place_text(ending: Ending) -> str:
-    """Where the evidence stands: `rank 2, train.log:1893`. Empty if that is not in a log."""
-    rank = "" if ending.rank is None else f"rank {ending.rank}, "
-    return f"{rank}{ending.source.name}:{ending.line}" if ending.source else ""
+    """Say where an ending's evidence is, as in `rank 2, train.log:1893`. Return "" if it is in no log."""
+    if not ending.source:
+        return ""
+    place = f"{ending.source.name}:{ending.line}"
+    if ending.rank is None:
+        return place
+    return f"rank {ending.rank}, {place}"
 
 
 def evidence_text(ending: Ending, most_characters: int = 200) -> str:
+    """Quote an ending's evidence, cut to `most_characters`, and add where it was raised and found."""
     text = ending.evidence
     if len(text) > most_characters:
         text = text[: max(0, most_characters - 1)] + "…"
     if ending.frame:
         text += f", at {ending.frame}"
-    return f"{text} ({place_text(ending)})" if ending.source else text
+    if ending.source:
+        text += f" ({place_text(ending)})"
+    return text
 
 
 def slurm_text(run: Run, now: float) -> str:
-    """`job 7001 on node1, 2h10m left`. Empty for a run with no Slurm job."""
+    """Describe a run's Slurm job, as in `job 7001 on node1, 2h10m left`. Return "" if it has none."""
     slurm = run.slurm
     if not slurm:
         return ""
-    text = f"job {slurm.id} on {slurm.node}" if slurm.node else f"job {slurm.id}"
-    if (left := slurm.seconds_left(now)) is not None and slurm.state == "RUNNING":
-        return f"{text}, {duration(left)} left"
-    if slurm.is_queued:
-        return f"{text}, waiting: {slurm.reason}" if slurm.reason else text
-    return text if slurm.state == "RUNNING" else f"{text}, {slurm.state}"
+    text = f"job {slurm.id}"
+    if slurm.node:
+        text += f" on {slurm.node}"
+    if slurm.state == "RUNNING":
+        seconds_left = slurm.seconds_left(now)
+        if seconds_left is not None:
+            text += f", {duration(seconds_left)} left"
+    elif not slurm.is_queued:
+        text += f", {slurm.state}"
+    elif slurm.reason:
+        text += f", waiting: {slurm.reason}"
+    return text
 
 
 def span_text(finding: Finding) -> str:
-    start, end = finding.start_step, finding.end_step
-    steps = f"step {start}" if start == end else f"steps {start}-{end}"
+    """Say which steps a finding covers and whether it goes on, as in `steps 40-52, recovered`."""
+    if finding.start_step == finding.end_step:
+        steps = f"step {finding.start_step}"
+    else:
+        steps = f"steps {finding.start_step}-{finding.end_step}"
     if not finding.metric:
-        return steps
-    return f"{steps}, {'active' if finding.active else 'recovered'}"
+        return steps  # A finding about the job, such as its death, does not recover.
+    status = "active" if finding.active else "recovered"
+    return f"{steps}, {status}"
 
 
 def skipped_lines(health: Health) -> list[str]:
-    """The skipped checks, gathered by reason."""
-    reasons: dict[str, list[str]] = {}
-    for kind, reason in health.skipped.items():
-        reasons.setdefault(reason, []).append(kind.value)
-    return [f"{', '.join(kinds)} ({reason})" for reason, kinds in reasons.items()]
+    """List the checks that were skipped, in one line for each reason."""
+    lines = []
+    for kinds in grouped_by(health.skipped.get, health.skipped):
+        names = ", ".join(kind.value for kind in kinds)
+        reason = health.skipped[kinds[0]]
+        lines.append(f"{names} ({reason})")
+    return lines
 
 
 def guesses_text(run: Run) -> str:
-    """Empty where no role was guessed."""
+    """Say which of a run's metrics got their roles by a guess. Return "" if none did."""
     roles = run.roles
-    meanings = [(name, role.name.lower()) for role, name in roles.names.items()]
-    meanings += [(name, "component") for name in roles.components.values()]
-    meanings += [(name, "validation") for name in roles.validation.values() if not roles.role_of(name)]
-    guesses = ", ".join(f"{name} as {role}" for name, role in meanings if name in roles.guessed)
-    return f"{guesses}. To correct this, set [roles] in config.toml." if guesses else ""
+    guesses = []
+    for role, metric in roles.names.items():
+        if metric in roles.guessed:
+            guesses.append(f"{metric} as {role.name.lower()}")
+    for metric in roles.components.values():
+        if metric in roles.guessed:
+            guesses.append(f"{metric} as component")
+    for metric in roles.validation.values():
+        if metric in roles.guessed and not roles.role_of(metric):
+            guesses.append(f"{metric} as validation")
+    if not guesses:
+        return ""
+    return f"{', '.join(guesses)}. To correct this, set [roles] in config.toml."
 
 
 def sampling_text(run: Run) -> str:
-    """Empty unless the checks saw only some of the run's samples."""
+    """Say that the checks saw only some of a run's samples. Return "" if they saw them all."""
     summary = run.samples
     if not summary or not summary.is_sampled:
         return ""

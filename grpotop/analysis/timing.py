@@ -1,6 +1,6 @@
 """Where a run's time goes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain
@@ -18,39 +18,64 @@ from grpotop.model.terms import Role
 from grpotop.trainers.record import Phase
 
 PAUSES = (Phase.SAVING, Phase.VALIDATION)
+"""The phases that interrupt training now and then, unlike those that every step has."""
 PAUSE_NAMES = tuple(phase.value for phase in PAUSES)
 UNACCOUNTED = "unaccounted"
+_TRAINING = "training"
+
 _TIMER_WORDS = frozenset({"time", "timing", "seconds"})
+# A timer with one of these words has another unit, or is a statistic, so it is no part of one step.
 _NOT_TIMER_WORDS = frozenset({"ms", "per", "ratio", "min", "max", "mean", "slowest", "total"})
-_LEAST_UNKNOWN_SHARE = 0.05  # Our own choice.
+
+# Every threshold in this module is our own choice.
+
+# Phases run at once if their sum usually exceeds the step's timer by more than this share.
+_OVERLAP_SHARE = 0.05
+# A pause still fits into the rest of a step if it is too long by this share of the step, as timers round.
+_PAUSE_SLACK = 0.002
+# The time between steps is estimated only from this many gaps between rows, or more.
+_FEWEST_GAPS = 5
+# A count of tokens is a running total if it has this many changes, and more than this share are rises.
+_FEWEST_CHANGES_OF_A_TOTAL = 8
+_RISING_SHARE_OF_A_TOTAL = 0.95
+# An unknown timer must fit the rest of the step in more than this share of the rows, with this share of a
+# step as slack.
+_FITTING_SHARE_OF_ROWS = 0.95
+_UNKNOWN_TIMER_SLACK = 0.02
+# An unknown timer with a smaller share of the run's time is not worth naming.
+_LEAST_UNKNOWN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Seconds at each of `steps`."""
+    """How a run's steps spent their time. Each array has the seconds at each of `steps`."""
 
     steps: Ints
     phases: Mapping[Phase, Floats]
     rest_of_step: Floats
-    """What the step's timer has, and no phase."""
+    """The part of the step's timer that no phase explains."""
     between_steps: Floats
-    """What the clock has, and no timer. It is spread evenly."""
-    steps_a_row: float
+    """The time that passed on the clock and in no timer, spread evenly over the steps."""
+    steps_per_row: float
     has_step_timer: bool
     overlaps: bool
     """Whether phases run at once, so that their sum is more than the step took."""
 
     @property
     def has_phases(self) -> bool:
-        return any(phase not in PAUSES for phase in self.phases)
+        """Tell whether any phase within a step is timed. Pauses do not count."""
+        return _has_regular_phase(self.phases)
 
     @cached_property
     def parts(self) -> dict[str, Floats]:
-        """They add up to `total`."""
-        named = {phase.value: seconds for phase, seconds in self.phases.items()}
+        """Return the seconds of each phase, and of what is in none, by name. They add up to `total`."""
+        parts = {phase.value: seconds for phase, seconds in self.phases.items()}
         if self.has_phases:
-            return {**named, UNACCOUNTED: self.rest_of_step + self.between_steps}
-        return {**named, "training": self.rest_of_step, UNACCOUNTED: self.between_steps}
+            parts[UNACCOUNTED] = self.rest_of_step + self.between_steps
+        else:
+            parts[_TRAINING] = self.rest_of_step
+            parts[UNACCOUNTED] = self.between_steps
+        return parts
 
     @cached_property
     def total(self) -> Floats:
@@ -58,99 +83,201 @@ class Timing:
 
     @property
     def regular(self) -> Series:
-        """The timed part of each step, without validation and saving."""
-        seconds = sum((one for phase, one in self.phases.items() if phase not in PAUSES), self.rest_of_step)
+        """Return the timed seconds of each step, without validation and saving."""
+        seconds = sum(_regular_seconds(self.phases), self.rest_of_step)
         return Series(self.steps, seconds)[seconds > 0]
 
     def longest(self, part: str, rows: Mask) -> float:
-        return float(self.parts[part][rows].max()) * (self.steps_a_row if part in PAUSE_NAMES else 1)
+        """Return the longest that a part took in some rows."""
+        seconds = float(self.parts[part][rows].max())
+        if part in PAUSE_NAMES:
+            return seconds * self.steps_per_row  # A pause was spread over the steps of its row.
+        return seconds
 
     def shares(self, first_step: int, last_step: int) -> dict[str, float]:
-        """The largest first."""
-        inside = (self.steps >= first_step) & (self.steps <= last_step)
-        total = float(self.total[inside].sum())
-        shares = {name: float(seconds[inside].sum()) / total for name, seconds in self.parts.items() if total}
-        return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
+        """Return each part's share of the time between two steps, the largest first."""
+        is_inside = (self.steps >= first_step) & (self.steps <= last_step)
+        total = float(self.total[is_inside].sum())
+        if not total:
+            return {}
+        shares = {name: float(seconds[is_inside].sum()) / total for name, seconds in self.parts.items()}
+        return _largest_first(shares)
 
 
 def shares_text(shares: Mapping[str, float]) -> str:
     return " · ".join(f"{name} {share:.0%}" for name, share in shares.items())
 
 
+def _largest_first(shares: Mapping[str, float]) -> dict[str, float]:
+    names = sorted(shares, key=lambda name: shares[name], reverse=True)
+    return {name: shares[name] for name in names}
+
+
+def _has_regular_phase(phases: Iterable[Phase]) -> bool:
+    return any(phase not in PAUSES for phase in phases)
+
+
+def _regular_seconds(phases: Mapping[Phase, Floats]) -> list[Floats]:
+    return [seconds for phase, seconds in phases.items() if phase not in PAUSES]
+
+
 @remembered
 def step_times(run: Run) -> Series:
-    """As logged, or else from the times of its rows."""
-    return plausible_seconds(run.series(Role.STEP_TIME)) or _by_the_clock(run)
+    """Return the seconds that each step took, as the run logs them or else by the times of its rows."""
+    return _logged_step_times(run) or _step_times_by_clock(run)
 
 
-def _by_the_clock(run: Run) -> Series:
+def _logged_step_times(run: Run) -> Series:
+    return plausible_seconds(run.series(Role.STEP_TIME))
+
+
+def _step_times_by_clock(run: Run) -> Series:
+    """Divide the time between rows by the steps between them. The wait for a restart does not count."""
     clock = run.clock
     gaps = Series(clock.steps[1:], np.diff(clock.values) / np.diff(clock.steps))
-    return plausible_seconds(gaps[~np.isin(gaps.steps, run.restarts) & (gaps.values > 0)])
+    is_restart = np.isin(gaps.steps, run.restarts)
+    return plausible_seconds(gaps[~is_restart & (gaps.values > 0)])
 
 
 @remembered
 def tokens_a_second(run: Run) -> Series:
-    tokens, seconds = run.series(Role.TOKENS).finite(), step_times(run)
-    rises = np.diff(tokens.values)
-    is_total = run.roles.names.get(Role.TOKENS) in RUNNING_TOTALS or (
-        len(rises) > 7 and (rises > 0).mean() > 0.95
-    )
-    if is_total:
-        tokens = Series(tokens.steps[1:], rises / np.diff(tokens.steps))[rises >= 0]
-    taken = seconds.values_at(tokens.steps, 0.0)
-    return Series(tokens.steps[taken > 0], tokens.values[taken > 0] / taken[taken > 0])
+    tokens = _tokens_per_step(run)
+    seconds = step_times(run).values_at(tokens.steps, 0.0)
+    is_timed = seconds > 0
+    return Series(tokens.steps[is_timed], tokens.values[is_timed] / seconds[is_timed])
+
+
+def _tokens_per_step(run: Run) -> Series:
+    """Return the tokens of each step, whether the run logs those or a running total."""
+    tokens = run.series(Role.TOKENS).finite()
+    changes = np.diff(tokens.values)
+    is_running_total = run.roles.names.get(Role.TOKENS) in RUNNING_TOTALS or _nearly_always_rise(changes)
+    if not is_running_total:
+        return tokens
+    per_step = Series(tokens.steps[1:], changes / np.diff(tokens.steps))
+    return per_step[changes >= 0]  # A resumed run counts from 0 again.
+
+
+def _nearly_always_rise(changes: Floats) -> bool:
+    if len(changes) < _FEWEST_CHANGES_OF_A_TOTAL:
+        return False
+    return bool(np.mean(changes > 0) > _RISING_SHARE_OF_A_TOTAL)
 
 
 @remembered
 def timing(run: Run) -> Timing:
-    timers = {
-        phase: [plausible_seconds(run.metrics[name]) for name in names]
-        for phase, patterns in trainer_of(run).timers.items()
-        if (names := metrics_named(patterns, tuple(run.metrics)))
-    }
-    step_timer = plausible_seconds(run.series(Role.STEP_TIME))
-    if not len(step_timer) and timers.keys() <= set(PAUSES):
-        step_timer = step_times(run)
-        timers = timers if len(step_timer) else {}  # They would be shares of an unknown whole.
-    every_timer = [step_timer, *(series for group in timers.values() for series in group)]
-    steps = reduce(np.union1d, (series.steps for series in every_timer))
-    phases = {
-        phase: np.sum([one.values_at(steps, 0.0) for one in group], axis=0) for phase, group in timers.items()
-    }
+    """Divide the time of each step among the phases that the run's trainer times."""
+    timers = _phase_timers(run)
+    has_phases = _has_regular_phase(timers)
+    # Where the phases of a step are timed, the clock is used only for the time between steps.
+    step_timer = _logged_step_times(run) if has_phases else step_times(run)
+    if not has_phases and not len(step_timer):
+        timers = {}  # Pauses alone would be shares of an unknown whole.
 
-    # Where only every nth step is logged, a row stands for n of them, but for only one validation.
-    interval = float(np.median(np.diff(step_timer.steps))) if len(step_timer) > 1 else 1.0
-    phases = {phase: one / interval if phase in PAUSES else one for phase, one in phases.items()}
+    every_timer = [step_timer, *chain.from_iterable(timers.values())]
+    steps = reduce(np.union1d, (timer.steps for timer in every_timer))
+    steps_per_row = _steps_per_row(step_timer)
+    phases = _seconds_by_phase(timers, steps, steps_per_row)
+
     whole_step = step_timer.values_at(steps, 0.0)
-    left = whole_step - sum(seconds for phase, seconds in phases.items() if phase not in PAUSES)
-    overlaps = bool(len(step_timer) and np.median(left + 0.05 * whole_step) < 0)
-    left = np.maximum(left, 0)
-    has_phases = not phases.keys() <= set(PAUSES)
-    if has_phases or Role.STEP_TIME not in run.roles.names:
-        # Whether these are inside the step's timer differs between versions. They are if they fit.
-        for seconds in (phases[phase] for phase in PAUSES if phase in phases):
-            left = np.where(seconds <= left + 0.002 * whole_step, np.maximum(left - seconds, 0), left)
-    on_the_clock = _by_the_clock(run).values_at(steps, np.nan)
-    untimed = (on_the_clock - left - sum(phases.values()))[np.isfinite(on_the_clock)]
-    between = np.full(len(steps), max(0.0, float(untimed.mean())) if len(untimed) > 4 else 0.0)
-    return Timing(steps, phases, left, between, interval, bool(len(step_timer)), overlaps)
+    rest_of_step = whole_step - sum(_regular_seconds(phases))
+    overlaps = len(step_timer) > 0 and bool(np.median(rest_of_step + _OVERLAP_SHARE * whole_step) < 0)
+    rest_of_step = np.maximum(rest_of_step, 0)
+    # A trainer that times only whole steps leaves the pauses out. Any other may count them in.
+    may_include_pauses = has_phases or Role.STEP_TIME not in run.roles.names
+    if may_include_pauses:
+        rest_of_step = _without_pauses(rest_of_step, phases, whole_step)
+
+    timed = sum(phases.values(), rest_of_step)
+    return Timing(
+        steps=steps,
+        phases=phases,
+        rest_of_step=rest_of_step,
+        between_steps=np.full(len(steps), _mean_untimed_seconds(run, steps, timed)),
+        steps_per_row=steps_per_row,
+        has_step_timer=len(step_timer) > 0,
+        overlaps=overlaps,
+    )
+
+
+def _phase_timers(run: Run) -> dict[Phase, list[Series]]:
+    """Find the timers that a run logs for each phase in its trainer's record."""
+    timers = {}
+    for phase, patterns in trainer_of(run).timers.items():
+        names = metrics_named(patterns, tuple(run.metrics))
+        if names:
+            timers[phase] = [plausible_seconds(run.metrics[name]) for name in names]
+    return timers
+
+
+def _steps_per_row(step_timer: Series) -> float:
+    if len(step_timer) < 2:
+        return 1.0
+    return float(np.median(np.diff(step_timer.steps)))
+
+
+def _seconds_by_phase(
+    timers: Mapping[Phase, list[Series]], steps: Ints, steps_per_row: float
+) -> dict[Phase, Floats]:
+    """Add up each phase's timers, as seconds for one step."""
+    phases = {}
+    for phase, phase_timers in timers.items():
+        seconds = np.sum([timer.values_at(steps, 0.0) for timer in phase_timers], axis=0)
+        if phase in PAUSES:
+            # Where only every nth step is logged, a row stands for n steps, but for only one pause.
+            seconds = seconds / steps_per_row
+        phases[phase] = seconds
+    return phases
+
+
+def _without_pauses(rest_of_step: Floats, phases: Mapping[Phase, Floats], whole_step: Floats) -> Floats:
+    """Subtract each pause from the rest of its step wherever it fits there.
+
+    Whether the step's timer includes the pauses differs between versions of one trainer, so only this tells.
+    """
+    for phase in PAUSES:
+        if phase in phases:
+            pause = phases[phase]
+            fits = pause <= rest_of_step + _PAUSE_SLACK * whole_step
+            rest_of_step = np.where(fits, np.maximum(rest_of_step - pause, 0), rest_of_step)
+    return rest_of_step
+
+
+def _mean_untimed_seconds(run: Run, steps: Ints, timed_seconds: Floats) -> float:
+    """Estimate how much longer a step takes by the clock than by its timers."""
+    by_clock = _step_times_by_clock(run).values_at(steps, np.nan)
+    untimed = (by_clock - timed_seconds)[np.isfinite(by_clock)]
+    if len(untimed) < _FEWEST_GAPS:
+        return 0.0
+    return max(0.0, float(untimed.mean()))
 
 
 @remembered
 def unknown_timers(run: Run) -> dict[str, float]:
-    """Timers of a fork or a script that fit into the time that no phase has, with their shares."""
-    times, trainer = timing(run), trainer_of(run)
-    if not times.total.any() or (run.roles.trainer and not times.has_phases):
-        return {}  # Such a trainer's other timers are of single calls.
-    known = metrics_named(
-        tuple(chain(*trainer.timers.values(), trainer.roles.get(Role.STEP_TIME, ()))), tuple(run.metrics)
-    )
+    """Find the timers of a fork or a script that may explain unaccounted time. Return their shares."""
+    times = timing(run)
+    if not times.total.any():
+        return {}
+    if run.roles.trainer and not times.has_phases:
+        return {}  # The other timers of a trainer that times no phase are of single calls.
     shares = {}
-    for name in run.metrics.keys() - {*known, run.roles.names.get(Role.STEP_TIME)}:
-        if not _TIMER_WORDS.isdisjoint(words(name)) and _NOT_TIMER_WORDS.isdisjoint(words(name)):
-            seconds = plausible_seconds(run.metrics[name]).values_at(times.steps, 0.0)
-            fits = np.mean(seconds <= times.rest_of_step + 0.02 * times.total) > 0.95
-            if fits and (share := float(seconds.sum() / times.total.sum())) >= _LEAST_UNKNOWN_SHARE:
-                shares[name] = share
-    return dict(sorted(shares.items(), key=lambda pair: (-pair[1], pair[0])))
+    for name in _unlisted_timer_names(run):
+        seconds = plausible_seconds(run.metrics[name]).values_at(times.steps, 0.0)
+        fits = seconds <= times.rest_of_step + _UNKNOWN_TIMER_SLACK * times.total
+        share = float(seconds.sum() / times.total.sum())
+        if np.mean(fits) > _FITTING_SHARE_OF_ROWS and share >= _LEAST_UNKNOWN_SHARE:
+            shares[name] = share
+    return _largest_first(shares)
+
+
+def _unlisted_timer_names(run: Run) -> list[str]:
+    """List the metrics that are named like timers, and that the trainer's record does not have."""
+    trainer = trainer_of(run)
+    patterns = (*chain.from_iterable(trainer.timers.values()), *trainer.roles.get(Role.STEP_TIME, ()))
+    listed = {*metrics_named(patterns, tuple(run.metrics)), run.roles.names.get(Role.STEP_TIME)}
+    return sorted(name for name in run.metrics if name not in listed and _names_a_timer(name))
+
+
+def _names_a_timer(name: str) -> bool:
+    name_words = words(name)
+    return not _TIMER_WORDS.isdisjoint(name_words) and _NOT_TIMER_WORDS.isdisjoint(name_words)

@@ -15,63 +15,93 @@ from grpotop.model.series import Series
 
 # Two evaluations differ if they are this many standard errors apart. It is our own choice.
 _ERRORS_BEYOND_NOISE = 2
+# Noise is measured by how far a point lies off the line through its two neighbours.
+_FEWEST_EVALUATIONS = 3
+# Trainers give this name to the score over all their sets.
+_OVERALL_SET = "all"
+_TOO_FEW = "too few to tell"
 
 
 @dataclass(frozen=True)
 class Score:
+    """The one series that stands for a run's validation."""
+
     label: str
     series: Series
 
 
 def headline_sets(runs: Sequence[Run]) -> tuple[str, ...]:
-    """The sets that stand for validation in all of `runs`: those that they share, or the one over all."""
-    having = [_comparable_sets(run) for run in runs if run.roles.validation]
-    shared = sorted(set.intersection(*map(set, having))) if having else []
-    overall = [name for name in shared if "all" in name.split("/")]
-    return tuple(overall[:1] or shared)
+    """Choose the validation sets that stand for some runs: all that they share, or only the overall one.
+
+    A run with no validation at all is ignored.
+    """
+    sets_of_each_run = [_sets_on_one_scale(run) for run in runs if run.roles.validation]
+    if not sets_of_each_run:
+        return ()
+    shared_sets = sorted(set.intersection(*sets_of_each_run))
+    for name in shared_sets:
+        if _OVERALL_SET in name.split("/"):
+            return (name,)
+    return tuple(shared_sets)
 
 
-def _comparable_sets(run: Run) -> list[str]:
-    """Guessed names may be several measures of one set, on different scales. The first one's kind counts."""
-    sets = run.roles.validation
-    kind = score_words(next(iter(sets.values())))
-    return [
-        name
-        for name, metric in sets.items()
-        if metric not in run.roles.guessed or score_words(metric) == kind
-    ]
+def _sets_on_one_scale(run: Run) -> set[str]:
+    """Pick the validation sets of a run whose scores can be averaged.
+
+    Guessed metrics may be several measures of one set, on different scales. So one of those counts only if it
+    is the same kind of score as the first set's, such as an accuracy.
+    """
+    metric_by_set = run.roles.validation
+    first_kind = score_words(next(iter(metric_by_set.values())))
+    names = set()
+    for name, metric in metric_by_set.items():
+        if metric not in run.roles.guessed or score_words(metric) == first_kind:
+            names.add(name)
+    return names
 
 
 @remembered
 def validation_score(run: Run, sets: tuple[str, ...] = ()) -> Score | None:
-    """The one set, or the mean of several at the steps that have them all. By default, the run's own."""
+    """Average a run's scores on some sets, by default its headline sets. Return None if it lacks any of them.
+
+    The mean is taken at the steps that have every set. If there are no such steps, the first set stands in.
+    """
     sets = sets or headline_sets([run])
-    if not sets or not set(sets) <= run.roles.validation.keys():
+    if not sets or any(name not in run.roles.validation for name in sets):
         return None
     all_series = [run.metrics[run.roles.validation[name]] for name in sets]
-    steps = reduce(np.intersect1d, (series.steps for series in all_series))
-    if len(sets) == 1 or not len(steps):
+    shared_steps = reduce(np.intersect1d, (series.steps for series in all_series))
+    if len(sets) == 1 or not len(shared_steps):
         return Score(sets[0], all_series[0])
-    values = [series.values[series.steps.searchsorted(steps)] for series in all_series]
-    with np.errstate(all="ignore"):
-        return Score(f"mean of {len(sets)} sets", Series(steps, np.mean(values, axis=0)))
+    values = [series.values_at(shared_steps, np.nan) for series in all_series]
+    with np.errstate(all="ignore"):  # Scores may be infinite.
+        means = np.mean(values, axis=0)
+    return Score(f"mean of {len(sets)} sets", Series(shared_steps, means))
 
 
 def trend_text(series: Series) -> str:
-    """From the first evaluation to the latest, and from the best, in words that allow for noise."""
+    """Say how the latest evaluation stands against the first and the best, allowing for noise."""
     values = tame(series.finite().values)
-    if len(values) < 3:
-        return "too few to tell"
-    margin = _ERRORS_BEYOND_NOISE * standard_error(score_noise(values), 1, 1)
-    if values[-1] < values[0] - margin:
+    if len(values) < _FEWEST_EVALUATIONS:
+        return _TOO_FEW
+    margin = _noise_margin(score_noise(values))
+    first = values[0]
+    latest = values[-1]
+    if latest < first - margin:
         return "fell"
-    if values[-1] < values.max() - margin:
+    if latest < values.max() - margin:
         return "past its best"
-    if values[-1] > values[0] + margin:
+    if latest > first + margin:
         return "rose"
-    return "within noise" if len(values) >= POINTS_FOR_NOISE else "too few to tell"
+    if len(values) < POINTS_FOR_NOISE:
+        return _TOO_FEW
+    return "within noise"
 
 
 def lead_is_noise(lead: float, deviation: float) -> bool:
-    """For the gap between two measurements that each have this standard deviation."""
-    return bool(lead <= _ERRORS_BEYOND_NOISE * standard_error(deviation, 1, 1))
+    """Tell whether noise can explain the gap between two scores that each have this standard deviation."""
+    return lead <= _noise_margin(deviation)
+
+
+def _noise_margin(deviation: float) -> float:
+    return float(_ERRORS_BEYOND_NOISE * standard_error(deviation, 1, 1))

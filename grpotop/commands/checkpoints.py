@@ -5,7 +5,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from grpotop.analysis.checkpoints import Ranking, Scored, ranking
+from grpotop.analysis.checkpoint_ranking import Ranking, ranking
+from grpotop.analysis.checkpoints import ScoredCheckpoint
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.json_output import print_json, ranking_json
 from grpotop.commands.loading import loaded_runs
@@ -61,7 +62,7 @@ def _print_ranking(run: Run, ranked: Ranking) -> None:
     print(printable(f"{run.name}: {ranked.verdict}"))
     if not ranked.rows:
         return
-    columns: list[TableColumn[Scored]] = [
+    columns: list[TableColumn[ScoredCheckpoint]] = [
         TableColumn("STEP", lambda row: str(row.checkpoint.step)),
         TableColumn("EVAL", lambda row: row.validation_text),
         TableColumn("REWARD", _reward_text),
@@ -71,5 +72,5 @@ def _print_ranking(run: Run, ranked: Ranking) -> None:
     print(format_table(columns, ranked.rows))
 
 
-def _reward_text(row: Scored) -> str:
+def _reward_text(row: ScoredCheckpoint) -> str:
     return "" if row.reward is None else number(row.reward)

@@ -3,16 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from grpotop.analysis.comparison import (
-    Comparison,
-    Contest,
-    SeedGroup,
-    compare,
-    default_measure,
-    left_out_text,
-    series_of,
-)
-from grpotop.analysis.seeds import setting_text
+from grpotop.analysis.comparison.contests import Comparison, Contest, compare, left_out_text
+from grpotop.analysis.comparison.groups import SeedGroup
+from grpotop.analysis.comparison.measures import default_measure, series_of
+from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.json_output import groups_json, print_json, run_json
@@ -59,7 +53,7 @@ def _print_comparison(comparison: Comparison) -> None:
 
 
 def _print_contest(contest: Contest, comparison: Comparison) -> None:
-    title = f"By {contest.measure} {contest.steps_text}"
+    title = f"By {contest.measure} {contest.steps.text}"
     if len(comparison.contests) > 1:
         title += ", among runs that measure the same thing"
     print(printable(f"{title}:"))
@@ -93,7 +87,7 @@ def _columns(settings: Sequence[str], *, with_names: bool) -> list[TableColumn[S
         TableColumn("SEEDS", lambda group: group.seeds_text),
         TableColumn("MEAN", lambda group: group.mean_text),
         TableColumn("EVAL", lambda group: group.evaluation_text),
-        TableColumn("VERDICT", lambda group: group.verdict),
+        TableColumn("VERDICT", lambda group: group.verdict.value),
         TableColumn("WORST FINDING", _finding_text),
     ]
 

@@ -23,8 +23,10 @@ from grpotop.model.sample import Phrase, Sample
 from grpotop.model.series import Floats, Series
 
 if TYPE_CHECKING:  # Each of these serves one command, and the others need not load it.
-    from grpotop.analysis.checkpoints import Ranking, Scored
-    from grpotop.analysis.comparison import Comparison, Contest, SeedGroup
+    from grpotop.analysis.checkpoint_ranking import Ranking
+    from grpotop.analysis.checkpoints import ScoredCheckpoint
+    from grpotop.analysis.comparison.contests import Comparison, Contest
+    from grpotop.analysis.comparison.groups import SeedGroup
     from grpotop.analysis.events import RunEvent
 
 JsonObject = dict[str, object]
@@ -163,7 +165,7 @@ def ranking_json(run: Run, ranking: Ranking) -> JsonObject:
     }
 
 
-def _checkpoint_json(row: Scored, ranking: Ranking) -> JsonObject:
+def _checkpoint_json(row: ScoredCheckpoint, ranking: Ranking) -> JsonObject:
     checkpoint = row.checkpoint
     return {
         "step": checkpoint.step,
@@ -192,8 +194,8 @@ def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> J
         "settings": {name: group.settings.get(name) for name in comparison.settings},
         "runs": [_utf8(run.name) for run in group.runs],
         "left_out": [_utf8(run.name) for run in group.runs if run not in group.values],
-        "first_step": contest.first_step,
-        "step": contest.last_step,
+        "first_step": contest.steps.first,
+        "step": contest.steps.last,
         "mean": group.mean,
         "spread": group.spread,
         "eval": group.evaluation,

@@ -34,13 +34,14 @@ def pace_of(run: Run, logs: Sequence[FoundLog], current: Sequence[Log]) -> Pace:
     if run.checkpoints_only:
         return _pace_of_checkpoints(run, seen_gap)
 
-    by_clock, longest_gap = recent_gaps(run.clock, run.restarts)
+    gaps = recent_gaps(run.clock, run.restarts)
     by_bar = _seconds_by_bar(current)
-    seconds_per_step = by_clock or by_bar or _seconds_by_timer(run)
+    seconds_per_step = gaps.seconds_per_step or by_bar or _seconds_by_timer(run)
     if not seconds_per_step:
-        return Pace(None, seen_gap, longest_gap)
+        return Pace(None, seen_gap, gaps.longest_seconds)
     steps_between_arrivals = 1 if by_bar else _logging_interval(current)
-    return Pace(seconds_per_step, max(seen_gap or 0, seconds_per_step * steps_between_arrivals), longest_gap)
+    usual_gap = max(seen_gap or 0, seconds_per_step * steps_between_arrivals)
+    return Pace(seconds_per_step, usual_gap, gaps.longest_seconds)
 
 
 def last_step_time(logs: Sequence[FoundLog]) -> float | None:

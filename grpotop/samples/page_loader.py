@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from grpotop.analysis.breakdown import reward_weights
-from grpotop.analysis.seeds import reward_functions
+from grpotop.analysis.comparison.measures import reward_functions
+from grpotop.analysis.reward_weights import reward_weights
 from grpotop.errors import UnreadableError
 from grpotop.files import cause
 from grpotop.follow.slices import Slices, Work, completed

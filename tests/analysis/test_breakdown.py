@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from grpotop.analysis.breakdown import breakdown, reward_weights
+from grpotop.analysis.breakdown import breakdown
+from grpotop.analysis.reward_weights import reward_weights
 from grpotop.interpret.lengths import Cap, length_cap
 from tests.support import load, load_one, run_of
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from grpotop.analysis.comparison import compare, left_out_text
+from grpotop.analysis.comparison.contests import compare, left_out_text
 from grpotop.analysis.filters import run_matches
 from grpotop.analysis.significance import differ_from_first, pair_p_values, two_sided_p
 from grpotop.cli import main
@@ -117,7 +117,7 @@ def test_welchs_test_against_a_worked_example():
 def test_seeds_that_tie_are_no_certainty(theirs, verdict):
     runs = [seed(f"a_seed{n}", 0.5) for n in range(len(theirs))]
     runs += [seed(f"b_seed{n}", reward) for n, reward in enumerate(theirs)]
-    assert compare(runs).groups[1].verdict == verdict
+    assert compare(runs).groups[1].verdict.value == verdict
 
 
 def test_one_nan_drops_no_seed_and_only_nan_is_given_as_the_reason():
@@ -169,14 +169,14 @@ def test_which_names_differ_only_by_a_seed(names, groups):
 
 
 def test_a_tie_has_no_winner():
-    assert [group.verdict for group in compare([seed("a"), seed("b"), seed("c", 0)]).groups][:2] == [
+    assert [group.verdict.value for group in compare([seed("a"), seed("b"), seed("c", 0)]).groups][:2] == [
         "tied"
     ] * 2
 
 
 def test_an_evaluation_that_stands_in_for_reward_is_ranked_apart():
     evaluated = replace(run_of({"eval_reward": [2] * 60}), key="b", name="b")
-    assert [group.verdict for group in compare([seed("a"), evaluated]).groups] == ["alone", "alone"]
+    assert [group.verdict.value for group in compare([seed("a"), evaluated]).groups] == ["alone", "alone"]
 
 
 def test_runs_with_no_reward_are_ranked_by_validation_or_named(tmp_path, capfd):
@@ -206,7 +206,7 @@ def test_the_least_truncation_wins_and_the_most_entropy_is_only_the_highest():
     ]
     for measure, expected in (("truncation", ("low", "best")), ("entropy", ("high", "highest"))):
         first = compare(runs, measure).groups[0]
-        assert (first.name, first.verdict) == expected
+        assert (first.name, first.verdict.value) == expected
 
 
 def test_scores_on_other_sets_are_ranked_apart():
@@ -214,7 +214,7 @@ def test_scores_on_other_sets_are_ranked_apart():
         seed(name, metrics={"critic/score/mean": [1] * 60, f"val-core/{name}/acc/mean@1": [score] * 60})
         for name, score in (("gsm8k", 0.9), ("aime", 0.2))
     ]
-    assert [group.verdict for group in compare(runs, "eval").groups] == ["alone", "alone"]
+    assert [group.verdict.value for group in compare(runs, "eval").groups] == ["alone", "alone"]
 
 
 def test_a_reward_that_is_not_finite_wins_nothing():
@@ -233,14 +233,14 @@ def test_a_reward_that_is_not_finite_wins_nothing():
 )
 def test_one_short_run_does_not_shrink_the_steps(odd, last_step):
     [contest] = compare([seed("a_seed1"), seed("a_seed2"), seed("a_seed3", **odd)]).contests
-    assert (contest.last_step, len(contest.groups[0].values)) == (last_step, 2 if last_step == 60 else 3)
+    assert (contest.steps.last, len(contest.groups[0].values)) == (last_step, 2 if last_step == 60 else 3)
 
 
 def test_one_seed_cannot_be_told_and_other_rewards_are_ranked_apart():
     other = seed("c", 9, metrics={"rewards/style/mean": [9] * 60, "reward_std": [1] * 60})
     first, second = compare([seed("a_seed1", 2), seed("a_seed2", 2.1), seed("b", 0), other]).contests
     assert [(group.name, group.is_within_noise) for group in first.groups] == [("a", True), ("b", None)]
-    assert [group.verdict for group in second.groups] == ["alone"]
+    assert [group.verdict.value for group in second.groups] == ["alone"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from grpotop.analysis.health import examine
-from grpotop.analysis.progress import recent_gaps
+from grpotop.analysis.progress import RecentGaps, recent_gaps
 from grpotop.analysis.timing import timing, tokens_a_second
 from grpotop.model.finding import Kind
 from grpotop.model.series import Series
@@ -119,7 +119,7 @@ async def test_the_page_gives_the_shares_in_one_line(tmp_path, samples):
 @pytest.mark.parametrize(("rows_since", "seconds"), [(1, 10), (4, 2)])
 def test_a_relaunch_keeps_the_old_pace_until_it_shows_its_own(rows_since, seconds):
     times = np.append(10.0 * np.arange(20), 9000 + 2.0 * np.arange(rows_since))
-    assert recent_gaps(Series(np.arange(1, len(times) + 1), times), (21,)) == (seconds, seconds)
+    assert recent_gaps(Series(np.arange(1, len(times) + 1), times), (21,)) == RecentGaps(seconds, seconds)
 
 
 def test_a_validation_is_shared_among_the_steps_that_its_row_stands_for():

@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.binding import Binding
 
-from grpotop.analysis.seeds import labels_of
+from grpotop.analysis.comparison.labels import labels_of
 from grpotop.config import SMOOTHING
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
@@ -122,5 +122,5 @@ def _legend(data: ViewData) -> Legend | None:
     """Return the legend that the charts of compared runs share."""
     if not data.compared:
         return None
-    heading, labels = labels_of(list(data.lines.values()))
-    return Legend(heading, tuple(labels), tuple(data.lines))
+    line_labels = labels_of(list(data.lines.values()))
+    return Legend(line_labels.heading, line_labels.labels, tuple(data.lines))

@@ -4,9 +4,11 @@ from functools import partial
 
 from textual.binding import Binding
 
-from grpotop.analysis.comparison import REWARD, Comparison, SeedGroup, compare, default_measure, measures_of
+from grpotop.analysis.comparison.contests import Comparison, compare
+from grpotop.analysis.comparison.groups import SeedGroup
+from grpotop.analysis.comparison.measures import REWARD, default_measure, measures_of
+from grpotop.analysis.comparison.seeds import seed_groups
 from grpotop.analysis.filters import run_matches
-from grpotop.analysis.seeds import seed_groups
 from grpotop.memo import remembered
 from grpotop.model.run import Run
 from grpotop.model.snapshot import Snapshot
@@ -70,7 +72,7 @@ class GroupsView(ListAndTextView):
         groups = {_key_of(group): group for group in comparison.groups}
         selected = self._selected(data)
         return Rows(
-            f"Groups, by {measure} {comparison.contests[0].steps_text}" if groups else "Groups",
+            f"Groups, by {measure} {comparison.contests[0].steps.text}" if groups else "Groups",
             _keys_and_headings(comparison),
             lambda key, width: table.row(groups[key], width),
             passes=lambda query, key: any(run_matches(query, run) for run in groups[key].runs),
@@ -151,7 +153,7 @@ def _keys_and_headings(comparison: Comparison) -> list[str | Heading]:
     for index, contest in enumerate(comparison.contests):
         if index > 0:
             keys.append(
-                Heading(f"Measured otherwise, and not comparable with those above, {contest.steps_text}")
+                Heading(f"Measured otherwise, and not comparable with those above, {contest.steps.text}")
             )
         keys += map(_key_of, contest.groups)
     return keys

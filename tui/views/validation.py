@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from textual.binding import Binding
 
-from grpotop.analysis.checkpoints import Scored, ranking
+from grpotop.analysis.checkpoint_ranking import ranking
+from grpotop.analysis.checkpoints import ScoredCheckpoint
 from grpotop.analysis.validation import validation_score
 from grpotop.memo import remembered
 from grpotop.model.run import Run
@@ -105,11 +106,11 @@ class ValidationView(ListAndTextView, ZoomedView):
             await self.dashboard.select_metric(key)
 
 
-def _checkpoint_row(run: Run, key: str | None) -> Scored | None:
+def _checkpoint_row(run: Run, key: str | None) -> ScoredCheckpoint | None:
     return None if key is None else checkpoints_by_key(_ranking(run)).get(key)
 
 
-def _checkpoint_notes(run: Run, row: Scored) -> str:
+def _checkpoint_notes(run: Run, row: ScoredCheckpoint) -> str:
     """Give a checkpoint's whole path, and say where its figures come from."""
     notes = [str(row.checkpoint.path), "Its reward is the mean of the rows round its step."]
     score = validation_score(run)

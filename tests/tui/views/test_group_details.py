@@ -1,4 +1,4 @@
-from grpotop.analysis.comparison import compare
+from grpotop.analysis.comparison.contests import compare
 from grpotop.tui.views.content.group_details import SelectedGroup, group_chart
 from tests.support import load
 from tests.tui.views.support import view_data

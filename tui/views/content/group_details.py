@@ -2,16 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from grpotop.analysis.comparison import (
-    EVALUATION,
-    REWARD,
-    TIED,
-    Comparison,
-    Contest,
-    SeedGroup,
-    left_out_text,
-)
-from grpotop.analysis.seeds import setting_text
+from grpotop.analysis.comparison.contests import Comparison, Contest, left_out_text
+from grpotop.analysis.comparison.groups import SeedGroup, Verdict
+from grpotop.analysis.comparison.measures import EVALUATION, REWARD
+from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
 from grpotop.formatting import count, number
 from grpotop.model.terms import Role
@@ -82,9 +76,9 @@ def _explain_verdict(selected: SelectedGroup) -> str:
     group = selected.group
     best = selected.best
     if group.mean is None or best.mean is None:
-        return f"It has no value {selected.contest.steps_text}, where the others are compared."
-    if group.verdict == TIED:
-        return f"It ties for the lead {selected.contest.steps_text}."
+        return f"It has no value {selected.contest.steps.text}, where the others are compared."
+    if group.verdict is Verdict.TIED:
+        return f"It ties for the lead {selected.contest.steps.text}."
     if group is best:
         return _explain_lead(selected.contest)
     gap = f"It is {number(abs(best.mean - group.mean), 2)} behind the best"
@@ -101,7 +95,7 @@ def _explain_lead(contest: Contest) -> str:
         return "There is nothing to compare it with."
     if len(best.values) == 1:
         return "It leads, but with one seed that cannot be told from luck."
-    text = f"It leads {contest.steps_text}."
+    text = f"It leads {contest.steps.text}."
     # None means that there are too few seeds to say, so such a group is not known to be behind.
     close = [group for group in others if group.values and group.is_within_noise is not False]
     if close:

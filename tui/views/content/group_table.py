@@ -6,8 +6,10 @@ from dataclasses import replace
 from rich.segment import Segment
 from rich.style import Style
 
-from grpotop.analysis.comparison import EVALUATION, Comparison, SeedGroup
-from grpotop.analysis.seeds import setting_text
+from grpotop.analysis.comparison.contests import Comparison
+from grpotop.analysis.comparison.groups import SeedGroup
+from grpotop.analysis.comparison.measures import EVALUATION
+from grpotop.analysis.comparison.settings import setting_text
 from grpotop.tables import ESSENTIAL, TableColumn, columns_that_fit, total_width, width_for
 from grpotop.trainers.settings import short_name
 from grpotop.tui.marks import Marks
@@ -53,7 +55,7 @@ class GroupTable:
         if measure != EVALUATION and any(group.evaluation_text for group in self._groups):
             self._figures.append(self._column(EVALUATION, lambda group: group.evaluation_text))
 
-        self._verdicts = self._column("", lambda group: group.verdict, _WIDEST_NAME_OR_VERDICT)
+        self._verdicts = self._column("", lambda group: group.verdict.value, _WIDEST_NAME_OR_VERDICT)
 
     def heading(self, width: int) -> Line:
         columns = self._fitting_labels(width) + self._fitting_figures(width)
@@ -71,7 +73,8 @@ class GroupTable:
             line.append(Segment(column.align(column.text(group)), palette.strong))
         # The verdict is cut before the finding's mark is.
         verdict_width = max(1, min(self._verdicts.width, width - width_of(line) - _FINDING_MARK_WIDTH))
-        line += fitted([Segment(group.verdict, self._verdict_style(group))], verdict_width - 1, palette.plain)
+        verdict = Segment(group.verdict.value, self._verdict_style(group))
+        line += fitted([verdict], verdict_width - 1, palette.plain)
         return [*line, Segment(" ", palette.plain), self._finding(group)]
 
     def _column(

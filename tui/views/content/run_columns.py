@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from grpotop.analysis.comparison import EVALUATION, REWARD, measures_of
-from grpotop.analysis.filters import recent_value
-from grpotop.analysis.seeds import differing_settings, has_settings, setting_text
+from grpotop.analysis.comparison.measures import EVALUATION, REWARD, measures_of, recent_value
+from grpotop.analysis.comparison.settings import differing_settings, has_settings, setting_text
 from grpotop.analysis.summary import age_text, done_text, step_text
 from grpotop.analysis.trend import Change, change, is_flat
 from grpotop.formatting import number, percent

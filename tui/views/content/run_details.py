@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
-from grpotop.analysis.seeds import differing_settings, setting_text
+from grpotop.analysis.comparison.settings import differing_settings, setting_text
 from grpotop.memo import remembered
 from grpotop.model.run import Origin, Run
 from grpotop.model.snapshot import Snapshot

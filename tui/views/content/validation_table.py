@@ -2,7 +2,8 @@
 
 from rich.segment import Segment
 
-from grpotop.analysis.checkpoints import Ranking, Scored
+from grpotop.analysis.checkpoint_ranking import Ranking
+from grpotop.analysis.checkpoints import ScoredCheckpoint
 from grpotop.analysis.validation import trend_text
 from grpotop.model.run import Checkpoint, Run
 from grpotop.model.series import Series
@@ -21,7 +22,7 @@ _WIDEST_SPARKLINE = 20
 _SPARKLINE_COLOUR = 1
 
 
-def checkpoints_by_key(ranked: Ranking) -> dict[str, Scored]:
+def checkpoints_by_key(ranked: Ranking) -> dict[str, ScoredCheckpoint]:
     return {str(row.checkpoint.path): row for row in ranked.rows}
 
 
@@ -64,7 +65,7 @@ class ValidationTable:
             Segment(curve, palette.ink(palette.line(_SPARKLINE_COLOUR))),
         ]
 
-    def _checkpoint_row(self, row: Scored) -> Line:
+    def _checkpoint_row(self, row: ScoredCheckpoint) -> Line:
         palette = self._palette
         evaluation = row.validation_text or value_text(None)
         is_marked = bool(self._ranked.marks(row.checkpoint))

@@ -1,0 +1,95 @@
+"""What runs are ranked, sorted and filtered by. A measure is `eval`, or the name of a role or a metric."""
+
+from collections.abc import Sequence
+
+from grpotop.analysis.trend import recent_mean
+from grpotop.analysis.validation import validation_score
+from grpotop.interpret.vocabulary import LOSS, names_a_score, words
+from grpotop.model.run import Run
+from grpotop.model.sample import DERIVED_PREFIX
+from grpotop.model.series import EMPTY, Series
+from grpotop.model.terms import Role
+
+REWARD = "reward"
+EVALUATION = "eval"
+
+_ROLES_BY_NAME = {role.name.lower(): role for role in Role}
+_COST_ROLES = (Role.LOSS, Role.TRUNCATION, Role.STEP_TIME)
+
+
+def series_of(run: Run, measure: str, sets: tuple[str, ...] = ()) -> Series:
+    """Find the series that a measure names in a run. For `eval`, `sets` chooses the validation sets."""
+    if measure == EVALUATION:
+        score = validation_score(run, sets)
+        return score.series if score else EMPTY
+    if measure == REWARD:
+        return run.series(Role.REWARD)
+    if measure in run.metrics:
+        return run.metrics[measure]
+    if measure in _ROLES_BY_NAME:
+        return run.series(_ROLES_BY_NAME[measure])
+    if measure in run.roles.components:
+        return run.metrics[run.roles.components[measure]]
+    return _only_training_metric_ending_in(f"/{measure}", run)
+
+
+def _only_training_metric_ending_in(suffix: str, run: Run) -> Series:
+    names = [name for name in run.metrics if name.endswith(suffix) and name not in run.roles.evaluations]
+    if len(names) != 1:
+        return EMPTY
+    return run.metrics[names[0]]
+
+
+def metric_behind(measure: str, run: Run) -> str:
+    """Name the metric that plays a role in a run, or none. A measure that is no role names itself."""
+    if measure in _ROLES_BY_NAME:
+        return run.roles.names.get(_ROLES_BY_NAME[measure], "")
+    return measure
+
+
+def recent_value(run: Run, measure: str) -> float | None:
+    """Return a run's latest validation score, or the recent mean of any other measure."""
+    series = series_of(run, measure)
+    if measure == EVALUATION:
+        return series.at(None)
+    return recent_mean(series)
+
+
+def default_measure(runs: Sequence[Run]) -> str:
+    """Choose the reward, unless the runs have only validation scores."""
+    has_reward = any(Role.REWARD in run.roles.names for run in runs)
+    has_validation = any(run.roles.validation for run in runs)
+    if has_validation and not has_reward:
+        return EVALUATION
+    return REWARD
+
+
+def measures_of(runs: Sequence[Run], pins: Sequence[str]) -> list[str]:
+    """List the measures to offer: the default one, then `eval` and the pinned metrics if any run has them."""
+    measures = [default_measure(runs)]
+    if any(run.roles.validation for run in runs):
+        measures.append(EVALUATION)
+    for pin in pins:
+        if any(pin in run.metrics for run in runs):
+            measures.append(pin)
+    return list(dict.fromkeys(measures))
+
+
+def is_cost(measure: str, runs: Sequence[Run]) -> bool:
+    """Tell whether a lower value of a measure is better."""
+    if LOSS in words(measure) or _ROLES_BY_NAME.get(measure) in _COST_ROLES:
+        return True
+    return any(run.roles.role_of(measure) in _COST_ROLES for run in runs)
+
+
+def is_score(measure: str) -> bool:
+    """Tell whether a higher value of a measure is better. That is not so of a score's spread."""
+    if measure == EVALUATION:
+        return True
+    return names_a_score(measure) and "std" not in words(measure)
+
+
+def reward_functions(run: Run) -> frozenset[str]:
+    """Return the names of the reward components that a run logs, without those derived from its samples."""
+    components = run.roles.components.items()
+    return frozenset(name for name, metric in components if not metric.startswith(DERIVED_PREFIX))

@@ -1,0 +1,135 @@
+"""Sorts runs into groups that are seeds of one configuration."""
+
+from collections.abc import Callable, Hashable, Iterable, Set
+from string import digits
+
+from grpotop.analysis.comparison.measures import reward_functions
+from grpotop.analysis.comparison.run_names import can_be_seeds, name_without_seed, split_by_name
+from grpotop.analysis.comparison.settings import has_settings, main_settings, seed_settings, settings_conflict
+from grpotop.collecting import grouped_by
+from grpotop.interpret.vocabulary import EPOCH
+from grpotop.model.run import Run
+
+# Some logs round the epoch to two decimals, which moves it by up to 0.005.
+_ROUNDED_EPOCH_DECIMALS = 2
+_ROUNDED_EPOCH_SLACK = 0.0051
+# Epochs that differ by a smaller share are taken to be the same. It is our own choice.
+_EPOCH_TOLERANCE = 0.002
+
+
+def seed_groups(runs: Iterable[Run]) -> list[list[Run]]:
+    """Group the runs that differ only in their seed. Each test splits the groups of the one before it."""
+    groups = grouped_by(_configuration, runs)
+    for split in (_split_by_conflicts, _split_by_seeds, split_by_name):
+        smaller_groups = []
+        for group in groups:
+            smaller_groups += split(group)
+        groups = smaller_groups
+    return [sorted(group, key=lambda run: run.name) for group in groups]
+
+
+def _configuration(run: Run) -> Hashable:
+    """Identify a run's configuration by its main settings, or by its name where they are unknown."""
+    if has_settings(run):
+        return main_settings(run)
+    return name_without_seed(run)
+
+
+def _split_by_conflicts(runs: list[Run]) -> list[list[Run]]:
+    """Put each run into the first group whose first run it has no conflict with.
+
+    The runs with the most settings are placed first, since they can show the most conflicts.
+    """
+    groups: list[list[Run]] = []
+    for run in sorted(runs, key=lambda run: len(run.settings), reverse=True):
+        for group in groups:
+            if not _conflict(run, group[0]):
+                group.append(run)
+                break
+        else:
+            groups.append([run])
+    return groups
+
+
+def _conflict(run: Run, other_run: Run) -> bool:
+    """Tell whether two runs are known to have other settings, other rewards or other data."""
+    return (
+        settings_conflict(run, other_run)
+        or _are_known_to_differ(reward_functions(run), reward_functions(other_run))
+        or _are_known_to_differ(run.roles.validation.keys(), other_run.roles.validation.keys())
+        or _epochs_differ(run, other_run)
+    )
+
+
+def _are_known_to_differ(names: Set[str], other_names: Set[str]) -> bool:
+    """Compare the names that two runs log. A run that has none may not have logged them yet."""
+    if not names or not other_names:
+        return False
+    return names != other_names
+
+
+def _epochs_differ(run: Run, other_run: Run) -> bool:
+    """Tell whether two runs are at different epochs at one step, which shows data of another size."""
+    series = run.metrics.get(EPOCH)
+    other_series = other_run.metrics.get(EPOCH)
+    if not series or not other_series:
+        return False
+    step = min(series.last_step, other_series.last_step)
+    epoch = series.at(step)
+    other_epoch = other_series.at(step)
+    if epoch is None or other_epoch is None:
+        return False
+    slack = _EPOCH_TOLERANCE * max(epoch, other_epoch)
+    if _may_be_rounded(epoch) or _may_be_rounded(other_epoch):
+        slack += _ROUNDED_EPOCH_SLACK
+    return abs(epoch - other_epoch) > slack
+
+
+def _may_be_rounded(epoch: float) -> bool:
+    return epoch == round(epoch, _ROUNDED_EPOCH_DECIMALS)
+
+
+def _split_by_seeds(runs: list[Run]) -> list[list[Run]]:
+    """Keep runs together if each records a seed of its own. Otherwise let their names decide."""
+    seeds = [seed_settings(run) for run in runs]
+    if not any(seeds):
+        # Nothing shows that they are repeats, unless they are numbered as such.
+        return _group_by_name(runs, lambda run: name_without_seed(run).rstrip(digits))
+    if len(set(seeds)) == len(runs):
+        return [runs]
+    return _split_repeated_seeds(runs)
+
+
+def _split_repeated_seeds(runs: list[Run]) -> list[list[Run]]:
+    """Part runs of which some have the same seed, and so differ in something unrecorded, such as the code.
+
+    Those that are named alike make a group. Of the rest, those with a seed of their own make one more group,
+    and the others stand alone.
+    """
+    named_groups = []
+    other_runs = []
+    for group in _group_by_name(runs, name_without_seed):
+        if len(group) > 1:
+            named_groups.append(group)
+        else:
+            other_runs += group
+
+    with_own_seed = []
+    standing_alone = []
+    for same_seed in grouped_by(seed_settings, other_runs):
+        if len(same_seed) == 1:
+            with_own_seed += same_seed
+        else:
+            standing_alone += [[run] for run in same_seed]
+    return [group for group in (*named_groups, with_own_seed, *standing_alone) if group]
+
+
+def _group_by_name(runs: list[Run], shared_name: Callable[[Run], str]) -> list[list[Run]]:
+    """Group the runs that have the same `shared_name`, provided that they can be different seeds."""
+    groups = []
+    for named_alike in grouped_by(shared_name, runs):
+        if can_be_seeds(named_alike):
+            groups.append(named_alike)
+        else:
+            groups += [[run] for run in named_alike]
+    return groups
