@@ -25,12 +25,19 @@ def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: fl
             findings.insert(_place_for(finding, findings), finding)
 
     skipped = dict(health.skipped)
-    if health.is_checked:
-        if Kind.DIED in muted:
-            skipped[Kind.DIED] = MUTED
-        elif not (run.ending or run.consoles or run.pids or run.slurm):
-            skipped[Kind.DIED] = "no console log or process is known"
+    reason = _why_death_would_be_missed(run, muted)
+    if reason and health.is_checked:  # An entry in `skipped` would make an unchecked run look checked.
+        skipped[Kind.DIED] = reason
     return replace(health, findings=tuple(findings), skipped=skipped)
+
+
+def _why_death_would_be_missed(run: Run, muted: Collection[Kind]) -> str | None:
+    if Kind.DIED in muted:
+        return MUTED
+    signs_of_the_job = (run.ending, run.consoles, run.pids, run.slurm)
+    if not any(signs_of_the_job):
+        return "no console log or process is known"
+    return None
 
 
 def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
@@ -42,7 +49,9 @@ def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
         advice += " Or turn on $GRADIENT_CHECKPOINTING."
     advice = in_own_words(advice, run)
 
-    first_spoilt_step = sys.maxsize if health.unsound_from is None else health.unsound_from
+    first_spoilt_step = health.unsound_from
+    if first_spoilt_step is None:  # Every checkpoint is sound.
+        first_spoilt_step = sys.maxsize
     checkpoint = last_before(run, first_spoilt_step)
     if checkpoint:
         advice += f" The checkpoint to resume from is {checkpoint.path.name}."
@@ -50,7 +59,10 @@ def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
 
 
 def _place_for(new: Finding, findings: list[Finding]) -> int:
-    """Find the place of a job's finding, which is before the first story that is no more severe."""
+    """Return the index at which to insert a job's finding: before the first that is no more severe.
+
+    A finding that is part of another's story is not parted from it.
+    """
     for index, finding in enumerate(findings):
         if finding.part_of is None and finding.severity <= new.severity:
             return index
@@ -69,7 +81,9 @@ def _died(run: Run) -> Finding | None:
     ending = run.ending
     if ending is None or ending.cause is Cause.CANCELLED:
         return None
-    severity = Severity.WARNING if ending.cause in _EXPECTED_CAUSES else Severity.CRITICAL
+    severity = Severity.CRITICAL
+    if ending.cause in _EXPECTED_CAUSES:
+        severity = Severity.WARNING
     return _finding_at_last_step(run, Kind.DIED, severity, ending_text(run), ending.advice)
 
 
@@ -77,8 +91,9 @@ def _stalled(run: Run) -> Finding | None:
     """Report a job that is still there, but has stopped taking steps."""
     if run.progress.state is not State.STALLED:
         return None
-    has_taken_a_step = bool(run.progress.step) and not run.is_starting
-    where = f"at step {step_text(run)}" if has_taken_a_step else "before its first step"
+    where = "before its first step"
+    if run.progress.step and not run.is_starting:
+        where = f"at step {step_text(run)}"
     message = f"Stalled {where}: the job is still there, and its next step is long overdue"
     advice = (
         "Unless it is in a long evaluation or save, it has hung. Read the end of its console. To see what it "
@@ -119,4 +134,5 @@ def _step_at_time_limit(run: Run, now: float) -> int | None:
     seconds_left = run.slurm.seconds_left(now)
     if seconds_left is None or seconds_left >= progress.eta_seconds:
         return None
-    return (progress.step or 0) + int(seconds_left / progress.seconds_per_step)
+    steps_left = int(seconds_left / progress.seconds_per_step)
+    return (progress.step or 0) + steps_left

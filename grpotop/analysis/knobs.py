@@ -21,7 +21,9 @@ def in_own_words(advice: str, run: Run) -> str:
 def own_setting(run: Run, knob: Knob) -> Setting | None:
     """Look a knob up under the name that this run's trainer reads, and under no other."""
     option = _own_names(run).get(knob)
-    return run.settings.get(stored_name(option)) if option else None
+    if not option:
+        return None
+    return run.settings.get(stored_name(option))
 
 
 def is_on(run: Run, knob: Knob) -> bool:
@@ -30,11 +32,14 @@ def is_on(run: Run, knob: Knob) -> bool:
     if value is not None:
         return bool(value)
     trainer = trainer_of(run)
-    implied = {one for metric, one in trainer.implied_by.items() if run.roles.role_of(metric)}
-    return knob in implied or knob in trainer.on_by_default
+    for metric, implied_knob in trainer.implied_by.items():
+        if implied_knob is knob and run.roles.role_of(metric):
+            return True
+    return knob in trainer.on_by_default
 
 
 def _own_names(run: Run) -> dict[Knob, str]:
+    """Return the trainer's name for each knob. A run's settings and metrics can change which name holds."""
     trainer = trainer_of(run)
     names = dict(trainer.knobs)
     if trainer.knobs_for:

@@ -77,7 +77,8 @@ def _local_line(x: Floats, y: Floats, kernel: Floats) -> Floats:
     """Fit a line around each point, weighted by `kernel`. A mere average would lag at the newest end."""
 
     def weighted_sum(values: Floats) -> Floats:
-        return np.convolve(values, kernel)[len(kernel) // 2 :][: len(values)]
+        reach = len(kernel) // 2
+        return np.convolve(values, kernel)[reach : reach + len(values)]
 
     weight = weighted_sum(np.ones(len(y)))
     mean_x = weighted_sum(x) / weight
@@ -103,5 +104,6 @@ def _without_lone_spikes(y: Floats) -> Floats:
 
 @lru_cache(maxsize=64)
 def _gaussian(width: float) -> Floats:
+    """Return the weights of a Gaussian whose standard deviation is `width` points."""
     reach = int(_REACH_IN_WIDTHS * width) + 1
     return np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)

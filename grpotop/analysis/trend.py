@@ -42,7 +42,9 @@ class Change:
     def arrow(self) -> str:
         if not self.significant:
             return ""
-        return "↑" if self.is_rise else "↓"
+        if self.is_rise:
+            return "↑"
+        return "↓"
 
 
 def tame(values: Floats) -> Floats:
@@ -72,6 +74,7 @@ def shows_rise_so_far(values: Floats) -> Mask:
     """Tell at each row whether `change` would have found a rise, had the values ended there."""
     counts = np.arange(1, len(values) + 1)
     tenths = np.maximum(1, counts // 10)
+    # `sums[n]` is the sum of the first n values, so any stretch's sum is the difference of two.
     sums = np.append(0.0, values.cumsum())
     first_means = sums[tenths] / tenths
     last_means = (sums[counts] - sums[counts - tenths]) / tenths

@@ -5,10 +5,14 @@ A check is a pure function in `checks/`. It reads metrics by their role, so it s
 1. It asks its `Evidence` for a `Track`, which holds one metric's values.
 2. It asks the track for the `Episode`s in which some condition was sustained.
 3. It yields a `Draft` of a finding about one of them, with `Advice`.
+
+One fault often shows in several metrics. The most important finding is then told first, and the others are
+marked as part of its story.
 """
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -17,6 +21,7 @@ from grpotop.analysis.health.advice import advice_text, first_spoilt_step
 from grpotop.analysis.health.check import CHECKS, Draft
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.normal import what_is_normal
+from grpotop.analysis.trend import tenth
 from grpotop.model.finding import MUTED, Finding, Health, Kind
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
@@ -42,7 +47,7 @@ class _Outcomes:
 
     @property
     def all_drafts(self) -> list[Draft]:
-        return [draft for drafts in self.drafts.values() for draft in drafts]
+        return list(chain.from_iterable(self.drafts.values()))
 
 
 def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
@@ -62,6 +67,7 @@ def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
 
 
 def _run_checks(evidence: Evidence, muted: Collection[Kind]) -> _Outcomes:
+    """Run each check in turn, and note what it found, why it was skipped or how it failed."""
     outcomes = _Outcomes()
     is_rl = any(evidence.has(role) for role in _SIGNS_OF_RL)
     for kind in Kind:
@@ -84,14 +90,17 @@ def _run_checks(evidence: Evidence, muted: Collection[Kind]) -> _Outcomes:
 
 
 def _skip_overruled(outcomes: _Outcomes) -> None:
+    """Skip the checks that another check's active finding makes pointless, and drop what they found."""
     for kind, drafts in list(outcomes.drafts.items()):
-        if any(draft.active for draft in drafts):
-            for overruled, reason in CHECKS[kind].overrules.items():
-                outcomes.drafts.pop(overruled, None)
-                outcomes.skipped[overruled] = reason
+        if not any(draft.active for draft in drafts):
+            continue
+        for overruled, reason in CHECKS[kind].overrules.items():
+            outcomes.drafts.pop(overruled, None)
+            outcomes.skipped[overruled] = reason
 
 
 def _findings(run: Run, outcomes: _Outcomes) -> list[Finding]:
+    """Make a finding of each draft, by adding its check's kind and putting its advice into words."""
     all_drafts = outcomes.all_drafts
     findings = []
     for kind, drafts in outcomes.drafts.items():
@@ -128,13 +137,15 @@ def _as_stories(findings: list[Finding]) -> list[Finding]:
 
 
 def _order_of_telling(finding: Finding) -> tuple[int, bool, bool, int, str]:
+    """Return a sort key that puts first the severe, then the active, then those with a high priority."""
     check = CHECKS[finding.kind]
     return -finding.severity, check.is_trivial, not finding.active, -check.priority, finding.metric
 
 
 def _is_part_of(finding: Finding, lead: Finding) -> bool:
+    """Tell whether a finding is of a kind that goes with `lead`, and happened at about the same steps."""
     check = CHECKS[lead.kind]
-    slack = max(_LEAST_SLACK_STEPS, lead.start_step // 10)
+    slack = max(_LEAST_SLACK_STEPS, tenth(lead.start_step))
     earliest = lead.start_step - slack
     latest = lead.end_step + slack
     if finding.kind in check.consequences:

@@ -56,7 +56,8 @@ def _changes_text(advice: Advice, run: Run, not_to_raise: set[Knob]) -> str:
     }
     changes = []
     for verb, knobs in knobs_by_verb.items():
-        names = [name_of(run, knob) for knob in Knob if knob in knobs and _could_help(run, knob)]
+        in_fixed_order = [knob for knob in Knob if knob in knobs]
+        names = [name_of(run, knob) for knob in in_fixed_order if _could_help(run, knob)]
         if names:
             changes.append(f"{verb} {' or '.join(names)}")
     if not changes:
@@ -67,7 +68,8 @@ def _changes_text(advice: Advice, run: Run, not_to_raise: set[Knob]) -> str:
 
 def _could_help(run: Run, knob: Knob) -> bool:
     """Tell whether a knob exists in this run, is not yet set as advised, and has something to act on."""
-    if knob in _ALWAYS_STORED and has_arguments(run.settings) and own_setting(run, knob) is None:
+    would_be_stored = knob in _ALWAYS_STORED and has_arguments(run.settings)
+    if would_be_stored and own_setting(run, knob) is None:
         return False
     match knob:
         case Knob.LOSS_TYPE:
@@ -82,8 +84,11 @@ def _could_help(run: Run, knob: Knob) -> bool:
 
 
 def _resume_text(run: Run, spoilt_step: int) -> str:
+    """Say which checkpoint to resume from, for a run that has been spoilt since `spoilt_step`."""
+    first_step, _ = run.extent
     reward = run.series(Role.REWARD)
-    first_step = reward.first_step if reward else run.extent[0]
+    if reward:
+        first_step = reward.first_step
     if spoilt_step <= max(1, first_step):
         return "It was so from the start, so begin again once it is mended."
     checkpoint = last_before(run, spoilt_step)

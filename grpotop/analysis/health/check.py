@@ -54,6 +54,15 @@ class Draft:
         )
 
 
+@dataclass(frozen=True)
+class Harm:
+    """How severe an event is, given what reward did meanwhile."""
+
+    severity: Severity
+    effect: str = ""
+    """What reward did, as a clause that can end the finding's message."""
+
+
 CheckFunction = Callable[[Evidence], Iterator[Draft]]
 
 

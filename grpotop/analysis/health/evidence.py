@@ -29,7 +29,10 @@ class Evidence:
         return role in self.run.roles.names
 
     def require(self, role: Role, *, called: str, steps: int) -> Track:
-        """Return a role's track, or skip the check if it is not logged or is worth fewer than `steps`."""
+        """Return a role's track, or skip the check if it is not logged or has too few rows for `steps` steps.
+
+        `called` names the metric in the reason for skipping, as in "no gradient norm is logged".
+        """
         if not self.has(role):
             raise SkippedError(f"no {called} is logged")
         track = self.optional(role, steps=steps)
@@ -38,14 +41,16 @@ class Evidence:
         return track
 
     def optional(self, role: Role, *, steps: int = 1) -> Track | None:
-        """Return a role's track, or None if it is not logged or is worth fewer than `steps`."""
+        """Return a role's track, or None if it is not logged or has too few rows to cover `steps` steps."""
         if not self.has(role):
             return None
         track = self.track(self.run.roles.names[role])
-        return track if len(track) >= track.rows_needed(steps) else None
+        if len(track) < track.rows_needed(steps):
+            return None
+        return track
 
     def require_components(self, *, steps: int) -> dict[str, Track]:
-        """Return the reward components that are worth `steps`, by name, or skip the check if none is."""
+        """Return the reward components that have rows for `steps` steps. Skip the check if none has."""
         if not self.run.roles.components:
             raise SkippedError("no reward components are logged")
         components = {}
@@ -58,9 +63,11 @@ class Evidence:
         return components
 
     def track(self, metric: str) -> Track:
+        """Return the track of a metric that the run has, building it the first time."""
         if metric not in self._tracks:
-            is_truncation = self.run.roles.role_of(metric) is Role.TRUNCATION
-            series = true_truncation(self.run) if is_truncation else self.run.metrics[metric]
+            series = self.run.metrics[metric]
+            if self.run.roles.role_of(metric) is Role.TRUNCATION:
+                series = true_truncation(self.run)
             self._tracks[metric] = Track.of(metric, series)
         return self._tracks[metric]
 

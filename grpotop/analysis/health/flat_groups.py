@@ -67,7 +67,7 @@ def flatness(run: Run) -> Flatness:
 def share_of_flat_groups(run: Run) -> Flatness | None:
     """Return the share of each step's groups that were flat, if the run's metrics give it."""
     names = run.roles.names
-    if Role.ZERO_STD in names and not _spread_is_of_the_batch(run) and not _penalty_hides_flat_groups(run):
+    if Role.ZERO_STD in names and _logged_share_is_true(run):
         return Flatness(names[Role.ZERO_STD], run.series(Role.ZERO_STD), FlatnessBasis.GROUPS)
     mixed = run.series(Role.MIXED)
     if mixed:
@@ -88,11 +88,19 @@ def varies_within_groups(run: Run, steps: Ints) -> Mask:
     groups = share_of_flat_groups(run)
     if groups:
         return groups.series.values_at(steps, np.nan) < _ALL_FLAT_SHARE
-    # A spread is weak evidence, because it may be that of the whole batch. Here it is known to be.
+    # A share that is logged, but was refused for no KL penalty, is of whole batches. The spreads are then
+    # of whole batches too, and say nothing about groups.
     if Role.ZERO_STD in run.roles.names and not _penalty_hides_flat_groups(run):
         return unknown
     spreads = list(_spreads(run).values())
-    return spreads[0].values_at(steps, np.nan) > 0 if spreads else unknown
+    if not spreads:
+        return unknown
+    return spreads[0].values_at(steps, np.nan) > 0
+
+
+def _logged_share_is_true(run: Run) -> bool:
+    """Tell whether the trainer's share of flat groups really counts groups whose rewards are equal."""
+    return not _spread_is_of_the_batch(run) and not _penalty_hides_flat_groups(run)
 
 
 def _spread_is_of_the_batch(run: Run) -> bool:
@@ -109,7 +117,8 @@ def _penalty_hides_flat_groups(run: Run) -> bool:
     if trainer_of(run).penalised_spread_setting in run.settings:
         return run_setting(run, Knob.KL_WEIGHT) != 0
     spread = run.series(Role.REWARD_STD)
-    shares_in_flat_batches = run.series(Role.ZERO_STD).values_at(spread.steps[spread.values == 0], np.nan)
+    steps_of_flat_batches = spread.steps[spread.values == 0]
+    shares_in_flat_batches = run.series(Role.ZERO_STD).values_at(steps_of_flat_batches, np.nan)
     contradictions = int(np.count_nonzero(shares_in_flat_batches == 0))
     return Role.KL in run.roles.names and contradictions >= _FEWEST_FLAT_BATCHES
 
@@ -150,6 +159,7 @@ def _signs_of_a_flat_step(run: Run) -> dict[str, Series]:
     signs = _spreads(run)
     norms = run.series(Role.GRAD_NORM)
     if norms:
+        # A gradient of 0 is no sign of flat groups at a step where their rewards are known to vary.
         has_another_cause = varies_within_groups(run, norms.steps)
         telling_norms = np.where(has_another_cause, np.nan, norms.values)
         signs[run.roles.names[Role.GRAD_NORM]] = Series(norms.steps, telling_norms)
@@ -167,7 +177,8 @@ def _flat_steps(run: Run) -> Flatness:
     if not signs:
         raise SkippedError("no reward spread is logged")
 
-    steps = reward.steps if reward else next(iter(signs.values())).steps
+    first_sign = next(iter(signs.values()))
+    steps = (reward or first_sign).steps
     zeros = {metric: sign.values_at(steps, np.nan) == 0 for metric, sign in signs.items()}
     is_flat = np.any(list(zeros.values()), axis=0)
     if not has_spread and is_flat.mean() <= _LEAST_SHARE_OF_INDIRECT_SIGNS:

@@ -25,8 +25,10 @@ def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
 
 
 def _is_stuck(run: Run, findings: Iterable[Finding]) -> bool:
+    """Tell whether a run has stopped learning, going by its findings or by its latest gradient norms."""
     for finding in findings:
-        if finding.kind in _KINDS_THAT_STOP_LEARNING and finding.active and finding.severity > Severity.NOTE:
+        is_active_alarm = finding.active and finding.severity > Severity.NOTE
+        if is_active_alarm and finding.kind in _KINDS_THAT_STOP_LEARNING:
             return True
     norms = run.series(Role.GRAD_NORM).values[-_RECENT_ROWS:]
     has_gradient = np.isfinite(norms) & (norms > 0)
@@ -50,6 +52,7 @@ def _clip_remark(run: Run) -> str | None:
 
 
 def _kl_remark(run: Run) -> str | None:
+    """Explain a KL that is missing or always 0, for a trainer that measures KL only while it is penalised."""
     trainer = trainer_of(run)
     if not trainer.kl_needs_weight or run.series(Role.KL).values.any():
         return None
@@ -58,6 +61,7 @@ def _kl_remark(run: Run) -> str | None:
     if weight == 0:
         return f"No KL: with {name}=0 there is no reference model to measure it against."
     # A checkpoint has every metric. Any other file may merely have left this one out.
-    if weight is None and run.checkpoints_only and Role.KL not in run.roles.names:
+    logs_no_kl = run.checkpoints_only and Role.KL not in run.roles.names
+    if weight is None and logs_no_kl:
         return f"No KL: {trainer.name} logs none while {name} is 0, so {name} is probably 0."
     return None

@@ -52,9 +52,12 @@ class Track:
 
     @classmethod
     def of(cls, metric: str, series: Series) -> Track:
+        """Make a track of a series' finite values, and measure how many steps lie between its rows."""
         series = series.finite()
         gaps = np.diff(series.steps[:_ROWS_FOR_THE_INTERVAL])
-        interval = float(np.median(gaps)) if len(gaps) else 1.0
+        interval = 1.0
+        if len(gaps):
+            interval = float(np.median(gaps))
         return cls(metric, series.steps, tame(series.values), interval)
 
     def __len__(self) -> int:
@@ -79,10 +82,12 @@ class Track:
         """
         rows = round(steps / self.logging_interval**0.5)
         rows = min(steps, max(FEWEST_ROWS, rows))
-        return rows if rows % 2 else rows + 1
+        if rows % 2 == 0:
+            rows += 1
+        return rows
 
     def rows_needed(self, steps: int) -> int:
-        """Return the fewest rows that a check which asks for `steps` can work with."""
+        """Return the fewest rows that can stand for `steps` steps: their `window`, but at most `steps`."""
         return min(steps, self.window(steps))
 
     def sustained(self, begins: Mask, lasts: Mask) -> list[Episode]:
@@ -92,12 +97,14 @@ class Track:
         """
         if not begins.any():
             return []
+        # A row is inside an episode if the strict test has held since both tests last failed.
         rows = np.arange(len(self))
         latest_beginning = np.maximum.accumulate(np.where(begins, rows, -1))
         latest_break = np.maximum.accumulate(np.where(begins | lasts, -1, rows))
         is_inside = latest_beginning > latest_break
-        edges = np.flatnonzero(np.diff(is_inside, prepend=False, append=False))
-        return [Episode(self, first, end - 1) for first, end in edges.reshape(-1, 2).tolist()]
+        # The edges alternate between the first row of an episode and the first row after it.
+        edges = np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).tolist()
+        return [Episode(self, first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def holds_now(self, begins: Mask, lasts: Mask) -> bool:
         """Tell whether a `sustained` episode is still going on at the last row."""
@@ -119,7 +126,11 @@ class Track:
 
     @property
     def high_start(self) -> float:
-        """Return `start`, or the opening level if the track fell from that at once and hardly came back."""
+        """Return the level that a fall is measured from, which is usually `start`.
+
+        A track can collapse within its first few rows, and `start` is then low already. The first two rows
+        serve instead if they are higher, and later rows hardly ever reach them.
+        """
         opening = float(self.values[:_OPENING_ROWS].mean())
         later = self.values[_OPENING_ROWS:_ROWS_THAT_MAY_MATCH_THE_OPENING]
         if len(later) and np.mean(later >= opening) < _OPENING_MATCH_SHARE:
@@ -158,21 +169,23 @@ class Track:
         width = tenth(len(self))
         end = last_highest(trailing_mean(self.values, width)) + 1
         best = self.values[end - width : end]
-        if width == 1:
+        if width == 1:  # The track is too short for its noise to be known.
             has_risen = best[0] - self.early > _SHORT_TRACK_GAIN * abs(best[0])
         else:
             has_risen = compare(self._early_values, best, self.noise) > SIGNIFICANT
-        return end - 1 - width // 2 if has_risen else None
+        if not has_risen:
+            return None
+        return end - 1 - width // 2
 
     def _has_moved(self, direction: int) -> bool:
-        """Tell whether there has been a clear slope, and that slope or the level it led to still shows."""
+        """Tell whether the track has clearly risen, for a `direction` of 1, or clearly fallen, for -1."""
         scores = direction * self.slope_scores
-        is_clear = scores > CLEAR_SLOPE
-        if self.holds_now(is_clear, lasts=scores > SIGNIFICANT):
+        had_clear_slope = scores > CLEAR_SLOPE
+        if self.holds_now(had_clear_slope, lasts=scores > SIGNIFICANT):
             return True
-        # Only the plateau of a long run flattens the slope of a move that was real.
-        is_long = len(self._early_values) == _MOST_EARLY_ROWS
-        if not is_long or not is_clear.any():
+        # A long plateau flattens the slope of a move that was real, so a long run is judged by its levels.
+        is_long = tenth(len(self)) >= _MOST_EARLY_ROWS
+        if not is_long or not had_clear_slope.any():
             return False
         return direction * compare(self._early_values, self._late_values, self.noise) > SIGNIFICANT
 
@@ -257,6 +270,7 @@ class Episode:
     def backdated_above(self, level: float, width: int) -> Episode:
         """Move the start back, within one window, to where the values began to lie mostly above `level`."""
         earliest = self.with_first_window(width).first
+        # The best start is the row from which the values' total excess over the level is greatest.
         excess = self.track.values[earliest : self.first + 1] - level
         excess_from_each_row = excess[::-1].cumsum()[::-1]
         return self.starting_at(earliest + int(excess_from_each_row.argmax()))

@@ -60,7 +60,9 @@ def lowest_so_far(values: Floats) -> Floats:
 def mean_between(series: Series, first_step: int, last_step: int) -> float:
     """Return the mean of a series' finite values from one step to another, or NaN if it has none there."""
     values = series.between(first_step, last_step).finite().values
-    return float(values.mean()) if len(values) else np.nan
+    if not len(values):
+        return np.nan
+    return float(values.mean())
 
 
 def first_true(mask: Mask) -> int:
@@ -95,6 +97,7 @@ def change_point(values: Floats) -> int:
         return 0
     rows_before = np.arange(1, len(values))
     rows_after = len(values) - rows_before
+    # For each split, this is in proportion to the variance that a level on either side would explain.
     excess_before = (values - values.mean()).cumsum()[:-1]
     explained = excess_before**2 / (rows_before * rows_after)
     return int(rows_before[explained.argmax()])

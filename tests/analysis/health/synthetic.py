@@ -1,5 +1,7 @@
 """A made-up healthy run, ways to spoil it, and ways to ask what the checks then find."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -53,72 +55,103 @@ def spoiled(name, where, value):
     return {name: np.where(where, value, BASE[name])}
 
 
-# For each kind: what makes the run fail, and what only looks like it.
-CASES = {
-    Kind.NON_FINITE: (spoiled("grad_norm", LATE, np.nan), spoiled("rewards/style/mean", BLIP, np.nan)),
-    Kind.REWARD_COLLAPSE: (spoiled("reward", LATE, 0.1), spoiled("reward", BLIP, 0)),
-    Kind.REWARD_NOT_IMPROVING: ({"reward": FLAT}, {"reward": FLAT + np.minimum(0.5, 20 * T)}),
-    Kind.HACKING_SUSPECT: (
-        {"rewards/accuracy/mean": 0.4 - 0.3 * T + 0.02 * NOISE},
-        {"rewards/style/mean": 0 * T},
+@dataclass(frozen=True)
+class Example:
+    """Two sets of metrics to put in the healthy run. A check must find the first and pass the second."""
+
+    failing: dict
+    lookalike: dict
+    is_only_a_note: bool = False
+
+
+EXAMPLES = {
+    Kind.NON_FINITE: Example(
+        failing=spoiled("grad_norm", LATE, np.nan),
+        lookalike=spoiled("rewards/style/mean", BLIP, np.nan),
     ),
-    Kind.DEGENERATE_TEXT: (
-        {"samples/repeated_text": 0.02 + 0.6 * LATE},
-        {"samples/other_script": 0.9 + 0.02 * NOISE},
+    Kind.REWARD_COLLAPSE: Example(
+        failing=spoiled("reward", LATE, 0.1),
+        lookalike=spoiled("reward", BLIP, 0),
     ),
-    Kind.DEAD_COMPONENT: (
-        spoiled("rewards/style/mean", LATE, 0),
-        {"rewards/size/mean": np.minimum(0, T - 0.5)},
+    Kind.REWARD_NOT_IMPROVING: Example(
+        failing={"reward": FLAT},
+        lookalike={"reward": FLAT + np.minimum(0.5, 20 * T)},
     ),
-    Kind.SATURATED_COMPONENT: (
-        spoiled("rewards/style/mean", LATE, 1),
-        {"rewards/style/mean": 0.9 + 0.02 * NOISE},
+    Kind.HACKING_SUSPECT: Example(
+        failing={"rewards/accuracy/mean": 0.4 - 0.3 * T + 0.02 * NOISE},
+        lookalike={"rewards/style/mean": 0 * T},
     ),
-    Kind.ZERO_ADVANTAGE: (
-        spoiled("frac_reward_zero_std", LATE, 1),
-        {"frac_reward_zero_std": 1.0 * (NOISE > 0)},
+    Kind.DEGENERATE_TEXT: Example(
+        failing={"samples/repeated_text": 0.02 + 0.6 * LATE},
+        lookalike={"samples/other_script": 0.9 + 0.02 * NOISE},
     ),
-    Kind.NO_GRADIENT: (
-        spoiled("grad_norm", LATE, 0),
-        {**spoiled("grad_norm", LATE, 0), **spoiled("frac_reward_zero_std", LATE, 1)},
+    Kind.DEAD_COMPONENT: Example(
+        failing=spoiled("rewards/style/mean", LATE, 0),
+        lookalike={"rewards/size/mean": np.minimum(0, T - 0.5)},
     ),
-    Kind.EVAL_DECLINE: (
-        {"eval_a_reward": 0.3 + 0.3 * T, "eval_b_reward": 0.6 - np.maximum(0, T - 0.6) + 0.02 * NOISE},
-        {"eval_a_reward": 0.5 + 0.1 * NOISE, "eval_completions/mean_length": 900 - 800 * T},
+    Kind.SATURATED_COMPONENT: Example(
+        failing=spoiled("rewards/style/mean", LATE, 1),
+        lookalike={"rewards/style/mean": 0.9 + 0.02 * NOISE},
+        is_only_a_note=True,
     ),
-    Kind.TRUNCATION_HIGH: (
-        {"completions/clipped_ratio": [1] * 4},
-        spoiled("completions/clipped_ratio", BLIP, 1),
+    Kind.ZERO_ADVANTAGE: Example(
+        failing=spoiled("frac_reward_zero_std", LATE, 1),
+        lookalike={"frac_reward_zero_std": 1.0 * (NOISE > 0)},
     ),
-    Kind.TRUNCATION_RISING: (
-        {"completions/clipped_ratio": 0.03 + np.maximum(0, T - 0.7)},
-        {"completions/clipped_ratio": 0.3 - 0.25 * T},
+    Kind.NO_GRADIENT: Example(
+        failing=spoiled("grad_norm", LATE, 0),
+        lookalike={**spoiled("grad_norm", LATE, 0), **spoiled("frac_reward_zero_std", LATE, 1)},
     ),
-    Kind.LENGTH_RUNAWAY: (
-        {"completions/mean_length": 200 + 1500 * T**2, "reward": FLAT},
-        {"completions/mean_length": 200 + 1500 * T**2},
+    Kind.EVAL_DECLINE: Example(
+        failing={
+            "eval_a_reward": 0.3 + 0.3 * T,
+            "eval_b_reward": 0.6 - np.maximum(0, T - 0.6) + 0.02 * NOISE,
+        },
+        lookalike={"eval_a_reward": 0.5 + 0.1 * NOISE, "eval_completions/mean_length": 900 - 800 * T},
     ),
-    Kind.LENGTH_COLLAPSE: (
-        spoiled("completions/mean_length", LATE, 4),
-        {"completions/mean_length": 1150 - 670 * T},
+    Kind.TRUNCATION_HIGH: Example(
+        failing={"completions/clipped_ratio": [1] * 4},
+        lookalike=spoiled("completions/clipped_ratio", BLIP, 1),
     ),
-    Kind.KL_BLOWUP: (spoiled("kl", LATE, 8), {"kl": np.where(BLIP, 50, 1e-5 * 10 ** (4 * T))}),
-    Kind.GRAD_SPIKE: (
-        spoiled("grad_norm", BLIP, 50 * BASE["grad_norm"].max()),
-        {"grad_norm": np.where(NOISE > 0.5, 140, 0.004)},
+    Kind.TRUNCATION_RISING: Example(
+        failing={"completions/clipped_ratio": 0.03 + np.maximum(0, T - 0.7)},
+        lookalike={"completions/clipped_ratio": 0.3 - 0.25 * T},
     ),
-    Kind.ENTROPY_COLLAPSE: ({"entropy": np.exp(-12 * T), "reward": FLAT}, {"entropy": 1.4 - 0.9 * T}),
-    Kind.ENTROPY_EXPLOSION: (
-        {"entropy": 0.5 + 30 * np.maximum(0, T - 0.7) ** 2},
-        {"entropy": 0.3 + np.abs(T - 0.4)},
+    Kind.LENGTH_RUNAWAY: Example(
+        failing={"completions/mean_length": 200 + 1500 * T**2, "reward": FLAT},
+        lookalike={"completions/mean_length": 200 + 1500 * T**2},
     ),
-    Kind.SAMPLER_MISMATCH: (
-        {"sampling/sampling_logp_difference/mean": 0.02 + 0.3 * LATE},
-        spoiled("sampling/sampling_logp_difference/mean", BLIP, 5),
+    Kind.LENGTH_COLLAPSE: Example(
+        failing=spoiled("completions/mean_length", LATE, 4),
+        lookalike={"completions/mean_length": 1150 - 670 * T},
     ),
-    Kind.SLOWDOWN: ({"step_time": 10 + 10 * LATE}, {"step_time": 10 + 2 * T}),
+    Kind.KL_BLOWUP: Example(
+        failing=spoiled("kl", LATE, 8),
+        lookalike={"kl": np.where(BLIP, 50, 1e-5 * 10 ** (4 * T))},
+    ),
+    Kind.GRAD_SPIKE: Example(
+        failing=spoiled("grad_norm", BLIP, 50 * BASE["grad_norm"].max()),
+        lookalike={"grad_norm": np.where(NOISE > 0.5, 140, 0.004)},
+        is_only_a_note=True,
+    ),
+    Kind.ENTROPY_COLLAPSE: Example(
+        failing={"entropy": np.exp(-12 * T), "reward": FLAT},
+        lookalike={"entropy": 1.4 - 0.9 * T},
+    ),
+    Kind.ENTROPY_EXPLOSION: Example(
+        failing={"entropy": 0.5 + 30 * np.maximum(0, T - 0.7) ** 2},
+        lookalike={"entropy": 0.3 + np.abs(T - 0.4)},
+    ),
+    Kind.SAMPLER_MISMATCH: Example(
+        failing={"sampling/sampling_logp_difference/mean": 0.02 + 0.3 * LATE},
+        lookalike=spoiled("sampling/sampling_logp_difference/mean", BLIP, 5),
+    ),
+    Kind.SLOWDOWN: Example(
+        failing={"step_time": 10 + 10 * LATE},
+        lookalike={"step_time": 10 + 2 * T},
+        is_only_a_note=True,
+    ),
 }
-ONLY_NOTES = {Kind.SATURATED_COMPONENT, Kind.GRAD_SPIKE, Kind.SLOWDOWN}
 
 
 def findings_of(changes, kind, **options):

@@ -14,7 +14,7 @@ from grpotop.model.finding import Kind
 from grpotop.model.run import Checkpoint
 from tests.analysis.health.synthetic import (
     BASE,
-    CASES,
+    EXAMPLES,
     FLAT,
     LATE,
     ONE,
@@ -69,7 +69,7 @@ def test_advice_does_not_contradict_itself():
 
 def test_advice_names_only_what_would_be_a_change():
     def advice(**settings):
-        runaway = {**BASE, **CASES[Kind.LENGTH_RUNAWAY][0]}
+        runaway = {**BASE, **EXAMPLES[Kind.LENGTH_RUNAWAY].failing}
         return worst_findings(runaway, settings=settings)[Kind.LENGTH_RUNAWAY].advice
 
     assert ("dr_grpo" in advice(loss_type="grpo"), "dr_grpo" in advice(loss_type="dapo")) == (True, False)

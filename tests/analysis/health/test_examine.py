@@ -5,17 +5,16 @@ import json
 import numpy as np
 import pytest
 
-from grpotop.analysis.health import CHECKS, examine
-from grpotop.analysis.health.check import check
+from grpotop.analysis.health import examine
+from grpotop.analysis.health.check import CHECKS, check
 from grpotop.cli import main
 from grpotop.model.finding import Kind, Severity
 from tests.analysis.health.synthetic import (
     BASE,
     BLIP,
-    CASES,
+    EXAMPLES,
     FLAT,
     ONE,
-    ONLY_NOTES,
     T,
     findings_of,
     healthy,
@@ -27,12 +26,17 @@ from tests.support import load_one, run_of, write
 from tests.writers import json_lines
 
 
-@pytest.mark.parametrize("kind", CHECKS, ids=lambda kind: kind.value)
+@pytest.mark.parametrize("kind", EXAMPLES, ids=lambda kind: kind.value)
 def test_a_failing_run_and_a_healthy_lookalike(kind):
-    failing, lookalike = CASES[kind]
-    [finding] = findings_of(failing, kind)
-    assert finding.severity is Severity.NOTE if kind in ONLY_NOTES else finding.severity >= Severity.WARNING
-    assert findings_of(lookalike, kind) == []
+    example = EXAMPLES[kind]
+    [finding] = findings_of(example.failing, kind)
+    assert (finding.severity is Severity.NOTE) is example.is_only_a_note
+    assert findings_of(example.lookalike, kind) == []
+
+
+def test_every_check_has_an_example():
+    missing = set(CHECKS) - set(EXAMPLES)
+    assert not missing, "Add a failing run and a lookalike to EXAMPLES in tests/analysis/health/synthetic.py."
 
 
 @pytest.mark.parametrize(("every", "averaged"), [(1, False), (5, False), (5, True), (20, False), (20, True)])
@@ -60,9 +64,8 @@ def test_extreme_values_give_no_error():
     for rows in (1, 2, 9, 15, 26, 45, 300):
         for pool in ([0], [np.nan], [1e308, -1e308, 0], [1e-300, 1, np.inf], [0, 1]):
             health = examine(run_of({name: rng.choice(pool, rows) for name in BASE}))
-            assert len(
-                {*health.passed, *health.skipped, *(finding.kind for finding in health.findings)}
-            ) == len(CHECKS)
+            found = [finding.kind for finding in health.findings]
+            assert {*health.passed, *health.skipped, *found} == set(CHECKS)
             assert health.errors == {}
 
 
@@ -197,7 +200,9 @@ def test_a_run_without_metrics_is_not_assessed():
 
 
 def test_every_kind_has_a_check_or_is_about_the_job():
-    assert set(Kind) - set(CHECKS) == {Kind.DIED, Kind.STALLED, Kind.TIME_LIMIT_NEAR}
+    about_the_job = {Kind.DIED, Kind.STALLED, Kind.TIME_LIMIT_NEAR}
+    missing = set(Kind) - set(CHECKS) - about_the_job
+    assert not missing, "Write a function with @check for this kind in grpotop/analysis/health/checks/."
 
 
 def test_a_kind_cannot_have_two_checks():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from grpotop.analysis.health import examine
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Series
-from tests.analysis.health.synthetic import BASE, CASES, findings_of, healthy, worst_findings
+from tests.analysis.health.synthetic import BASE, EXAMPLES, findings_of, healthy, worst_findings
 from tests.corpus.labelled import LABELS, labelled_run
 from tests.support import run_of
 
@@ -104,7 +104,7 @@ def test_a_finding_stays_after_its_trouble_has_passed(
     "kind", [Kind.REWARD_COLLAPSE, Kind.TRUNCATION_RISING, Kind.KL_BLOWUP, Kind.ZERO_ADVANTAGE]
 )
 def test_a_finding_does_not_flicker(kind):
-    metrics = {**BASE, **CASES[kind][0]}
+    metrics = {**BASE, **EXAMPLES[kind].failing}
     seen = [
         bool(findings_of({name: values[:rows] for name, values in metrics.items()}, kind))
         for rows in range(270, 400, 2)
@@ -125,10 +125,13 @@ def grown(values, rows):
     return np.append(values, np.resize(values[-20:], rows - len(values)))
 
 
-@pytest.mark.parametrize("kind", sorted(set(CASES) - {Kind.SLOWDOWN}, key=str), ids=lambda kind: kind.value)
+@pytest.mark.parametrize(
+    "kind", sorted(set(EXAMPLES) - {Kind.SLOWDOWN}, key=str), ids=lambda kind: kind.value
+)
 def test_a_finding_stays_while_its_trouble_goes_on_for_ever(kind):
     metrics = {
-        name: grown(np.array(values, float), 20_000) for name, values in {**BASE, **CASES[kind][0]}.items()
+        name: grown(np.array(values, float), 20_000)
+        for name, values in {**BASE, **EXAMPLES[kind].failing}.items()
     }
     assert kind in worst_findings(metrics)
 

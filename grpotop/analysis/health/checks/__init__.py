@@ -1,23 +1,12 @@
-"""The checks, by subject. Each has its thresholds just above it, and is declared when it is imported here.
+"""The checks, by subject. Every module in this folder is imported, so a new one needs no listing.
 
-A threshold is our own choice unless its comment names a source. `tests/corpus/` has real runs that show what
-many of them are for. A constant that ends in `_STEPS` goes through `Track.window` to become a number of rows.
+Each check has its thresholds just above it. A threshold is our own choice unless its comment names a source,
+and `tests/corpus/` has real runs that show what many of them are for. A constant that ends in `_STEPS` goes
+through `Track.window` to become a number of rows.
 """
 
-from grpotop.analysis.health.checks import (  # noqa: F401
-    components,
-    entropy,
-    grad_spike,
-    hacking,
-    kl,
-    learning_signal,
-    lengths,
-    non_finite,
-    reward_collapse,
-    reward_progress,
-    sampler,
-    speed,
-    text,
-    truncation,
-    validation,
-)
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

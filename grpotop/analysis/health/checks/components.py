@@ -20,7 +20,9 @@ _CONSTANT_TOLERANCE = 1e-4
 
 def is_penalty(name: str, component: Track) -> bool:
     """Tell whether 0 is a component's best value, going by its name or by its never being positive."""
-    return names_a_penalty(name) or (component.values.min() < 0 and component.values.max() <= 0)
+    if names_a_penalty(name):
+        return True
+    return bool(component.values.min() < 0 and component.values.max() <= 0)
 
 
 def _is_always_penalised(component: Track) -> bool:
@@ -50,14 +52,15 @@ def dead_component(evidence: Evidence) -> Iterator[Draft]:
     """Find each reward function that never scores, or has stopped scoring. A penalty may rightly be 0."""
     for name, component in evidence.require_components(steps=_DEAD_FEWEST_STEPS).items():
         if _is_always_penalised(component):
-            yield _dead(component.whole, f"{name} is always {number(component.values[0], 3)}")
+            yield _draft_of_dead(component.whole, f"{name} is always {number(component.values[0], 3)}")
         elif is_penalty(name, component):
             continue
         elif not component.values.any():
-            yield _dead(component.whole, f"{name} is always 0")
+            yield _draft_of_dead(component.whole, f"{name} is always 0")
         elif never_scores(component):
             scoring_rows = np.count_nonzero(component.values)
-            yield _dead(component.whole, f"{name} is 0 in all but {scoring_rows} of {len(component)} rows")
+            message = f"{name} is 0 in all but {scoring_rows} of {len(component)} rows"
+            yield _draft_of_dead(component.whole, message)
         else:
             yield from _stopped_scoring(name, component)
 
@@ -72,6 +75,7 @@ def never_scores(component: Track) -> bool:
 
 
 def _stopped_scoring(name: str, component: Track) -> Iterator[Draft]:
+    """Find a whole window of zeros in a component that once scored in most rows."""
     width = component.window(_WINDOW_STEPS)
     scoring_share = trailing_mean(component.values != 0, width)
     was_alive = highest_so_far(delayed(scoring_share, width)) >= _ONCE_ALIVE_SHARE
@@ -82,10 +86,10 @@ def _stopped_scoring(name: str, component: Track) -> Iterator[Draft]:
     message = f"{name} fell to 0 at step {episode.first_step} and stayed there"
     if not episode.is_active:
         message += f" until step {episode.last_step}"
-    yield _dead(episode, message)
+    yield _draft_of_dead(episode, message)
 
 
-def _dead(episode: Episode, message: str) -> Draft:
+def _draft_of_dead(episode: Episode, message: str) -> Draft:
     return Draft.of(episode, lasting_severity([episode]), message, _TEACHES_NOTHING)
 
 
@@ -101,9 +105,8 @@ _STILL_SATURATED_SHARE = 0.6
 def saturated_component(evidence: Evidence) -> Iterator[Draft]:
     """Find each reward function that now sits at its best value. The finding goes away if it leaves it."""
     for name, component in evidence.require_components(steps=_SATURATED_FEWEST_STEPS).items():
-        is_always_zero = not component.values.any()
-        if _is_always_penalised(component) or (is_always_zero and not is_penalty(name, component)):
-            continue  # It is constant because it is dead.
+        if _is_always_failed(name, component):  # `dead_component` reports it.
+            continue
         best = float(component.values.max())
         is_at_best = component.values >= best - _BEST_TOLERANCE * abs(best)
         width = component.window(_WINDOW_STEPS)
@@ -115,3 +118,10 @@ def saturated_component(evidence: Evidence) -> Iterator[Draft]:
         message = f"{name} has sat at its best value, {number(best, 3)}, since step {episode.first_step}"
         advice = Advice("A constant cancels within a group, which is fine while other components still vary.")
         yield Draft.of(episode, Severity.NOTE, message, advice)
+
+
+def _is_always_failed(name: str, component: Track) -> bool:
+    """Tell whether a component has its score for failing in every row. That is 0, except for a penalty."""
+    if is_penalty(name, component):
+        return _is_always_penalised(component)
+    return not component.values.any()

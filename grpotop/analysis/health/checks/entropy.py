@@ -43,25 +43,16 @@ def entropy_collapse(evidence: Evidence) -> Iterator[Draft]:
     start = entropy.high_start
     if start < _LEAST_START:
         return
-    width = entropy.window(_COLLAPSE_STEPS)
-    median = trailing_median(entropy.values, width)
-    level = np.fmax(median, trailing_mean(entropy.values, width) / _MEAN_ALLOWANCE)
-    is_collapsed = (level <= _COLLAPSED_SHARE * start) & (level < _COLLAPSED_ENTROPY)
-    recovered_level = _RECOVERED_SHARE * start
-    episodes = entropy.sustained(is_collapsed, lasts=level <= recovered_level)
-    episodes = [
-        episode for episode in episodes if _settled_entropy(episode, recovered_level) < _COLLAPSED_ENTROPY
-    ]
+    episodes = _collapses(entropy, start)
     if not episodes:
         return
 
     episode = most_telling(episodes)
-    is_harmless = _is_still_learning(evidence, episode) or _has_learnt(evidence)
-    severity = Severity.NOTE if is_harmless else lasting_severity(episodes)
-    # It began as many rows back as were already low in the window that first showed it.
-    first_window = entropy.values[episode.with_first_window(width).first : episode.first + 1]
-    low_rows = int(np.count_nonzero(first_window <= recovered_level))
-    episode = episode.starting_at(episode.first - low_rows + 1)
+    severity = lasting_severity(episodes)
+    if _is_still_learning(evidence, episode) or _has_learnt(evidence):
+        severity = Severity.NOTE
+    recovered_level = _RECOVERED_SHARE * start
+    episode = _from_first_low_row(episode, recovered_level)
     reached = _settled_entropy(episode, recovered_level)
     message = (
         f"Entropy fell from {number(start, 2)} at the start, "
@@ -75,6 +66,29 @@ def entropy_collapse(evidence: Evidence) -> Iterator[Draft]:
     yield Draft.of(episode, severity, message, advice)
 
 
+def _collapses(entropy: Track, start: float) -> list[Episode]:
+    """Find the episodes in which entropy fell far below `start`, and settled at almost nothing."""
+    width = entropy.window(_COLLAPSE_STEPS)
+    median = trailing_median(entropy.values, width)
+    level = np.fmax(median, trailing_mean(entropy.values, width) / _MEAN_ALLOWANCE)
+    is_collapsed = (level <= _COLLAPSED_SHARE * start) & (level < _COLLAPSED_ENTROPY)
+    recovered_level = _RECOVERED_SHARE * start
+    collapses = []
+    for episode in entropy.sustained(is_collapsed, lasts=level <= recovered_level):
+        if _settled_entropy(episode, recovered_level) < _COLLAPSED_ENTROPY:
+            collapses.append(episode)
+    return collapses
+
+
+def _from_first_low_row(episode: Episode, recovered_level: float) -> Episode:
+    """Move a collapse's start back by as many rows as were already low in the window that first showed it."""
+    entropy = episode.track
+    window_start = episode.with_first_window(entropy.window(_COLLAPSE_STEPS)).first
+    first_window = entropy.values[window_start : episode.first + 1]
+    low_rows = int(np.count_nonzero(first_window <= recovered_level))
+    return episode.starting_at(episode.first - low_rows + 1)
+
+
 def _settled_entropy(episode: Episode, recovered_level: float) -> float:
     """Return an episode's settled level, without the last rows in which only its window was still low."""
     low_rows = np.flatnonzero(episode.values <= recovered_level)
@@ -83,6 +97,7 @@ def _settled_entropy(episode: Episode, recovered_level: float) -> float:
 
 
 def _is_still_learning(evidence: Evidence, episode: Episode) -> bool:
+    """Tell whether reward went on rising during an episode."""
     reward = evidence.run.series(Role.REWARD)
     trend = change(reward.between(episode.first_step, episode.last_step))
     return trend is not None and trend.is_rise
@@ -128,7 +143,9 @@ def entropy_explosion(evidence: Evidence) -> Iterator[Draft]:
     if not episodes:
         return
 
-    episode = max(episodes, key=lambda episode: (episode.is_active, level[episode.rows].sum()))
+    episode = episodes[-1]
+    if not episode.is_active:  # Of those that are over, the highest and longest is reported.
+        episode = max(episodes, key=lambda past: level[past.rows].sum())
     before = float(calm[episode.first])
     episode = episode.backdated(width)
     reached = episode.median_where(level, has_exploded)

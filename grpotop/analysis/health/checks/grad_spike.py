@@ -1,10 +1,11 @@
 """The check for spikes in the gradient norm."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Harm, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.knobs import name_of
 from grpotop.formatting import number
@@ -54,35 +55,42 @@ def grad_spike(evidence: Evidence) -> Iterator[Draft]:
         return
     spikes = norms[spike_rows]
     sizes = spikes.values / usual[spike_rows]
-    top = spike_rows[spikes.values.argmax()]
-    top_step = int(norms.steps[top])
+    rows_ago = len(norms) - spike_rows
+    top_row = spike_rows[spikes.values.argmax()]
+    top_step = int(norms.steps[top_row])
+    reward_shifts = [evidence.reward_shift(step, step) for step in (spikes.first_step, top_step)]
+    harm = _judge(sizes, rows_ago, reward_shifts)
 
-    shifts = [evidence.reward_shift(step, step) for step in (spikes.first_step, top_step)]
-    if any(shift is not None and shift <= -_HARM_ERRORS for shift in shifts):
-        severity = Severity.WARNING
-        effect = "; reward fell after it"
-    elif _are_grave(sizes, rows_ago=len(norms) - spike_rows):
-        severity = Severity.WARNING
-        effect = ""
-    else:
-        severity = Severity.NOTE
-        is_known_harmless = None not in shifts and sizes.max() < _HARMLESS_SIZE
-        effect = ", which did no harm" if is_known_harmless else ""
-
-    subject = "One gradient spike" if len(spikes) == 1 else f"{len(spikes)} gradient spikes, the largest"
+    subject = "One gradient spike"
+    if len(spikes) > 1:
+        subject = f"{len(spikes)} gradient spikes, the largest"
+    advice = Advice(
+        f"The norm is usually under {number(usual[top_row], 2)}, and is logged before "
+        f"{name_of(evidence.run, Knob.GRAD_CLIP)} applies."
+    )
+    if harm.severity > Severity.NOTE:
+        advice = replace(advice, lower=(Knob.LEARNING_RATE,))
     yield Draft(
         metric=metric,
         start_step=spikes.first_step,
         end_step=spikes.last_step,
-        active=bool(spike_rows[-1] >= len(norms) - _RECENT_ROWS),
-        severity=severity,
-        message=f"{subject} of {number(norms.values[top], 3)} at step {top_step}{effect}",
-        advice=Advice(
-            f"The norm is usually under {number(usual[top], 2)}, and is logged before "
-            f"{name_of(evidence.run, Knob.GRAD_CLIP)} applies.",
-            lower=(Knob.LEARNING_RATE,) if severity > Severity.NOTE else (),
-        ),
+        active=bool(rows_ago[-1] <= _RECENT_ROWS),
+        severity=harm.severity,
+        message=f"{subject} of {number(norms.values[top_row], 3)} at step {top_step}{harm.effect}",
+        advice=advice,
     )
+
+
+def _judge(sizes: Floats, rows_ago: Ints, reward_shifts: list[float | None]) -> Harm:
+    """Rate some spikes by their sizes, and by how reward moved after the first and after the largest."""
+    known_shifts = [shift for shift in reward_shifts if shift is not None]
+    if any(shift <= -_HARM_ERRORS for shift in known_shifts):
+        return Harm(Severity.WARNING, "; reward fell after it")
+    if _are_grave(sizes, rows_ago):
+        return Harm(Severity.WARNING)
+    if None not in reward_shifts and sizes.max() < _HARMLESS_SIZE:
+        return Harm(Severity.NOTE, ", which did no harm")
+    return Harm(Severity.NOTE)
 
 
 def _are_grave(sizes: Floats, rows_ago: Ints) -> bool:
@@ -111,9 +119,11 @@ def _usual_norms(norms: Floats) -> Floats:
 
 
 def _usual_norm(norms: Floats) -> float:
+    """Return a high quantile of the norms that are neither 0 nor huge, or infinity if there are too few."""
     ascending = np.sort(norms[norms > 0])
     if len(ascending) < _FEWEST_USUAL_NORMS:
         return np.inf
     median = ascending[len(ascending) // 2]
-    ascending = ascending[ascending < max(_LARGEST_USUAL_NORM, _HUGE_SIZE * median)]
-    return float(ascending[int(_USUAL_QUANTILE * len(ascending))])
+    huge_norm = max(_LARGEST_USUAL_NORM, _HUGE_SIZE * median)
+    ordinary = ascending[ascending < huge_norm]
+    return float(ordinary[int(_USUAL_QUANTILE * len(ordinary))])

@@ -89,7 +89,8 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
         return
 
     track = hack.suspicion.track
-    episode = track.from_row(min(track.row(hack.onset_step), len(track) - 1))
+    onset_row = min(track.row(hack.onset_step), len(track) - 1)
+    episode = track.from_row(onset_row)
     message = (
         f"Reward rose from {number(hack.reward.early, 2)} to {number(hack.reward.late, 2)} "
         f"while {hack.suspicion.fate}{_length_remark(evidence)}"
@@ -125,12 +126,14 @@ def _hack_throughout(evidence: Evidence, reward: Track, components: Mapping[str,
     """Find something that failed to keep up with the reward over the run as a whole."""
     if not reward.rose:
         return None
-    if any(names_the_outcome(name) and _really_rose(track) for name, track in components.items()):
+    outcomes = [track for name, track in components.items() if names_the_outcome(name)]
+    if any(_really_rose(outcome) for outcome in outcomes):  # The task is being learnt.
         return None
     suspicion = _component_left_behind(reward, components) or _fallen_set(evidence) or _loops(evidence)
     if suspicion is None:
         return None
-    return _Hack(suspicion, reward, max(_first_step_of_rise(reward), suspicion.sound_until + 1))
+    onset_step = max(_first_step_of_rise(reward), suspicion.sound_until + 1)
+    return _Hack(suspicion, reward, onset_step)
 
 
 def _component_left_behind(reward: Track, components: Mapping[str, Track]) -> _Suspicion | None:
@@ -139,9 +142,11 @@ def _component_left_behind(reward: Track, components: Mapping[str, Track]) -> _S
     if not gains:
         return None
     leader = max(gains, key=lambda name: gains[name])
-    winner = leader if components[leader].rose and _made_the_gain(leader, gains, reward) else None
+    winner = None
+    if components[leader].rose and _made_the_gain(leader, gains, reward):
+        winner = leader
     for name in _possible_task_scores(components):
-        if name == leader and gains[name] > 0:
+        if name == leader and gains[name] > 0:  # What gained most was not left behind.
             continue
         fate = _poor_fate(name, components[name], winner)
         if fate:
@@ -165,18 +170,27 @@ def _possible_task_scores(components: Mapping[str, Track]) -> list[str]:
     outcomes = [name for name in components if names_the_outcome(name)]
     if outcomes:
         return outcomes
-    return [
-        name for name, track in components.items() if not names_form(name) and not is_penalty(name, track)
-    ]
+    others = []
+    for name, track in components.items():
+        if not names_form(name) and not is_penalty(name, track):
+            others.append(name)
+    return others
 
 
 def _poor_fate(name: str, component: Track, winner: str | None) -> str | None:
     """Say how a component failed to rise, if it did. `winner` is the component that made all the gain."""
     is_telling = names_the_outcome(name) or winner is not None
-    if _has_lost(component, _TELLING_LOSS if is_telling else _TELLING_LOSS_IF_UNSURE):
+    least_loss = _TELLING_LOSS_IF_UNSURE
+    if is_telling:
+        least_loss = _TELLING_LOSS
+    if _has_lost(component, least_loss):
         return _fall_text(name, component.early, component.late)
-    if is_telling and never_scores(component):
-        return f"{name} stayed near 0" if component.values.any() else f"{name} stayed 0"
+    if not is_telling:
+        return None
+    if not component.values.any():
+        return f"{name} stayed 0"
+    if never_scores(component):
+        return f"{name} stayed near 0"
     if winner is not None and _is_near_floor(component):
         return f"{name} stayed near 0, as {winner} made the gain"
     return None
@@ -212,10 +226,13 @@ def _is_down_by(score: Track, share: float) -> bool:
 
 
 def _really_rose(score: Track) -> bool:
-    return score.slope_scores[-1] > SIGNIFICANT and score.late > score.early and not _is_near_floor(score)
+    """Tell whether a score has a rising slope, and has ended above both its start and its floor."""
+    has_risen = score.slope_scores[-1] > SIGNIFICANT and score.late > score.early
+    return has_risen and not _is_near_floor(score)
 
 
 def _is_near_floor(score: Track) -> bool:
+    """Tell whether a score has ended near 0, next to its own best row or to a full score of 1."""
     best = float(score.values.max())
     if score.late <= _FLOOR_SHARE_OF_BEST * best:
         return True
@@ -223,7 +240,10 @@ def _is_near_floor(score: Track) -> bool:
 
 
 def _first_step_of_rise(reward: Track) -> int:
-    """Date a rise from the rows up to where it was both halfway and clear, so that no plateau misleads."""
+    """Find the step at which reward began to rise.
+
+    A plateau after the rise would spoil the fit, so only the rows until it was halfway and clear are used.
+    """
     halfway = first_true(reward.values >= (reward.early + reward.late) / 2)
     clear = first_true(reward.slope_scores > CLEAR_SLOPE)
     return reward.step(turning_point(reward.values[: max(halfway, clear) + 1]))
@@ -234,6 +254,7 @@ def _fall_text(name: str, high: float, low: float) -> str:
 
 
 def _length_remark(evidence: Evidence) -> str:
+    """Return a clause about any large change of length, since that is a common way to game a reward."""
     length = evidence.optional(Role.LENGTH)
     if length is None or length.early <= 0:
         return ""
@@ -270,8 +291,12 @@ def _paid_phrase(run: Run) -> Phrase | None:
     if run.samples is None:
         return None
     risen = [phrase for phrase in run.samples.trends.phrases if phrase.share_after > phrase.share_before]
-    for least_advantage in (_WELL_PAID_ADVANTAGE, 0):
-        for phrase in risen:
-            if (phrase.advantage or 0) >= least_advantage:
-                return phrase
+    return _first_paid(risen, _WELL_PAID_ADVANTAGE) or _first_paid(risen, least_advantage=0)
+
+
+def _first_paid(phrases: list[Phrase], least_advantage: float) -> Phrase | None:
+    for phrase in phrases:
+        advantage = phrase.advantage or 0
+        if advantage >= least_advantage:
+            return phrase
     return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Harm, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track
 from grpotop.analysis.health.windows import delayed, first_true, trailing_median
@@ -23,8 +23,9 @@ _STEPS_TO_PASS = 9
 
 # These levels are of the KL for one token. A KL that is summed over an answer may be this many times larger.
 _TOKENS_PER_ANSWER = 100
-# Below this level no jump matters, and one that did is over below half of it.
+# Below the first level no jump matters, and one that did is over below the second.
 _NOTABLE_KL = 0.5
+_STILL_NOTABLE_KL = 0.25
 # From this level, KL deserves a warning even though reward has not fallen.
 _HIGH_KL = 2
 # From this level, it is reported even if it got there slowly.
@@ -65,7 +66,9 @@ _PLATEAU_SHARE = 1 / 3
 def kl_blowup(evidence: Evidence) -> Iterator[Draft]:
     """Find a KL that is high from the start, leaps or overflows, and report the most severe of these."""
     kl = evidence.require(Role.KL, called="KL", steps=1)
-    scale = _TOKENS_PER_ANSWER if kl.metric == trainer_of(evidence.run).summed_kl else 1
+    scale = 1  # Every level of KL in this module is multiplied by this.
+    if kl.metric == trainer_of(evidence.run).summed_kl:
+        scale = _TOKENS_PER_ANSWER
     drafts = [
         *_high_from_the_start(kl, scale),
         *_jump(evidence, kl, scale),
@@ -84,7 +87,9 @@ def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
     if not shows_the_start or opening.min() < _HIGH_KL * scale:
         return
     has_come_down = trailing_median(kl.values, _OPENING_ROWS) < _NOTABLE_KL * scale
-    episode = Episode(kl, 0, first_true(has_come_down) - 1) if has_come_down.any() else kl.whole
+    episode = kl.whole
+    if has_come_down.any():
+        episode = Episode(kl, 0, first_true(has_come_down) - 1)
     message = f"KL is {number(float(np.median(opening)), 2)} from the first step, where it should be about 0"
     advice = Advice(
         "The reference is not the model that training began with. Check its weights, its precision, and "
@@ -95,11 +100,11 @@ def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
 
 
 def _jump(evidence: Evidence, kl: Track, scale: int) -> Iterator[Draft]:
-    """Find a leap in KL's level. How severe it is depends on what reward did meanwhile."""
+    """Find a leap in KL's level. Of several, report the highest that harmed reward, or else the highest."""
     width = kl.window(_LEVEL_STEPS)
     level = trailing_median(kl.values, width)
     slow_level = trailing_median(kl.values, kl.window(_SLOW_STEPS))
-    is_raised = np.fmax(level, slow_level) >= _NOTABLE_KL * scale / 2
+    is_raised = np.fmax(level, slow_level) >= _STILL_NOTABLE_KL * scale
     episodes = kl.sustained(_has_jumped(kl, level, scale), lasts=is_raised)
     if not episodes:
         return
@@ -108,25 +113,31 @@ def _jump(evidence: Evidence, kl: Track, scale: int) -> Iterator[Draft]:
     episode = max(harmful or episodes, key=lambda episode: level[episode.rows].max())
     levels = level[episode.rows]
     peak = float(levels.max())
-    if harmful:
-        severity = Severity.CRITICAL if episode.is_active else Severity.WARNING
-        effect = ", and reward fell"
-    elif evidence.reward_rose_with(episode.with_first_window(width)):
-        is_still_high = min(peak, level[-1]) >= _HIGH_KL * scale
-        severity = Severity.WARNING if is_still_high else Severity.NOTE
-        effect = ", and reward went on rising"
-    else:
-        severity = Severity.WARNING if peak >= _HIGH_KL * scale else Severity.NOTE
-        effect = ""
-
-    if severity is Severity.NOTE:
+    reached = float(np.median(levels[levels >= _PLATEAU_SHARE * peak]))
+    harm = _judge_jump(evidence, episode.with_first_window(width), peak / scale, level[-1] / scale)
+    if harm.severity is Severity.NOTE:  # A harmless jump is over once most of it has passed.
         high_rows = np.flatnonzero(slow_level[: episode.last + 1] >= _SHARE_LEFT_WHEN_OVER * peak)
         episode = Episode(kl, episode.first, int(high_rows.max(initial=episode.first)))
-    reached = float(np.median(levels[levels >= _PLATEAU_SHARE * peak]))
-    yield _draft_of_jump(episode, width, reached, severity, effect)
+    yield _draft_of_jump(episode, width, reached, harm)
+
+
+def _judge_jump(evidence: Evidence, episode: Episode, peak_kl: float, latest_kl: float) -> Harm:
+    """Rate a jump by what reward did meanwhile, and by how high the KL for one token was and still is."""
+    if evidence.reward_fell_with(episode):
+        if episode.is_active:
+            return Harm(Severity.CRITICAL, ", and reward fell")
+        return Harm(Severity.WARNING, ", and reward fell")
+    if evidence.reward_rose_with(episode):
+        if peak_kl >= _HIGH_KL and latest_kl >= _HIGH_KL:
+            return Harm(Severity.WARNING, ", and reward went on rising")
+        return Harm(Severity.NOTE, ", and reward went on rising")
+    if peak_kl >= _HIGH_KL:
+        return Harm(Severity.WARNING)
+    return Harm(Severity.NOTE)
 
 
 def _has_jumped(kl: Track, level: Floats, scale: int) -> Mask:
+    """Tell at each row whether KL's `level` is many times what it was just before, or has become vast."""
     lag = kl.window(_LAG_STEPS)
     usual = delayed(trailing_median(kl.values, kl.window(_USUAL_STEPS)), lag)
     earlier = np.fmin(usual, delayed(level, lag))
@@ -139,8 +150,8 @@ def _has_jumped(kl: Track, level: Floats, scale: int) -> Mask:
     return has_jumped
 
 
-def _draft_of_jump(episode: Episode, width: int, reached: float, severity: Severity, effect: str) -> Draft:
-    """Date a jump to the level `reached`, and put it in words. `effect` says what reward did."""
+def _draft_of_jump(episode: Episode, width: int, reached: float, harm: Harm) -> Draft:
+    """Find where a jump to the level `reached` began, and put it in words. `width` is the level's window."""
     kl = episode.track
     earliest = max(0, episode.first - _ROWS_BEFORE_A_JUMP)
     end = max(1, episode.with_first_window(width).first)
@@ -154,7 +165,7 @@ def _draft_of_jump(episode: Episode, width: int, reached: float, severity: Sever
             f"KL jumped from {number(before, 2)} to {number(reached, 2)} around step {episode.first_step}"
         )
 
-    if severity is Severity.NOTE:
+    if harm.severity is Severity.NOTE:
         advice = Advice("The policy has moved away from the reference. That matters only if reward suffers.")
     else:
         advice = Advice(
@@ -162,7 +173,7 @@ def _draft_of_jump(episode: Episode, width: int, reached: float, severity: Sever
             lower=(Knob.LEARNING_RATE,),
             higher=(Knob.KL_WEIGHT,),
         )
-    return Draft.of(episode, severity, message + effect, advice)
+    return Draft.of(episode, harm.severity, message + harm.effect, advice)
 
 
 def _spikes(evidence: Evidence, metric: str, scale: int) -> Iterator[Draft]:
@@ -172,7 +183,8 @@ def _spikes(evidence: Evidence, metric: str, scale: int) -> Iterator[Draft]:
     top = int(kl.values.argmax())
     if len(spike_rows) < _FEWEST_SPIKES and kl.values[top] < _LONE_SPIKE_KL * scale:
         return
-    usual = float(np.median(kl.values[:: len(kl) // _ROWS_FOR_USUAL_KL + 1]))
+    stride = len(kl) // _ROWS_FOR_USUAL_KL + 1
+    usual = float(np.median(kl.values[::stride]))
     message = (
         f"KL reached {number(kl.values[top], 2)} at step {kl.steps[top]}, where {number(usual, 2)} is usual"
     )

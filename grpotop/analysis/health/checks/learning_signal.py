@@ -20,7 +20,7 @@ from grpotop.formatting import percent
 from grpotop.interpret.vocabulary import names_the_outcome
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import Run
-from grpotop.model.series import EMPTY, Series
+from grpotop.model.series import EMPTY, Ints, Mask, Series
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
@@ -97,35 +97,46 @@ def zero_advantage(evidence: Evidence) -> Iterator[Draft]:
     """Find that most groups have equal rewards. It is critical if all do, unless the prompts are solved."""
     signs = flatness(evidence.run)
     flat = Track.of(signs.metric, signs.series)
-    fewest_rows = flat.window(_FLAT_FEWEST_STEPS)
-    if len(flat) < fewest_rows:
+    if len(flat) < flat.window(_FLAT_FEWEST_STEPS):
         raise evidence.too_few_rows()
-    width = flat.window(_FLAT_WINDOW_STEPS)
-    total_width = flat.window(_TOTAL_WINDOW_STEPS)
-    share = trailing_mean(flat.values, width, least=fewest_rows)
-    recent_share = trailing_mean(flat.values, total_width)
-
-    limit = _FLAT_SHARE_OF_GROUPS if signs.basis is FlatnessBasis.GROUPS else _FLAT_SHARE_OF_STEPS
-    needed_share = np.where(np.arange(len(flat)) < total_width, _TOTAL_SHARE, limit)
-    is_total = recent_share >= _TOTAL_SHARE
-    episodes = flat.sustained((share >= needed_share) | is_total, lasts=share >= limit - _FLAT_RECOVERY)
+    episodes = _mostly_flat_episodes(flat, signs.basis)
     if not episodes:
         return
 
-    episode = most_telling(episodes).backdated_above(_FLAT_ONSET_SHARE, width)
+    episode = most_telling(episodes).backdated_above(_FLAT_ONSET_SHARE, flat.window(_FLAT_WINDOW_STEPS))
     difficulty = _difficulty(evidence.run, episode)
-    is_total_now = flat.holds_now(is_total, lasts=recent_share >= _STILL_TOTAL_SHARE)
     is_a_guess = signs.basis is FlatnessBasis.GRADIENT
+    is_solved = difficulty is _Difficulty.ALL_RIGHT
     severity = lasting_severity(episodes)
-    if is_total_now and not is_a_guess and difficulty is not _Difficulty.ALL_RIGHT:
+    if _is_wholly_flat_now(flat) and not is_a_guess and not is_solved:
         severity = Severity.CRITICAL
-    yield Draft.of(
-        episode, severity, _flat_message(episode, signs.basis, difficulty), _FLAT_ADVICE[difficulty]
-    )
+    message = _flat_message(episode, signs.basis, difficulty)
+    yield Draft.of(episode, severity, message, _FLAT_ADVICE[difficulty])
+
+
+def _mostly_flat_episodes(flat: Track, basis: FlatnessBasis) -> list[Episode]:
+    """Find the episodes in which most groups were flat over a long window, or all were over a short one."""
+    limit = _FLAT_SHARE_OF_STEPS
+    if basis is FlatnessBasis.GROUPS:
+        limit = _FLAT_SHARE_OF_GROUPS
+    short_width = flat.window(_TOTAL_WINDOW_STEPS)
+    needed_share = np.full(len(flat), limit)
+    needed_share[:short_width] = _TOTAL_SHARE  # So few rows could be mostly flat by chance.
+
+    share = trailing_mean(flat.values, flat.window(_FLAT_WINDOW_STEPS), least=flat.window(_FLAT_FEWEST_STEPS))
+    is_wholly_flat = trailing_mean(flat.values, short_width) >= _TOTAL_SHARE
+    return flat.sustained((share >= needed_share) | is_wholly_flat, lasts=share >= limit - _FLAT_RECOVERY)
+
+
+def _is_wholly_flat_now(flat: Track) -> bool:
+    share = trailing_mean(flat.values, flat.window(_TOTAL_WINDOW_STEPS))
+    return flat.holds_now(share >= _TOTAL_SHARE, lasts=share >= _STILL_TOTAL_SHARE)
 
 
 def _flat_message(episode: Episode, basis: FlatnessBasis, difficulty: _Difficulty) -> str:
-    counted = "groups" if basis is FlatnessBasis.GROUPS else "steps"
+    counted = "steps"
+    if basis is FlatnessBasis.GROUPS:
+        counted = "groups"
     subject = f"{episode.steps_text}, {percent(episode.mean, 2)} of {counted}"
     if basis is FlatnessBasis.GRADIENT:
         return (
@@ -150,20 +161,28 @@ def _difficulty(run: Run, episode: Episode) -> _Difficulty:
 
 
 def _difficulty_by_score(run: Run, episode: Episode) -> _Difficulty:
+    """Judge an episode's flat groups by where its score lay between the run's worst and best."""
     # A component that is named for the outcome says more than a total that a format reward pads.
     outcomes = [metric for name, metric in run.roles.components.items() if names_the_outcome(name)]
-    scores = (run.metrics[outcomes[0]] if outcomes else run.series(Role.REWARD)).finite()
+    if outcomes:
+        scores = run.metrics[outcomes[0]].finite()
+        best_single_scores = EMPTY
+    else:
+        scores = run.series(Role.REWARD).finite()
+        best_single_scores = run.series(Role.REWARD_MAX).finite()
     if not scores:
         return _Difficulty.UNKNOWN
     worst = min(0.0, float(scores.values.min()))
-    best = float(scores.values.max())
-    if not outcomes:
-        best = float(run.series(Role.REWARD_MAX).finite().values.max(initial=best))
+    best = float(np.append(scores.values, best_single_scores.values).max())
+    return _difficulty_at(_mean_late_in(episode, scores), worst, best)
 
-    score = _mean_late_in(episode, scores)
+
+def _difficulty_at(score: float, worst: float, best: float) -> _Difficulty:
+    """Tell whether a mean score is that of right answers or of wrong ones, on a scale from worst to best."""
     if _NEAR_ZERO_SHARE * worst < score <= 0:  # Where rewards are all penalties, 0 is the best.
         return _Difficulty.UNKNOWN
-    if score <= max(0, worst + _POOR_SHARE_OF_RANGE * (best - worst)):
+    poor_score = max(0, worst + _POOR_SHARE_OF_RANGE * (best - worst))
+    if score <= poor_score:
         return _Difficulty.ALL_WRONG
     if best >= _LEAST_BEST_SCORE and score >= _BEST_SHARE * best:
         return _Difficulty.ALL_RIGHT
@@ -180,8 +199,9 @@ _FROZEN_FEWEST_STEPS = 5
 # The finding begins when the gradient is 0 throughout this many steps, and lasts while it is in this share.
 _FROZEN_WINDOW_STEPS = 9
 _STILL_FROZEN_SHARE = 0.7
-# A row that stands for several steps has the norm of only the last, which may have been flat by chance. Such
-# a row counts only if less than this share of its groups were flat.
+# It is dated from where more than this share of the rows had no gradient.
+_FROZEN_ONSET_SHARE = 0.5
+# A row that stands for several steps counts only if less than this share of its groups were flat.
 _RARELY_FLAT_SHARE = 0.3
 # From this share of cut-off answers, masking them is the likely cause.
 _MASKED_SHARE = 0.9
@@ -196,8 +216,10 @@ def no_gradient(evidence: Evidence) -> Iterator[Draft]:
     episodes = frozen.sustained(share == 1, lasts=share >= _STILL_FROZEN_SHARE)
     if not episodes:
         return
-    episode = most_telling(episodes).backdated_above(1 / 2, width)
-    severity = Severity.CRITICAL if episode.is_active else lasting_severity(episodes)
+    episode = most_telling(episodes).backdated_above(_FROZEN_ONSET_SHARE, width)
+    severity = lasting_severity(episodes)
+    if episode.is_active:
+        severity = Severity.CRITICAL
     message = f"{episode.steps_text}, the gradient was exactly 0 although rewards varied"
     yield Draft.of(episode, severity, message, _frozen_advice(evidence))
 
@@ -211,17 +233,25 @@ def _frozen_rows(evidence: Evidence) -> Track:
     if not has_signal.any():
         raise SkippedError("nothing shows that rewards vary within groups")
     if track.logging_interval > 1 and track.values.any():
-        groups = share_of_flat_groups(run)
-        flat_shares = groups.series if groups else EMPTY
-        has_signal &= flat_shares.values_at(norms.steps, np.nan) < _RARELY_FLAT_SHARE
+        # Each row stands for several steps but has the norm of only the last, which may be flat by chance.
+        has_signal &= _is_rarely_flat(run, norms.steps)
     norms = norms[has_signal]
     return Track.of(track.metric, Series(norms.steps, (norms.values == 0).astype(float)))
+
+
+def _is_rarely_flat(run: Run, steps: Ints) -> Mask:
+    """Tell at each of some steps whether few of its groups are known to have been flat."""
+    groups = share_of_flat_groups(run)
+    if groups is None:
+        return np.zeros(len(steps), bool)
+    return groups.series.values_at(steps, np.nan) < _RARELY_FLAT_SHARE
 
 
 def _frozen_advice(evidence: Evidence) -> Advice:
     truncation = evidence.optional(Role.TRUNCATION)
     may_be_masked = own_setting(evidence.run, Knob.MASK_TRUNCATED) is not False
-    if truncation and truncation.late >= _MASKED_SHARE and may_be_masked:
+    is_nearly_all_cut_off = truncation is not None and truncation.late >= _MASKED_SHARE
+    if is_nearly_all_cut_off and may_be_masked:
         return Advice(
             "Nearly every answer is cut off. If those are masked, no loss is left.", higher=(Knob.LENGTH_CAP,)
         )

@@ -81,7 +81,8 @@ def length_collapse(evidence: Evidence) -> Iterator[Draft]:
     """Find completions that have shrunk to a fraction of their length, or were always a word long."""
     length = evidence.require(Role.LENGTH, called="completion length", steps=_ONE_WORD_STEPS)
     start = length.high_start
-    if 0 < start <= _ONE_WORD_TOKENS and length.late <= _ONE_WORD_TOKENS:
+    began_as_one_word = 0 < start <= _ONE_WORD_TOKENS
+    if began_as_one_word and length.late <= _ONE_WORD_TOKENS:
         yield _one_word_answers(evidence, length)
         return
     if len(length) < length.window(_COLLAPSE_FEWEST_STEPS):
@@ -93,14 +94,16 @@ def length_collapse(evidence: Evidence) -> Iterator[Draft]:
     typical = trailing_median(length.values, width)
     lowest_typical = np.minimum(typical, trailing_median(length.values, _QUICK_ROWS))
     is_short = typical <= _STILL_SHORT_SHARE * start
-    episodes = length.sustained(is_short & (lowest_typical <= _COLLAPSED_SHARE * start), lasts=is_short)
+    is_collapsed = is_short & (lowest_typical <= _COLLAPSED_SHARE * start)
+    episodes = length.sustained(is_collapsed, lasts=is_short)
     if not episodes:
         return
 
     episode = most_telling(episodes).backdated(width)
     severity = lasting_severity(episodes)
     message = f"Length fell from {number(start, 3)} to {number(episode.settled_level, 3)} tokens"
-    if evidence.reward_rose and episode.settled_level > max(_CONCISE_TOKENS, _CONCISE_SHARE * start):
+    is_merely_concise = episode.settled_level > max(_CONCISE_TOKENS, _CONCISE_SHARE * start)
+    if is_merely_concise and evidence.reward_rose:
         severity = Severity.NOTE
         message += " while reward rose"
     advice = Advice(
@@ -112,7 +115,9 @@ def length_collapse(evidence: Evidence) -> Iterator[Draft]:
 
 
 def _one_word_answers(evidence: Evidence, length: Track) -> Draft:
-    severity = Severity.NOTE if evidence.reward_rose else Severity.WARNING
+    severity = Severity.WARNING
+    if evidence.reward_rose:
+        severity = Severity.NOTE
     message = (
         f"Answers have been about {number(length.whole.settled_level, 2)} tokens long from the first step"
     )

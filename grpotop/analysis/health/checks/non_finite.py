@@ -54,6 +54,7 @@ class _BrokenMetric:
 
     @property
     def is_rare(self) -> bool:
+        """Tell whether it is broken in no more rows than the fp16 loss scaler would explain."""
         expected_overflows = _FIRST_OVERFLOWS + len(self.series) / _ROWS_PER_LATER_OVERFLOW
         return len(self.rows) < min(expected_overflows, len(self.series) / 2)
 
@@ -74,17 +75,17 @@ def non_finite(evidence: Evidence) -> Iterator[Draft]:
         return
     earliest = min(broken, key=lambda metric: metric.first_step)
     is_active = any(metric.is_recent for metric in broken)
-    roles = {metric.role for metric in broken}
 
-    if roles == {Role.GRAD_NORM} and earliest.is_rare and run_setting(evidence.run, Knob.FP16) is True:
+    severity = Severity.WARNING
+    if _is_the_loss_scaler(evidence.run, broken):
         severity = Severity.NOTE
         advice = _LOSS_SCALER
-    elif evidence.has(Role.GRAD_NORM) and roles.isdisjoint((Role.LOSS, Role.GRAD_NORM)):
-        severity = Severity.WARNING
+    elif _are_weights_unharmed(evidence, broken):
         advice = _WEIGHTS_UNHARMED
     else:
-        severity = Severity.CRITICAL if is_active else Severity.WARNING
         advice = _advice_for_harmed_weights(earliest, is_active=is_active)
+        if is_active:
+            severity = Severity.CRITICAL
     yield Draft(
         metric=earliest.name,
         start_step=earliest.first_step,
@@ -106,6 +107,20 @@ def _broken_metrics(run: Run) -> list[_BrokenMetric]:
     return broken
 
 
+def _is_the_loss_scaler(run: Run, broken: list[_BrokenMetric]) -> bool:
+    """Tell whether all that is wrong is the few overflows of the gradient that training in fp16 expects."""
+    if run_setting(run, Knob.FP16) is not True:
+        return False
+    return all(metric.role is Role.GRAD_NORM and metric.is_rare for metric in broken)
+
+
+def _are_weights_unharmed(evidence: Evidence, broken: list[_BrokenMetric]) -> bool:
+    """Tell whether a gradient norm is logged, and both it and the loss have always been finite."""
+    if not evidence.has(Role.GRAD_NORM):
+        return False
+    return not any(metric.role in (Role.LOSS, Role.GRAD_NORM) for metric in broken)
+
+
 def _message(earliest: _BrokenMetric, broken: list[_BrokenMetric]) -> str:
     first_value = earliest.series.values[earliest.rows[0]]
     message = (
@@ -119,17 +134,14 @@ def _message(earliest: _BrokenMetric, broken: list[_BrokenMetric]) -> str:
 
 
 def _advice_for_harmed_weights(earliest: _BrokenMetric, *, is_active: bool) -> Advice:
-    is_from_the_start = earliest.rows[0] == 0
-    if is_from_the_start:
+    lower: tuple[Knob, ...] = (Knob.LEARNING_RATE,)
+    if earliest.rows[0] == 0:  # No update had been made, so the learning rate is not to blame.
         text = "Check the precision, the attention kernel and the reward's values."
+        lower = ()
     elif is_active:
         text = "Check the samples for gibberish."
     else:
         text = "It has passed, but see how reward went on."
     return Advice(
-        text,
-        lower=() if is_from_the_start else (Knob.LEARNING_RATE,),
-        use=(Knob.BF16,),
-        never_higher=(Knob.LEARNING_RATE,),
-        spoils_checkpoints=is_active,
+        text, lower=lower, use=(Knob.BF16,), never_higher=(Knob.LEARNING_RATE,), spoils_checkpoints=is_active
     )

@@ -1,7 +1,7 @@
 """The check for a reward that falls far below a level that it had held.
 
-A fall is first noticed by looking back from each row. Its beginning, its depth and its end are then fitted to
-the rows around it, and the search goes on from its end.
+`collapse_signs` notices a fall by looking back from each row. Its beginning, its depth and its end are then
+fitted to the rows around it, and the search goes on from its end.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,20 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.collapse_signs import HELD_STEPS, is_too_steady_to_collapse, shows_collapse
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track
 from grpotop.analysis.health.windows import (
     change_point,
-    delayed,
     first_true,
-    highest_so_far,
     lowest_so_far,
     trailing_mean,
 )
-from grpotop.analysis.noise import correlated_noise_so_far, luck_factors, noise, noise_so_far, standard_error
+from grpotop.analysis.noise import noise
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
-from grpotop.model.series import Floats, Ints, Mask
+from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
@@ -44,42 +43,6 @@ AFTERMATH = frozenset(
 )
 
 _FEWEST_STEPS = 9
-# The level to fall from is the best mean over this many steps, so that a lucky stretch does not set it.
-_HELD_STEPS = 30
-_FEWEST_HELD_STEPS = 5
-# The latest rows are averaged over each of these widths. A sharp fall shows early in a narrow window, and a
-# slight one only in a wide window.
-_WINDOW_ROWS = (3, 5, 10, 20, 40, 80)
-
-# A fall takes this share of the level, and goes this share of the way to the worst row so far.
-_LEAST_SHARE_OF_LEVEL = 0.25
-_LEAST_SHARE_OF_RANGE = 0.5
-# It is this many standard errors. That is a lot, because every row is tested with six windows.
-_LEAST_ERRORS = 4.5
-# Noise that is measured on few rows may be much too small, so the margin is doubled at this many.
-_ROWS_THAT_DOUBLE_THE_MARGIN = 7
-# Three bad batches in a row are common, so the narrowest window's margin is this much wider.
-_NARROWEST_WINDOW_FACTOR = 1.5
-
-# A run that lies on its floor has less noise than it had. So a window of this many rows, which has gone this
-# share of the way to the worst row, needs only to clear the error of a level that was held for this many.
-_FLOOR_ROWS = 20
-_FLOOR_SHARE_OF_RANGE = 0.8
-_FLOOR_HELD_ROWS = 10
-
-# A row is at the bottom if it lies within this share of the range from the worst row.
-_BOTTOM_SHARE_OF_RANGE = 0.1
-# Where such rows are common, a few in a row are luck. The run must have had less than this chance of them,
-# unless the fall is this many times the noise of one row.
-_GREATEST_CHANCE = 0.05
-_NOISES_BEYOND_CHANCE = 6
-
-# A short run can rise and fall before it has held any level. There, the best mean of this many rows serves as
-# the level, and the fall must be starker.
-_SHORT_RUN_HELD_ROWS = 10
-_SHORT_RUN_WINDOW_ROWS = (5, 10)
-_SHORT_RUN_ERRORS = 5.5
-_SHORT_RUN_SHARE_OF_LEVEL = 0.3
 
 # A fall is over once all but this share of it is made up. That is judged on a window in which the fall would
 # be this many standard errors, within these bounds.
@@ -87,6 +50,8 @@ _SHARE_LEFT_AT_RECOVERY = 0.25
 _RECOVERY_ERRORS = 8
 _FEWEST_RECOVERY_STEPS = 20
 _MOST_RECOVERY_ROWS = 100
+# The noise of a fall is measured on at most this many of its first rows, so that it stops changing.
+_ROWS_FOR_RECOVERY_NOISE = 2048
 
 # An active fall of this share of the level is critical.
 _CRITICAL_SHARE_OF_LEVEL = 0.4
@@ -111,6 +76,10 @@ class _Fall:
     def depth(self) -> float:
         return self.high - self.low
 
+    @property
+    def lost_reward(self) -> float:
+        return self.depth * len(self.episode)
+
 
 @check(
     Kind.REWARD_COLLAPSE,
@@ -127,7 +96,7 @@ def reward_collapse(evidence: Evidence) -> Iterator[Draft]:
         return
     fall = falls[-1]
     if not fall.episode.is_active:
-        fall = max(falls, key=lambda fall: len(fall.episode) * fall.depth)
+        fall = max(falls, key=lambda past_fall: past_fall.lost_reward)
     episode = fall.episode
 
     message = (
@@ -146,39 +115,51 @@ def reward_collapse(evidence: Evidence) -> Iterator[Draft]:
 
 
 def _severity(fall: _Fall, reward: Track) -> Severity:
+    """Rate a fall as a warning, unless it is deep and still going on, or was only a passing dip."""
     if fall.episode.is_active:
-        is_deep = fall.depth >= _CRITICAL_SHARE_OF_LEVEL * abs(fall.high)
-        return Severity.CRITICAL if is_deep else Severity.WARNING
+        if fall.depth >= _CRITICAL_SHARE_OF_LEVEL * abs(fall.high):
+            return Severity.CRITICAL
+        return Severity.WARNING
     is_brief = len(fall.episode) <= reward.window(_DIP_STEPS)
     is_shallow = fall.depth < _DIP_NOISES * reward.noise
-    return Severity.NOTE if is_brief and is_shallow else Severity.WARNING
+    if is_brief and is_shallow:
+        return Severity.NOTE
+    return Severity.WARNING
 
 
 def _falls(reward: Track) -> Iterator[_Fall]:
     """Find each fall in turn. Each is measured against the rows since the last one ended."""
-    values = reward.values
-    if values.min() > (1 - _LEAST_SHARE_OF_LEVEL) * values.max() > 0:  # No fall can be deep enough.
+    if is_too_steady_to_collapse(reward):
         return
-    held_rows = reward.window(_HELD_STEPS)
     since = 0
-    while len(values) - since > FEWEST_ROWS:
-        rows_until_noticed = _first_passing_row(values[since:], lambda rows: _is_down(rows, reward))
+    while len(reward) - since > FEWEST_ROWS:
+        remaining = reward.values[since:]
+        rows_until_noticed = _first_passing_row(remaining, lambda rows: shows_collapse(rows, reward))
         if rows_until_noticed is None:
             return
-        noticed = since + rows_until_noticed
-        first = since + _beginning(values[since : noticed + 1], held_rows)
-        high = float(values[max(since, first - 2 * held_rows) : first].mean())
-        end = _end(reward, first, noticed, high)
-        episode = Episode(reward, first, end - 1)
-        # A fall that is still going on may be getting deeper, so its later half counts.
-        low = float(_later_half(episode.values).mean()) if episode.is_active else episode.mean
-        if low < high:
-            yield _Fall(episode, high, low)
-        since = end
+        fall = _measure_fall(reward, since, noticed=since + rows_until_noticed)
+        if fall.depth > 0:
+            yield fall
+        since = fall.episode.last + 1
+
+
+def _measure_fall(reward: Track, since: int, noticed: int) -> _Fall:
+    """Fit a beginning, an end and two levels to the fall at row `noticed`, ignoring rows before `since`."""
+    held_rows = reward.window(HELD_STEPS)
+    first = since + _beginning(reward.values[since : noticed + 1], held_rows)
+    first_high_row = max(since, first - 2 * held_rows)
+    high = float(reward.values[first_high_row:first].mean())
+    episode = Episode(reward, first, _end(reward, first, noticed, high) - 1)
+    if episode.is_active:  # It may be getting deeper, so its later half counts.
+        return _Fall(episode, high, low=float(_later_half(episode.values).mean()))
+    return _Fall(episode, high, low=episode.mean)
 
 
 def _beginning(values: Floats, held_rows: int) -> int:
-    """Find the row at which a fall began, given the values up to the row at which it was noticed."""
+    """Find the row at which a fall began, given the values up to the row at which it was noticed.
+
+    It is the clearest change of level since the best stretch of `held_rows` rows.
+    """
     levels = trailing_mean(values[:-1], held_rows, least=FEWEST_ROWS)
     best_window_end = int(np.nan_to_num(levels, nan=-np.inf).argmax())
     best_window_start = max(0, best_window_end - held_rows + 1)
@@ -186,28 +167,43 @@ def _beginning(values: Floats, held_rows: int) -> int:
 
 
 def _end(reward: Track, first: int, noticed: int, high: float) -> int:
-    """Find the first row after a fall. For one that is still going on, that is the number of rows."""
+    """Find the first row after a fall from the level `high`, which began at row `first`.
+
+    For a fall that is still going on, that is the number of rows.
+    """
     values = reward.values[first:]
-    known_rows = noticed - first + 1
-    depth = high - float(values[:known_rows].mean())
-    width = _MOST_RECOVERY_ROWS
-    if depth > 0:
-        rows_to_be_sure = (_RECOVERY_ERRORS * noise(values[:_FIRST_SEARCH_ROWS]) / depth) ** 2
-        width = int(np.clip(rows_to_be_sure, reward.window(_FEWEST_RECOVERY_STEPS), _MOST_RECOVERY_ROWS))
-
-    def is_back(rows: Floats) -> Mask:
-        lowest = lowest_so_far(trailing_mean(rows, width, least=min(width, known_rows)))
-        has_recovered: Mask = trailing_mean(rows, width) >= high - _SHARE_LEFT_AT_RECOVERY * (high - lowest)
-        has_recovered[:known_rows] = False
-        return has_recovered
-
-    back = _first_passing_row(values, is_back)
-    if back is None:
+    low_rows = noticed - first + 1
+    depth = high - float(values[:low_rows].mean())
+    width = _recovery_width(reward, first, depth)
+    recovered = _first_passing_row(values, lambda rows: _has_recovered(rows, high, low_rows, width))
+    if recovered is None:
         # No whole window is back yet. The fall is over all the same if its later half is as high as before.
         if _later_half(values).mean() < high:
             return len(reward)
-        back = len(values) - 1
-    return max(noticed + 1, first + change_point(values[: back + 1]))
+        recovered = len(values) - 1
+    rise = first + change_point(values[: recovered + 1])
+    return max(noticed + 1, rise)
+
+
+def _recovery_width(reward: Track, first: int, depth: float) -> int:
+    """Choose how many rows to average in judging a recovery. A noisy or shallow fall needs more."""
+    if depth <= 0:
+        return _MOST_RECOVERY_ROWS
+    row_noise = noise(reward.values[first : first + _ROWS_FOR_RECOVERY_NOISE])
+    rows_to_be_sure = (_RECOVERY_ERRORS * row_noise / depth) ** 2
+    return int(np.clip(rows_to_be_sure, reward.window(_FEWEST_RECOVERY_STEPS), _MOST_RECOVERY_ROWS))
+
+
+def _has_recovered(values: Floats, high: float, low_rows: int, width: int) -> Mask:
+    """Tell at each row of a fall whether the mean of `width` rows has made up most of the way back to `high`.
+
+    The first `low_rows` rows are those that showed the fall, so no recovery can lie among them.
+    """
+    lowest = lowest_so_far(trailing_mean(values, width, least=min(width, low_rows)))
+    recovered_level = high - _SHARE_LEFT_AT_RECOVERY * (high - lowest)
+    has_recovered: Mask = trailing_mean(values, width) >= recovered_level
+    has_recovered[:low_rows] = False
+    return has_recovered
 
 
 def _later_half(values: Floats) -> Floats:
@@ -224,84 +220,3 @@ def _first_passing_row(values: Floats, test: Callable[[Floats], Mask]) -> int | 
         if rows >= len(values):
             return None
         rows *= _SEARCH_GROWTH
-
-
-def _is_down(values: Floats, reward: Track) -> Mask:
-    """Tell at each row of `values`, which are a stretch of `reward`, whether a fall shows in any window."""
-    past = _RewardSoFar(values, reward)
-    is_down = np.zeros(len(values), bool)
-    for width in _WINDOW_ROWS:
-        if width < len(values):
-            is_down |= past.is_down_over(width)
-    short_run = slice(2 * past.held_rows)
-    is_down[short_run] |= _is_starkly_down(values[short_run])
-    return is_down
-
-
-class _RewardSoFar:
-    """What was known of the reward at each row, from that row and those before it."""
-
-    def __init__(self, values: Floats, reward: Track) -> None:
-        self.values = values
-        self.counts = np.arange(1, len(values) + 1)
-        self.held_rows = reward.window(_HELD_STEPS)
-        levels = trailing_mean(values, self.held_rows, least=reward.window(_FEWEST_HELD_STEPS))
-        self.best_level = highest_so_far(levels)
-        self.worst_row = lowest_so_far(values)
-        self.noise = noise_so_far(values)
-        self.cautious_noise = correlated_noise_so_far(values) * luck_factors(len(values))
-        bottom = self.worst_row + _BOTTOM_SHARE_OF_RANGE * (highest_so_far(values) - self.worst_row)
-        self.share_at_bottom = (values <= bottom).cumsum() / self.counts
-
-    def is_down_over(self, width: int) -> Mask:
-        """Tell at each row whether the mean of the last `width` rows has collapsed from the level before."""
-        level = delayed(self.best_level, width)
-        drop = level - trailing_mean(self.values, width)
-        full_range = level - self.worst_row
-        is_large = (drop > _LEAST_SHARE_OF_LEVEL * np.abs(level)) & (
-            drop > _LEAST_SHARE_OF_RANGE * full_range
-        )
-        if not is_large.any():
-            return is_large
-        is_real = self._is_beyond_noise(drop, width)
-        if width >= _FLOOR_ROWS:
-            is_real |= self._is_on_the_floor(drop, full_range, width)
-        return is_large & is_real & self._is_beyond_chance(drop, width)
-
-    def _rows_held(self, width: int) -> Ints:
-        """Count the rows that the level before each window is a mean of."""
-        return np.clip(self.counts - width, 1, self.held_rows)
-
-    def _is_beyond_noise(self, drop: Floats, width: int) -> Mask:
-        rows_held = self._rows_held(width)
-        error = standard_error(delayed(self.cautious_noise, width), width, rows_held)
-        few_rows_factor = 1 + (_ROWS_THAT_DOUBLE_THE_MARGIN / rows_held) ** 2
-        margin = _LEAST_ERRORS * error * few_rows_factor
-        if width == min(_WINDOW_ROWS):
-            margin *= _NARROWEST_WINDOW_FACTOR
-        return drop > margin
-
-    def _is_on_the_floor(self, drop: Floats, full_range: Floats, width: int) -> Mask:
-        rows_held = self._rows_held(width)
-        level_error = standard_error(delayed(self.noise, width), rows_held)
-        is_near_worst = drop > _FLOOR_SHARE_OF_RANGE * full_range
-        return is_near_worst & (drop > _LEAST_ERRORS * level_error) & (rows_held >= _FLOOR_HELD_ROWS)
-
-    def _is_beyond_chance(self, drop: Floats, width: int) -> Mask:
-        # Half of a window at the bottom is enough to drag its mean down, and each row was a chance of that.
-        chance = delayed(self.share_at_bottom, width) ** (width / 2) * self.counts
-        is_vast = drop > _NOISES_BEYOND_CHANCE * delayed(self.cautious_noise, width)
-        return (chance < _GREATEST_CHANCE) | is_vast
-
-
-def _is_starkly_down(values: Floats) -> Mask:
-    """Tell at each of a run's first rows whether reward is far below its best few rows."""
-    best_level = highest_so_far(trailing_mean(values, _SHORT_RUN_HELD_ROWS))
-    row_noise = noise_so_far(values)
-    is_down = np.zeros(len(values), bool)
-    for width in _SHORT_RUN_WINDOW_ROWS:
-        level = delayed(best_level, width)
-        drop = level - trailing_mean(values, width)
-        error = standard_error(row_noise, width, _SHORT_RUN_HELD_ROWS)
-        is_down |= (drop > _SHORT_RUN_ERRORS * error) & (drop > _SHORT_RUN_SHARE_OF_LEVEL * np.abs(level))
-    return is_down

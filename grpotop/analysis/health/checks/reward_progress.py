@@ -47,7 +47,10 @@ def reward_not_improving(evidence: Evidence) -> Iterator[Draft]:
         f"Reward has not improved beyond its noise: {number(reward.early, 3)} at the start, "
         f"{number(reward.late, 3)} in the last tenth, with single rows off by {number(reward.noise, 2)}"
     )
-    yield Draft.of(reward.whole, Severity.WARNING if is_stuck else Severity.NOTE, message, _advice(reward))
+    severity = Severity.NOTE
+    if is_stuck:
+        severity = Severity.WARNING
+    yield Draft.of(reward.whole, severity, message, _advice(reward))
 
 
 def _progress_scores(reward: Track) -> Floats:
@@ -70,9 +73,11 @@ def _progress_scores(reward: Track) -> Floats:
 def _advice(reward: Track) -> Advice:
     if reward.late >= _NEARLY_SOLVED and reward.values.max() <= 1:
         return Advice("It is already near 1, so the prompts may be too easy.")
-    is_early = reward.step(-1) < _PATIENCE
+    reassurance = ""
+    if reward.step(-1) < _PATIENCE:
+        reassurance = f"Some runs take {_PATIENCE} steps to move."
     return Advice(
         "Check that the reward tells good samples from bad.",
         higher=(Knob.LEARNING_RATE, Knob.GROUP_SIZE),
-        reassurance=f"Some runs take {_PATIENCE} steps to move." if is_early else "",
+        reassurance=reassurance,
     )

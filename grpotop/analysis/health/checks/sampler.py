@@ -24,6 +24,7 @@ class _Bounds:
     high: float = math.inf
 
     def exclude(self, values: Floats) -> Mask:
+        """Tell which values lie outside these bounds."""
         return (values < self.low) | (values > self.high)
 
 
@@ -34,6 +35,12 @@ class _GapMeasure:
     role: Role
     sound: _Bounds
     recovered: _Bounds
+
+    def bound_text(self, gap: float) -> str:
+        """Say which sound bound an unsound gap has passed, as in "above 0.1"."""
+        if gap < self.recovered.low:
+            return f"below {number(self.sound.low)}"
+        return f"above {number(self.sound.high)}"
 
 
 # The sound bounds are from verl's documentation, except for the gap in log-probabilities, which is our own.
@@ -63,8 +70,11 @@ def sampler_mismatch(evidence: Evidence) -> Iterator[Draft]:
 
 
 def _mismatch_in(measure: _GapMeasure, evidence: Evidence) -> Draft | None:
+    """Find a stretch in which one measure of the gap lay outside its sound bounds."""
     gap = evidence.require(measure.role, called="gap", steps=_FEWEST_STEPS)
-    width = gap.window(_WINDOW_STEPS if len(gap) >= _WINDOW_STEPS else _FEWEST_STEPS)
+    width = gap.window(_WINDOW_STEPS)
+    if len(gap) < _WINDOW_STEPS:
+        width = gap.window(_FEWEST_STEPS)
     level = trailing_median(gap.values, width)
     episodes = gap.sustained(measure.sound.exclude(level), lasts=measure.recovered.exclude(level))
     if not episodes:
@@ -79,8 +89,7 @@ def _mismatch_in(measure: _GapMeasure, evidence: Evidence) -> Draft | None:
         )
         advice = Advice("The ratio is a product over all tokens of an answer.", use=(Knob.RATIO_MODE,))
     else:
-        is_low = typical < measure.recovered.low
-        bound = f"below {number(measure.sound.low)}" if is_low else f"above {number(measure.sound.high)}"
+        bound = measure.bound_text(typical)
         message = (
             f"Sampler and trainer disagree: {gap.metric} went {bound}, and is typically {number(typical, 2)}"
         )

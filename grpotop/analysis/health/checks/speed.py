@@ -16,6 +16,7 @@ from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import Run
 from grpotop.model.series import Floats, Series
 from grpotop.model.terms import Role
+from grpotop.trainers.record import Phase
 
 _FEWEST_ROWS = 20
 # The first rows are slow because kernels are compiled and caches are filled, so they are left out.
@@ -25,7 +26,7 @@ _PARTS = 5
 _EARLY_PARTS = 3
 # Steps have slowed if both halves of the last part take this many times as long.
 _SLOWDOWN_FACTOR = 1.5
-# A part's pace leaves out its slowest tenth. That is rounded up from this many rows beyond a multiple of ten.
+# A part's pace leaves out the slowest step in each ten, and one more if this many steps are left over.
 _ROWS_THAT_MAY_HOLD_A_HICCUP = 3
 # Longer completions explain a slowdown if they grew by the first share as much, and part of it at the second.
 _EXPLAINING_SHARE = 0.7
@@ -34,6 +35,7 @@ _PARTLY_EXPLAINING_SHARE = 0.25
 _COSTLY_SHARE = 0.2
 _COSTLY_SECONDS = 600
 
+_PENALISE_LENGTH = Advice("If the length earns no reward, penalise it.")
 _LOOK_ELSEWHERE = Advice("Look for another job on the node, a slow reward function or a slow disk.")
 
 
@@ -53,6 +55,7 @@ def slowdown(evidence: Evidence) -> Iterator[Draft]:
 
 
 def _slower_steps(run: Run, times: Timing) -> Iterator[Draft]:
+    """Find that the last fifth of the steps are slower than the quickest early fifth, and say why."""
     seconds = Track.of(run.roles.names.get(Role.STEP_TIME, ""), times.regular[_WARM_UP_ROWS:])
     width = len(seconds) // _PARTS
     early_parts = [Episode(seconds, part * width, (part + 1) * width - 1) for part in range(_EARLY_PARTS)]
@@ -64,11 +67,8 @@ def _slower_steps(run: Run, times: Timing) -> Iterator[Draft]:
         return
 
     message = f"A step went from {number(early_pace, 3)} s to {number(late_pace, 3)} s"
-    for phase, phase_seconds in times.phases.items():
-        series = Series(times.steps, phase_seconds)
-        added_seconds = _mean_during(series, late) - _mean_during(series, early)
-        if phase not in PAUSES and added_seconds > (late_pace - early_pace) / 2:
-            message += f", mostly in {phase.value}"
+    for phase in _slower_phases(times, early, late, by_seconds=(late_pace - early_pace) / 2):
+        message += f", mostly in {phase.value}"
     # Outliers are capped, or the slowest single step would pass for the turning point.
     capped = np.minimum(seconds.values[early.first :], 2 * late_pace)
     episode = seconds.from_row(early.first + turning_point(capped))
@@ -80,12 +80,23 @@ def _slower_steps(run: Run, times: Timing) -> Iterator[Draft]:
     yield Draft.of(episode, Severity.NOTE, f"{message}; {explanation}", advice)
 
 
+def _slower_phases(times: Timing, early: Episode, late: Episode, by_seconds: float) -> Iterator[Phase]:
+    """Find the phases of an ordinary step that take over `by_seconds` longer in `late` than in `early`."""
+    for phase, phase_seconds in times.phases.items():
+        series = Series(times.steps, phase_seconds)
+        added_seconds = _mean_during(series, late) - _mean_during(series, early)
+        if phase not in PAUSES and added_seconds > by_seconds:
+            yield phase
+
+
 def _pace(seconds: Floats) -> float:
     """Return the mean time of some steps, without the slowest tenth.
 
     A median would not do, because some trainers generate only at every few steps.
     """
-    hiccups = (len(seconds) + 10 - _ROWS_THAT_MAY_HOLD_A_HICCUP) // 10
+    hiccups, rows_left_over = divmod(len(seconds), 10)
+    if rows_left_over >= _ROWS_THAT_MAY_HOLD_A_HICCUP:
+        hiccups += 1
     return float(np.sort(seconds)[: len(seconds) - hiccups].mean())
 
 
@@ -100,22 +111,22 @@ def _explain_by_length(early_length: float, late_length: float, time_factor: flo
     explained_share = (late_length / early_length - 1) / (time_factor - 1)
     lengths = f"completions went from {number(early_length, 3)} to {number(late_length, 3)} tokens"
     if explained_share >= _EXPLAINING_SHARE:
-        return f"longer completions explain it: {lengths}", Advice(
-            "If the length earns no reward, penalise it."
-        )
+        return f"longer completions explain it: {lengths}", _PENALISE_LENGTH
     if explained_share >= _PARTLY_EXPLAINING_SHARE:
         return f"longer completions explain only part of it: {lengths}", _LOOK_ELSEWHERE
     return f"longer completions do not explain it: {lengths}", _LOOK_ELSEWHERE
 
 
 def _costly_pauses(run: Run, times: Timing) -> Iterator[Draft]:
+    """Find validation or saving that takes a large share of the run's time."""
     for phase in PAUSES:
         if phase not in times.phases:
             continue
         share = float(times.phases[phase].sum() / times.total.sum())
         metric = metrics_named(trainer_of(run).timers[phase], tuple(run.metrics))[0]
         pauses = run.metrics[metric].finite()
-        if not (share >= _COSTLY_SHARE and pauses.values.sum() >= _COSTLY_SECONDS):
+        is_costly = share >= _COSTLY_SHARE and pauses.values.sum() >= _COSTLY_SECONDS
+        if not is_costly:
             continue
         longest = int(pauses.values.argmax())
         seconds = float(pauses.values[longest])

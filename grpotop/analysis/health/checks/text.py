@@ -1,7 +1,7 @@
 """The check on the completions' text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
@@ -75,6 +75,7 @@ def degenerate_text(evidence: Evidence) -> Iterator[Draft]:
 
 
 def _spread_of(fault: _TextFault, track: Track) -> Iterator[Draft]:
+    """Find a stretch in which far more completions had a fault than at the start. `track` is their share."""
     width = min(_WINDOW_ROWS, len(track) // 2)
     start = float(track.values[:width].mean())
     share = trailing_mean(track.values, width)
@@ -97,8 +98,8 @@ def _spread_of(fault: _TextFault, track: Track) -> Iterator[Draft]:
         message += f", up from {percent(start, 2)}"
     severity = lasting_severity(episodes)
     advice = Advice(
-        f"Read them. {fault.remedy}",
-        higher=(Knob.KL_WEIGHT,) if severity > Severity.NOTE else (),
-        never_higher=(Knob.LENGTH_CAP, Knob.LEARNING_RATE, Knob.TEMPERATURE),
+        f"Read them. {fault.remedy}", never_higher=(Knob.LENGTH_CAP, Knob.LEARNING_RATE, Knob.TEMPERATURE)
     )
+    if severity > Severity.NOTE:
+        advice = replace(advice, higher=(Knob.KL_WEIGHT,))
     yield Draft.of(episode, severity, message, advice)

@@ -39,6 +39,7 @@ _WRONG_END_TOKEN = Advice(
 
 
 def _advice_on_the_cap(run: Run) -> Advice:
+    """Advise a higher cap, and say what becomes of cut-off answers under this run's settings."""
     is_masked = own_setting(run, Knob.MASK_TRUNCATED)
     if is_masked:
         text = "Cut-off answers are left out of the loss, so their tokens are wasted."
@@ -99,39 +100,61 @@ def truncation_high(evidence: Evidence) -> Iterator[Draft]:
         yield from _length_pinned_at_the_cap(evidence)
         return
     truncation = evidence.require(Role.TRUNCATION, called="truncation", steps=_HIGH_FEWEST_STEPS)
+    draft = _heavy_truncation(evidence, truncation) or _light_truncation(evidence, truncation)
+    if draft:
+        yield draft
+
+
+def _heavy_truncation(evidence: Evidence, truncation: Track) -> Draft | None:
+    """Find a stretch, past or present, in which a large share of the completions were cut off."""
     width = truncation.window(_HIGH_WINDOW_STEPS)
     share = trailing_mean(truncation.values, width, least=FEWEST_ROWS)
     whole_window_share = trailing_mean(truncation.values, width)
-    two_window_share = trailing_mean(truncation.values, 2 * width)
-
     is_heavy = (whole_window_share >= _HEAVY_SHARE) | (share >= _HEAVY_SHARE_OF_FEW_ROWS)
-    heavy_episodes = truncation.sustained(is_heavy, lasts=share >= _STILL_HEAVY_SHARE)
+    episodes = truncation.sustained(is_heavy, lasts=share >= _STILL_HEAVY_SHARE)
+    if not episodes:
+        return None
+    severity = lasting_severity(episodes)
+    is_nearly_all = truncation.holds_now(share >= _CRITICAL_SHARE, lasts=share >= _STILL_CRITICAL_SHARE)
+    if is_nearly_all and not evidence.reward_rose:  # Some tasks are done before the cap is reached.
+        severity = Severity.CRITICAL
+    return _draft_of_high_truncation(evidence, most_telling(episodes), severity)
+
+
+def _light_truncation(evidence: Evidence, truncation: Track) -> Draft | None:
+    """Find a smaller share of cut-off completions that has held for two windows, and still goes on."""
+    width = truncation.window(_HIGH_WINDOW_STEPS)
+    share = trailing_mean(truncation.values, width)
+    two_window_share = trailing_mean(truncation.values, 2 * width)
     is_still_light = share >= _STILL_LIGHT_SHARE
-    if heavy_episodes:
-        episode = most_telling(heavy_episodes)
-        severity = lasting_severity(heavy_episodes)
-        is_nearly_all = truncation.holds_now(share >= _CRITICAL_SHARE, lasts=share >= _STILL_CRITICAL_SHARE)
-        if is_nearly_all and not evidence.reward_rose:  # Some tasks are done before the cap is reached.
-            severity = Severity.CRITICAL
-    elif truncation.holds_now(two_window_share >= _LIGHT_SHARE, lasts=is_still_light):
-        episode = truncation.sustained(whole_window_share >= _LIGHT_SHARE, lasts=is_still_light)[-1]
-        is_large = truncation.holds_now(two_window_share >= _LIGHT_WARNING_SHARE, lasts=share >= _LIGHT_SHARE)
-        severity = Severity.WARNING if is_large else Severity.NOTE
-    else:
-        return
-    yield _draft_of_high_truncation(evidence, episode.backdated_above(episode.mean / 2, width), severity)
+    if not truncation.holds_now(two_window_share >= _LIGHT_SHARE, lasts=is_still_light):
+        return None
+    episodes = truncation.sustained(share >= _LIGHT_SHARE, lasts=is_still_light)
+    severity = Severity.NOTE
+    if truncation.holds_now(two_window_share >= _LIGHT_WARNING_SHARE, lasts=share >= _LIGHT_SHARE):
+        severity = Severity.WARNING
+    return _draft_of_high_truncation(evidence, episodes[-1], severity)
 
 
 def _draft_of_high_truncation(evidence: Evidence, episode: Episode, severity: Severity) -> Draft:
+    """Date an episode from where the share passed half of its mean, and put it in words."""
+    episode = episode.backdated_above(episode.mean / 2, episode.track.window(_HIGH_WINDOW_STEPS))
     subject = f"{episode.steps_text}, {percent(episode.mean, 2)} of completions"
     if episode.is_active and _is_miscounted(evidence, episode.track):
         message = f"{subject} were counted as cut off, though most are far shorter than any cap"
         return Draft.of(episode, Severity.WARNING, message, _WRONG_END_TOKEN)
-    advice = _advice_on_the_cap(evidence.run) if episode.is_active else _HAS_PASSED
-    return Draft.of(episode, severity, f"{subject} were cut off at the length cap", advice)
+    message = f"{subject} were cut off at the length cap"
+    return Draft.of(episode, severity, message, _advice_on_episode(evidence.run, episode))
+
+
+def _advice_on_episode(run: Run, episode: Episode) -> Advice:
+    if episode.is_active:
+        return _advice_on_the_cap(run)
+    return _HAS_PASSED
 
 
 def _length_pinned_at_the_cap(evidence: Evidence) -> Iterator[Draft]:
+    """Find a mean length close to the cap, which shows truncation in a run that does not log it."""
     length = evidence.require(Role.LENGTH, called="completion length", steps=_HIGH_FEWEST_STEPS)
     cap = length_cap(evidence.run)
     if cap is None:
@@ -142,13 +165,14 @@ def _length_pinned_at_the_cap(evidence: Evidence) -> Iterator[Draft]:
     if not episodes:
         return
     episode = most_telling(episodes).backdated(width)
-    cap_text = "what looks like a cap" if cap.inferred else "a cap"
+    cap_text = "a cap"
+    if cap.inferred:
+        cap_text = "what looks like a cap"
     message = (
         f"From step {episode.first_step}, mean length was {number(episode.mean, 3)} "
         f"against {cap_text} of {number(cap.tokens)}, so most completions were cut off"
     )
-    advice = _advice_on_the_cap(evidence.run) if episode.is_active else _HAS_PASSED
-    yield Draft.of(episode, lasting_severity(episodes), message, advice)
+    yield Draft.of(episode, lasting_severity(episodes), message, _advice_on_episode(evidence.run, episode))
 
 
 @dataclass(frozen=True)
@@ -190,18 +214,23 @@ def truncation_rising(evidence: Evidence) -> Iterator[Draft]:
     episodes = _climbs(truncation)
     if not episodes:
         return
-    climb = _measure(most_telling(episodes))
+    climb = _measure_climb(most_telling(episodes))
     episode = climb.episode
-    verb = "has climbed since" if episode.is_active else "climbed from"
+    verb = "climbed from"
+    if episode.is_active:
+        verb = "has climbed since"
     message = (
         f"Truncation {verb} about step {episode.first_step}, "
         f"from {percent(climb.before, 2)} to about {percent(climb.reached, 2)}"
     )
-    advice = _WRONG_END_TOKEN if _is_miscounted(evidence, truncation) else _advice_on_the_cap(evidence.run)
+    advice = _advice_on_the_cap(evidence.run)
+    if _is_miscounted(evidence, truncation):
+        advice = _WRONG_END_TOKEN
     yield Draft.of(episode, lasting_severity(episodes), message, advice)
 
 
 def _climbs(truncation: Track) -> list[Episode]:
+    """Find the episodes in which truncation is well above its lowest earlier level, at any of the paces."""
     values = truncation.values
     row_noise = noise_so_far(values) * luck_factors(len(values))
     begins = np.zeros(len(values), bool)
@@ -230,26 +259,37 @@ class _Climb:
     reached: float
 
 
-def _measure(episode: Episode) -> _Climb:
-    """Fit a level and then a slope to the rows from the calmest stretch before an episode to its summit."""
+def _measure_climb(episode: Episode) -> _Climb:
+    """Find where the climb that led to an episode began, and the shares before it and at its top.
+
+    The rows from the calmest stretch before the episode to its summit are fitted with a level and a slope.
+    """
     truncation = episode.track
-    values = truncation.values
     noticed = episode.first
-
-    calm_rows = truncation.window(_CALM_STEPS)
-    earlier_shares = trailing_mean(values[: noticed + 1], calm_rows, least=FEWEST_ROWS)
-    calm_start = max(0, last_highest(-earlier_shares) - calm_rows + 1)
-
-    top = episode.last if episode.is_active else noticed + int(episode.values.argmax())
-    shares = trailing_mean(values[calm_start : top + 1], truncation.window(_SUMMIT_STEPS), least=1)
-    summit = max(noticed, calm_start + first_true(shares >= _SUMMIT_SHARE * shares.max()))
-    turn = min(noticed, calm_start + turning_point(values[calm_start : summit + 1]))
+    top = episode.last
+    if not episode.is_active:
+        top = noticed + int(episode.values.argmax())
+    calm_start = _start_of_calmest_stretch(truncation, until=noticed)
+    summit = max(noticed, _summit(Episode(truncation, calm_start, top)))
+    turn = min(noticed, calm_start + turning_point(truncation.values[calm_start : summit + 1]))
     # A climb begins to show once a tenth of it is done.
     onset = min(noticed, turn + (summit - turn) // 10)
 
     top_rows = max(truncation.window(_REACHED_STEPS), tenth(top + 1))
-    return _Climb(
-        episode.starting_at(onset),
-        before=Episode(truncation, calm_start, turn).mean,
-        reached=Episode(truncation, max(onset, top - top_rows + 1), top).mean,
-    )
+    level_before = Episode(truncation, calm_start, turn).mean
+    level_at_top = Episode(truncation, max(onset, top - top_rows + 1), top).mean
+    return _Climb(episode.starting_at(onset), level_before, level_at_top)
+
+
+def _start_of_calmest_stretch(truncation: Track, until: int) -> int:
+    """Return the first row of the latest stretch with the least truncation, up to the row `until`."""
+    width = truncation.window(_CALM_STEPS)
+    shares = trailing_mean(truncation.values[: until + 1], width, least=FEWEST_ROWS)
+    calm_end = last_highest(-shares)
+    return max(0, calm_end - width + 1)
+
+
+def _summit(climb: Episode) -> int:
+    """Return the first row at which a climb is nearly as high as it gets."""
+    shares = trailing_mean(climb.values, climb.track.window(_SUMMIT_STEPS), least=1)
+    return climb.first + first_true(shares >= _SUMMIT_SHARE * shares.max())

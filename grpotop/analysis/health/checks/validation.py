@@ -67,9 +67,7 @@ def eval_decline(evidence: Evidence) -> Iterator[Draft]:
         f"{worst.name} fell from {number(worst.high, 3)} around step {episode.first_step} "
         f"to {number(worst.low, 3)}"
     )
-    _, last_step = evidence.run.extent
-    reward_shift = evidence.reward_shift(episode.first_step, last_step)
-    if reward_shift is not None and reward_shift > SIGNIFICANT:
+    if _reward_rose_since(evidence, episode.first_step):
         message += ", while training reward rose"
     if others:
         message += "; so did " + ", ".join(decline.name for decline in others[:_MOST_OTHERS_NAMED])
@@ -81,6 +79,12 @@ def eval_decline(evidence: Evidence) -> Iterator[Draft]:
         never_higher=(Knob.LEARNING_RATE,),
     )
     yield Draft.of(episode, Severity.WARNING, message, advice)
+
+
+def _reward_rose_since(evidence: Evidence, step: int) -> bool:
+    _, last_step = evidence.run.extent
+    shift = evidence.reward_shift(step, last_step)
+    return shift is not None and shift > SIGNIFICANT
 
 
 def validation_tracks(evidence: Evidence) -> dict[str, Track]:
@@ -125,15 +129,24 @@ def _has_declined(values: Floats, high: float, width: int) -> bool:
     low = float(values[-width:].mean())
     drop = high - low
     is_still_down = high - values[-1] >= drop / 2
-    if high == 0 or drop < _LEAST_SHARE * abs(high) or not is_still_down:
+    is_large = high != 0 and drop >= _LEAST_SHARE * abs(high)
+    if not is_large or not is_still_down:
         return False
 
-    full_score = 100 if abs(high) > _LARGEST_SHARE_SCORE else 1
-    is_stark = low <= high / 2 and drop >= _STARK_SHARE_OF_FULL_SCORE * full_score
+    is_stark = _is_stark(high, low)
     if len(values) < POINTS_TO_JUDGE_BY_NOISE:
         return is_stark
-    if is_stark and width > 1:
+    if is_stark and width > 1:  # One evaluation alone can be a fluke, however low it is.
         return True
     # The best of n normal values is flattered by about this many standard errors.
     luck_of_the_best = np.sqrt(2 * np.log(len(values)))
-    return bool(drop > (luck_of_the_best + _LEAST_ERRORS) * standard_error(score_noise(values), width))
+    error = standard_error(score_noise(values), width)
+    return bool(drop > (luck_of_the_best + _LEAST_ERRORS) * error)
+
+
+def _is_stark(high: float, low: float) -> bool:
+    """Tell whether a score has halved, and has lost a good part of a full score in doing so."""
+    full_score = 1
+    if abs(high) > _LARGEST_SHARE_SCORE:
+        full_score = 100
+    return low <= high / 2 and high - low >= _STARK_SHARE_OF_FULL_SCORE * full_score
