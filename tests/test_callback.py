@@ -43,9 +43,10 @@ def test_a_failure_warns_once_and_never_raises(tmp_path, caplog):
     assert len(caplog.records) == 1
 
 
-def test_importing_it_loads_nothing_heavy():
-    code = "import sys; from grpotop import GrpotopCallback; print({'numpy', 'textual'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def test_importing_it_loads_only_the_standard_library():
+    code = "import sys; old = set(sys.modules); import grpotop.callback; print(*sys.modules.keys() - old)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {name.partition(".")[0] for name in modules} - sys.stdlib_module_names == {"grpotop"}
 
 
 def test_it_can_be_copied_while_its_file_is_open(tmp_path):

@@ -1,3 +1,5 @@
+import pytest
+
 from grpotop.widgets.names import shortened_apart
 
 
@@ -13,3 +15,14 @@ def test_the_names_of_a_sweep_keep_their_numbers():
 def test_names_that_cannot_be_told_apart_are_numbered():
     labels = shortened_apart(("aaaaaaaXaaaaaaa", "aaaaaaaYaaaaaaa"), 6)
     assert [label[-2:] for label in labels.values()] == ["~1", "~2"]
+
+
+@pytest.mark.parametrize("width", [6, 9, 14, 20])
+def test_no_two_names_are_shortened_to_one(sweep, width):
+    names = (
+        *(path.name for path in sweep.glob("grid/*")),
+        "response_length/clip_ratio",
+        "prompt_length/clip_ratio",
+    )
+    texts = shortened_apart(names, width).values()
+    assert (len(set(texts)), max(map(len, texts)) <= width) == (len(names), True)
