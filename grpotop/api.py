@@ -23,8 +23,8 @@ from grpotop.model.sample import SamplePage, StudyRequest
 from grpotop.model.series import Series
 from grpotop.model.terms import Setting
 from grpotop.monitor import Monitor
+from grpotop.samples.caveats import how_to_get_samples
 from grpotop.samples.page_loader import every_page
-from grpotop.samples.step import how_to_get_samples
 
 if TYPE_CHECKING:
     import pandas

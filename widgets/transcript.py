@@ -8,8 +8,8 @@ from rich.style import Style
 
 from grpotop.formatting import count
 from grpotop.model.sample import Sample, Turn
+from grpotop.samples.labels import spoken_prompt
 from grpotop.samples.patterns import Pattern
-from grpotop.samples.step import spoken_prompt
 from grpotop.widgets.cells import Line, marked_paragraph, paragraph, span
 from grpotop.widgets.theme.glyphs import value_text
 from grpotop.widgets.theme.palette import Palette

@@ -22,8 +22,8 @@ from grpotop.model.run import Run
 from grpotop.model.sample import Phrase, Sample, SampleSummary, StudyRequest
 from grpotop.model.series import Series
 from grpotop.monitor import Monitor
+from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern, compiled
-from grpotop.samples.step import coverage_text, how_to_get_samples
 from grpotop.tables import TableColumn, format_table
 
 # This stands for "no last step". One can still be added to it within 64 bits.

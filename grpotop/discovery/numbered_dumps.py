@@ -1,52 +1,89 @@
-"""Files and folders whose names differ only in a step."""
+"""Recognises dumps of samples among files and folders whose names differ only in a step."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from grpotop.collecting import grouped_by
 from grpotop.errors import UnreadableError
-from grpotop.files import open_regular, read_at
+from grpotop.files import last_line, open_regular, read_at
 from grpotop.formats.base import HEAD_BYTES
-from grpotop.formats.dumps import STEP_IN_NAME, NumberedDumps, is_dump, name_shape, steps_in_names
-from grpotop.interpret.vocabulary import is_evaluation_word
+from grpotop.formats.dumps import NumberedDumps, is_dump, names_evaluation_dumps, step_field_of
+from grpotop.interpret.sample_steps import NumberInNames, StepField, choose_step_number, name_shape
 from grpotop.trainers.recognition import PARQUET_FILES
+
+_DUMP_SUFFIXES = (".jsonl", ".parquet")
+_DUMPS_IN_A_STEPS_FOLDER = ("*.jsonl", "*/*/*.jsonl")
+_LONGEST_FIRST_LINE_BYTES = 16 << 20  # A line may have its step at its end. Our own choice.
 
 
 def numbered_dumps(folder: Path, names: Iterable[str]) -> tuple[NumberedDumps | None, set[str]]:
-    """The series of dumps among a folder's entries, and the names in any. Only the first is opened."""
-    shapes: dict[str, list[str]] = defaultdict(list)
-    for name in names:
-        if name.endswith((".jsonl", ".parquet")) or ("." not in name and STEP_IN_NAME.search(name)):
-            shapes[name_shape(name)].append(name)
-    found, taken = None, set()
-    for series in shapes.values():
-        steps = steps_in_names(series) if len(series) > 1 else []
-        if len(steps) > 1 and _dump_in(folder / series[0]):
-            taken.update(series)
-            newest = _dump_file(folder / series[steps.index(max(steps))])
-            if newest and not is_evaluation_word(series[0]):
-                found = NumberedDumps(tuple(steps), newest)
-    return found, taken
+    """Find the series of training dumps among a folder's entries, if it has one.
 
-
-def _dump_file(path: Path) -> Path | None:
-    """Itself, or the first in a step's folder."""
-    return (
-        path
-        if path.suffix
-        else min((one for depth in ("", "*/*/") for one in path.glob(f"{depth}*.jsonl")), default=None)
-    )
-
-
-def _dump_in(path: Path) -> bool:
-    if path.suffix == ".parquet":
-        return any(path.match(Path(pattern).name) for pattern in PARQUET_FILES)
-    return bool((file := _dump_file(path)) and holds_dump(file))
+    Also return the names of all dumps, an evaluation's too. Only the first of each series is opened.
+    """
+    training_dumps = None
+    dump_names: set[str] = set()
+    candidates = [name for name in names if name.endswith(_DUMP_SUFFIXES) or "." not in name]
+    for series in grouped_by(name_shape, candidates):
+        if len(series) < 2:
+            continue
+        number = choose_step_number(series)
+        if number is None or not _begins_a_series(folder / series[0], number):
+            continue
+        dump_names.update(series)
+        steps = number.values
+        newest = _file_of_step(folder / series[steps.index(max(steps))])
+        if newest and not names_evaluation_dumps(series[0]):
+            training_dumps = NumberedDumps(steps, newest)
+    return training_dumps, dump_names
 
 
 def holds_dump(path: Path) -> bool:
+    """Tell whether a file is JSON Lines of scored samples."""
     try:
         with open_regular(path) as file:
             return is_dump(read_at(file, 0, HEAD_BYTES))
     except (OSError, UnreadableError):
         return False
+
+
+def read_step_field(path: Path) -> StepField | None:
+    """Choose the field that holds the step in a dump of JSON Lines, from the file's two ends."""
+    with open_regular(path) as file:
+        head = read_at(file, 0, HEAD_BYTES)
+        if b"\n" not in head:
+            head = read_at(file, 0, _LONGEST_FIRST_LINE_BYTES).partition(b"\n")[0]
+        return step_field_of(head, last_line(file))
+
+
+def _begins_a_series(first: Path, number: NumberInNames) -> bool:
+    """Tell whether the first of some numbered files or folders is one step's dump."""
+    if first.suffix == ".parquet":
+        return any(first.match(Path(pattern).name) for pattern in PARQUET_FILES)
+    if first.suffix:
+        return holds_dump(first)
+    if number.is_surely_step:
+        file = _file_of_step(first)
+        return file is not None and holds_dump(file)
+    # Folders such as `round_1` and `batch_32` may as well be runs, and must then be searched.
+    return number.is_labelled_as_step and _are_dumps_of_one_step(sorted(first.glob("*")))
+
+
+def _are_dumps_of_one_step(paths: Sequence[Path]) -> bool:
+    if not paths or not all(map(holds_dump, paths)):
+        return False
+    try:
+        field = read_step_field(paths[0])
+    except (OSError, UnreadableError):
+        return False
+    return field is None or not field.spans_steps
+
+
+def _file_of_step(path: Path) -> Path | None:
+    """Return a dump's file as it is, or the first such file in a step's folder."""
+    if path.suffix:
+        return path
+    files: list[Path] = []
+    for pattern in _DUMPS_IN_A_STEPS_FOLDER:
+        files += path.glob(pattern)
+    return min(files, default=None)

@@ -9,7 +9,7 @@ from grpotop.files import Stamp, last_line, read_at
 from grpotop.follow.folder_tail import FolderTail
 from grpotop.follow.tail import Tail
 from grpotop.formats.base import HEAD_BYTES, SQLITE, DocumentReader, FolderReader, Reader
-from grpotop.formats.dumps import is_dump, log_of_dumps, step_in, steps_in_names
+from grpotop.formats.dumps import first_and_last_step, is_dump, log_of_dumps
 from grpotop.formats.registry import is_text, reader_for
 from grpotop.formats.trainer_state import HISTORY
 from grpotop.model.log import Log
@@ -77,7 +77,7 @@ def follower_for(
         from grpotop.follow.database import Database  # Most runs have no need of sqlite3.
 
         return Database(path, options.extra_settings)
-    if is_dump(head) and (steps := _first_and_last_step(path, file, head)):
+    if is_dump(head) and (steps := first_and_last_step(path.name, head, last_line(file))):
         return DumpFollower(log_of_dumps(steps, folder=None), stamp)
 
     reader = reader_for(head, options.extra_settings)
@@ -95,9 +95,3 @@ def _head_of(file: BinaryIO) -> bytes:
     if has_long_lines and HISTORY.encode() not in head:
         return read_at(file, 0, _WIDE_HEAD_BYTES)
     return head
-
-
-def _first_and_last_step(path: Path, file: BinaryIO, head: bytes) -> list[int]:
-    """Find the steps at both ends of a dump, or else the one in its name."""
-    steps = [step for step in (step_in(head), step_in(last_line(file))) if step is not None]
-    return steps or steps_in_names([path.name])

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from grpotop.interpret.sample_fields import ADVANTAGE_KEYS, PROMPT_KEYS, TOTAL_KEYS, holds_samples
-from grpotop.interpret.vocabulary import names_a_reward
+from grpotop.interpret.sample_fields import ADVANTAGE_KEYS, PROMPT_KEYS, TOTAL_KEYS, TRACES_KEY, holds_samples
+from grpotop.interpret.sample_steps import StepField, choose_step_field, steps_in_names
+from grpotop.interpret.vocabulary import is_evaluation_word, may_be_step, names_a_reward, words
 from grpotop.model.log import Format, Home, Log
 from grpotop.model.series import Series
-from grpotop.parsing import BOM, parse_json
+from grpotop.parsing import BOM, Row, as_step, parse_json
 
 DUMP_FOLDER = re.compile(r"(?:train_)?(?:completions|rollouts?|samples|generations|dumps)(?:_data)?")
-STEP_IN_NAME = re.compile(r"(?:step|iter|iteration)s?[_=-]?(\d{1,15})", re.IGNORECASE)
-_NUMBER = re.compile(r"\d{1,15}")
-_STEP_FIELD = re.compile(
-    rb'(?<!\\)"(?:global_step|gen_step|grpo_step|train_step|step|iteration|iter)": ?\[?"?(\d{1,15})'
-)
+_SCORE_KEYS = frozenset({*TOTAL_KEYS, *ADVANTAGE_KEYS, TRACES_KEY})
+_OPENING_KEYS = (*PROMPT_KEYS, "content", TRACES_KEY)
+"""One of these comes near the start of a sample, however long it is."""
+_LINES_TO_CHOOSE_A_STEP = 32  # Enough to see a counter start over within a step. Our own choice.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,10 @@ class NumberedDumps:
 
 
 def _home(path: Path, log: Log) -> Home:
-    """Take a lone file for its own home. A folder with a name such as `rollouts` lies in its run's folder."""
+    """Find the home of a run that has only dumps.
+
+    A lone file is its own home. A folder with a name such as `rollouts` lies in its run's folder.
+    """
     if not log.identity:
         return Home(path)
     folder = Path(log.identity)
@@ -43,7 +46,7 @@ SAMPLES = Format("samples", file_names="", precision=0, home_of=_home, holds_onl
 
 
 def log_of_dumps(steps: Collection[int], folder: Path | None) -> Log:
-    """Make a log that knows of samples only their steps, and their folder if they are many files."""
+    """Make a log with a row for each step of some dumps. `folder` is None for a lone file."""
     distinct_steps = np.unique(list(steps))
     rows = Series(distinct_steps, np.full(len(distinct_steps), np.nan))
     return Log(SAMPLES, rows=rows, identity=str(folder or ""))
@@ -51,38 +54,46 @@ def log_of_dumps(steps: Collection[int], folder: Path | None) -> Log:
 
 def is_dump(head: bytes) -> bool:
     """Tell whether a file of JSON Lines that begins with `head` holds scored samples, unlike a data set."""
-    row = parse_json(head.removeprefix(BOM).partition(b"\n")[0])
+    first_line = head.removeprefix(BOM).partition(b"\n")[0]
+    row = parse_json(first_line)
     if not isinstance(row, dict):
         return _opens_a_very_long_sample(head)
-    is_scored = any(names_a_reward(key) or key in (*TOTAL_KEYS, *ADVANTAGE_KEYS, "traces") for key in row)
-    is_batch = isinstance(row.get("step"), list)
-    return holds_samples(row) and (is_scored or is_batch)
+    if not holds_samples(row):
+        return False
+    is_scored = any(names_a_reward(key) or key in _SCORE_KEYS for key in row)
+    return is_scored or _has_a_column_of_steps(row)
+
+
+def step_field_of(head: bytes, last_line: bytes) -> StepField | None:
+    """Choose the field that holds the step, in a dump that begins with `head`."""
+    first_lines = head.lstrip().split(b"\n", _LINES_TO_CHOOSE_A_STEP)[:_LINES_TO_CHOOSE_A_STEP]
+    return choose_step_field([*first_lines, last_line])
+
+
+def first_and_last_step(name: str, head: bytes, last_line: bytes) -> tuple[int, ...]:
+    """Find the steps at both ends of a dump, or else the one in its name."""
+    field = step_field_of(head, last_line)
+    # A `batch` or an `episode` that never moves is too little to make a run of.
+    if field and (field.is_sure or field.spans_steps):
+        return field.first_step, field.last_step
+    return steps_in_names([name])
+
+
+def names_evaluation_dumps(path: str) -> bool:
+    """Tell whether a dump's name, or that of a folder on the way to it, says that it is an evaluation's."""
+    return any(is_evaluation_word(word) for word in words(path))
+
+
+def _has_a_column_of_steps(row: Row) -> bool:
+    """Tell whether a row is a whole batch by column. Its rewards may then have any names."""
+    for key, cell in row.items():
+        if may_be_step(key) and isinstance(cell, list) and cell and as_step(cell[0]) is not None:
+            return True
+    return False
 
 
 def _opens_a_very_long_sample(head: bytes) -> bool:
+    """Tell whether `head` is the start of one sample, whose line does not end within it."""
     if not head.startswith(b'{"') or b"\n" in head:
         return False
-    return any(f'"{key}"'.encode() in head for key in (*PROMPT_KEYS, "content", "traces"))
-
-
-def step_in(line: bytes) -> int | None:
-    """Find the step in a line of samples, without parsing it."""
-    match = _STEP_FIELD.search(line)
-    return int(match[1]) if match else None
-
-
-def steps_in_names(names: list[str]) -> list[int]:
-    """Find the steps in names that differ only in their numbers.
-
-    A step is the number after a word such as "step", or else the last of those that vary most.
-    """
-    if STEP_IN_NAME.search(names[0]):
-        return [int(match[1]) for match in map(STEP_IN_NAME.search, names) if match]
-    numbers_by_name = [map(int, _NUMBER.findall(name)) for name in names]
-    numbers_by_place = list(zip(*numbers_by_name, strict=False))
-    return list(max(reversed(numbers_by_place), key=lambda numbers: len(set(numbers)), default=()))
-
-
-def name_shape(name: str) -> str:
-    """Blank the numbers in a name, so that all of a numbered series have the same."""
-    return _NUMBER.sub("0", name)
+    return any(f'"{key}"'.encode() in head for key in _OPENING_KEYS)

@@ -1,6 +1,6 @@
 """The names of a sample's fields, and the test for whether a row is a sample."""
 
-from grpotop.interpret.vocabulary import names_a_reward
+from grpotop.interpret.vocabulary import STEP_WORDS, names_a_reward, words
 from grpotop.parsing import Row
 from grpotop.trainers import recognition
 
@@ -28,17 +28,39 @@ NESTED_SCORE_KEYS = (
 """Objects that hold a score for each reward function."""
 COMPLETION_LIST_KEYS = ("completions", "responses")
 """Lists that hold all the completions of a group."""
-_TRAJECTORY_KEYS = ("traces", "traj_idx")
+TRACES_KEY = "traces"
+"""A list that holds the trajectories of a group, each as a graph of messages."""
+_TRAJECTORY_KEYS = (TRACES_KEY, "traj_idx")
+
+_BOOKKEEPING_WORDS = frozenset(
+    {
+        *STEP_WORDS,
+        *("epoch", "id", "idx", "index", "uid", "rank", "seed", "version", "time", "timestamp"),
+        *("len", "length", "lengths", "tokens", "turns", "mask", "count", "num", "n"),
+        *("entropy", "kl", "logprob", "logprobs", "logp", "temperature", "truncated", "finished"),
+        *("advantage", "advantages", "gold", "answer"),
+    }
+)
+"""A sample's number with one of these in its name says where it came from, how long it is, or the like."""
+
+
+def may_be_reward_column(name: str) -> bool:
+    """Tell whether a sample's number may be a score. A reward function can have almost any name."""
+    return names_a_reward(name) or _BOOKKEEPING_WORDS.isdisjoint(words(name))
 
 
 def holds_samples(row: Row) -> bool:
     """Tell whether a row has a prompt and a completion, a scored conversation, or an agent's trajectory."""
     if _has_text(row, PROMPT_KEYS) and _has_text(row, COMPLETION_KEYS + COMPLETION_LIST_KEYS):
         return True
-    is_conversation = isinstance(row.get("content", row.get("messages")), list)
-    if is_conversation and any(map(names_a_reward, row)):
+    if isinstance(conversation_in(row), list) and any(map(names_a_reward, row)):
         return True
     return not row.keys().isdisjoint(_TRAJECTORY_KEYS)
+
+
+def conversation_in(row: Row) -> object:
+    """Return the cell in which a row would keep its prompt and completion as one list of messages."""
+    return row.get("content", row.get("messages"))
 
 
 def _has_text(row: Row, keys: tuple[str, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""What is kept of one step's samples: their numbers by group, and the text of a few groups."""
+"""Reduces one step's samples to what is kept of them: their numbers by group, and a few groups' text."""
 
 import math
 from collections import defaultdict
@@ -11,9 +11,14 @@ from grpotop.interpret.vocabulary import names_the_outcome
 from grpotop.model.sample import Sample
 from grpotop.model.series import Floats, Ints
 from grpotop.model.terms import Role
+from grpotop.samples.groups import advantages, group_key, reward_or_nan
 from grpotop.samples.kept_texts import TextKeeper
-from grpotop.samples.step import advantages, group_key, prompt_label
+from grpotop.samples.labels import prompt_label
 from grpotop.samples.text import SIGNALS, excerpt
+
+# Both are our own choice.
+_REMEMBERED_PROMPTS = 64  # The samples of a group mostly lie together, and prompts can be long.
+_FINGERPRINTED_SAMPLES = 16
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,10 @@ class KeptText:
 
 @dataclass(frozen=True, eq=False)
 class PromptGroups:
-    """An entry for each prompt. A score is the component named for the outcome, or else the reward."""
+    """Arrays with an entry for each prompt of a step.
+
+    A sample's score is the reward component that is named for the outcome, or else its whole reward.
+    """
 
     keys: Ints
     sizes: Ints
@@ -39,102 +47,153 @@ class PromptGroups:
 
 @dataclass(frozen=True, eq=False)
 class Digest:
+    """What is kept of one step's samples."""
+
     count: int
     is_whole: bool
+    """False if only the start of the step's dump was read."""
     fingerprint: int
+    """A hash of its first samples, which shows when a trainer has written one batch twice."""
     reward: float
     components: Mapping[str, float]
+    """The mean of each column of rewards."""
     copies_of_total: frozenset[str]
+    """The columns of rewards that equal the total in every sample."""
     groups: PromptGroups
     duplicates: float
+    """The share of completions that repeat another in their group."""
     signals: Mapping[Role, float]
+    """The share of the kept texts that show each sign of degenerate text."""
     texts: tuple[KeptText, ...]
     texts_cut: int
-    """How many of those lack their middle."""
+    """How many of the kept texts lack their middle."""
 
 
 class DigestBuilder:
     """Takes a step's samples in batches, and holds on to little of them."""
 
     def __init__(self, text_characters: int, labels: dict[int, str], most_labels: int) -> None:
-        """`labels` is shared between steps, and gets one for each new prompt."""
-        self._labels, self._most_labels = labels, most_labels
-        self._keys: dict[str, int] = {}
-        self._groups: list[int] = []
+        """Keep about `text_characters` of text. `labels` is shared by all steps, and gets each new prompt."""
+        self._labels = labels
+        self._most_labels = most_labels
+        self._keeper = TextKeeper(text_characters)
+        self._recent_keys: dict[str, int] = {}
+        # These four have an entry for each sample.
+        self._group_keys: list[int] = []
         self._rewards: list[float] = []
         self._scores: list[float] = []
-        self._hashes: list[int] = []
+        self._completion_hashes: list[int] = []
         self._components: dict[str, list[float]] = defaultdict(list)
         self._differ_from_total: set[str] = set()
-        self._keeper = TextKeeper(text_characters)
 
     def add(self, samples: Iterable[Sample]) -> None:
         for sample in samples:
-            if (key := self._keys.get(sample.group)) is None:
-                if len(self._keys) > 64:
-                    self._keys.clear()
-                key = self._keys[sample.group] = group_key(sample.group)
+            key = self._key_of(sample.group)
             if key not in self._labels and len(self._labels) < self._most_labels:
                 self._labels[key] = prompt_label(sample)
-            reward = score = math.nan if sample.reward is None else sample.reward
-            for name, value in reversed(list(sample.rewards.items())):
+            self._keeper.offer(sample, key, row=len(self._group_keys))
+
+            reward = reward_or_nan(sample)
+            self._group_keys.append(key)
+            self._rewards.append(reward)
+            self._scores.append(_score(sample))
+            self._completion_hashes.append(hash(sample.completion))
+            for name, value in sample.rewards.items():
                 self._components[name].append(value)
-                score = value if names_the_outcome(name) and not math.isnan(value) else score
                 if value != reward:
                     self._differ_from_total.add(name)
-            self._keeper.offer(sample, key, row=len(self._groups))
-            self._groups.append(key)
-            self._rewards.append(reward)
-            self._scores.append(score)
-            self._hashes.append(hash(sample.completion))
 
     def digest(self, *, is_whole: bool) -> Digest:
-        kept = self._keeper.groups
-        computed = advantages(self._groups, self._rewards) if kept else []
-        texts = tuple(
-            KeptText(
-                one.text, group.prompt, key, computed[one.row] if one.advantage is None else one.advantage
-            )
-            for key, group in kept.items()
-            for one in group.completions
+        texts = self._kept_texts()
+        groups = _by_group(
+            np.array(self._group_keys, np.int64), np.array(self._rewards), np.array(self._scores)
         )
-        distinct = len(set(zip(self._groups, self._hashes, strict=True)))
-        has_text = any(text.completion for text in texts)
         return Digest(
-            count=len(self._groups),
+            count=len(self._group_keys),
             is_whole=is_whole,
-            fingerprint=hash((*self._groups[:16], *self._hashes[:16])),
-            reward=_mean(self._rewards),
-            components={name: _mean(values) for name, values in reversed(self._components.items())},
+            fingerprint=self._fingerprint(),
+            reward=_mean_without_nan(self._rewards),
+            components={name: _mean_without_nan(values) for name, values in self._components.items()},
             copies_of_total=frozenset(self._components.keys() - self._differ_from_total),
-            groups=_by_group(
-                np.array(self._groups, np.int64), np.array(self._rewards), np.array(self._scores)
-            ),
-            duplicates=1 - distinct / len(self._groups) if set(self._hashes) - {hash("")} else math.nan,
-            signals=_signal_shares(texts) if has_text else {},
+            groups=groups,
+            duplicates=self._duplicate_share(),
+            signals=_signal_shares(texts),
             texts=texts,
-            texts_cut=sum(one.is_cut for group in kept.values() for one in group.completions),
+            texts_cut=self._count_cut_texts(),
         )
+
+    def _key_of(self, group: str) -> int:
+        if group not in self._recent_keys:
+            if len(self._recent_keys) > _REMEMBERED_PROMPTS:
+                self._recent_keys.clear()
+            self._recent_keys[group] = group_key(group)
+        return self._recent_keys[group]
+
+    def _kept_texts(self) -> tuple[KeptText, ...]:
+        """List the kept completions, each with the dump's own advantage or else a computed one."""
+        if not self._keeper.groups:
+            return ()
+        computed_advantages = advantages(self._group_keys, self._rewards)
+        texts = []
+        for key, group in self._keeper.groups.items():
+            for completion in group.completions:
+                advantage = completion.advantage
+                if advantage is None:
+                    advantage = computed_advantages[completion.row]
+                texts.append(KeptText(completion.text, group.prompt, key, advantage))
+        return tuple(texts)
+
+    def _count_cut_texts(self) -> int:
+        groups = self._keeper.groups.values()
+        return sum(completion.is_cut for group in groups for completion in group.completions)
+
+    def _fingerprint(self) -> int:
+        first = slice(_FINGERPRINTED_SAMPLES)
+        return hash((*self._group_keys[first], *self._completion_hashes[first]))
+
+    def _duplicate_share(self) -> float:
+        """Return the share of completions that repeat another in their group, or NaN if none has text."""
+        if set(self._completion_hashes) <= {hash("")}:
+            return math.nan
+        distinct = set(zip(self._group_keys, self._completion_hashes, strict=True))
+        return 1 - len(distinct) / len(self._group_keys)
+
+
+def _score(sample: Sample) -> float:
+    """Return the first component that says whether the task was solved, or else the whole reward."""
+    for name, value in sample.rewards.items():
+        if names_the_outcome(name) and not math.isnan(value):
+            return value
+    return reward_or_nan(sample)
 
 
 def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
-    ends = [(excerpt(text.completion), excerpt(text.prompt)) for text in texts]
-    return {role: sum(shows(*pair) for pair in ends) / len(ends) for role, shows in SIGNALS.items()}
+    if not any(text.completion for text in texts):
+        return {}
+    excerpts = [(excerpt(text.completion), excerpt(text.prompt)) for text in texts]
+    shares = {}
+    for role, shows_signal in SIGNALS.items():
+        shares[role] = sum(shows_signal(completion, prompt) for completion, prompt in excerpts) / len(texts)
+    return shares
 
 
-def _mean(values: list[float]) -> float:
+def _mean_without_nan(values: Sequence[float]) -> float:
     known = [value for value in values if not math.isnan(value)]
-    return sum(known) / len(known) if known else math.nan
+    if not known:
+        return math.nan
+    return sum(known) / len(known)
 
 
 def _by_group(keys: Ints, rewards: Floats, scores: Floats) -> PromptGroups:
-    order = np.flatnonzero(np.isfinite(rewards) & np.isfinite(scores))
-    order = order[keys[order].argsort(kind="stable")]
-    rewards, scores = rewards[order], scores[order]
-    unique, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
-    with np.errstate(all="ignore"):
+    """Sum up each group's rewards and scores, without the samples where either is not finite."""
+    finite_rows = np.flatnonzero(np.isfinite(rewards) & np.isfinite(scores))
+    rows_by_group = finite_rows[keys[finite_rows].argsort(kind="stable")]
+    rewards = rewards[rows_by_group]
+    scores = scores[rows_by_group]
+    distinct_keys, starts, sizes = np.unique(keys[rows_by_group], return_index=True, return_counts=True)
+    with np.errstate(all="ignore"):  # Huge rewards may overflow.
         return PromptGroups(
-            keys=unique,
+            keys=distinct_keys,
             sizes=sizes,
             mean_rewards=np.add.reduceat(rewards, starts) / sizes,
             reward_ranges=np.maximum.reduceat(rewards, starts) - np.minimum.reduceat(rewards, starts),

@@ -1,4 +1,4 @@
-"""A run with what its samples add."""
+"""Adds what a run's samples show to the run."""
 
 from dataclasses import replace
 
@@ -7,13 +7,14 @@ from grpotop.model.sample import PATTERN_PREFIX, SampleSummary
 
 
 def with_samples(run: Run, summary: SampleSummary) -> Run:
-    """Derived curves fill only the roles that the log leaves empty."""
-    roles, counts = run.roles, summary.counts
-    names = {**summary.roles, **roles.names}
-    matches = {PATTERN_PREFIX + pattern: one.shares for pattern, one in counts.items() if len(one.shares)}
-    return replace(
-        run,
-        metrics={**run.metrics, **summary.curves, **matches},
-        roles=replace(roles, names=names, components=roles.components or summary.components),
-        samples=summary,
+    """Add the derived curves to a run's metrics. They fill only the roles that its log leaves empty."""
+    metrics = {**run.metrics, **summary.curves}
+    for pattern, matches in summary.counts.items():
+        if len(matches.shares):
+            metrics[PATTERN_PREFIX + pattern] = matches.shares
+    roles = replace(
+        run.roles,
+        names={**summary.roles, **run.roles.names},
+        components=run.roles.components or summary.components,
     )
+    return replace(run, metrics=metrics, roles=roles, samples=summary)

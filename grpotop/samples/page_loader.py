@@ -14,10 +14,12 @@ from grpotop.limits import MAX_DUMP_BYTES
 from grpotop.model.run import Run
 from grpotop.model.sample import Sample, SamplePage, SampleRequest
 from grpotop.model.terms import Role
-from grpotop.samples.finding.dumps import Dump, DumpFinder
-from grpotop.samples.reading.dump_files import TOO_LARGE, first_batch_rows, parquet_rows
+from grpotop.samples.caveats import is_only_evaluated, why_not_training
+from grpotop.samples.finding.dumps import DumpFinder
+from grpotop.samples.groups import group_key, with_advantages
+from grpotop.samples.reading.dump import Dump, DumpKind
+from grpotop.samples.reading.row_batches import TOO_LARGE
 from grpotop.samples.reading.rows import Scoring, as_sample, training_rows
-from grpotop.samples.step import group_key, is_only_evaluated, why_not_training, with_advantages
 from grpotop.trainers.record import Knob
 
 _SHOWN_BYTES = 48 << 20  # Of one step. Our own choice, to bound memory.
@@ -45,9 +47,9 @@ def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int
 
 def caveat(run: Run, step: int, dump: Dump) -> str:
     """Say why a step's dump does not hold that step's training samples, if it does not."""
-    if dump.parse is parquet_rows:
+    if dump.kind is DumpKind.PARQUET:
         return why_not_training(run, step)
-    if dump.parse is first_batch_rows and is_only_evaluated(run, step):
+    if dump.kind is DumpKind.LOGGED_BATCHES and is_only_evaluated(run, step):
         return "Only an evaluation was logged at this step, so these are its samples."
     return ""
 

@@ -1,42 +1,63 @@
-"""Patterns that a user types. RE2 takes linear time, so none can hang."""
+"""Regular expressions that a user types. RE2 takes linear time, so none can hang."""
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from grpotop.errors import UsageError
 
+_MOST_SPANS = 2000  # More highlights would only slow the drawing of a text. Our own choice.
+
 
 class Pattern:
-    """A regular expression that ignores letter case."""
+    """A regular expression that ignores letter case. One that is not valid raises a `UsageError`."""
 
     def __init__(self, text: str) -> None:
         import re2  # Most launches search nothing.
 
         options = re2.Options()
-        options.case_sensitive, options.log_errors, options.never_capture = False, False, True
+        options.case_sensitive = False
+        options.log_errors = False
+        options.never_capture = True
         try:
             self._compiled: Any = re2.compile(text.encode(errors="replace"), options)
         except re2.error as error:
-            why = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-            raise UsageError(
-                f"bad pattern: {why}. Look-around and back-references are not supported"
-            ) from None
+            message = f"bad pattern: {_reason(error)}. Look-around and back-references are not supported"
+            raise UsageError(message) from None
 
     def count(self, texts: Iterable[bytes]) -> int:
-        return sum(1 for _ in filter(self._compiled.search, texts))
+        """Count the texts in which it occurs."""
+        return sum(1 for text in texts if self._compiled.search(text))
 
     def occurs_in(self, text: str) -> bool:
         return self._compiled.search(text.encode(errors="replace")) is not None
 
-    def spans(self, text: str, most: int = 2000) -> list[tuple[int, int]]:
-        """In characters."""
-        data, spans, characters, position = text.encode(errors="replace"), [], 0, 0
-        for _, match in zip(range(most), self._compiled.finditer(data), strict=False):
-            start = characters + len(data[position : match.start()].decode(errors="ignore"))
-            characters, position = start + len(match.group().decode(errors="ignore")), match.end()
-            spans.append((start, characters))
+    def spans(self, text: str, most: int = _MOST_SPANS) -> list[tuple[int, int]]:
+        """List where each match starts and ends, in characters. RE2 itself counts bytes."""
+        data = text.encode(errors="replace")
+        spans = []
+        end_in_bytes = 0
+        end = 0
+        for match in islice(self._compiled.finditer(data), most):
+            start = end + _count_characters(data[end_in_bytes : match.start()])
+            end = start + _count_characters(match.group())
+            end_in_bytes = match.end()
+            spans.append((start, end))
         return spans
 
 
-compiled = lru_cache(maxsize=64)(Pattern)
+@lru_cache(maxsize=64)
+def compiled(text: str) -> Pattern:
+    return Pattern(text)
+
+
+def _reason(error: Exception) -> str:
+    reason = error.args[0]
+    if isinstance(reason, bytes):
+        return reason.decode(errors="replace")
+    return str(error)
+
+
+def _count_characters(data: bytes) -> int:
+    return len(data.decode(errors="ignore"))

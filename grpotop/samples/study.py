@@ -15,13 +15,13 @@ from grpotop.model.sample import PatternCount, SampleSummary, StudyRequest, Tren
 from grpotop.model.series import EMPTY, Series
 from grpotop.samples.curves import with_curves
 from grpotop.samples.digest import Digest, DigestBuilder
-from grpotop.samples.finding.dumps import Dump, DumpFinder, opened
+from grpotop.samples.finding.dumps import DumpFinder
 from grpotop.samples.page_loader import caveat, may_be_repeat, samples_in, scoring_of
 from grpotop.samples.patterns import compiled
 from grpotop.samples.phrases import trends
 from grpotop.samples.prompts import prompt_histories
-from grpotop.samples.reading.dump_files import parquet_completions, parquet_rows
-from grpotop.samples.reading.rows import Scoring, completion_of, training_rows
+from grpotop.samples.reading.dump import Dump
+from grpotop.samples.reading.rows import Scoring
 
 # All our own choice. Together they bound the memory, and the time that `check` takes.
 _TEXT_STEPS, _RANGE_TEXT_STEPS, _NEWEST_TEXT_STEPS = 100, 30, 3
@@ -167,7 +167,7 @@ class Study:
     def _count(self, pattern: str, step: int, dump: Dump) -> Work[None]:
         matches = total = 0
         try:
-            for texts in _completions(dump):
+            for texts in dump.completions():
                 matches, total = matches + compiled(pattern).count(texts), total + len(texts)
                 yield
         except (OSError, UnreadableError):
@@ -229,15 +229,6 @@ def _is_valid(pattern: str) -> bool:
         return bool(compiled(pattern))
     except UsageError:
         return False
-
-
-def _completions(dump: Dump) -> Iterator[list[bytes]]:
-    if dump.parse is parquet_rows:
-        with opened(dump.parts[0].path) as file:
-            yield from parquet_completions(file)
-    else:
-        for rows, _ in dump.rows():
-            yield [completion_of(row).encode(errors="replace") for row in training_rows(rows)]
 
 
 def _spread(steps: Sequence[int], most: int) -> Sequence[int]:

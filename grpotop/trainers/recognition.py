@@ -9,7 +9,7 @@ from itertools import chain
 
 from grpotop.model.terms import Role
 from grpotop.trainers import TRAINERS
-from grpotop.trainers.record import Names
+from grpotop.trainers.record import Knob, Names
 
 
 def _distinct(names: Iterable[str]) -> Names:
@@ -60,6 +60,9 @@ CHECKPOINT_REMAINS = _joined(trainer.checkpoints.remains for trainer in TRAINERS
 PARQUET_FILES = _distinct(trainer.samples.parquet for trainer in TRAINERS)
 WANDB_TABLES = _distinct(trainer.samples.wandb_tables for trainer in TRAINERS)
 BATCH_FILES = _distinct(trainer.samples.batch_file for trainer in TRAINERS)
+SAMPLE_OPTIONS = {
+    trainer.name: trainer.knobs[Knob.SAMPLES] for trainer in TRAINERS if Knob.SAMPLES in trainer.knobs
+}
 PROMPT_COLUMNS = _joined(trainer.samples.prompt for trainer in TRAINERS)
 COMPLETION_COLUMNS = _joined(trainer.samples.completion for trainer in TRAINERS)
 ADVANTAGE_COLUMNS = _joined(trainer.samples.advantage for trainer in TRAINERS)

@@ -163,7 +163,7 @@ def test_a_bad_pattern_gets_a_message(samples, capfd):
 
 @pytest.mark.parametrize("command", ["ls", "status"])
 def test_the_quick_commands_open_no_dump(samples, monkeypatch, command):
-    monkeypatch.setattr("grpotop.samples.reading.dump_files._parquet_batches", pytest.fail)
+    monkeypatch.setattr("grpotop.samples.reading.parquet._batches", pytest.fail)
     assert main([command, str(samples / "steps")]) == 0
     assert load_one(samples / "steps").samples is None
 

@@ -10,8 +10,8 @@ from grpotop.analysis.filters import matches
 from grpotop.formatting import count
 from grpotop.model.sample import Sample, SamplePage, SampleRequest, StudyRequest
 from grpotop.model.series import Ints, Series
+from grpotop.samples.caveats import how_to_get_samples
 from grpotop.samples.patterns import Pattern
-from grpotop.samples.step import how_to_get_samples
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView, next_in_cycle
 from grpotop.tui.views.content.sample_table import (

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from grpotop.discovery.run_folders import (
@@ -21,79 +20,137 @@ from grpotop.model.run import Run
 from grpotop.trainers.recognition import CHECKPOINT_NAMES, LATEST_CHECKPOINT_NOTES
 from grpotop.trainers.record import Knob
 
-_NAME = re.compile("|".join(CHECKPOINT_NAMES))
-_LATEST_STEP = re.compile(rb'^\s*(\d{1,15})|"last_global_step":\s*(\d{1,15})')
-_USUAL_FOLDERS = ("checkpoints", "ckpts", "ckpt")
+_CHECKPOINT_NAME = re.compile("|".join(CHECKPOINT_NAMES))
+# A note of the latest checkpoint is a bare number, or a small JSON object.
+_NOTED_STEP = re.compile(rb'(?:^|"last_global_step":)\s*(\d{1,15})')
+_LONGEST_NOTE_BYTES = 4096
+_CHECKPOINTS = "checkpoints"
+_USUAL_FOLDERS = (_CHECKPOINTS, "ckpts", "ckpt")
+_TRACKER_DEPTH = 2  # A tracker's files may lie this many folders below a trainer's own logs.
 
 
 def possible_folders(run: Run, other_runs: Collection[Path]) -> Iterator[Path]:
-    """Yield the folders that may hold a run's checkpoints, the surest first."""
-    home, named = home_of(run), run_setting(run, Knob.CHECKPOINT_FOLDER)
-    output = run_setting(run, Knob.OUTPUT_FOLDER)
+    """Yield the folders that may hold the checkpoints of a run's present launch, the surest first."""
+    home = home_of(run)
+    has_own_folder = home == run.path
     layout = trainer_of(run).checkpoints
-    is_in_own_folder = home == run.path
-    if is_in_own_folder:
+    named = _folder_in_settings(run, has_own_folder=has_own_folder)
+
+    if has_own_folder:
         yield home
-    if layout.output_suffix and isinstance(output, str):
-        named = output.rstrip("/") + layout.output_suffix
-    elif not is_in_own_folder:
-        named = named or output
-    places = places_named(named, run) if isinstance(named, str) else _named_after(run)
-    yield from (place for place in places if place not in other_runs)
+    places = _named_after_run(run) if named is None else places_named(named, run)
+    for place in places:
+        if place not in other_runs:
+            yield place
     if layout.twin_of_logs:
         yield from _twins_of_log_folder(home)
-    if is_in_own_folder or (named is None and _is_only_log(run, other_runs)):
-        yield from (home / usual for usual in ("", *_USUAL_FOLDERS))
-        yield from _if_alone(list(home.glob(f"{_USUAL_FOLDERS[0]}/*/*/")), run)
+    if has_own_folder or (named is None and _is_only_log_in_its_folder(run, other_runs)):
+        yield from _usual_folders(home, run)
     if layout.default_folder and named is None:
         for start in own_working_folders(run, other_runs):
-            yield from _if_alone(list(start.glob(f"{layout.default_folder}/")), run)
+            yield from _only_match(start, layout.default_folder, run)
 
 
 def steps_by_name(folder: Path) -> dict[str, int]:
     """List the entries of a folder that are named like checkpoints, each with the step in its name."""
-    matches = filter(None, map(_NAME.fullmatch, os.listdir(folder)))
-    return {match[0]: int(next(filter(None, match.groups()))) for match in matches}
+    steps = {}
+    for name in os.listdir(folder):
+        match = _CHECKPOINT_NAME.fullmatch(name)
+        if match and match.lastindex:  # Each trainer's pattern has one group, and only one pattern matched.
+            steps[name] = int(match[match.lastindex])
+    return steps
 
 
 def noted_latest_step(folder: Path) -> int | None:
     """Read the trainer's note of the last checkpoint that it finished saving, if it keeps one."""
     for name in LATEST_CHECKPOINT_NOTES:
-        with suppress(OSError, UnreadableError), open_regular(folder / name) as file:
-            if match := _LATEST_STEP.search(read_at(file, 0, 4096)):
-                return int(match[1] or match[2])
+        try:
+            with open_regular(folder / name) as file:
+                note = read_at(file, 0, _LONGEST_NOTE_BYTES)
+        except (OSError, UnreadableError):
+            continue
+        match = _NOTED_STEP.search(note)
+        if match:
+            return int(match[1])
     return None
 
 
-def _if_alone(folders: list[Path], run: Run) -> Iterator[Path]:
-    """Yield a folder that only its being alone speaks for, unless it has got further than the run."""
+def _folder_in_settings(run: Run, *, has_own_folder: bool) -> str | None:
+    """Return the folder that a run's settings give for its checkpoints, if they give one."""
+    output_folder = run_setting(run, Knob.OUTPUT_FOLDER)
+    suffix = trainer_of(run).checkpoints.output_suffix
+    if suffix and isinstance(output_folder, str):
+        return output_folder.rstrip("/") + suffix
+
+    checkpoint_folder = run_setting(run, Knob.CHECKPOINT_FOLDER)
+    if checkpoint_folder and isinstance(checkpoint_folder, str):
+        return checkpoint_folder
+    # A run with a folder of its own may have been moved there, and another may now use the old one.
+    if isinstance(output_folder, str) and not has_own_folder:
+        return output_folder
+    return None
+
+
+def _usual_folders(home: Path, run: Run) -> Iterator[Path]:
+    """Yield the folder of the logs, the usual names in it, and a lone `checkpoints/PROJECT/RUN`."""
+    yield home
+    for name in _USUAL_FOLDERS:
+        yield home / name
+    yield from _only_match(home, f"{_CHECKPOINTS}/*/*", run)
+
+
+def _only_match(start: Path, pattern: str, run: Run) -> list[Path]:
+    """Return the folder that a glob matches, if there is only one and it has got no further than the run."""
+    folders = list(start.glob(f"{pattern}/"))
     if len(folders) != 1:
-        return
-    with suppress(OSError):
-        furthest = noted_latest_step(folders[0]) or max(steps_by_name(folders[0]).values(), default=0)
-        if furthest <= (run.progress.step or 0) + 1:
-            yield folders[0]
+        return []
+    try:
+        furthest_step = noted_latest_step(folders[0]) or max(steps_by_name(folders[0]).values(), default=0)
+    except OSError:
+        return []
+    next_step = (run.progress.step or 0) + 1
+    if furthest_step > next_step:
+        return []
+    return folders
 
 
 def _twins_of_log_folder(home: Path) -> Iterator[Path]:
-    """For `ROOT/logs/A/B`, yield `ROOT/checkpoints/A/B`. A tracker's files may lie a little deeper."""
-    for folder in (home, *home.parents[:2]):
-        logs = next((above for above in folder.parents if above.name == "logs"), None)
-        if logs:
-            yield logs.with_name(_USUAL_FOLDERS[0]) / folder.relative_to(logs)
+    """For logs in `ROOT/logs/A/B`, yield `ROOT/checkpoints/A/B`."""
+    for folder in (home, *home.parents[:_TRACKER_DEPTH]):
+        for above in folder.parents:
+            if above.name == "logs":
+                yield above.with_name(_CHECKPOINTS) / folder.relative_to(above)
+                break
 
 
-def _named_after(run: Run) -> Iterator[Path]:
-    """Yield `checkpoints/PROJECT/RUN`, unless that project's logs lie beside those of this run's project."""
-    name, project = run.path.stem if run.path.is_file() else run.path.name, run.path.parent
-    for folder in (one / usual for one in working_folders(run) for usual in _USUAL_FOLDERS):
-        yield from (folder / name, folder / project.name / name)
-        found = list(folder.glob(f"*/{glob.escape(name)}"))
-        if len(found) == 1 and not (project.parent / found[0].parent.name).is_dir():
-            yield found[0]
+def _named_after_run(run: Run) -> Iterator[Path]:
+    """Yield folders such as `checkpoints/RUN` and `checkpoints/PROJECT/RUN`, at and above a run's logs."""
+    run_name = run.path.stem if run.path.is_file() else run.path.name
+    project = run.path.parent
+    for start in working_folders(run):
+        for usual_name in _USUAL_FOLDERS:
+            checkpoints = start / usual_name
+            yield checkpoints / run_name
+            yield checkpoints / project.name / run_name
+            yield from _in_another_project(checkpoints, run_name, project)
 
 
-def _is_only_log(run: Run, other_runs: Collection[Path]) -> bool:
-    """Say whether no other run logs to this folder. It is looked at too, as others may not be loaded."""
-    alike = home_of(run).glob(f"*{glob.escape(run.path.suffix)}") if run.path.is_file() else ()
-    return not shares_its_folder(run, other_runs) and set(alike) <= {source.path for source in run.sources}
+def _in_another_project(checkpoints: Path, run_name: str, project: Path) -> list[Path]:
+    """Return the only `PROJECT/RUN` with this run's name, unless that project has logs of its own."""
+    folders = list(checkpoints.glob(f"*/{glob.escape(run_name)}"))
+    if len(folders) != 1:
+        return []
+    logs_of_that_project = project.parent / folders[0].parent.name
+    if logs_of_that_project.is_dir():
+        return []
+    return folders
+
+
+def _is_only_log_in_its_folder(run: Run, other_runs: Collection[Path]) -> bool:
+    """Tell whether no other run logs to this folder. The disk is asked too, as others may not be loaded."""
+    if shares_its_folder(run, other_runs):
+        return False
+    if not run.path.is_file():
+        return True
+    files_of_same_type = set(home_of(run).glob(f"*{glob.escape(run.path.suffix)}"))
+    return files_of_same_type <= {source.path for source in run.sources}

@@ -4,11 +4,13 @@ import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from grpotop.discovery.checkpoints.contents import CheckpointContents, checkpoint_contents
 from grpotop.discovery.checkpoints.folders import noted_latest_step, possible_folders, steps_by_name
-from grpotop.discovery.checkpoints.launches import steps_of_earlier_launches
+from grpotop.discovery.checkpoints.stale import stale_steps
+from grpotop.discovery.launch_files import earlier_folders
 from grpotop.formats.trainer_state import CHECKPOINT_FOLDER
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Checkpoint, Run
@@ -18,7 +20,7 @@ from grpotop.trainers.recognition import COMMON_CHECKPOINT_NAMES
 _COMMON_NAME = re.compile("|".join(COMMON_CHECKPOINT_NAMES))
 _REST_SECONDS, _REST_FACTOR = 5, 20
 
-_Found = dict[int, tuple[Path, CheckpointContents]]
+_ContentsByStep = dict[int, CheckpointContents]
 
 
 class CheckpointLister:
@@ -43,57 +45,102 @@ class CheckpointLister:
         return False
 
     def checkpoints_of(self, run: Run) -> tuple[Checkpoint, ...]:
-        """List the whole checkpoints in the first of the run's possible folders that has any."""
-        subfolder = trainer_of(run).checkpoints.subfolder
-        for folder in possible_folders(run, self.other_runs):
-            found = _whole_checkpoints(folder / subfolder, run) if subfolder else {}
-            for step, (path, contents) in _whole_checkpoints(folder, run).items():
-                if contents.has_weights or step not in found:
-                    found[step] = path, contents
-            if found:
-                stale = steps_of_earlier_launches(
-                    run, {step: contents for step, (_, contents) in found.items()}
-                )
-                return tuple(
-                    Checkpoint(step, path, is_stale=step in stale, has_weights=contents.has_weights)
-                    for step, (path, contents) in sorted(found.items())
-                )
-        return ()
+        return checkpoints_of(run, self.other_runs)
 
 
-def _whole_checkpoints(folder: Path, run: Run) -> _Found:
+def checkpoints_of(run: Run, other_runs: Collection[Path]) -> tuple[Checkpoint, ...]:
+    """List the whole checkpoints of all a run's launches, by ascending step.
+
+    Where two launches saved the same step in folders of their own, the later one's is listed.
+    """
+    by_step: dict[int, Checkpoint] = {}
+    for folder in earlier_folders(run):
+        for checkpoint in _checkpoints_in(folder.path, run):
+            is_stale = checkpoint.is_stale or checkpoint.step >= folder.abandoned_from
+            by_step[checkpoint.step] = replace(checkpoint, is_stale=is_stale)
+    for checkpoint in _checkpoints_of_present_launch(run, other_runs):
+        by_step[checkpoint.step] = checkpoint
+    return tuple(by_step[step] for step in sorted(by_step))
+
+
+def _checkpoints_of_present_launch(run: Run, other_runs: Collection[Path]) -> list[Checkpoint]:
+    """List the checkpoints in the first of the run's possible folders that has any."""
+    for folder in possible_folders(run, other_runs):
+        checkpoints = _checkpoints_in(folder, run)
+        if checkpoints:
+            return checkpoints
+    return []
+
+
+def _checkpoints_in(folder: Path, run: Run) -> list[Checkpoint]:
+    """List the whole checkpoints in a folder, and in the subfolder where the trainer keeps the policy's."""
+    saved: _ContentsByStep = {}
+    subfolder = trainer_of(run).checkpoints.subfolder
+    if subfolder:
+        saved = _whole_checkpoints(folder / subfolder, run)
+    for step, contents in _whole_checkpoints(folder, run).items():
+        if contents.has_weights or step not in saved:
+            saved[step] = contents
+    if not saved:
+        return []
+
+    stale = stale_steps(run, saved)
+    return [
+        Checkpoint(step, contents.path, is_stale=step in stale, has_weights=contents.has_weights)
+        for step, contents in saved.items()
+    ]
+
+
+def _whole_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
+    """Leave out the checkpoints that are still being saved, and those that their trainer has emptied."""
     found = _named_like_checkpoints(folder, run)
     if not found:
         return {}
-    # Without the trainer's word, a save is over once its step is logged.
-    latest_step = noted_latest_step(folder)
-    if latest_step is None:
-        latest_step = run.progress.step or 0
-    has_markers = any(contents.is_marked_done for _, contents in found.values())
-    whole: _Found = {}
-    for step, (path, contents) in found.items():
-        needs_marker = has_markers or CHECKPOINT_FOLDER.fullmatch(path.name)
-        if contents.is_marked_done or (not needs_marker and step <= latest_step):
-            whole[step] = path, contents
-    kept = {
-        step: (path, contents) for step, (path, contents) in whole.items() if not contents.is_only_remains
-    }
-    return kept or whole
+    last_saved_step = noted_latest_step(folder)
+    if last_saved_step is None:
+        last_saved_step = run.progress.step or 0  # With no note, a save is over once its step is logged.
+    trainer_marks_them = any(contents.is_marked_done for contents in found.values())
+
+    whole = {}
+    for step, contents in found.items():
+        if trainer_marks_them or CHECKPOINT_FOLDER.fullmatch(contents.path.name):
+            is_whole = contents.is_marked_done
+        else:
+            is_whole = step <= last_saved_step
+        if is_whole:
+            whole[step] = contents
+
+    if all(contents.is_only_remains for contents in whole.values()):
+        return whole  # This is a copy of the run without its weights, whose steps can still be ranked.
+    return {step: contents for step, contents in whole.items() if not contents.is_only_remains}
 
 
-def _named_like_checkpoints(folder: Path, run: Run) -> _Found:
+def _named_like_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
+    """Look into each entry of a folder that has a checkpoint's name."""
     try:
         steps = steps_by_name(folder)
     except OSError:
         return {}
-    layout = trainer_of(run).checkpoints
-    reward = run.series(Role.REWARD)
-    shift = 1 if layout.counts_from_zero and len(reward) and reward.first_step > 0 else 0
-    found: _Found = {}
+    offset = _step_offset(run)
+    found = {}
     for name, step in sorted(steps.items()):
-        with suppress(OSError):  # Rotation may take it at any moment.
+        with suppress(OSError):  # The trainer may delete an old checkpoint at any moment.
             contents = checkpoint_contents(folder / name)
-            may_be_anything = _COMMON_NAME.fullmatch(name) and not re.fullmatch(layout.name, name)
-            if contents.has_weights or not may_be_anything:
-                found[step + shift] = folder / name, contents
+            if contents.has_weights or not _may_be_something_else(name, run):
+                found[step + offset] = contents
     return found
+
+
+def _step_offset(run: Run) -> int:
+    """Return 1 where the names of checkpoints count from 0 but the log counts from 1, and otherwise 0."""
+    reward = run.series(Role.REWARD)
+    log_counts_from_one = len(reward) > 0 and reward.first_step > 0
+    if trainer_of(run).checkpoints.counts_from_zero and log_counts_from_one:
+        return 1
+    return 0
+
+
+def _may_be_something_else(name: str, run: Run) -> bool:
+    """Tell whether a name such as `step_10` is too common to go by, unless the run's trainer uses it."""
+    is_trainers_own = re.fullmatch(trainer_of(run).checkpoints.name, name)
+    return _COMMON_NAME.fullmatch(name) is not None and not is_trainers_own

@@ -14,7 +14,7 @@ def masked_text(text: str) -> str:
 
 
 def masked_bytes(data: bytes) -> bytes:
-    """Do the same for UTF-8 that need not be decoded unless it holds a key."""
+    """Mask the keys of a known shape in UTF-8, which is decoded only if it holds one."""
     if _key_finder().search(data):
         return without_known_keys(data.decode(errors="replace")).encode()
     return data

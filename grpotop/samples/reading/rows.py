@@ -1,4 +1,4 @@
-"""A dump's row as a sample: which columns are its text, which are rewards, and which are neither."""
+"""Turns a dump's row into a sample, by telling which columns are its text, its rewards, or neither."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -12,20 +12,16 @@ from grpotop.interpret.sample_fields import (
     PROMPT_KEYS,
     TOTAL_KEYS,
     TRUTH_KEYS,
+    may_be_reward_column,
 )
-from grpotop.interpret.vocabulary import kind_keys, marks_evaluation, names_a_reward, words
+from grpotop.interpret.vocabulary import kind_keys, marks_evaluation
 from grpotop.model.sample import Sample
 from grpotop.parsing import Row, as_number
 from grpotop.samples.reading.masking import masked_text
 from grpotop.samples.reading.shapes import first_of, flattened
-from grpotop.samples.reading.transcripts import text_of, turns_of
+from grpotop.samples.reading.transcripts import plain_text, text_of, turns_of
 
-_KNOWN_KEYS = frozenset({*PROMPT_KEYS, *COMPLETION_KEYS, *ADVANTAGE_KEYS, *TRUTH_KEYS, *GROUP_KEYS})
-_NOT_REWARD_WORDS = """
-    step iteration iter epoch id idx index uid rank seed version time timestamp len length lengths tokens
-    turns entropy kl logprob logprobs logp temperature truncated finished advantage advantages gold answer
-    mask count num n
-"""
+_KEYS_WITH_OWN_FIELD = frozenset({*PROMPT_KEYS, *COMPLETION_KEYS, *ADVANTAGE_KEYS, *TRUTH_KEYS, *GROUP_KEYS})
 
 
 @dataclass(frozen=True)
@@ -38,71 +34,118 @@ class Scoring:
     """From the settings, in the order of the functions, which a dump's columns keep."""
 
 
+@dataclass(frozen=True)
+class _NumberColumns:
+    """What each of a row's numbers is."""
+
+    rewards: tuple[str, ...]
+    """Each reward function's column, and that of the total if there is one."""
+    total: str | None
+    weights: Mapping[str, float]
+    extras: tuple[str, ...]
+
+
 def completion_of(row: Row) -> str:
-    cell = first_of(row, COMPLETION_KEYS)
-    if isinstance(cell, str) and not cell.startswith(("[{", "{")):
-        return masked_text(cell)
-    return text_of(turns_of(cell))
+    return plain_text(first_of(row, COMPLETION_KEYS))
 
 
 def training_rows(rows: Iterable[Row]) -> list[Row]:
-    """In one flat form, and without those that are marked as an evaluation's."""
-    flat = (one for row in rows for one in flattened(row))
-    return [row for row in flat if not any(marks_evaluation(key, row[key]) for key in _kinds(tuple(row)))]
+    """Make a flat row for each sample, and leave out those that are marked as an evaluation's."""
+    kept = []
+    for row in rows:
+        kept += [flat for flat in flattened(row) if not _is_evaluation(flat)]
+    return kept
 
 
 def as_sample(row: Row, scoring: Scoring) -> Sample:
-    prompt, completion = turns_of(first_of(row, PROMPT_KEYS)), turns_of(first_of(row, COMPLETION_KEYS))
-    numbers = {name: as_number(cell) for name, cell in row.items() if not isinstance(cell, str | list | dict)}
-    reward_names, total_name = _reward_columns(tuple(numbers), scoring)
-    rewards = {name: math.nan if (value := numbers[name]) is None else value for name in reward_names}
-    weights = _weights(reward_names, scoring)
-    weighted = (value * weights.get(name, 1) for name, value in rewards.items() if not math.isnan(value))
-    truth, prompt_text = first_of(row, TRUTH_KEYS), text_of(prompt)
-    others = (pair for pair in numbers.items() if pair[0] not in rewards and pair[0] not in _KNOWN_KEYS)
+    """Make a sample from a flat row."""
+    prompt_turns = turns_of(first_of(row, PROMPT_KEYS))
+    completion_turns = turns_of(first_of(row, COMPLETION_KEYS))
+    prompt = text_of(prompt_turns)
+    number_names = [name for name, cell in row.items() if not isinstance(cell, str | list | dict)]
+    columns = _number_columns(tuple(number_names), scoring)
+    rewards = {name: _score(row[name]) for name in columns.rewards}
     return Sample(
-        prompt_turns=tuple(prompt),
-        completion_turns=tuple(completion),
-        prompt=prompt_text,
-        completion=text_of(completion),
-        group=prompt_text or f"group {first_of(row, GROUP_KEYS)}",
-        reward=rewards[total_name] if total_name else sum(weighted) if rewards else None,
+        prompt_turns=prompt_turns,
+        completion_turns=completion_turns,
+        prompt=prompt,
+        completion=text_of(completion_turns),
+        group=prompt or f"group {first_of(row, GROUP_KEYS)}",
+        reward=_total_reward(rewards, columns),
         rewards=rewards,
         advantage=_advantage(first_of(row, ADVANTAGE_KEYS)),
-        ground_truth=None if truth is None else masked_text(str(truth)),
-        extras={name: value for name, value in others if value is not None and not name.endswith("step")},
-        reward_is_sum=not total_name and not weights and len(rewards) > 1,
+        ground_truth=_ground_truth(row),
+        extras=_extras(row, columns),
+        reward_is_sum=columns.total is None and not columns.weights and len(rewards) > 1,
     )
 
 
+def _is_evaluation(row: Row) -> bool:
+    return any(marks_evaluation(key, row[key]) for key in _kind_keys(tuple(row)))
+
+
 @lru_cache(maxsize=64)
-def _kinds(keys: tuple[str, ...]) -> list[str]:
+def _kind_keys(keys: tuple[str, ...]) -> list[str]:
+    """Remember `kind_keys`, since all the rows of a dump have the same keys."""
     return kind_keys(keys)
 
 
 @lru_cache(maxsize=64)
-def _reward_columns(names: tuple[str, ...], scoring: Scoring) -> tuple[tuple[str, ...], str | None]:
-    """Those that the log has as components, or else those that are not named for something else."""
-    total = next((name for name in TOTAL_KEYS if name in names and name not in scoring.components), None)
+def _number_columns(names: tuple[str, ...], scoring: Scoring) -> _NumberColumns:
+    """Sort out a row's numbers. The rewards are those that the log knows as such, or else go by name."""
+    totals = [name for name in TOTAL_KEYS if name in names and name not in scoring.components]
+    total = totals[0] if totals else None
+    unclaimed = [name for name in names if name not in _KEYS_WITH_OWN_FIELD]
     if any(name in scoring.components for name in names):
-        return tuple(name for name in names if name in scoring.components or name == total), total
-    unknown = (name for name in names if name not in _KNOWN_KEYS)
-    not_rewards = set(_NOT_REWARD_WORDS.split())
-    rewards = (name for name in unknown if names_a_reward(name) or not_rewards.isdisjoint(words(name)))
-    return tuple(rewards), total
+        rewards = tuple(name for name in names if name in scoring.components or name == total)
+    else:
+        rewards = tuple(name for name in unclaimed if may_be_reward_column(name))
+
+    weights = dict(scoring.weights)
+    if len(scoring.listed_weights) == len(rewards):
+        weights = dict(zip(rewards, scoring.listed_weights, strict=True))
+    extras = tuple(name for name in unclaimed if name not in rewards and not name.endswith("step"))
+    return _NumberColumns(rewards, total, weights, extras)
 
 
-@lru_cache(maxsize=64)
-def _weights(names: tuple[str, ...], scoring: Scoring) -> Mapping[str, float]:
-    if len(scoring.listed_weights) == len(names):
-        return dict(zip(names, scoring.listed_weights, strict=True))
-    return dict(scoring.weights)
+def _score(cell: object) -> float:
+    """Read a reward function's score. One that gave none has NaN."""
+    score = as_number(cell)
+    return math.nan if score is None else score
+
+
+def _total_reward(rewards: Mapping[str, float], columns: _NumberColumns) -> float | None:
+    """Take the dump's own total, or else add up the weighted scores."""
+    if columns.total is not None:
+        return rewards[columns.total]
+    if not rewards:
+        return None
+    return sum(
+        score * columns.weights.get(name, 1) for name, score in rewards.items() if not math.isnan(score)
+    )
 
 
 def _advantage(cell: object) -> float | None:
-    """Some trainers repeat it for each token, and pad with 0."""
+    """Read an advantage. Some trainers repeat it for each token, in nested lists that are padded with 0."""
     while isinstance(cell, list) and cell and isinstance(cell[0], list):
         cell = cell[0]
     if isinstance(cell, list):
-        cell = next((value for value in cell if value), 0)
+        first_unpadded = next(filter(None, cell), 0)
+        return as_number(first_unpadded)
     return as_number(cell)
+
+
+def _ground_truth(row: Row) -> str | None:
+    cell = first_of(row, TRUTH_KEYS)
+    if cell is None:
+        return None
+    return masked_text(str(cell))
+
+
+def _extras(row: Row, columns: _NumberColumns) -> dict[str, float]:
+    extras = {}
+    for name in columns.extras:
+        value = as_number(row[name])
+        if value is not None:
+            extras[name] = value
+    return extras

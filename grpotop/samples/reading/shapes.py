@@ -1,95 +1,128 @@
-"""The names of a sample's fields, and the shapes that dumps keep them in, all brought to one flat row."""
+"""Brings the shapes in which dumps keep their samples to one: a flat row for each sample."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from grpotop.interpret.sample_fields import (
     COMPLETION_KEYS,
+    COMPLETION_LIST_KEYS,
     NESTED_SCORE_KEYS,
     PROMPT_KEYS,
     TOTAL_KEYS,
+    TRACES_KEY,
     TRUTH_KEYS,
+    conversation_in,
 )
 from grpotop.parsing import Row, as_number
 
+# The names under which a flat row gets what had none.
+_PROMPT = PROMPT_KEYS[0]
+_COMPLETION = COMPLETION_KEYS[0]
+_TOTAL = TOTAL_KEYS[0]
+_TRUTH = TRUTH_KEYS[0]
+
 
 def first_of(row: Row, names: Iterable[str]) -> object:
+    """Return the cell under the first of some names that has one, or None."""
     for name in names:
-        if (cell := row.get(name)) is not None:
+        cell = row.get(name)
+        if cell is not None:
             return cell
     return None
 
 
 def flattened(row: Row) -> list[Row]:
-    """A row for each sample, with its prompt, its completion and its scores at the top."""
-    if isinstance(traces := row.get("traces"), list):
-        return [_from_trace(trace) for trace in traces if isinstance(trace, dict)]
+    """Make a row for each sample in a dump's row, with its prompt, completion and scores at the top level."""
+    if isinstance(row.get(TRACES_KEY), list):
+        return [_from_trace(trace) for trace in _objects_in(row[TRACES_KEY])]
     if "nodes" in row:
         return [_from_trace(row)]
-    if isinstance(texts := first_of(row, ("completions", "responses")), list):
-        return _from_group(row, texts)
-    for key in NESTED_SCORE_KEYS:
-        if isinstance(cell := row.get(key), dict):
-            row = {**cell, **{name: value for name, value in row.items() if name != key}}
-        elif isinstance(cell, list) and len(cell) == 1:
-            row[key] = cell[0]
-    if first_of(row, COMPLETION_KEYS) is None:
-        row = {**row, **_split_conversation(row)}
-    return [row]
+    completions = first_of(row, COMPLETION_LIST_KEYS)
+    if isinstance(completions, list):
+        return _from_group(row, completions)
 
-
-def _from_group(row: Row, texts: list[object]) -> list[Row]:
-    """One prompt, with a list of completions and a list of each score."""
-    lists = {key: cell for key, cell in row.items() if isinstance(cell, list) and key not in PROMPT_KEYS}
-    lists = {key: cell for key, cell in lists.items() if len(cell) == len(texts)}
-    return [
-        {**row, **{key: cell[index] for key, cell in lists.items()}, COMPLETION_KEYS[0]: text}
-        for index, text in enumerate(texts)
-    ]
-
-
-def _split_conversation(row: Row) -> Row:
-    """All that comes before the model's first turn is the prompt."""
-    messages = row.get("content", row.get("messages"))
-    if isinstance(messages, list) and len(messages) == 1 and isinstance(messages[0], list):
-        messages = messages[0]
+    row = _with_scores_lifted(row)
+    if first_of(row, COMPLETION_KEYS) is not None:
+        return [row]
+    messages = conversation_in(row)
     if isinstance(messages, list):
-        replies = (
-            index
-            for index, one in enumerate(messages)
-            if isinstance(one, dict) and one.get("role") == "assistant"
-        )
-        start = next(replies, 1)
-        return {PROMPT_KEYS[0]: messages[:start], COMPLETION_KEYS[0]: messages[start:]}
-    # A summary of turns has no text but what its environment logs.
-    steps = row.get("steps")
-    turns = [turn for turn in steps if isinstance(turn, dict)] if isinstance(steps, list) else []
-    logs = [pair for turn in turns if isinstance(turn.get("logs"), dict) for pair in turn["logs"].items()]
-    scores = {
-        name: value
-        for turn in turns
-        if isinstance(turn.get("metrics"), dict)
-        for name, value in turn["metrics"].items()
-    }
-    said = [{"role": name, "content": text} for name, text in logs if name not in PROMPT_KEYS]
-    return {**scores, **{name: text for name, text in logs if name in PROMPT_KEYS}, COMPLETION_KEYS[0]: said}
+        return [{**row, **_from_conversation(messages)}]
+    return [{**row, **_from_turn_summaries(_objects_in(row.get("steps")))}]
+
+
+def _with_scores_lifted(row: Row) -> Row:
+    """Move the scores that lie in an object, or alone in a list, up to the top level."""
+    for key in NESTED_SCORE_KEYS:
+        cell = row.get(key)
+        if isinstance(cell, dict):
+            other_cells = {name: value for name, value in row.items() if name != key}
+            row = {**cell, **other_cells}
+        elif isinstance(cell, list) and len(cell) == 1:
+            row = {**row, key: cell[0]}
+    return row
+
+
+def _from_group(row: Row, completions: list[object]) -> list[Row]:
+    """Split a row that has one prompt, a list of completions, and a list of each score."""
+    columns = {}
+    for key, cell in row.items():
+        if isinstance(cell, list) and len(cell) == len(completions) and key not in PROMPT_KEYS:
+            columns[key] = cell
+    rows = []
+    for index, completion in enumerate(completions):
+        own_cells = {key: cells[index] for key, cells in columns.items()}
+        rows.append({**row, **own_cells, _COMPLETION: completion})
+    return rows
+
+
+def _from_conversation(messages: list[object]) -> Row:
+    """Split a conversation into a prompt, which is all before the model's first turn, and a completion."""
+    if len(messages) == 1 and isinstance(messages[0], list):
+        messages = messages[0]  # It was written as a batch of one.
+    prompt_length = 1  # For messages that are bare texts, and do not say who speaks.
+    for index, message in enumerate(messages):
+        if isinstance(message, dict) and message.get("role") == "assistant":
+            prompt_length = index
+            break
+    return {_PROMPT: messages[:prompt_length], _COMPLETION: messages[prompt_length:]}
+
+
+def _from_turn_summaries(turns: list[Row]) -> Row:
+    """Gather the scores of an agent's turns. Their only text is what the environment logged."""
+    row: Row = {}
+    said = []
+    for turn in turns:
+        row.update(_as_object(turn.get("metrics")))
+        for name, text in _as_object(turn.get("logs")).items():
+            if name in PROMPT_KEYS:
+                row[name] = text
+            else:
+                said.append({"role": name, "content": text})
+    return {**row, _COMPLETION: said}
 
 
 def _from_trace(trace: Row) -> Row:
-    """A graph of messages, and each reward with its weight."""
-    nodes, rewards = trace.get("nodes"), trace.get("rewards")
-    messages = (
-        [node.get("message") for node in nodes if isinstance(node, dict)] if isinstance(nodes, list) else []
-    )
-    row, total = _split_conversation({"messages": messages}), 0.0
-    for name, reward in rewards.items() if isinstance(rewards, dict) else ():
-        score, weight = (
-            (reward.get("score"), reward.get("weight", 1)) if isinstance(reward, dict) else (reward, 1)
-        )
-        row[name], total = score, total + (as_number(score) or 0) * (as_number(weight) or 0)
-    task = trace.get("task")
-    data = task.get("data") if isinstance(task, dict) else None
-    return {
-        **row,
-        TOTAL_KEYS[0]: total,
-        TRUTH_KEYS[0]: first_of(data, TRUTH_KEYS) if isinstance(data, dict) else None,
-    }
+    """Flatten a trace, which has a graph of messages, a task, and each reward with its weight."""
+    row = _from_conversation([node.get("message") for node in _objects_in(trace.get("nodes"))])
+    total = 0.0
+    for name, reward in _as_object(trace.get("rewards")).items():
+        if not isinstance(reward, dict):
+            reward = {"score": reward}
+        row[name] = reward.get("score")
+        weight = as_number(reward.get("weight", 1)) or 0
+        total += weight * (as_number(row[name]) or 0)
+    task = _as_object(trace.get("task"))
+    truth = first_of(_as_object(task.get("data")), TRUTH_KEYS)
+    return {**row, _TOTAL: total, _TRUTH: truth}
+
+
+def _as_object(cell: object) -> dict[str, Any]:
+    """Return a cell that is a JSON object, and an empty one for anything else."""
+    return cell if isinstance(cell, dict) else {}
+
+
+def _objects_in(cell: object) -> list[Row]:
+    """Return the JSON objects in a cell that is a list, and none for anything else."""
+    if not isinstance(cell, list):
+        return []
+    return [item for item in cell if isinstance(item, dict)]

@@ -1,28 +1,50 @@
-"""Plain text, or chat messages with reasoning and tool calls, as a list of turns."""
+"""Reads plain text, or chat messages with reasoning and tool calls, as a list of turns."""
+
+from collections.abc import Sequence
 
 from grpotop.model.sample import Turn
 from grpotop.parsing import parse_json
 from grpotop.samples.reading.masking import masked_text
 
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
-_MAX_DEPTH = 8
+_STARTS_OF_ENCODED_MESSAGES = ('[{"role"', '{"role"', '{"type":"', '[{"content"', '{"content"')
+_CONTENT_TYPES = ("text", "image", "video")
+_MAX_DEPTH = 8  # Real messages nest three deep. Our own choice.
 
 
-def turns_of(value: object) -> list[Turn]:
+def turns_of(cell: object) -> tuple[Turn, ...]:
     """Read a prompt or a completion as turns, with any keys in it masked."""
-    return [Turn(turn.label, masked_text(turn.text)) for turn in _turns(value, 0)]
+    if _is_plain(cell):
+        return (Turn("", masked_text(str(cell))),)
+    return tuple(Turn(turn.label, masked_text(turn.text)) for turn in _turns(cell, depth=0))
+
+
+def text_of(turns: Sequence[Turn]) -> str:
+    return "\n\n".join([turn.text for turn in turns])
+
+
+def plain_text(cell: object) -> str:
+    """Read a prompt or a completion as one text, with any keys in it masked."""
+    if _is_plain(cell):
+        return masked_text(str(cell))
+    return text_of(turns_of(cell))
+
+
+def _is_plain(cell: object) -> bool:
+    return isinstance(cell, str) and not cell.startswith(_STARTS_OF_ENCODED_MESSAGES)
 
 
 def _turns(value: object, depth: int) -> list[Turn]:
-    match _decoded(value):
+    """Read a text, a message, a part of a message's content, or a list of any of these."""
+    match _decoded_messages(value):
         case None:
             return []
         case _ if depth > _MAX_DEPTH:
             return [Turn("", "…")]
         case list(parts):
             return [turn for part in parts for turn in _turns(part, depth + 1)]
-        case {"role": role, **rest}:
-            return _message(str(role), rest, depth)
+        case {"role": role, **fields}:
+            return _turns_of_message(str(role), fields, depth)
         case {"text": str(text)}:
             return [Turn("", text)]
         case {"thinking": str(text)}:
@@ -33,50 +55,74 @@ def _turns(value: object, depth: int) -> list[Turn]:
             return [Turn("", str(other))]
 
 
-def text_of(turns: list[Turn]) -> str:
-    return turns[0].text if len(turns) == 1 else "\n\n".join(turn.text for turn in turns)
+def _decoded_messages(value: object) -> object:
+    """Parse a string that holds messages as JSON, and return anything else as it is.
 
-
-def _decoded(value: object) -> object:
-    """Messages with unlike keys are stored as JSON in a string, whole or one by one."""
-    if isinstance(value, str) and value.startswith(
-        ('[{"role"', '{"role"', '{"type":"', '[{"content"', '{"content"')
-    ):
-        found = parse_json(value)
-        first = found[0] if isinstance(found, list) and found else found
-        if isinstance(first, dict) and ("role" in first or first.get("type") in ("text", "image", "video")):
-            return found
+    Parquet stores messages so when their keys differ, either as a whole list or one by one.
+    """
+    if not isinstance(value, str) or _is_plain(value):
+        return value
+    parsed = parse_json(value)
+    first = parsed
+    if isinstance(parsed, list) and parsed:
+        first = parsed[0]
+    if isinstance(first, dict) and ("role" in first or first.get("type") in _CONTENT_TYPES):
+        return parsed
     return value
 
 
-def _message(role: str, fields: dict[object, object], depth: int) -> list[Turn]:
-    turns = [Turn("reasoning", str(fields[key])) for key in _REASONING_KEYS if fields.get(key)][:1]
-    label = f"result of {fields['name']}" if role == "tool" and fields.get("name") else role
+def _turns_of_message(role: str, fields: dict[object, object], depth: int) -> list[Turn]:
+    """Read one message as its reasoning, then what it says, and then its calls of tools."""
+    speaker = role
+    if role == "tool" and fields.get("name"):
+        speaker = f"result of {fields['name']}"
+
+    turns = _reasoning(fields)
     parts = _turns(fields.get("content"), depth + 1)
     turns += [part for part in parts if part.label]
-    if said := "\n".join(part.text for part in parts if not part.label):
-        turns.append(Turn(label, said))
-    calls = fields.get("tool_calls")
-    calls = parse_json(calls) if isinstance(calls, str) else calls
-    turns += [Turn("tool call", _call_text(call)) for call in (calls if isinstance(calls, list) else ())]
-    return turns or [Turn(label, "")]
+    said = "\n".join(part.text for part in parts if not part.label)
+    if said:
+        turns.append(Turn(speaker, said))
+    calls = _parsed_if_json(fields.get("tool_calls"))
+    if isinstance(calls, list):
+        turns += [Turn("tool call", _call_text(call)) for call in calls]
+    return turns or [Turn(speaker, "")]
+
+
+def _reasoning(fields: dict[object, object]) -> list[Turn]:
+    for key in _REASONING_KEYS:
+        if fields.get(key):
+            return [Turn("reasoning", str(fields[key]))]
+    return []
 
 
 def _call_text(call: object) -> str:
-    """`name(argument=value)`."""
-    call = parse_json(call) or call if isinstance(call, str) else call
-    function = call.get("function") or call if isinstance(call, dict) else None
+    """Write a call of a tool as `name(argument=value)`."""
+    call = _parsed_if_json(call)
+    if not isinstance(call, dict):
+        return str(call)
+    function = call.get("function") or call
     if not isinstance(function, dict):
         return str(call)
-    arguments = function.get("arguments")
-    arguments = parse_json(arguments) or arguments if isinstance(arguments, str) else arguments
-    if isinstance(arguments, dict):
-        arguments = ", ".join(
-            f"{name}={_literal(value)}" for name, value in arguments.items() if value is not None
-        )
-    return f"{function.get('name', '?')}({arguments or ''})"
+    name = function.get("name", "?")
+    return f"{name}({_arguments_text(function.get('arguments'))})"
 
 
-def _literal(value: object) -> str:
-    """Code that is passed to a tool keeps its line ends."""
-    return f'"{value}"' if isinstance(value, str) else str(value)
+def _arguments_text(arguments: object) -> str:
+    arguments = _parsed_if_json(arguments)
+    if not isinstance(arguments, dict):
+        return str(arguments or "")
+    pairs = []
+    for name, value in arguments.items():
+        if isinstance(value, str):
+            pairs.append(f'{name}="{value}"')  # Unlike `repr`, this lets code keep its line ends.
+        elif value is not None:
+            pairs.append(f"{name}={value}")
+    return ", ".join(pairs)
+
+
+def _parsed_if_json(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    parsed = parse_json(value)
+    return value if parsed is None else parsed

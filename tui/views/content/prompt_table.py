@@ -10,8 +10,8 @@ from grpotop.collecting import grouped_by
 from grpotop.formatting import count, number
 from grpotop.model.run import Run
 from grpotop.model.sample import Fate, PromptHistory, Sample, SamplePage
+from grpotop.samples.caveats import how_to_get_samples
 from grpotop.samples.prompts import MOST_PROMPTS
-from grpotop.samples.step import how_to_get_samples
 from grpotop.widgets.cells import Line, fitted, span
 from grpotop.widgets.panes.list_pane import Heading
 from grpotop.widgets.theme.glyphs import sparkline

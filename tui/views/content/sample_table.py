@@ -12,8 +12,8 @@ from grpotop.collecting import grouped_by
 from grpotop.formatting import count
 from grpotop.memo import remembered
 from grpotop.model.sample import Sample, SamplePage
+from grpotop.samples.labels import distinct_parts, prompt_label
 from grpotop.samples.patterns import Pattern
-from grpotop.samples.step import distinct_parts, prompt_label
 from grpotop.tables import GAP, Alignment, TableColumn, width_for
 from grpotop.tui.views.content.sought import Sought, first_match_start
 from grpotop.widgets.cells import Line, component_label, marked_paragraph, span

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from rich.segment import Segment
 
+from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern
-from grpotop.samples.step import coverage_text, how_to_get_samples
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.content.sought import first_match_start
 from grpotop.tui.views.content.trend_list import TrendRow, trends_in_view

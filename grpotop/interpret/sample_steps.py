@@ -1,0 +1,178 @@
+"""Finds the step of dumped samples: in a field of each line, or in the name of each file.
+
+What counts as a step's name is the vocabulary's to say, as it is for logs.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+
+from grpotop.interpret.step_column import choose_step_key, steps_in
+from grpotop.interpret.vocabulary import STEP_WORDS, WEAK_STEP_WORDS, StepRank, step_rank
+from grpotop.parsing import Row
+
+# A line may hold a whole batch, or be cut short, so fields are searched for and the line is not parsed.
+_OPENING_QUOTE = rb'"(?<!\\")'  # An escaped one lies inside a text.
+_WHOLE_NUMBER = rb'": ?\[?"?(\d{1,15})(?:\.0|/\d+)?"?\s*[,\]}]'  # As in 7, 7.0, "7/100" or ["7", "7"].
+_NUMBER_FIELD = re.compile(_OPENING_QUOTE + rb"([\w/. -]{1,40})" + _WHOLE_NUMBER)
+
+_NUMBER = re.compile(r"\d{1,15}")
+_LABELLED_NUMBER = re.compile(r"([a-z]*)[_=-]?(\d{1,15})")
+_WRITER_WORDS = frozenset({"rank", "worker", "shard", "process", "proc", "gpu", "node"})
+"""In a file's name, these number the processes that write side by side."""
+
+
+# In a field.
+
+
+@dataclass(frozen=True)
+class StepField:
+    """The field that holds the step in a file of samples."""
+
+    key: str
+    first_step: int
+    last_step: int
+    is_column: bool
+    """Whether it is a list, because each line holds a whole batch by column."""
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether its name can mean nothing but a step, unlike `episode` or `batch`."""
+        return _rank(self.key) < StepRank.WEAK
+
+    @property
+    def spans_steps(self) -> bool:
+        return self.first_step != self.last_step
+
+
+def choose_step_field(lines: Sequence[bytes]) -> StepField | None:
+    """Choose the field that holds the step, from the first lines of a file and its last."""
+    rows = [_counters_in(line) for line in lines]
+    key = _choose_key(rows)
+    if key is None:
+        return None
+    steps = steps_in(rows, key)
+    is_column = re.search(_OPENING_QUOTE + re.escape(key.encode()) + rb'": ?\[', lines[0]) is not None
+    return StepField(key, steps[0], steps[-1], is_column)
+
+
+def step_in(line: bytes, key: str) -> int | None:
+    """Find the step in a line of samples, without parsing it."""
+    match = _field_pattern(key).search(line)
+    return int(match[1]) if match else None
+
+
+@lru_cache(maxsize=64)
+def _field_pattern(key: str) -> re.Pattern[bytes]:
+    return re.compile(_OPENING_QUOTE + re.escape(key.encode()) + _WHOLE_NUMBER)
+
+
+def _choose_key(rows: Sequence[Row]) -> str | None:
+    """Choose among those counters of the first row whose names most surely mean the step."""
+    if not rows[0]:
+        return None
+    best_rank = min(map(_rank, rows[0]))
+    keys = [key for key in rows[0] if _rank(key) is best_rank]
+    if best_rank < StepRank.WEAK:
+        return choose_step_key(rows, keys)
+    return _slowest_counter(rows, keys)
+
+
+def _rank(key: str) -> StepRank:
+    return step_rank(key) or max(StepRank)
+
+
+def _counters_in(line: bytes) -> Row:
+    """Collect the whole numbers in a line whose names may mean a step."""
+    counters: Row = {}
+    for name, number in _NUMBER_FIELD.findall(line):
+        key = name.decode()
+        if step_rank(key):
+            counters.setdefault(key, int(number))
+    return counters
+
+
+def _slowest_counter(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
+    """Choose among names such as `episode` and `update`, which may also number the samples within a step.
+
+    The samples of one step share it, so the step is the counter that moves least often. One that has not
+    moved at all is taken only if no other counts up, as in a file that holds one step so far.
+    """
+    moves = {key: [value for value, _ in groupby(steps_in(rows, key))] for key in keys}
+    counters = []
+    for key, values in moves.items():
+        if choose_step_key([{key: value} for value in values], [key]):
+            counters.append(key)
+    if counters:
+        return min(counters, key=lambda key: len(moves[key]))
+    for key, values in moves.items():
+        if len(values) == 1:
+            return key
+    return None
+
+
+# In a name.
+
+
+@dataclass(frozen=True)
+class NumberInNames:
+    """One of the numbers in a series of names that differ only in their numbers."""
+
+    label: str
+    """The word before it, which may be empty."""
+    values: tuple[int, ...]
+    """Its value in each of the names."""
+
+    @property
+    def is_surely_step(self) -> bool:
+        return self.label.removesuffix("s").endswith(STEP_WORDS)
+
+    @property
+    def is_labelled_as_step(self) -> bool:
+        return self.is_surely_step or self.label in WEAK_STEP_WORDS
+
+    @property
+    def is_writer(self) -> bool:
+        return self.label in _WRITER_WORDS
+
+    @property
+    def is_likely_step(self) -> bool:
+        """Whether its label says so, or else it tells the files apart and is no number of a process."""
+        varies = len(set(self.values)) > 1
+        return self.is_labelled_as_step or (varies and not self.is_writer)
+
+
+def choose_step_number(names: Sequence[str]) -> NumberInNames | None:
+    """Choose the number that is the step, in names that differ only in their numbers.
+
+    It is the number after a word such as "step", or else the last of those that vary most.
+    """
+    numbers = _numbers_in(names)
+    for number in numbers:
+        if number.is_surely_step:
+            return number
+
+    def promise(number: NumberInNames) -> tuple[bool, int, bool]:
+        return not number.is_writer, len(set(number.values)), number.is_labelled_as_step
+
+    return max(reversed(numbers), key=promise, default=None)
+
+
+def steps_in_names(names: Sequence[str]) -> tuple[int, ...]:
+    """Return the step in each of a series of names, or nothing if they have no number."""
+    number = choose_step_number(names)
+    return number.values if number else ()
+
+
+def name_shape(name: str) -> str:
+    """Blank the numbers in a name, so that all the names of a numbered series come out the same."""
+    return _NUMBER.sub("0", name)
+
+
+def _numbers_in(names: Sequence[str]) -> list[NumberInNames]:
+    labels = [label for label, _ in _LABELLED_NUMBER.findall(names[0].lower())]
+    values_by_name = [map(int, _NUMBER.findall(name)) for name in names]
+    values_by_place = zip(*values_by_name, strict=False)
+    return [NumberInNames(label, values) for label, values in zip(labels, values_by_place, strict=False)]

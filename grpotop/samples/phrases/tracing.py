@@ -1,0 +1,123 @@
+"""Follows one phrase through every step: its share, when it began to move, and whether it is rewarded."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from grpotop.follow.slices import Work
+from grpotop.model.sample import Phrase
+from grpotop.model.series import Series
+from grpotop.samples.digest import KeptText
+from grpotop.samples.phrases.candidates import Candidate
+from grpotop.samples.phrases.corpus import Corpus
+
+# Both are our own choice.
+_ONSET_PROGRESS = 0.25  # Of the way from a phrase's old share to its new one.
+_FEWEST_GROUPS_FOR_AN_ADVANTAGE = 3
+
+
+def trace(
+    candidate: Candidate, corpus: Corpus, texts_by_step: Mapping[int, Sequence[KeptText]]
+) -> Work[Phrase]:
+    """Look for a phrase in the texts of every step, and describe what became of it."""
+    pattern = re.compile(_pattern_for(candidate.words), re.ASCII)
+    longest_word = max(candidate.words, key=len)
+    share_by_step = {}
+    advantage_gaps = []
+    for step, texts in texts_by_step.items():
+        has_phrase = [_holds(text, longest_word, pattern) for text in texts]
+        share_by_step[step] = sum(has_phrase) / len(texts)
+        advantage_gaps += _advantage_gaps(texts, has_phrase)
+        yield
+
+    shares = Series.of(share_by_step)
+    share_before = float(candidate.holders[corpus.is_early].mean())
+    share_after = float(candidate.holders[corpus.is_late].mean())
+    advantage = None
+    if len(advantage_gaps) >= _FEWEST_GROUPS_FOR_AN_ADVANTAGE:
+        advantage = float(np.mean(advantage_gaps))
+    example = _example(candidate, corpus)
+    return Phrase(
+        text=_as_written(candidate.words, pattern, example),
+        pattern=pattern.pattern,
+        shares=shares,
+        share_before=share_before,
+        share_after=share_after,
+        onset_step=onset(shares, share_before, share_after),
+        advantage=advantage,
+        example=example,
+    )
+
+
+def onset(shares: Series, before: float, after: float) -> int:
+    """Find the step from which a share mostly stays over a quarter of the way from `before` to `after`.
+
+    Each step votes for or against, and no vote weighs more than that of a step at the old level.
+    """
+    whole_change = (after - before) or 1
+    progress = (shares.values - before) / whole_change
+    votes = np.clip(progress, 0, 2 * _ONSET_PROGRESS) - _ONSET_PROGRESS
+    votes_from_each_step_on = votes[::-1].cumsum()[::-1]
+    return int(shares.steps[votes_from_each_step_on.argmax()])
+
+
+def _pattern_for(words: Sequence[str]) -> str:
+    """Write a regular expression for a phrase, in the syntax that Python and RE2 share."""
+    pattern = re.escape(words[0])
+    for previous, word in pairwise(words):
+        needs_space = _is_word_character(previous[-1]) and _is_word_character(word[0])
+        pattern += r"\s+" if needs_space else r"\s*"
+        pattern += re.escape(word)
+    if _is_word_character(words[0][0]):
+        pattern = rf"\b{pattern}"
+    if _is_word_character(words[-1][-1]):
+        pattern = rf"{pattern}\b"
+    return pattern
+
+
+def _is_word_character(character: str) -> bool:
+    """Tell whether a character is a letter or a digit to RE2, whose word boundaries know only ASCII."""
+    return character.isascii() and character.isalnum()
+
+
+def _holds(text: KeptText, longest_word: str, pattern: re.Pattern[str]) -> bool:
+    """Tell whether a completion has a phrase. Its longest word rules out most texts much more quickly."""
+    completion = text.completion.lower()
+    return longest_word in completion and pattern.search(completion) is not None
+
+
+def _advantage_gaps(texts: Sequence[KeptText], has_phrase: Sequence[bool]) -> list[float]:
+    """For each group in which only some completions have a phrase, work out how much better those did."""
+    with_phrase: dict[int, list[float]] = defaultdict(list)
+    without_phrase: dict[int, list[float]] = defaultdict(list)
+    for text, has_it in zip(texts, has_phrase, strict=True):
+        if math.isfinite(text.advantage):
+            side = with_phrase if has_it else without_phrase
+            side[text.group].append(text.advantage)
+
+    gaps = []
+    for group, having in with_phrase.items():
+        lacking = without_phrase[group]
+        is_flat = not any(having + lacking)  # Where all rewards are equal, nothing is paid for.
+        if lacking and not is_flat:
+            gaps.append(sum(having) / len(having) - sum(lacking) / len(lacking))
+    return gaps
+
+
+def _example(candidate: Candidate, corpus: Corpus) -> str:
+    """Pick the latest completion with a phrase that rose, or the earliest with one that fell."""
+    holders = np.flatnonzero(candidate.holders)
+    index = int(holders[-1] if candidate.rose else holders[0])
+    return corpus.texts[index].completion
+
+
+def _as_written(words: Sequence[str], pattern: re.Pattern[str], example: str) -> str:
+    """Space a phrase's tokens as an example does, so that `</answer>` is not shown as `< / answer >`."""
+    match = pattern.search(example.lower())
+    if match:
+        return " ".join(match[0].split())
+    return " ".join(words)
