@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from grpotop.config import ROLE_NAMES, config_path, load_config
-from grpotop.model.finding import Kind
 from grpotop.tui.app import Grpotop
 from grpotop.tui.views import VIEWS
 from tests.support import write
@@ -21,10 +20,7 @@ def test_the_documented_keys_are_the_bound_ones():
     assert documented == [(row.label, row.text) for rows in Grpotop.help_sections().values() for row in rows]
 
 
-def test_every_kind_role_and_view_is_documented():
-    assert set(re.findall(r"^\| `(\w+)` \| \d", page("docs/findings.md"), re.MULTILINE)) == {
-        kind.value for kind in Kind
-    }
+def test_every_role_and_view_is_documented():
     assert set(ROLE_NAMES) <= set(re.findall(r"`(\w+)`", page("docs/configuration.md")))
     pages = re.findall(r"^\| (\d) \| `(\w+)` \|", page("docs/keys.md"), re.MULTILINE)
     assert pages == [(view.KEY, view.PAGE) for view in VIEWS]

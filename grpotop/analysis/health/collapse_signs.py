@@ -1,6 +1,6 @@
 """Tests whether a collapse of reward shows at a row. `checks/reward_collapse.py` measures it from there.
 
-The test looks only at that row and those before it, so a collapse that has shown once always will. Every
+The test looks only at that row and those before it, so that later rows do not hide a collapse. Every
 threshold in this module is our own choice.
 """
 
