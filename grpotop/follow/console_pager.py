@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, cause, open_regular, read_at, stamp_of
-from grpotop.formats.console.rows import ERROR_WORDS, collapsed, console_rows
+from grpotop.formats.console.view_rows import ERROR_WORDS, collapsed, console_rows
 from grpotop.model.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
 
 _BLOCK_BYTES, _SEARCH_BLOCK_BYTES = 64 << 10, 4 << 20

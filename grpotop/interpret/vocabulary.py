@@ -68,6 +68,14 @@ STEP_WORDS = ("step", "iteration", "iter", "itr")
 """A name that ends in one of these counts the turns of a loop."""
 WEAK_STEP_WORDS = ("steps", "update", "updates", "batch", "round", "rollout", "episode", "it", "generation")
 """These may count steps, or something within one, as an episode's `steps` does."""
+STEP_COUNTERS = ("step", "iter", "update", "batch")
+LOOP_COUNTERS = ("round", "rollout", "episode")
+"""What a printed line may count, as in `Update 12`, the likeliest to be the step first."""
+COUNTER_OF_WORD = {
+    **{counter: counter for counter in (*STEP_COUNTERS, *LOOP_COUNTERS, EPOCH)},
+    **dict.fromkeys(("iteration", "itr", "it"), "iter"),
+    "ep": "episode",
+}
 _INDEX_WORDS = frozenset({"idx", "index", "id", "num", "number", "no", "count"})
 _NOT_COUNTER_WORDS = frozenset(
     {
@@ -154,6 +162,8 @@ ELAPSED_TIME_KEY = "elapsed_time"
 # Rewards, scores and other signs of training.
 
 REWARD_WORDS = frozenset({"reward", "rewards", "rew", "rwd"})
+COMMONEST_TRAINING_WORDS = (REWARD, LOSS, "score", "acc")
+"""These are few enough to search a whole console for."""
 _MEASURE_WORDS = frozenset({"score", "scores", "return", "returns", "acc", "accuracy", "accuracies"})
 _SCORE_WORDS = REWARD_WORDS | _MEASURE_WORDS | {"success", "correct", "pass", "win"}
 _UPDATE_WORDS = frozenset({"loss", "losses", "grad", "kl", "entropy", "lr", "learning", "advantage", "adv"})

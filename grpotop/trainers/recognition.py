@@ -30,7 +30,12 @@ SCHEDULED_METRICS = _joined(
     (*trainer.counters, *trainer.roles.get(Role.LEARNING_RATE, ())) for trainer in TRAINERS
 )
 """Counters and learning rates, which have the same values in many runs."""
+
+# Consoles.
 CONSOLE_SYNTAXES = tuple(trainer.console for trainer in TRAINERS)
+CONSOLE_HEADINGS = dict(chain.from_iterable(syntax.headings.items() for syntax in CONSOLE_SYNTAXES))
+PAIRS_LABELS = {trainer.console.pairs_label: trainer for trainer in TRAINERS if trainer.console.pairs_label}
+DICT_LABELS = {label: trainer for trainer in TRAINERS for label in trainer.console.dict_labels}
 
 # Settings.
 TEXT_SETTINGS = tuple(sorted(_joined(trainer.settings for trainer in TRAINERS)))

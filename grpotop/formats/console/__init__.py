@@ -1,6 +1,15 @@
 """A job's console output, under any name: lines of metrics and progress bars among any amount of other text.
 
-This module says where consoles lie on disk. `reader` reads them, and is imported only when one is met.
+This module says where consoles lie on disk. The others are imported only when a console is met:
+
+- `reader` takes the bytes, `scanning` finds the lines that may matter, and `recorder` hands each one on.
+- `prefixes` takes off what launchers put before a line, for all the others and for `grpotop.jobs.endings`.
+- `trainer_lines`, `multiline` and `python_literals` parse what known trainers print. `numbered_rows` records
+  the rows that come with a step. `hugging_face_dicts` and `dict_steps` find the steps of those that do not.
+- `custom_lines` and the other `custom_` modules read what a script prints in its own words.
+- `progress_bars` follows tqdm's bars, and `stage` notices when another training begins.
+- `step_offsets`, `last_words` and `chatter` say where and when the job last made progress.
+- `view_rows` makes the rows of the console view.
 """
 
 import re

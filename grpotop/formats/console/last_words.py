@@ -19,11 +19,6 @@ class LastWords:
         self._tracebacks: list[Excerpt] = []
         self._latest = Excerpt(b"", offset=0, line=1)
 
-    @property
-    def end(self) -> int:
-        """The offset in the file of the next byte to be added."""
-        return _end_of(self._latest)
-
     def add(self, data: bytes, progress_at: int) -> None:
         """Add the next bytes, and forget all that lies before the offset of the last sign of progress."""
         latest = _extended(self._latest, data)

@@ -15,32 +15,43 @@ from grpotop.trainers.recognition import CONSOLE_SYNTAXES
 _LONGEST_PREFIX = 600
 """No stack of prefixes is longer. This also bounds the work that a long line can cause. Our own choice."""
 
-_DATE = r"""(?: (?:[A-Z][a-z]{2},?\ )?                                     # The day of the week.
-                (?: \d{2,4}[-/.]\d\d(?:[-/.]\d{2,4})? | \d{8} | [A-Z][a-z]{2}\ {1,2}\d\d?(?:,?\ \d{4})?
-                  | \d\d?[ /-][A-Z][a-z]{2}[ /-]\d{4} ) [T_ :-] )"""
+_DATE = r"""(?: (?:[A-Z][a-z]{2},?\ )?                        # Mon
+                (?: \d{2,4}[-/.]\d\d(?:[-/.]\d{2,4})? | \d{8}  # 2026-03-02, 03/02 or 20260302
+                  | [A-Z][a-z]{2}\ {1,2}\d\d?(?:,?\ \d{4})?    # Mar 2
+                  | \d\d?[ /-][A-Z][a-z]{2}[ /-]\d{4} )        # 2 Mar 2026
+                [T_ :-] )"""
 _ZONE = r"(?: Z | \ ?[-+]\d\d:?\d\d | \ (?:UTC|GMT|CES?T|[A-Z][SD]T|[AP]M)\b )"
-_TIME = rf"""(?: {_DATE}? \d\d?:\d\d:\d\d (?:[.,]\d{{1,9}})? {_ZONE}{{0,2}} (?:\ 20\d\d(?![\w/:.-]))?
-               | 1\d{{9}}(?:\d{{3}}|\.\d{{1,9}})? )                        # Unix time."""
+_YEAR = r"(?: \ 20\d\d(?=[\] ]|:\ |$) )"
+_UNIX_TIME = r"1\d{9}(?:\d{3}|\.\d{1,9})?"
+_TIME = rf"(?: {_DATE}? \d\d?:\d\d:\d\d (?:[.,]\d{{1,9}})? {_ZONE}{{0,2}} {_YEAR}? | {_UNIX_TIME} )"
+_UPTIME = r"\ *\d+\.\d{6}"
+_AFTER_A_TIME = r"(?<=[\dZ][ \t])"
 _LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
-_END = r"(?:[ \t]|$)"
-# These two add no space of their own, so one that indents the line must stay.
-_TIGHT_END = r"""(?:\ (?=[^\s'"]))?"""
+
+# Kubernetes ends a pod's name with a number, or with five characters that include no vowel.
+_POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz]{5})"
+# A host's name is told from a word by a digit or a hyphen, and from a script's by its ending.
+_HOST_NAME = r"(?: [A-Za-z][\w-]{0,60}\d | [a-z]+\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"
+_DOMAIN = r"(?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)"
+_HOST = rf"(?: {_HOST_NAME}{_DOMAIN} | \d{{1,3}}(?:\.\d{{1,3}}){{3}} | localhost | master | head | worker )"
+# A container's or a program's name may follow, but the `step` of `step 12` is none, nor is `srun: error:`.
+_PROGRAM = r"(?: \ [a-z][a-z\d-]{0,40} (?::(?=\ )|(?=\ |$)) (?!\ -?\d+(?![\d:%-])|\ error:) )"
+
 # A row of a drawn table begins with a `|` too, but it also ends in one.
 _SEPARATOR = r"(?: : | \ \|\|?(?!.*\|$) | \ - | \ > )?"
-_POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz]{5})"
-_HOST = r"""(?: (?: [A-Za-z][\w-]{0,60}\d | [a-z]+\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )
-                 (?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)
-               | \d{1,3}(?:\.\d{1,3}){3} | localhost | master | head | worker )"""
+_END = r"(?:[ \t]|$)"
+_END_OF_TAG = rf"{_SEPARATOR} (?:{_END}|(?<=\])(?=\[))"
+# This is for prefixes that add no space of their own, so that one which indents the line stays.
+_TIGHT_END = r"""(?:\ (?=[^\s'"]))?"""
+_NO_LONE_NUMBER = r"(?![-+]?[\d.e-]+%?(?:,|$))"  # `top1: 0.5` is a metric.
 
 _PREFIX = re.compile(
     rf"""
     # Times, and other things that say nothing about who wrote the line.
-      (?: {_TIME}
-        | \[{_TIME}
-          \] | \[\ *\d+\.\d{{6}}\] ) {_SEPARATOR} (?:{_END}|(?<=\])(?=\[))  # ts, journald and Kubernetes
+      (?: {_TIME} | \[{_TIME}\] | \[{_UPTIME}\] ) {_END_OF_TAG}             # ts, journald and Kubernetes
     | std(?:out|err)\ [FP]{_END}                                            # Container runtimes
     | \d+\.\ds\ \d+{_END}                                                   # Kaggle
-    | (?:[^\t]{{1,60}}\t){{2}}(?=\d{{4}}-\d\d-\d\dT)                        # GitHub Actions
+    | (?:[^\t]{{1,60}}\t){{2}}(?=\d{{4}}-\d\d-\d\dT)                       # GitHub Actions
     | {_LEVEL}\ *\|(?:\ [\w.:<>]+:\d+\ -)?{_END}                            # loguru
     | {_LEVEL}\s+(?=\d{{4}}-\d\d-)                                          # Google Cloud
 
@@ -55,14 +66,15 @@ _PREFIX = re.compile(
       (?:<std(?:out|err)>)?:{_TIGHT_END}                                    # mpirun, and torchrun --tee
     | (?P<source>\([^()]{{1,80}},\ pid=\d+[^()]{{0,40}}\)                   # SkyPilot
                | \[pod/[\w./-]{{1,200}}\]                                   # kubectl
-               | (?:[\w.-]{{1,64}}\ )?[\w./@-]{{1,64}}\[[\w.]{{1,20}}\]:    # journald and syslog
+               | (?:[\w.-]{{1,64}}\ )?[\w./@-]{{1,64}}\[[\w.]{{1,20}}\]:    # journald
                | \ {{0,4}}\d{{1,5}}:(?=\ )                                  # srun
-               | [a-z][\w-]{{0,40}}/\d{{1,4}}(?=\ )) {_END}                 # TorchX
-    | (?P<host>{_HOST}) (?::\ |\t) (?![-+]?[\d.e-]+%?(?:,|$))               # pdsh and GNU parallel
+               | [a-z][\w-]{{0,40}}/\d{{1,4}}(?=\ )                         # TorchX
+               | {_AFTER_A_TIME}(?=\S*\d)[\w.-]{{1,99}}/[\w./-]{{1,99}}     # CloudWatch
+      ) {_END}
+    | (?P<host>{_HOST}) (?::\ |\t) {_NO_LONE_NUMBER}                        # pdsh and GNU parallel
     | (?P<service>[\w.@-]{{1,80}})\ +\|{_END}                               # Docker Compose
-    | (?P<pod>{_POD} | (?<=[\dZ][ \t])[a-z][\w./-]{{0,120}}\d[a-z\d]{{0,30}})  # stern, and a host after a time
-      (?:\ [a-z][a-z\d-]{{0,40}}:?(?=\ (?!-?\d+(?![\d:%-]))|$))? {_END}
-    | \[(?P<label>\w[\w./@:|=-]{{0,120}})\] {_SEPARATOR} (?:{_END}|(?=\[))  # Any name in brackets
+    | (?P<pod>{_POD} | {_AFTER_A_TIME}{_HOST}) {_PROGRAM}? {_END}           # stern and syslog
+    | \[(?P<label>\w[\w./@:|=-]{{0,120}})\] {_END_OF_TAG}                   # Any name in brackets
     """,
     re.VERBOSE,
 )
@@ -166,7 +178,7 @@ def _machine_in(opening: bytes) -> str:
 
 
 def opening_after(opening: bytes, data: bytes) -> bytes:
-    """Return the first bytes of the line that is still open after `data`. `opening` is that from before it."""
+    """Return the first bytes of the line that is open after `data`, given those from before `data`."""
     line_start = data.rfind(b"\n") + 1
     if line_start:
         return data[line_start : line_start + _LONGEST_PREFIX]
