@@ -192,11 +192,10 @@ def _read_runs(monitor: Monitor, *, has_named_paths: bool) -> LoadedRuns:
     monitor.require_runs()
     # Some checks look at the samples. The curves that this derives from them are not logged metrics.
     checked = monitor.load_samples([run.key for run in logged_runs], StudyRequest(is_bounded=True))
-    run_paths = frozenset(run.path for run in logged_runs)
     runs = []
     for run in logged_runs:
         health = checked.runs_by_key.get(run.key, run).health
-        runs.append(LoadedRun(replace(run, health=health), run_paths))
+        runs.append(LoadedRun(replace(run, health=health), checked.run_paths))
     problems = _read_problems(monitor)
     if has_named_paths:
         problems += _paths_without_runs(monitor)

@@ -15,7 +15,7 @@ from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.model.snapshot import Snapshot
-from grpotop.monitor import Monitor
+from grpotop.monitor import Demand, Monitor
 from grpotop.tui import layout, marks, timeline
 from grpotop.tui.bars import ViewTabs
 from grpotop.tui.choices import Choices
@@ -150,14 +150,19 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.monitor.pause()
         data = self.data
         self._layout.arrange(data, self.app.size, self._active_pane, has_prompt=self._prompt is not None)
-        if data.snapshot.runs:
-            keys_on_screen = [run.key for run in (data.run, *data.shown_runs)]
-            self.monitor.show_runs(list(dict.fromkeys(keys_on_screen)))
-            self.monitor.request_study(self.view.study_request(data))
         self._layout.show_data(data)
-        if data.snapshot.runs:  # The view knows which samples it wants only once it has drawn.
-            self.monitor.request_samples(data.run, self.view.sample_request(data))
+        if data.snapshot.runs:  # The view knows what it wants only once it has drawn.
+            self.monitor.ask(self._demand(data))
         self.call_after_refresh(self.monitor.resume)
+
+    def _demand(self, data: ViewData) -> Demand:
+        runs_by_key = {run.key: run for run in (data.run, *data.shown_runs)}
+        return Demand(
+            runs_on_screen=tuple(runs_by_key.values()),
+            study=self.view.study_request(data),
+            samples=self.view.sample_request(data),
+            console=self.view.console_request(),
+        )
 
     def _show_ages(self) -> None:
         """Draw again whatever shows an age, since those grow though nothing arrives."""

@@ -5,22 +5,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from grpotop.config import load_config
-from grpotop.errors import UsageError, warn
+from grpotop.errors import warn
 from grpotop.model.run import Run
 from grpotop.model.sample import StudyRequest
 from grpotop.monitor import Monitor
 
+# A big tree can have hundreds of unreadable files, which would bury the output.
+MOST_NOTICES = 10
+
 
 @contextmanager
 def loaded_monitor(
-    paths: Sequence[str], *, with_health: bool = False, repeated: bool = False
+    paths: Sequence[str], *, with_health: bool = False, for_status_bar: bool = False
 ) -> Iterator[Monitor]:
-    """If grpotop itself failed on anything, the command prints what it has, and then fails."""
-    monitor = Monitor(paths, load_config(), live=False, with_health=with_health, repeated=repeated)
+    """Yield a monitor that has read the runs at `paths`, and raise `UsageError` if there are none.
+
+    If grpotop itself failed at anything, the error comes last, so that the command prints what it has.
+    """
+    monitor = Monitor(
+        paths, load_config(), live=False, with_health=with_health, for_status_bar=for_status_bar
+    )
     with closing(monitor):
         monitor.load()
-        if repeated:
-            monitor.load_until_one_is_going()
         require_runs(monitor)
         yield monitor
     require_no_errors(monitor)
@@ -31,26 +37,26 @@ def loaded_runs(
     paths: Sequence[str],
     *,
     with_health: bool = False,
-    repeated: bool = False,
+    for_status_bar: bool = False,
     study: StudyRequest | None = None,
 ) -> Iterator[tuple[Run, ...]]:
-    """With `study`, their dumps are read too."""
-    with loaded_monitor(paths, with_health=with_health, repeated=repeated) as monitor:
+    """Yield the runs at `paths`. With `study`, their dumps are read and their checkpoints listed too."""
+    with loaded_monitor(paths, with_health=with_health, for_status_bar=for_status_bar) as monitor:
         if study:
             monitor.load_samples([run.key for run in monitor.snapshot.runs], study)
         yield monitor.snapshot.runs
 
 
 def require_runs(monitor: Monitor) -> None:
-    snapshot = monitor.snapshot
-    if not snapshot.runs:
-        require_no_errors(monitor)
+    """Raise `UsageError` if no run was found. Otherwise, warn of what could not be read."""
+    if not monitor.snapshot.runs:
+        require_no_errors(monitor)  # This prints the traceback of a fault, which would be the cause.
     monitor.require_runs()
-    for notice in snapshot.notices[:10]:
+    for notice in monitor.snapshot.notices[:MOST_NOTICES]:
         warn(notice)
 
 
 def require_no_errors(monitor: Monitor) -> None:
+    """Print the traceback of any thread that failed, and raise `UsageError` for any fault of grpotop's."""
     sys.stderr.writelines(monitor.threads.tracebacks)
-    if errors := monitor.snapshot.errors or monitor.threads.failures:
-        raise UsageError(f"internal error: {'; '.join(errors[:5])}")
+    monitor.require_no_errors()

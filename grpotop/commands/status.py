@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    with loaded_runs(options.paths, with_health=True, repeated=True) as runs:
+    with loaded_runs(options.paths, with_health=True, for_status_bar=True) as runs:
         line = _status_line(most_relevant(runs), time.time())
         if options.ascii:
             line = line.encode("ascii", "replace").decode()

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from grpotop.analysis.events import EventTracker, RunEvent
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.json_output import event_json_line
-from grpotop.commands.loading import require_no_errors
+from grpotop.commands.loading import MOST_NOTICES, require_no_errors
 from grpotop.config import load_config
 from grpotop.environment import EVENT_VARIABLE
 from grpotop.errors import warn
@@ -18,12 +18,10 @@ from grpotop.formatting import count, printable
 from grpotop.model.run import State
 from grpotop.model.sample import StudyRequest
 from grpotop.model.snapshot import Snapshot
-from grpotop.monitor import Monitor
+from grpotop.monitor import Demand, Monitor
 
 # The tracker holds some events back for a while, so it is asked again this often though nothing changes.
 _LOOK_AGAIN_SECONDS = 1
-# A big tree can have hundreds of unreadable files, which would bury the events.
-_MOST_NOTICES = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,8 +52,9 @@ def run(options: Namespace) -> int:
 def _load_runs(monitor: Monitor) -> Snapshot:
     """Read the logs and the live runs' samples, so that what they already show is not taken for news."""
     live_keys = [run.key for run in monitor.load().runs if run.progress.state is State.LIVE]
-    snapshot = monitor.load_samples(live_keys, StudyRequest(is_bounded=True))
-    monitor.study_live_runs()
+    study = StudyRequest(is_bounded=True)
+    snapshot = monitor.load_samples(live_keys, study)
+    monitor.ask(Demand(study=study, studies_live_runs=True))
     monitor.require_logs()
     return snapshot
 
@@ -72,7 +71,7 @@ def _follow_snapshots(monitor: Monitor, snapshot: Snapshot) -> Iterator[Snapshot
 
 
 def _warn_of_new_problems(snapshot: Snapshot, warned_of: set[str]) -> None:
-    for problem in (*snapshot.errors, *snapshot.notices[:_MOST_NOTICES]):
+    for problem in (*snapshot.errors, *snapshot.notices[:MOST_NOTICES]):
         if problem not in warned_of:
             warned_of.add(problem)
             warn(problem)

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -22,111 +22,159 @@ _SKIPPED_FOLDERS = re.compile(
 _PROMISING_FOLDER = re.compile(
     r"out|run|log|checkpoint|ckpt|exp|result|save|train|grpo|wandb|board", re.IGNORECASE
 )
+# A folder with one of these entries is a virtual environment or a cache.
 _MARKS_OF_TOOLING = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+# These bound the cost of one folder, such as a data set's. All are our own choice.
 _MAX_ENTRIES = 50_000
 _MAX_LIKELY_FILES = 2000
 _MAX_OTHER_FILES = 100
+# A folder whose time is this far from ours cannot be changing now, even if its host's clock is wrong.
+_LONG_AGO_SECONDS = 3600
 
 
 def is_promising(folder: Path) -> bool:
+    """Tell whether the name of a folder, or of its parent, suggests that it holds runs."""
     return bool(_PROMISING_FOLDER.search(folder.name) or _PROMISING_FOLDER.search(folder.parent.name))
 
 
 @dataclass(frozen=True)
 class FolderContents:
+    """What a folder holds that matters to the search. Files are strings, as those are quicker than paths."""
+
     likely_files: tuple[str, ...] = ()
+    """The files whose names are usual for a log."""
     other_files: tuple[str, ...] = ()
+    """The files that may still be logs, whatever their names."""
     states: tuple[Path, ...] = ()
     """Where this folder's trainer states are, or will be once a save ends."""
     folders: tuple[Path, ...] = ()
     is_one_log: bool = False
+    """Whether the folder's files together are one log, as in an MLflow run."""
     dumps: NumberedDumps | None = None
     trouble: str | None = None
     written_at: Mapping[str, float] = field(default_factory=dict, compare=False)
-    """For each of those paths, as it was when the folder was listed."""
+    """The time of each file and state, as it was when the folder was listed."""
     changed_at: float = field(default=0.0, compare=False)
-    """The later of its own time and its files'."""
+    """The later of the folder's own time and its files'."""
+
+    def file_names(self) -> set[str]:
+        return {*self.likely_files, *self.other_files}
 
 
 class Folder:
-    """`depth_left` and `not_before` are for the search, which hands them on to what is inside.
+    """A source that keeps `result` at a folder's contents.
 
-    The search also sets `is_forgotten`, once the folder has gone.
+    `depth_left`, `not_before` and `is_forgotten` are set by the search, on the monitor's thread.
     """
 
     def __init__(self, path: Path, depth_left: int, not_before: float, *, is_root: bool) -> None:
-        self.path, self.depth_left, self.is_root = path, depth_left, is_root
+        self.path = path
+        self.depth_left = depth_left
+        """How many levels of folders are searched under this one."""
         self.not_before = not_before
+        """Files under this folder that were last written before this are left unread."""
         self.is_forgotten = False
         self.result = FolderContents()
-        self._stamp: tuple[int, int] | None = None
-        self._confirmed = False
+        self._is_root = is_root
+        self._listed_version: tuple[int, int] | None = None
+        self._is_listing_confirmed = False
 
-    def is_listed_as(self, status: os.stat_result) -> bool:
-        return self._confirmed and self._stamp == (status.st_ino, status.st_mtime_ns)
+    def is_up_to_date(self, status: os.stat_result) -> bool:
+        """Tell whether the last listing still holds, given the folder's status now."""
+        return self._is_listing_confirmed and self._listed_version == _version(status)
 
     def poll(self) -> bool:
         try:
             status = os.stat(self.path)
-            stamp = status.st_ino, status.st_mtime_ns
-            if self.is_listed_as(status):
+            if self.is_up_to_date(status):
                 return False
             contents = self._list(status.st_mtime)
-            # An entry made in the same clock tick as a listing leaves the stamp as it was.
-            self._confirmed = stamp == self._stamp or abs(time.time() - status.st_mtime) > 3600
-            self._stamp = stamp
+            self._note_listing(status)
         except OSError as error:
-            self._stamp = None
-            contents = FolderContents(trouble=None if isinstance(error, FileNotFoundError) else cause(error))
+            self._listed_version = None
+            trouble = None if isinstance(error, FileNotFoundError) else cause(error)
+            contents = FolderContents(trouble=trouble)
         if contents != self.result:
             self.result = contents
         return False
 
-    def _list(self, changed_at: float) -> FolderContents:
+    def _note_listing(self, status: os.stat_result) -> None:
+        """Remember which version was listed. A folder that changed lately must be listed a second time.
+
+        That is because an entry made in the same clock tick as a listing leaves the folder's time as it was.
+        """
+        is_second_listing = _version(status) == self._listed_version
+        changed_long_ago = abs(time.time() - status.st_mtime) > _LONG_AGO_SECONDS
+        self._is_listing_confirmed = is_second_listing or changed_long_ago
+        self._listed_version = _version(status)
+
+    def _list(self, modified_at: float) -> FolderContents:
         with os.scandir(self.path) as scan:
             entries = sorted(islice(scan, _MAX_ENTRIES), key=lambda entry: entry.name)
-        if not self.is_root and any(entry.name in _MARKS_OF_TOOLING for entry in entries):
+        names = [entry.name for entry in entries]
+        if not self._is_root and not _MARKS_OF_TOOLING.isdisjoint(names):
             return FolderContents()
-        if is_one_log(self.path, [entry.name for entry in entries]):
+        if is_one_log(self.path, names):
             return FolderContents(is_one_log=True)
-        dumps, dump_names = numbered_dumps(self.path, [entry.name for entry in entries])
-        likely: list[os.DirEntry[str]] = []
-        others: list[os.DirEntry[str]] = []
-        states, folders, written_at = [], [], {}
-        for entry in entries:
-            if entry.name in dump_names:
-                continue
-            if entry.name == STATE_NAME:
-                states.append(Path(entry.path))
-                written_at[entry.path] = _written_at(entry)
-            elif CHECKPOINT_FOLDER.fullmatch(entry.name):
-                states.append(Path(entry.path, STATE_NAME))
-                written_at[str(states[-1])] = _written_at(entry)
-            elif _is_folder(entry):
-                if entry.name in HIDDEN_FOLDERS or not _SKIPPED_FOLDERS.fullmatch(entry.name):
-                    folders.append(Path(_real_path(entry)))
-            elif may_be_log(entry.name):
-                (likely if has_usual_name(entry.name) else others).append(entry)
-        is_crowded = len(entries) == _MAX_ENTRIES or len(likely) > _MAX_LIKELY_FILES
-        likely, others = likely[-_MAX_LIKELY_FILES:], others[:_MAX_OTHER_FILES]
-        files = tuple(map(_real_path, likely)), tuple(map(_real_path, others))
-        written_at.update({_real_path(entry): _written_at(entry) for entry in (*likely, *others)})
-        trouble = "too many entries to search them all" if is_crowded else None
+
+        dumps, dump_names = numbered_dumps(self.path, names)
+        found = _sort_entries(entry for entry in entries if entry.name not in dump_names)
+        likely_files = _times_by_real_path(found.likely_files[-_MAX_LIKELY_FILES:])
+        other_files = _times_by_real_path(found.other_files[:_MAX_OTHER_FILES])
+        written_at = {**found.state_times, **likely_files, **other_files}
+        is_crowded = len(entries) == _MAX_ENTRIES or len(found.likely_files) > _MAX_LIKELY_FILES
         return FolderContents(
-            *files,
-            tuple(states),
-            tuple(folders),
+            likely_files=tuple(likely_files),
+            other_files=tuple(other_files),
+            states=tuple(map(Path, found.state_times)),
+            folders=tuple(found.folders),
             dumps=dumps,
-            trouble=trouble,
+            trouble="too many entries to search them all" if is_crowded else None,
             written_at=written_at,
-            changed_at=max([changed_at, *written_at.values()]),
+            changed_at=max([modified_at, *written_at.values()]),
         )
+
+
+@dataclass
+class _SortedEntries:
+    likely_files: list[os.DirEntry[str]] = field(default_factory=list)
+    other_files: list[os.DirEntry[str]] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    state_times: dict[str, float] = field(default_factory=dict)
+    """The path of each trainer state, and when it or its checkpoint was written."""
+
+
+def _sort_entries(entries: Iterable[os.DirEntry[str]]) -> _SortedEntries:
+    """Sort entries by what they may hold, and leave out those that can hold no log."""
+    found = _SortedEntries()
+    for entry in entries:
+        name = entry.name
+        if name == STATE_NAME:
+            found.state_times[entry.path] = _written_at(entry)
+        elif CHECKPOINT_FOLDER.fullmatch(name):
+            found.state_times[os.path.join(entry.path, STATE_NAME)] = _written_at(entry)
+        elif _is_folder(entry):
+            if name in HIDDEN_FOLDERS or not _SKIPPED_FOLDERS.fullmatch(name):
+                found.folders.append(Path(_real_path(entry)))
+        elif may_be_log(name):
+            files = found.likely_files if has_usual_name(name) else found.other_files
+            files.append(entry)
+    return found
+
+
+def _version(status: os.stat_result) -> tuple[int, int]:
+    """Return what changes about a folder when it is replaced, or gains or loses an entry."""
+    return status.st_ino, status.st_mtime_ns
+
+
+def _times_by_real_path(entries: Iterable[os.DirEntry[str]]) -> dict[str, float]:
+    return {_real_path(entry): _written_at(entry) for entry in entries}
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
-    except OSError:  # A link that leads to itself.
+    except OSError:  # It is a link that leads to itself.
         return False
 
 
@@ -138,5 +186,5 @@ def _written_at(entry: os.DirEntry[str]) -> float:
 
 
 def _real_path(entry: os.DirEntry[str]) -> str:
-    """Everything is known by its real path, so links neither loop nor show a run twice."""
+    """Resolve a link. Everything is known by its real path, so links neither loop nor show a run twice."""
     return os.path.realpath(entry.path) if entry.is_symlink() else entry.path

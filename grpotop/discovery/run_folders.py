@@ -9,24 +9,29 @@ from grpotop.model.run import Run
 
 
 def home_of(run: Run) -> Path:
-    """The folder in which its samples and checkpoints would be."""
+    """Return the folder in which a run's samples and checkpoints would be."""
     folder = run.path if run.path.is_dir() else run.path.parent
-    return folder.parent if folder.name == "tensorboard" else folder
+    if folder.name == "tensorboard":  # That holds only the event files.
+        return folder.parent
+    return folder
 
 
 def shares_its_folder(run: Run, other_runs: Collection[Path]) -> bool:
+    """Tell whether a run is only one entry of its home, and another run is there too."""
     home = home_of(run)
-    return home != run.path and any(path.parent == home and path != run.path for path in other_runs)
+    if home == run.path:
+        return False
+    return any(path.parent == home and path != run.path for path in other_runs)
 
 
 def working_folders(run: Run) -> list[Path]:
-    """Where its job may have been started, the nearest first."""
+    """List the folders in which a run's job may have been started, the nearest first."""
     home = home_of(run)
     return [home, *home.parents[:WORKING_FOLDER_DEPTH]]
 
 
 def own_working_folders(run: Run, other_runs: Collection[Path]) -> list[Path]:
-    """List those of its working folders that have no other run under them."""
+    """List those of a run's working folders that have no other run under them."""
     others = [path for path in other_runs if path != run.path]
     own = []
     for folder in working_folders(run):
@@ -37,5 +42,5 @@ def own_working_folders(run: Run, other_runs: Collection[Path]) -> list[Path]:
 
 
 def places_named(folder: str, run: Run) -> list[Path]:
-    """What a folder in its settings may stand for."""
+    """List the places that a folder in a run's settings may mean, since it may be a relative path."""
     return [Path(os.path.realpath(start / folder)) for start in working_folders(run)]

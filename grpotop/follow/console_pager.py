@@ -1,121 +1,195 @@
-"""Reads a job's output round one line, and searches it, a block at a time in either direction."""
+"""Reads a job's output around one line, and searches it, a block at a time in either direction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, cause, open_regular, read_at, stamp_of
+from grpotop.follow.on_demand import OnDemand
+from grpotop.follow.slices import Work
 from grpotop.formats.console.view_rows import ERROR_WORDS, collapsed, console_rows
 from grpotop.model.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
 
-_BLOCK_BYTES, _SEARCH_BLOCK_BYTES = 64 << 10, 4 << 20
+# All are our own choice. A page holds several screens each way, so that scrolling seldom waits for a read.
 _ROWS_EACH_WAY = 250
-_MOST_BYTES_EACH_WAY = 8 << 20
+_PAGE_BLOCK_BYTES = 64 << 10
+_SEARCH_BLOCK_BYTES = 4 << 20
+_MOST_BYTES_EACH_WAY = 8 << 20  # Any number of redraws of a progress bar make only one row.
 
 
-class Console:
-    """A front end's thread sets `request`."""
+@dataclass(frozen=True)
+class _Block:
+    """Whole lines of a file. A line that is longer than a block is cut up."""
 
-    path = Path("console")
+    start: int
+    data: bytes
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The rows on one side of the line that was asked for."""
+
+    rows: list[ConsoleRow]
+    is_whole: bool
+    """Whether they go all the way to that end of the file."""
+
+
+class ConsolePager(OnDemand[ConsoleRequest, ConsolePage | None]):
+    """Keeps `result` at the lines that the console view asks for."""
 
     def __init__(self) -> None:
-        self.request: ConsoleRequest | None = None
-        self.result: ConsolePage | None = None
-        self._served: tuple[ConsoleRequest, Stamp] | None = None
-        self._searching: ConsoleRequest | None = None
-        self._searched_to = 0
+        super().__init__(Path("console"), None)
+        self._stamp_of_result: Stamp | None = None
 
-    def poll(self) -> bool:
-        request = self.request
-        if not request:
-            return False
+    def _answer(self, request: ConsoleRequest) -> Work[None]:
         try:
             with open_regular(request.path) as file:
                 stamp = stamp_of(file)
+                if self._is_answered(request, stamp):
+                    return
                 if request.direction:
-                    return self._search(file, request, stamp.size)
-                if self._served != (request, stamp):
-                    self._served, self._searching = (request, stamp), None
-                    self.result = _page(file, request, request.offset, stamp.size)
+                    self.result = yield from _search(file, request, stamp.size)
+                else:
+                    self.result = _page_around(file, request, request.offset, stamp.size)
+                self._stamp_of_result = stamp
         except (OSError, UnreadableError) as error:
-            failed = ConsolePage(request, trouble=cause(error))
-            self._served = None
-            if failed != self.result:
-                self.result = failed
-        return False
+            self._stamp_of_result = None
+            failure = ConsolePage(request, trouble=cause(error))
+            if failure != self.result:
+                self.result = failure
 
-    def _search(self, file: BinaryIO, request: ConsoleRequest, size: int) -> bool:
-        if self.result and self.result.request == request:
+    def _is_answered(self, request: ConsoleRequest, stamp: Stamp) -> bool:
+        """Tell whether `result` will do. A page is read again when its file changes, but a search is not."""
+        if self.result is None or self.result.request != request:
             return False
-        forward, origin = request.direction > 0, size if request.offset is None else request.offset
-        if request != self._searching:
-            self._searching, self._served, self._searched_to = request, None, max(0, origin)
-        start, data = _block(file, self._searched_to, _SEARCH_BLOCK_BYTES, size, forward=forward)
-        self._searched_to = start + len(data) if forward else start
-        for row in _hits(data, start, request):
-            if row.offset != origin:
-                self.result = _page(file, request, row.offset, size)
-                return False
-        if data:
-            return True
-        self.result = ConsolePage(request, size=size)
-        return False
+        return bool(request.direction) or stamp == self._stamp_of_result
 
 
-def _page(file: BinaryIO, request: ConsoleRequest, offset: int | None, size: int) -> ConsolePage:
-    start = end = size if offset is None else min(offset, size)
-    anchor = start
-    before: list[ConsoleRow] = []
-    after: list[ConsoleRow] = []
-    while start and len(before) < _ROWS_EACH_WAY and anchor - start < _MOST_BYTES_EACH_WAY:
-        start, data = _block(file, start, _BLOCK_BYTES, size, forward=False)
-        before = collapsed([*console_rows(data, start, request.hides_metrics), *before])
-        if not data:
-            break
-    while end < size and len(after) < _ROWS_EACH_WAY and end - anchor < _MOST_BYTES_EACH_WAY:
-        _, data = _block(file, end, _BLOCK_BYTES, size, forward=True)
-        after = collapsed([*after, *console_rows(data, end, request.hides_metrics)])
-        end += len(data) or size
-    rows = collapsed([*before[-_ROWS_EACH_WAY:], *after[:_ROWS_EACH_WAY]])
-    found = next((row.offset for row in rows if row.offset >= anchor), rows[-1].offset if rows else 0)
-    has_start = not start and len(before) <= _ROWS_EACH_WAY
-    has_end = end >= size and len(after) <= _ROWS_EACH_WAY
-    return ConsolePage(request, tuple(rows), found, size, has_start, has_end)
-
-
-def _block(file: BinaryIO, edge: int, length: int, size: int, *, forward: bool) -> tuple[int, bytes]:
-    """Whole lines after or before `edge`, and their offset. A line longer than the block is cut up."""
-    if forward:
-        data = read_at(file, edge, min(length, max(0, size - edge)))
-        whole = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-        return edge, data[:whole] if whole and edge + len(data) < size else data
-    start = max(0, edge - length)
-    data = read_at(file, start, edge - start)
-    ends = [found + 1 for mark in (b"\n", b"\r") if (found := data.find(mark, 0, len(data) - 1)) >= 0]
-    cut = min(ends, default=0) if start else 0
-    return start + cut, data[cut:]
-
-
-def _hits(data: bytes, start: int, request: ConsoleRequest) -> Iterator[ConsoleRow]:
-    """Bytes are searched first, which is fast. A hit then has to show in the line, so a mask hides it."""
-    query, lowered = request.query.lower(), data.lower()
-    words = (
-        {query.encode(errors="replace"), request.query.encode(errors="replace").lower()}
-        if query
-        else ERROR_WORDS
+def _page_around(file: BinaryIO, request: ConsoleRequest, offset: int | None, size: int) -> ConsolePage:
+    """Read the rows on both sides of `offset`. None stands for the end of the file."""
+    anchor = size if offset is None else min(offset, size)
+    before = _rows_before(file, anchor, request)
+    after = _rows_after(file, anchor, size, request)
+    rows = collapsed([*before.rows, *after.rows])
+    return ConsolePage(
+        request, tuple(rows), _row_offset_at(rows, anchor), size, before.is_whole, after.is_whole
     )
-    starts = set()
+
+
+def _rows_before(file: BinaryIO, anchor: int, request: ConsoleRequest) -> _Side:
+    rows: list[ConsoleRow] = []
+    for block in _blocks_before(file, anchor, _PAGE_BLOCK_BYTES):
+        rows = collapsed([*console_rows(block.data, block.start, request.hides_metrics), *rows])
+        if len(rows) >= _ROWS_EACH_WAY or anchor - block.start >= _MOST_BYTES_EACH_WAY:
+            return _Side(rows[-_ROWS_EACH_WAY:], is_whole=block.start == 0 and len(rows) <= _ROWS_EACH_WAY)
+    return _Side(rows, is_whole=True)
+
+
+def _rows_after(file: BinaryIO, anchor: int, size: int, request: ConsoleRequest) -> _Side:
+    rows: list[ConsoleRow] = []
+    for block in _blocks_after(file, anchor, size, _PAGE_BLOCK_BYTES):
+        rows = collapsed([*rows, *console_rows(block.data, block.start, request.hides_metrics)])
+        if len(rows) >= _ROWS_EACH_WAY or block.end - anchor >= _MOST_BYTES_EACH_WAY:
+            return _Side(rows[:_ROWS_EACH_WAY], is_whole=block.end == size and len(rows) <= _ROWS_EACH_WAY)
+    return _Side(rows, is_whole=True)
+
+
+def _row_offset_at(rows: list[ConsoleRow], anchor: int) -> int:
+    """Return the offset of the first row at or after `anchor`, or else that of the last row."""
+    for row in rows:
+        if row.offset >= anchor:
+            return row.offset
+    return rows[-1].offset if rows else 0
+
+
+def _blocks_before(file: BinaryIO, end: int, block_bytes: int) -> Iterator[_Block]:
+    """Yield the blocks from `end` back to the start of the file."""
+    while end > 0:
+        start = max(0, end - block_bytes)
+        data = read_at(file, start, end - start)
+        if not data:  # The file has been cut short.
+            return
+        partial_line_bytes = _first_line_length(data) if start > 0 else 0
+        block = _Block(start + partial_line_bytes, data[partial_line_bytes:])
+        yield block
+        end = block.start
+
+
+def _first_line_length(data: bytes) -> int:
+    """Measure the first line of `data`, with its line break. Return 0 if no other line follows it."""
+    breaks = [data.find(line_break, 0, len(data) - 1) for line_break in (b"\n", b"\r")]
+    return min((index + 1 for index in breaks if index >= 0), default=0)
+
+
+def _blocks_after(file: BinaryIO, start: int, size: int, block_bytes: int) -> Iterator[_Block]:
+    """Yield the blocks from `start` on to the end of the file."""
+    while start < size:
+        data = read_at(file, start, min(block_bytes, size - start))
+        if not data:  # The file has been cut short.
+            return
+        last_break = max(data.rfind(b"\n"), data.rfind(b"\r"))
+        is_last_block = start + len(data) == size
+        if last_break >= 0 and not is_last_block:
+            data = data[: last_break + 1]
+        yield _Block(start, data)
+        start += len(data)
+
+
+def _search(file: BinaryIO, request: ConsoleRequest, size: int) -> Work[ConsolePage]:
+    """Read the page around the next hit in the request's direction. With no hit, the page has no offset."""
+    origin = size if request.offset is None else request.offset
+    if request.direction > 0:
+        blocks = _blocks_after(file, max(0, origin), size, _SEARCH_BLOCK_BYTES)
+    else:
+        blocks = _blocks_before(file, origin, _SEARCH_BLOCK_BYTES)
+    for block in blocks:
+        for row in _hits(block, request):
+            if row.offset != origin:
+                return _page_around(file, request, row.offset, size)
+        yield
+    return ConsolePage(request, size=size)
+
+
+def _hits(block: _Block, request: ConsoleRequest) -> Iterator[ConsoleRow]:
+    """Yield the rows that have the query, or with no query the errors, in the direction of the search.
+
+    The bytes are searched first, which is fast. A hit must then show in the row, so a masked key has none.
+    """
+    query = request.query.lower()
+    lines = _lines_with(block, _words_to_find(request.query))
+    for line in lines[:: request.direction]:
+        rows = console_rows(line.data, line.start, request.hides_metrics)
+        for row in rows[:: request.direction]:
+            is_hit = query in row.text.lower() if query else row.is_error
+            if is_hit:
+                yield row
+
+
+def _words_to_find(query: str) -> Iterable[bytes]:
+    """List what to look for in a block's lowered bytes, where only ASCII letters have lost their case."""
+    if not query:
+        return ERROR_WORDS
+    return {query.lower().encode(errors="replace"), query.encode(errors="replace").lower()}
+
+
+def _lines_with(block: _Block, words: Iterable[bytes]) -> list[_Block]:
+    """List the lines of a block that have any of the words, in the order of the file."""
+    lowered = block.data.lower()
+    ends_by_start = {}
     for word in words:
-        end = 0
-        while (found := lowered.find(word, end)) >= 0:
-            line_start = lowered.rfind(b"\n", 0, found) + 1
-            end = lowered.find(b"\n", found) + 1 or len(data)
-            starts.add((line_start, end))
-    for line_start, end in sorted(starts, reverse=request.direction < 0):
-        rows = console_rows(data[line_start:end], start + line_start, request.hides_metrics)
-        yield from (
-            row
-            for row in rows[:: request.direction]
-            if (query in row.text.lower() if query else row.is_error)
-        )
+        found_at = lowered.find(word)
+        while found_at >= 0:
+            start = lowered.rfind(b"\n", 0, found_at) + 1
+            line_break = lowered.find(b"\n", found_at)
+            end = line_break + 1 if line_break >= 0 else len(lowered)
+            ends_by_start[start] = end
+            found_at = lowered.find(word, end)
+    return [
+        _Block(block.start + start, block.data[start:end]) for start, end in sorted(ends_by_start.items())
+    ]

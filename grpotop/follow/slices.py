@@ -6,13 +6,14 @@ from typing import TypeVar, cast
 
 _Result = TypeVar("_Result")
 Work = Generator[None, None, _Result]
-"""Yields wherever it can pause."""
+"""Long work that yields wherever it can pause, and returns its result."""
 
+# This is half a frame at 60 frames a second, so that a key is never held up noticeably. It is our own choice.
 _SLICE_SECONDS = 0.008
 
 
 def completed(work: Work[_Result]) -> _Result:
-    """Does it all at once."""
+    """Do all of `work` without a pause, and return its result."""
     while True:
         try:
             next(work)
@@ -20,24 +21,10 @@ def completed(work: Work[_Result]) -> _Result:
             return cast(_Result, end.value)
 
 
-class Slices:
-    def __init__(self) -> None:
-        self._work: Work[None] | None = None
-
-    @property
-    def is_busy(self) -> bool:
-        return self._work is not None
-
-    def begin(self, work: Work[None]) -> None:
-        """Whatever was under way is dropped."""
-        self._work = work
-
-    def advance(self) -> bool:
-        """Says whether more is waiting."""
-        deadline = time.monotonic() + _SLICE_SECONDS
-        work, self._work = self._work, None
-        for _ in work or ():
-            if time.monotonic() > deadline:
-                self._work = work
-                return True
-        return False
+def do_one_slice(work: Work[None]) -> bool:
+    """Advance `work` for a few milliseconds, and tell whether more is waiting."""
+    deadline = time.monotonic() + _SLICE_SECONDS
+    for _ in work:  # noqa: SIM110  (`any` would hide that the loop itself does the work.)
+        if time.monotonic() > deadline:
+            return True
+    return False

@@ -74,3 +74,7 @@ class Snapshot:
     @cached_property
     def runs_by_key(self) -> dict[str, Run]:
         return {run.key: run for run in self.runs}
+
+    @cached_property
+    def run_paths(self) -> frozenset[Path]:
+        return frozenset(run.path for run in self.runs)

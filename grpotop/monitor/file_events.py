@@ -7,61 +7,80 @@ from pathlib import Path
 
 from grpotop.monitor.threads import Supervisor
 
+# All are our own choice. The watcher wakes once a step even when idle, so a shorter one costs processor time.
+_STEP_MILLISECONDS = 75
 _RETRY_SECONDS = 10
+_EXIT_SECONDS = 0.3
 
 
 class FileEvents:
+    """Gathers the paths that change in some folders, on a thread of its own. Any thread may call it."""
+
     def __init__(self, threads: Supervisor, wake: Callable[[], None]) -> None:
-        self._supervisor, self._wake = threads, wake
-        self._changed: set[Path] = set()
+        self._supervisor = threads
+        self._wake = wake
+        # The lock guards everything below it.
+        self._lock = threading.Lock()
+        self._changed_paths: set[Path] = set()
         self._folders: frozenset[Path] = frozenset()
-        self._stop = threading.Event()
-        self._lock, self._closed = threading.Lock(), False
-        self._threads: list[threading.Thread] = []
+        self._stop_watcher = threading.Event()
+        self._watchers: list[threading.Thread] = []
+        self._is_stopped = False
 
     def watch(self, folders: frozenset[Path]) -> None:
+        """Watch these folders in place of the last ones. A watcher's folders are fixed, so it is replaced."""
         with self._lock:
-            if folders != self._folders and not self._closed:
-                self._stop.set()
-                self._folders, self._stop = folders, threading.Event()
-                thread = self._supervisor.start("file events", partial(self._run, folders, self._stop))
-                self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+            if folders == self._folders or self._is_stopped:
+                return
+            self._stop_watcher.set()
+            self._stop_watcher = threading.Event()
+            self._folders = folders
+            watcher = self._supervisor.start("file events", partial(self._run, folders, self._stop_watcher))
+            self._watchers = [thread for thread in self._watchers if thread.is_alive()]
+            self._watchers.append(watcher)
 
-    def take(self) -> set[Path]:
-        """The paths that have changed since the last call."""
+    def take_changed_paths(self) -> set[Path]:
+        """Return the paths that have changed since the last call."""
         with self._lock:
-            changed, self._changed = self._changed, set()
-            return changed
+            changed_paths = self._changed_paths
+            self._changed_paths = set()
+            return changed_paths
 
     def stop(self) -> None:
-        """Waits a moment, because a thread that is inside the Rust watcher at exit can abort Python."""
+        """Stop watching, and wait a moment. A thread inside the Rust watcher at exit can abort Python."""
         with self._lock:
-            self._closed = True
-            self._stop.set()
-        for thread in self._threads:
-            thread.join(0.3)
+            self._is_stopped = True
+            self._stop_watcher.set()
+        for thread in self._watchers:
+            thread.join(_EXIT_SECONDS)
 
     def _run(self, folders: frozenset[Path], stop: threading.Event) -> None:
         import logging
 
-        from watchfiles import watch
-
-        logging.getLogger("watchfiles").disabled = logging.getLogger("watchfiles.main").disabled = True
+        # Its messages would be written over the screen.
+        for name in ("watchfiles", "watchfiles.main"):
+            logging.getLogger(name).disabled = True
         while not stop.is_set():
             try:
-                for changes in watch(
-                    *filter(Path.is_dir, folders),
-                    recursive=False,
-                    watch_filter=None,
-                    debounce=1,
-                    step=75,
-                    force_polling=False,
-                    ignore_permission_denied=True,
-                    stop_event=stop,
-                ):
-                    with self._lock:
-                        self._changed.update(Path(path) for _, path in changes)
-                    self._wake()
+                self._gather_changes(folders, stop)
             except (OSError, RuntimeError, ValueError):
-                # The inotify limit, a folder that went, or a name that is not UTF-8. Polling carries on.
+                # It hit the inotify limit, a folder that went, or a name that is not UTF-8. Polling goes on.
                 stop.wait(_RETRY_SECONDS)
+
+    def _gather_changes(self, folders: frozenset[Path], stop: threading.Event) -> None:
+        from watchfiles import watch  # It is slow to import, and the first frame has no need of it.
+
+        batches = watch(
+            *filter(Path.is_dir, folders),
+            recursive=False,
+            watch_filter=None,
+            debounce=1,
+            step=_STEP_MILLISECONDS,
+            force_polling=False,
+            ignore_permission_denied=True,
+            stop_event=stop,
+        )
+        for changes in batches:
+            with self._lock:
+                self._changed_paths.update(Path(path) for _, path in changes)
+            self._wake()

@@ -10,10 +10,12 @@ from grpotop.files import cause
 from grpotop.monitor.threads import Supervisor
 from grpotop.preferences import remember_pin, remember_theme
 
-_LAST_SAVE_SECONDS = 2.0
+_LAST_SAVE_SECONDS = 2.0  # Quitting waits this long for a mount. It is our own choice.
 
 
 class Saver:
+    """Makes saves in the order in which they are asked for. Only the front end's thread calls it."""
+
     def __init__(self, threads: Supervisor) -> None:
         self._threads = threads
         self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
@@ -26,7 +28,7 @@ class Saver:
         self._submit(lambda: remember_pin(metric, pinned=pinned))
 
     def save_picture(self, stem: str, svg: str, report: Callable[[str], object]) -> None:
-        """In the current folder, under a name that is not taken. `report` is called on another thread."""
+        """Save a picture in the current folder. `report` is told the outcome, on another thread."""
 
         def save() -> None:
             try:
@@ -37,14 +39,15 @@ class Saver:
         self._submit(save)
 
     def stop(self) -> None:
-        """Waits a moment for the saves that are still to be made."""
+        """Wait a moment for the saves that are still to be made, and end the thread."""
         self._queue.put(None)
         if self._thread:
             self._thread.join(_LAST_SAVE_SECONDS)
 
     def _submit(self, save: Callable[[], None]) -> None:
         self._queue.put(save)
-        self._thread = self._thread or self._threads.start("saver", self._work)
+        if self._thread is None:
+            self._thread = self._threads.start("saver", self._work)
 
     def _work(self) -> None:
         while save := self._queue.get():
@@ -52,11 +55,13 @@ class Saver:
 
 
 def _write_new(stem: str, svg: str) -> Path:
-    path, copies = Path(f"{stem}.svg"), itertools.count(2)
+    """Write a picture to the first of `stem.svg`, `stem-2.svg` and so on that does not exist yet."""
+    path = Path(f"{stem}.svg")
+    copy_numbers = itertools.count(2)
     while True:
         try:
             with path.open("x", encoding="utf-8") as file:
                 file.write(svg)
             return path.absolute()
         except FileExistsError:
-            path = Path(f"{stem}-{next(copies)}.svg")
+            path = Path(f"{stem}-{next(copy_numbers)}.svg")

@@ -17,8 +17,14 @@ class Supervisor:
         self._lock = threading.Lock()
         self._threads: list[threading.Thread] = []
 
-    def start(self, name: str, work: Callable[[], object]) -> threading.Thread:
-        """Run `work` on a new thread. It is a daemon, so that a hung read cannot hold up quitting."""
+    def start(
+        self, name: str, work: Callable[[], object], on_failure: Callable[[], object] | None = None
+    ) -> threading.Thread:
+        """Run `work` on a new thread. It is a daemon, so that a hung read cannot hold up quitting.
+
+        If it fails, `on_failure` is called in place of the supervisor's own.
+        """
+        report_failure = on_failure or self._on_failure
 
         def supervised() -> None:
             try:
@@ -26,7 +32,7 @@ class Supervisor:
             except BaseException as error:  # A panic in a Rust library is not an `Exception`.
                 self.tracebacks.append(traceback.format_exc())
                 self.failures.append(f"the {name} thread stopped: {error!r}")
-                self._on_failure()
+                report_failure()
 
         thread = threading.Thread(target=supervised, name=f"grpotop-{name}", daemon=True)
         thread.start()

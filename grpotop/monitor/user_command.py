@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 
 from grpotop.environment import users_environment
 
-_PATIENCE_SECONDS = 10
+_PATIENCE_SECONDS = 10  # A notification should take less than this. It is our own choice.
 
 
 def run_user_command(
     command: str, variables: Mapping[str, str], stdin: bytes, report: Callable[[str], object]
 ) -> None:
-    """Blocks until it ends, so it needs a thread of its own. One that hangs is reported and left alone.
+    """Run a shell command and wait for it to end. One that hangs is reported, but is not killed.
 
     Its output goes to stderr, where it cannot be taken for an event.
     """

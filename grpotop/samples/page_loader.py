@@ -1,156 +1,151 @@
 """Loads the samples of a step or two, to be read."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from grpotop.analysis.comparison.measures import reward_functions
-from grpotop.analysis.reward_weights import reward_weights
 from grpotop.errors import UnreadableError
 from grpotop.files import cause
-from grpotop.follow.slices import Slices, Work, completed
-from grpotop.interpret.trainer import run_setting
+from grpotop.follow.on_demand import OnDemand, RunRequest
+from grpotop.follow.slices import Work, completed
 from grpotop.limits import MAX_DUMP_BYTES
 from grpotop.model.run import Run
 from grpotop.model.sample import Sample, SamplePage, SampleRequest
-from grpotop.model.terms import Role
-from grpotop.samples.caveats import is_only_evaluated, why_not_training
 from grpotop.samples.finding.dumps import DumpFinder
 from grpotop.samples.groups import group_key, with_advantages
-from grpotop.samples.reading.dump import Dump, DumpKind
-from grpotop.samples.reading.row_batches import TOO_LARGE
-from grpotop.samples.reading.rows import Scoring, as_sample, training_rows
-from grpotop.trainers.record import Knob
+from grpotop.samples.reading.dump import Dump
+from grpotop.samples.reading.rows import Scoring
+from grpotop.samples.run_dumps import caveat, may_be_repeat, samples_in, scoring_of
 
-_SHOWN_BYTES = 48 << 20  # Of one step. Our own choice, to bound memory.
-
-
-def scoring_of(run: Run) -> Scoring:
-    logged = reward_functions(run)
-    fitted, given = reward_weights(run) if logged else None, run_setting(run, Knob.REWARD_WEIGHTS)
-    weights = (fitted.by_name if fitted and fitted.add_up else {}).items()
-    return Scoring(
-        components=tuple(sorted(logged)),
-        weights=tuple((name, 1.0 if weight is None else float(f"{weight:.3g}")) for name, weight in weights),
-        listed_weights=given if isinstance(given, tuple) else (),
-    )
+_MOST_BYTES_SHOWN = 48 << 20  # This bounds the memory that one step on screen takes. It is our own choice.
+_STEPS_TRIED = 2  # The newest dump may be half written, and then the one before it is shown.
 
 
-def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int]]:
-    """In batches, each with the bytes that have been unpacked so far."""
-    total = 0
-    for rows, size in dump.rows():
-        if (total := total + size) > MAX_DUMP_BYTES:
-            raise UnreadableError(TOO_LARGE)
-        yield [as_sample(row, scoring) for row in training_rows(rows)], total
+@dataclass(frozen=True)
+class _Selection:
+    """Which samples to read, and how to score them."""
+
+    dump: Dump
+    scoring: Scoring
+    group_key: int | None = None
+    """If set, only the samples of that prompt are kept."""
 
 
-def caveat(run: Run, step: int, dump: Dump) -> str:
-    """Say why a step's dump does not hold that step's training samples, if it does not."""
-    if dump.kind is DumpKind.PARQUET:
-        return why_not_training(run, step)
-    if dump.kind is DumpKind.LOGGED_BATCHES and is_only_evaluated(run, step):
-        return "Only an evaluation was logged at this step, so these are its samples."
-    return ""
-
-
-def may_be_repeat(run: Run, step: int, dump: Dump) -> bool:
-    """Whether a batch that equals the one before is that one again. A logged reward shows a new one."""
-    return dump.is_written_at_each_log and run.series(Role.REWARD).at(step) is None
-
-
-class Samples:
-    """A front end's thread sets `request`, and the monitor's sets `other_runs`."""
-
-    path = Path("samples")
+class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
+    """Keeps `result` at a page for each step that is asked for."""
 
     def __init__(self) -> None:
-        self.request: tuple[Run, SampleRequest] | None = None
-        self.other_runs: Collection[Path] = ()
-        self.result: tuple[SamplePage, ...] = ()
+        super().__init__(Path("samples"), ())
         self._finder = DumpFinder()
-        self._loaded: dict[tuple[Dump, int | None, Scoring], SamplePage] = {}
-        self._slices = Slices()
-        self._begun: tuple[str, SampleRequest] | None = None
+        self._cache: dict[_Selection, SamplePage] = {}
 
-    def poll(self) -> bool:
-        request = self.request
-        if not request:
-            self._loaded, self._slices, self.result = {}, Slices(), ()
-            return False
-        run, wanted = request
-        if self._begun != (run.key, wanted) or not self._slices.is_busy:
-            self._begun = run.key, wanted
-            self._slices.begin(self._answer(run, wanted))
-        return self._slices.advance()
-
-    def _answer(self, run: Run, request: SampleRequest) -> Work[None]:
-        nothing = SamplePage(run.key, request)
+    def _answer(self, request: RunRequest[SampleRequest]) -> Work[None]:
         try:
-            dumps = self._finder.find(run, self.other_runs)
+            dumps = self._finder.find(request.run, request.other_runs)
         except (OSError, UnreadableError) as error:
-            self._publish((replace(nothing, trouble=cause(error)),))
+            self._publish((SamplePage(request.run_key, request.wanted, trouble=cause(error)),))
             return
         pages = []
-        for step in request.steps:
-            pages.append((yield from self._page(run, dumps, step, nothing)))
-        shown = {page.step for page in pages}
-        self._loaded = {key: page for key, page in self._loaded.items() if page.step in shown}
+        for step in request.wanted.steps:
+            page = yield from self._page_near(step, dumps, request)
+            pages.append(page)
+        shown_steps = {page.step for page in pages}
+        self._cache = {selection: page for selection, page in self._cache.items() if page.step in shown_steps}
         self._publish(tuple(pages))
+
+    def _release(self) -> None:
+        self._cache = {}
+        self._publish(())
 
     def _publish(self, pages: tuple[SamplePage, ...]) -> None:
         if pages != self.result:
             self.result = pages
 
-    def _page(
-        self, run: Run, dumps: dict[int, Dump], step: int | None, nothing: SamplePage
+    def _page_near(
+        self, wanted_step: int | None, dumps: Mapping[int, Dump], request: RunRequest[SampleRequest]
     ) -> Work[SamplePage]:
-        """At or nearest to `step`, or the newest. An unreadable step yields to its neighbour."""
-        wanted, trouble, scoring = max(dumps, default=0) if step is None else step, None, scoring_of(run)
-        for found in sorted(dumps, key=lambda other: (abs(other - wanted), other))[:2]:
-            key = dumps[found], nothing.request.group_key, scoring
+        """Load the step that is nearest to the wanted one. If that cannot be read, load the next nearest."""
+        scoring = scoring_of(request.run)
+        trouble = None
+        for step in _nearest_first(dumps, wanted_step)[:_STEPS_TRIED]:
+            selection = _Selection(dumps[step], scoring, request.wanted.group_key)
+            empty_page = SamplePage(request.run_key, request.wanted, step)
             try:
-                if key not in self._loaded:
-                    self._loaded[key] = yield from _loaded(*key, replace(nothing, step=found), _SHOWN_BYTES)
+                page = yield from self._cached_page(empty_page, selection)
             except (OSError, UnreadableError) as error:
-                trouble = trouble or f"step {found}: {cause(error)}; trying again"
+                trouble = trouble or f"step {step}: {cause(error)}; trying again"
             else:
-                page = replace(self._loaded[key], run_key=run.key, request=nothing.request, trouble=trouble)
-                return replace(page, caveat=caveat(run, found, dumps[found]) or page.caveat)
-        return replace(nothing, trouble=trouble)
+                step_caveat = caveat(request.run, step, dumps[step])
+                return replace(page, trouble=trouble, caveat=step_caveat or page.caveat)
+        return SamplePage(request.run_key, request.wanted, trouble=trouble)
+
+    def _cached_page(self, empty_page: SamplePage, selection: _Selection) -> Work[SamplePage]:
+        """Fill a page with its samples, which are read only if they are not on screen already."""
+        if selection not in self._cache:
+            self._cache[selection] = yield from _filled(empty_page, selection, _MOST_BYTES_SHOWN)
+        return replace(self._cache[selection], run_key=empty_page.run_key, request=empty_page.request)
 
 
 def every_page(
     run: Run, other_runs: Collection[Path], first: int | None, last: int | None
 ) -> Iterator[SamplePage]:
-    """Steps that do not hold their own training samples are left out, unless one alone is asked for."""
-    scoring, before = scoring_of(run), None
+    """Read each step from `first` to `last` in turn. None leaves an end open.
+
+    A step that does not hold its own training samples is left out, unless it alone is asked for.
+    """
+    scoring = scoring_of(run)
+    is_one_step = first is not None and first == last
+    previous_texts = None
     for step, dump in DumpFinder().find(run, other_runs).items():
+        if not _is_between(step, first, last):
+            continue
         page = SamplePage(run.key, SampleRequest((step,)), step, caveat=caveat(run, step, dump))
-        is_wanted = (first is None or step >= first) and (last is None or step <= last)
-        if is_wanted and (not page.caveat or first == last == step):
-            try:
-                page = completed(_loaded(dump, None, scoring, page, MAX_DUMP_BYTES))
-            except (OSError, UnreadableError) as error:
-                page = replace(page, trouble=f"step {step}: {cause(error)}")
-            texts = [(sample.prompt, sample.completion) for sample in page.samples]
-            if texts != before or not may_be_repeat(run, step, dump) or page.trouble:
-                yield page
-            before = texts
+        if page.caveat and not is_one_step:
+            continue
+        page = _whole_page(page, _Selection(dump, scoring))
+        texts = [(sample.prompt, sample.completion) for sample in page.samples]
+        is_repeat = texts == previous_texts and may_be_repeat(run, step, dump)
+        previous_texts = texts
+        if page.trouble or not is_repeat:
+            yield page
 
 
-def _loaded(
-    dump: Dump, wanted_group: int | None, scoring: Scoring, page: SamplePage, most_bytes: int
-) -> Work[SamplePage]:
+def _is_between(step: int, first: int | None, last: int | None) -> bool:
+    if first is not None and step < first:
+        return False
+    return last is None or step <= last
+
+
+def _nearest_first(steps: Collection[int], wanted_step: int | None) -> list[int]:
+    """Sort steps by their distance from the wanted one, and the earlier of two first. None is the newest."""
+    if wanted_step is None:
+        return sorted(steps, reverse=True)
+    return sorted(steps, key=lambda step: (abs(step - wanted_step), step))
+
+
+def _whole_page(empty_page: SamplePage, selection: _Selection) -> SamplePage:
+    """Fill a page with all its samples at once, or else with the reason why they cannot be read."""
+    try:
+        return completed(_filled(empty_page, selection, MAX_DUMP_BYTES))
+    except (OSError, UnreadableError) as error:
+        return replace(empty_page, trouble=f"step {empty_page.step}: {cause(error)}")
+
+
+def _filled(page: SamplePage, selection: _Selection, most_bytes: int) -> Work[SamplePage]:
+    """Read samples into a page. One prompt's samples are few, so `most_bytes` does not apply to them."""
     samples: list[Sample] = []
-    for batch, size in samples_in(dump, scoring):
-        samples += [one for one in batch if wanted_group is None or group_key(one.group) == wanted_group]
-        if size > most_bytes and wanted_group is None:
-            page = replace(
-                page, caveat=f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
-            )
-            break
+    for batch, bytes_read in samples_in(selection.dump, selection.scoring):
+        if selection.group_key is not None:
+            samples += [sample for sample in batch if group_key(sample.group) == selection.group_key]
+        else:
+            samples += batch
+            if bytes_read > most_bytes:
+                words = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
+                page = replace(page, caveat=words)
+                break
         yield
-    has_none = bool(samples) and all(sample.advantage is None for sample in samples)
-    samples = with_advantages(samples) if has_none else samples
-    return replace(page, samples=tuple(samples), path=dump.parts[0].path, computed_advantages=has_none)
+    lacks_advantages = bool(samples) and all(sample.advantage is None for sample in samples)
+    if lacks_advantages:
+        samples = with_advantages(samples)
+    path = selection.dump.parts[0].path
+    return replace(page, samples=tuple(samples), path=path, computed_advantages=lacks_advantages)

@@ -1,242 +1,229 @@
 """Reads a run's dumps across all its steps, coarse to fine, and says what they show so far."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
-from grpotop.errors import UnreadableError, UsageError
+from grpotop.errors import UnreadableError
 from grpotop.files import cause
-from grpotop.follow.slices import Slices, Work
+from grpotop.follow.on_demand import OnDemand, RunRequest
+from grpotop.follow.slices import Work
 from grpotop.model.run import Run
-from grpotop.model.sample import PatternCount, SampleSummary, StudyRequest, Trends
-from grpotop.model.series import EMPTY, Series
+from grpotop.model.sample import SampleSummary, StudyRequest, Trends
 from grpotop.samples.curves import with_curves
-from grpotop.samples.digest import Digest, DigestBuilder
+from grpotop.samples.digest import Digest
 from grpotop.samples.finding.dumps import DumpFinder
-from grpotop.samples.page_loader import caveat, may_be_repeat, samples_in, scoring_of
-from grpotop.samples.patterns import compiled
 from grpotop.samples.phrases import trends
 from grpotop.samples.prompts import prompt_histories
 from grpotop.samples.reading.dump import Dump
-from grpotop.samples.reading.rows import Scoring
+from grpotop.samples.run_dumps import caveat, may_be_repeat, scoring_of
+from grpotop.samples.study_cache import DigestCache, PatternCounter
 
-# All our own choice. Together they bound the memory, and the time that `check` takes.
-_TEXT_STEPS, _RANGE_TEXT_STEPS, _NEWEST_TEXT_STEPS = 100, 30, 3
-_TEXT_CHARACTERS = 80_000
-_GLANCE_BYTES, _BOUNDED_BYTES = 512 << 10, 3 << 20
-_MOST_LABELS = 30_000
-_FIRST_NEWS_SECONDS, _NEWS_SECONDS = 0.3, 1.0
+# All are our own choice. Text is kept from this many steps: spread over the run, spread over the range that
+# the user chose, and at the run's end. That bounds the memory.
+_TEXT_STEPS = 100
+_RANGE_TEXT_STEPS = 30
+_NEWEST_TEXT_STEPS = 3
+# How much of each of those steps is read at first, and how much in all by a bounded study such as `check`'s.
+_GLANCE_BYTES = 512 << 10
+_BOUNDED_BYTES = 3 << 20
+# A long read is summed up soon, and then at intervals that are several times as long as summing up takes.
+_FIRST_SUMMARY_SECONDS = 0.3
+_LEAST_SECONDS_BETWEEN_SUMMARIES = 1.0
+_READING_TO_SUMMING_RATIO = 3
 # Between rounds it rests this many times as long as it took to look for dumps, or to sum them up.
-_LOOKING_REST, _SUMMING_REST = 200, 20
+_LOOKING_REST_FACTOR = 200
+_SUMMING_REST_FACTOR = 20
 
 
 @dataclass(frozen=True)
-class _Read:
-    """What was made of one step's dump as it then was."""
+class _Round:
+    """One pass over a run's dumps. Two that are equal have the same outcome."""
 
-    dump: Dump
-    digest: Digest | None
-    most_bytes: int | None
-    has_text: bool
-    trouble: str | None = None
+    request: RunRequest[StudyRequest]
+    dumps: Mapping[int, Dump]
+    """Those with training samples, by ascending step."""
 
 
-class Study:
-    """The monitor's thread sets `run`, `request`, `other_runs` and `is_wanted`."""
+class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
+    """Keeps `result` at the summary of one run's dumps. It is None until they have been looked for."""
 
-    def __init__(self, run: Run, request: StudyRequest, other_runs: Collection[Path]) -> None:
-        self.run, self.request, self.other_runs = run, request, other_runs
-        self.path, self.is_wanted = run.path, True
-        self.result: SampleSummary | None = None
-        self._finder, self._slices = DumpFinder(), Slices()
-        self._begun: StudyRequest | None = None
-        self._next_round = 0.0
-        self._scoring = Scoring()
-        self._reads: dict[int, _Read] = {}
-        self._labels: dict[int, str] = {}
-        self._shares: dict[str, dict[int, tuple[Dump, float]]] = {}
-        self._trends: dict[tuple[int, int] | None, tuple[list[Digest], Trends]] = {}
-        self._summed: object = None
-        self._summing_seconds = 0.0
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, None)
+        self._finder = DumpFinder()
+        self._digests = DigestCache()
+        self._counters: dict[str, PatternCounter] = {}
+        self._whole_trends = _TrendsCache()
+        self._range_trends = _TrendsCache()
+        self._finished_round: _Round | None = None
+        """The round that `result` sums up in full, if there is one."""
 
-    def poll(self) -> bool:
-        if not self.is_wanted:
-            return False
-        if self.request != self._begun or (not self._slices.is_busy and time.monotonic() >= self._next_round):
-            self._begun = self.request
-            self._slices.begin(self._round(self.run, self.request))
-        return self._slices.advance()
-
-    def _round(self, run: Run, request: StudyRequest) -> Work[None]:
-        started, self._summing_seconds = time.thread_time(), 0.0
+    def _answer(self, request: RunRequest[StudyRequest]) -> Work[None]:
+        started = time.thread_time()
+        trouble = None
         try:
-            dumps = self._finder.find(run, self.other_runs)
+            dumps = self._training_dumps(request)
         except (OSError, UnreadableError) as error:
-            self.result, dumps = SampleSummary(trouble=cause(error)), {}
-        dumps = {step: dump for step, dump in dumps.items() if not caveat(run, step, dump)}
+            dumps = {}
+            trouble = cause(error)
         looking_seconds = time.thread_time() - started
+
+        summing_seconds = 0.0
         if dumps:
-            self._forget_stale(dumps, scoring_of(run), request)
-            yield from self._read_all(dumps, request)
-        elif not self.result or self.result.steps:
-            self.result = SampleSummary()
-        self._next_round = time.monotonic() + max(
-            _LOOKING_REST * looking_seconds, _SUMMING_REST * self._summing_seconds
-        )
-
-    def _forget_stale(self, dumps: dict[int, Dump], scoring: Scoring, request: StudyRequest) -> None:
-        if scoring != self._scoring:
-            self._scoring, self._reads = scoring, {}
-        self._reads = {step: read for step, read in self._reads.items() if dumps.get(step) == read.dump}
-        self._shares = {
-            pattern: {
-                step: one for step, one in self._shares.get(pattern, {}).items() if dumps.get(step) == one[0]
-            }
-            for pattern in request.patterns
-        }
-
-    def _read_all(self, dumps: dict[int, Dump], request: StudyRequest) -> Work[None]:
-        jobs, next_news = list(self._jobs(dumps, request)), time.monotonic() + _FIRST_NEWS_SECONDS
-        for done, job in enumerate(jobs, 1):
-            yield from job
-            if time.monotonic() > next_news and done < len(jobs) and not request.is_bounded:
-                before = time.monotonic()
-                yield from self._sum_up(dumps, request, done / len(jobs))
-                next_news = time.monotonic() + max(_NEWS_SECONDS, 3 * (time.monotonic() - before))
-        if jobs or self._summed != (request, dumps):
-            before = time.monotonic()
-            yield from self._sum_up(dumps, request, 1.0)
-            self._summed, self._summing_seconds = (request, dumps), time.monotonic() - before
-
-    def _jobs(self, dumps: dict[int, Dump], request: StudyRequest) -> Iterator[Work[None]]:
-        """First a glance at a spread of steps, then the patterns, and then every step in full."""
-        steps = list(dumps)
-        with_text = {*_spread(steps, _TEXT_STEPS), *steps[-_NEWEST_TEXT_STEPS:]}
-        if request.steps:
-            with_text.update(
-                _spread(
-                    [step for step in steps if request.steps[0] <= step <= request.steps[1]],
-                    _RANGE_TEXT_STEPS,
-                )
-            )
-        for step, read in self._reads.items():
-            if read.digest and read.digest.texts and step not in with_text:
-                self._reads[step] = replace(
-                    read, digest=replace(read.digest, texts=(), texts_cut=0), has_text=False
-                )
-        if not request.counts_only:
-            most_bytes = _BOUNDED_BYTES if request.is_bounded else _GLANCE_BYTES
-            for step in _coarse_to_fine(sorted(with_text)):
-                if step not in self._reads or not self._reads[step].has_text:
-                    yield self._digest(step, dumps[step], most_bytes, with_text=True)
-        for pattern in filter(_is_valid, request.patterns):
-            for step in _coarse_to_fine(steps):
-                if step not in self._shares[pattern]:
-                    yield self._count(pattern, step, dumps[step])
-        for step in () if request.is_bounded or request.counts_only else _coarse_to_fine(steps):
-            if step not in self._reads or self._reads[step].most_bytes:
-                yield self._digest(step, dumps[step], None, with_text=step in with_text)
-
-    def _digest(self, step: int, dump: Dump, most_bytes: int | None, *, with_text: bool) -> Work[None]:
-        before = self._reads.get(step)
-        if before and not before.most_bytes:
-            if before.has_text or not with_text:
-                return  # The glance took in all of it.
-            most_bytes = None
-        builder = DigestBuilder(_TEXT_CHARACTERS if with_text else 0, self._labels, _MOST_LABELS)
-        is_whole, is_full = True, False
-        try:
-            for samples, size in samples_in(dump, self._scoring):
-                if is_full and samples:
-                    is_whole = False
-                    break
-                for start in range(0, len(samples), 16):
-                    builder.add(samples[start : start + 16])
-                    yield
-                is_full = size > (most_bytes or size)
-        except (OSError, UnreadableError) as error:
-            self._reads[step] = _Read(dump, None, None, True, f"step {step}: {cause(error)}")
+            summing_seconds = yield from self._read_and_sum_up(_Round(request, dumps))
         else:
-            self._reads[step] = _Read(
-                dump, builder.digest(is_whole=is_whole), None if is_whole else most_bytes, with_text
-            )
+            self._report_no_dumps(trouble)
+        self._rest(max(_LOOKING_REST_FACTOR * looking_seconds, _SUMMING_REST_FACTOR * summing_seconds))
 
-    def _count(self, pattern: str, step: int, dump: Dump) -> Work[None]:
-        matches = total = 0
-        try:
-            for texts in dump.completions():
-                matches, total = matches + compiled(pattern).count(texts), total + len(texts)
-                yield
-        except (OSError, UnreadableError):
-            total = 0
-        self._shares[pattern][step] = dump, matches / total if total else np.nan
+    def _training_dumps(self, request: RunRequest[StudyRequest]) -> dict[int, Dump]:
+        dumps = self._finder.find(request.run, request.other_runs)
+        return {step: dump for step, dump in dumps.items() if not caveat(request.run, step, dump)}
 
-    def _sum_up(self, dumps: dict[int, Dump], request: StudyRequest, done: float) -> Work[None]:
-        reads = dict(sorted(self._reads.items()))
-        digests = {step: read.digest for step, read in reads.items() if read.digest and read.digest.count}
-        repeats = {
-            step
-            for before, step in zip(dumps, list(dumps)[1:], strict=False)
-            if before in digests and step in digests and may_be_repeat(self.run, step, dumps[step])
-            if digests[before].fingerprint == digests[step].fingerprint
-        }
+    def _report_no_dumps(self, trouble: str | None) -> None:
+        self._finished_round = None
+        if self.result is None or self.result.steps or self.result.trouble != trouble:
+            self.result = SampleSummary(trouble=trouble)
+
+    def _read_and_sum_up(self, this_round: _Round) -> Work[float]:
+        """Read whatever is missing and replace `result`. Return the seconds that the last summing up took."""
+        self._forget_stale(this_round)
+        reads = list(self._plan_reads(this_round))
+        if not reads and this_round == self._finished_round:
+            return 0.0
+        self._finished_round = None
+
+        next_summary_at = time.monotonic() + _FIRST_SUMMARY_SECONDS
+        shows_progress = not this_round.request.wanted.is_bounded
+        for reads_done, read in enumerate(reads):
+            if shows_progress and time.monotonic() > next_summary_at:
+                seconds = yield from self._sum_up(this_round, done=reads_done / len(reads))
+                interval = max(_LEAST_SECONDS_BETWEEN_SUMMARIES, _READING_TO_SUMMING_RATIO * seconds)
+                next_summary_at = time.monotonic() + interval
+            yield from read
+        seconds = yield from self._sum_up(this_round, done=1.0)
+        self._finished_round = this_round
+        return seconds
+
+    def _forget_stale(self, this_round: _Round) -> None:
+        """Forget what came from dumps that have changed, and the patterns that are no longer wanted."""
+        request = this_round.request
+        self._digests.forget_stale(this_round.dumps, scoring_of(request.run))
+        counters = {}
+        for pattern in request.wanted.patterns:
+            counters[pattern] = self._counters.get(pattern) or PatternCounter(pattern)
+            counters[pattern].forget_stale(this_round.dumps)
+        self._counters = counters
+
+    def _plan_reads(self, this_round: _Round) -> Iterator[Work[None]]:
+        """Yield the reads in order: a glance at some steps' text, the patterns, then each step in full."""
+        wanted = this_round.request.wanted
+        dumps = this_round.dumps
+        text_steps = _steps_with_text(list(dumps), wanted)
+        self._digests.drop_texts_except(text_steps)
+
+        if not wanted.counts_only:
+            most_bytes = _BOUNDED_BYTES if wanted.is_bounded else _GLANCE_BYTES
+            for step in coarse_to_fine(sorted(text_steps)):
+                if not self._digests.has_text(step):
+                    yield self._digests.read(step, dumps[step], most_bytes=most_bytes, with_text=True)
+        all_steps = coarse_to_fine(list(dumps))
+        for counter in self._counters.values():
+            for step in filter(counter.needs, all_steps):
+                yield counter.count(step, dumps[step])
+        if wanted.counts_only or wanted.is_bounded:
+            return
+        for step in all_steps:
+            if not self._digests.is_complete(step):
+                yield self._digests.read(step, dumps[step], most_bytes=None, with_text=step in text_steps)
+
+    def _sum_up(self, this_round: _Round, done: float) -> Work[float]:
+        """Replace `result` with a summary of what has been read so far. Return the seconds that this took."""
+        started = time.monotonic()
+        wanted = this_round.request.wanted
+        digests = self._digests.digests()
+        repeats = _repeated_steps(this_round.request.run, this_round.dumps, digests)
         digests = {step: digest for step, digest in digests.items() if step not in repeats}
-        steps = tuple(step for step in dumps if step not in repeats)
-        troubles = [read.trouble for read in reads.values() if read.trouble]
+        steps = tuple(step for step in this_round.dumps if step not in repeats)
+
+        whole_trends = yield from self._whole_trends.trends_of(digests)
+        range_trends = None
+        if wanted.steps:
+            first, last = wanted.steps
+            digests_in_range = {step: digest for step, digest in digests.items() if first <= step <= last}
+            range_trends = yield from self._range_trends.trends_of(digests_in_range)
+        has_unread_steps = len(self._digests) < len(this_round.dumps)
         summary = SampleSummary(
             steps=steps,
             done=done,
-            trends=(yield from self._trends_of(digests, None)),
-            trends_in_range=(yield from self._trends_of(digests, request.steps)) if request.steps else None,
+            trends=whole_trends,
+            trends_in_range=range_trends,
             samples_read=sum(digest.count for digest in digests.values()),
             texts_kept=sum(len(digest.texts) for digest in digests.values()),
             texts_cut=sum(digest.texts_cut for digest in digests.values()),
-            is_partial=len(reads) < len(dumps) or not all(digest.is_whole for digest in digests.values()),
-            counts={pattern: self._pattern_count(pattern, steps) for pattern in request.patterns},
-            trouble=troubles[0] + (f", and {len(troubles) - 1} more" if troubles[1:] else "")
-            if troubles
-            else None,
+            is_partial=has_unread_steps or not all(digest.is_whole for digest in digests.values()),
+            counts={pattern: counter.result(steps) for pattern, counter in self._counters.items()},
+            trouble=self._digests.trouble(),
         )
         yield
-        if request.with_prompts:
-            summary = replace(summary, prompts=prompt_histories(digests, self._labels))
+        if wanted.with_prompts:
+            summary = replace(summary, prompts=prompt_histories(digests, self._digests.prompt_labels))
             yield
         self.result = with_curves(summary, digests)
-
-    def _trends_of(self, digests: dict[int, Digest], span: tuple[int, int] | None) -> Work[Trends]:
-        first, last = span or (0, max(digests, default=0))
-        chosen = {step: digest for step, digest in digests.items() if digest.texts and first <= step <= last}
-        if span not in self._trends or self._trends[span][0] != list(chosen.values()):
-            found = yield from trends({step: digest.texts for step, digest in chosen.items()})
-            self._trends = {key: one for key, one in self._trends.items() if key is None}
-            self._trends[span] = list(chosen.values()), found
-        return self._trends[span][1]
-
-    def _pattern_count(self, pattern: str, steps: Sequence[int]) -> PatternCount:
-        try:
-            compiled(pattern)
-        except UsageError as error:
-            return PatternCount(EMPTY, 1.0, str(error))
-        shares = {step: self._shares[pattern][step][1] for step in steps if step in self._shares[pattern]}
-        return PatternCount(Series.of(shares).finite(), len(shares) / max(1, len(steps)))
+        return time.monotonic() - started
 
 
-def _is_valid(pattern: str) -> bool:
-    try:
-        return bool(compiled(pattern))
-    except UsageError:
-        return False
+class _TrendsCache:
+    """Keeps the last trends that were found, since finding them is the slow part of a summary."""
+
+    def __init__(self) -> None:
+        self._digests: dict[int, Digest] | None = None
+        self._trends = Trends()
+
+    def trends_of(self, digests: Mapping[int, Digest]) -> Work[Trends]:
+        with_text = {step: digest for step, digest in digests.items() if digest.texts}
+        if with_text != self._digests:
+            self._trends = yield from trends({step: digest.texts for step, digest in with_text.items()})
+            self._digests = with_text
+        return self._trends
 
 
-def _spread(steps: Sequence[int], most: int) -> Sequence[int]:
-    """The stride is a power of two, so that most of them stay the same as a run grows."""
-    return steps[:: 1 << ((len(steps) - 1) // most).bit_length()] if steps else ()
+def _steps_with_text(steps: Sequence[int], wanted: StudyRequest) -> set[int]:
+    """Choose the steps whose text is kept."""
+    chosen = {*evenly_spaced(steps, _TEXT_STEPS), *steps[-_NEWEST_TEXT_STEPS:]}
+    if wanted.steps:
+        first, last = wanted.steps
+        steps_in_range = [step for step in steps if first <= step <= last]
+        chosen.update(evenly_spaced(steps_in_range, _RANGE_TEXT_STEPS))
+    return chosen
 
 
-def _coarse_to_fine(steps: Sequence[int]) -> Iterable[int]:
-    """Both ends, then the middle, then the quarters, and so on."""
-    order = sorted(range(1, len(steps) - 1), key=lambda index: -(index & -index))
-    return [steps[index] for index in dict.fromkeys([0, len(steps) - 1, *order])] if steps else ()
+def _repeated_steps(run: Run, dumps: Mapping[int, Dump], digests: Mapping[int, Digest]) -> set[int]:
+    """Find the steps whose dump is only the batch of the step before, written again."""
+    repeats = set()
+    for previous_step, step in pairwise(dumps):
+        if previous_step not in digests or step not in digests:
+            continue
+        is_same_batch = digests[previous_step].fingerprint == digests[step].fingerprint
+        if is_same_batch and may_be_repeat(run, step, dumps[step]):
+            repeats.add(step)
+    return repeats
+
+
+def evenly_spaced(steps: Sequence[int], most: int) -> Sequence[int]:
+    """Return at most `most` steps. The stride doubles, so that most picks stay picked as the run grows."""
+    stride = 1
+    while len(steps) > stride * most:
+        stride *= 2
+    return steps[::stride]
+
+
+def coarse_to_fine(steps: Sequence[int]) -> list[int]:
+    """Order steps so that the first few span the whole run: both ends, and then ever closer ones between."""
+    ordered = [*steps[:1], *steps[-1:]]
+    stride = 2 ** len(steps).bit_length()  # This is the least power of two above their number.
+    while stride >= 1:
+        ordered += steps[::stride]
+        stride //= 2
+    return list(dict.fromkeys(ordered))

@@ -217,14 +217,14 @@ def test_with_a_path_another_jobs_logs_are_not_read(tmp_path):
     write(tmp_path / "mine/metrics.jsonl", writers.json_lines(writers.grpo_rows(5)), age_seconds=99)
     table = write(tmp_path / "scores.csv", b"step,reward,reward\n1,1,2\n")
     with table.open("ab") as stdout, trainer(tmp_path, stdout=stdout), watching(tmp_path / "mine") as monitor:
-        assert (monitor.snapshot.notices, table in monitor._search.files) == ((), False)
+        assert (monitor.snapshot.notices, table in monitor._collector.search.files.by_path) == ((), False)
 
 
 def test_a_moving_evaluation_bar_is_no_stall(tmp_path):
     log = console_log(tmp_path)
     with watching(tmp_path) as monitor:
         append(log, b"\n\r 50%|#| 1/2 [00:01<00:01,  1.00s/it]\x1b[A")
-        moved_at = wait_for(lambda: monitor._search.files[log].result.bar_moved_at)
+        moved_at = wait_for(lambda: monitor._collector.search.files.by_path[log].result.bar_moved_at)
     signs = Signs(updated_at=moved_at - 500, usual_gap_seconds=1, bar_moved_at=moved_at)
     assert [judge(signs, RunJobs(1), moved_at + wait).state for wait in (5, 100)] == [
         State.LIVE,

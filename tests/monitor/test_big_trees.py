@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from grpotop.cli import main
-from grpotop.follow import trainer_states
+from grpotop.discovery import search
+from grpotop.follow import poll_rounds, trainer_states
 from grpotop.follow.log_file import LogFile
 from grpotop.jobs.processes import Processes
 from grpotop.model.job import Job, JobKind
-from grpotop.monitor import schedule, scoping, search, worker_pool
+from grpotop.monitor import scoping, worker_pool
 from grpotop.runs import grouping, store
 from grpotop.runs.grouping import by_values
 from tests import writers
@@ -76,7 +77,7 @@ def test_a_new_row_or_an_unrelated_job_touches_no_other_run(tmp_path, monkeypatc
 
 def test_a_new_run_is_found_with_no_event_and_no_turn(tmp_path, monkeypatch):
     monkeypatch.setattr("grpotop.monitor.file_events.FileEvents.watch", lambda *_: None)
-    monkeypatch.setattr(schedule, "_TURNS_A_ROUND", 0)
+    monkeypatch.setattr(poll_rounds, "_TURNS_A_ROUND", 0)
     with watching(tree(tmp_path, 30)) as monitor:
         write(tmp_path / "sweep1/new/metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
         assert wait_for(lambda: "new" in [run.name for run in monitor.snapshot.runs])
@@ -126,7 +127,7 @@ def test_status_finds_the_live_run_among_many_newer_dead_ones(tmp_path, capfd):
 
 def test_every_recent_log_is_polled_with_no_event_and_no_turn(tmp_path, monkeypatch):
     monkeypatch.setattr("grpotop.monitor.file_events.FileEvents.watch", lambda *_: None)
-    monkeypatch.setattr(schedule, "_TURNS_A_ROUND", 0)
+    monkeypatch.setattr(poll_rounds, "_TURNS_A_ROUND", 0)
     logs = [
         write(tmp_path / f"r{index}/metrics.jsonl", writers.json_lines(writers.grpo_rows(3, seed=index)))
         for index in range(60)
@@ -145,9 +146,11 @@ def test_what_has_come_and_gone_leaves_room_for_a_new_run(tmp_path, monkeypatch,
     with watching(tmp_path) as monitor:
         for batch in range(5):
             files = [write(scratch / name.format(f"{batch}-{index}"), b"hello\n") for index in range(4)]
-            wait_for(lambda files=files: all(file in monitor._search.files for file in files))
+            wait_for(
+                lambda files=files: all(file in monitor._collector.search.files.by_path for file in files)
+            )
             shutil.rmtree(scratch)
-            wait_for(lambda: not monitor._search.files)
+            wait_for(lambda: not monitor._collector.search.files.by_path)
         write(tmp_path / "new/metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
         wait_for(lambda: monitor.snapshot.runs)
         assert monitor.snapshot.notices == ()

@@ -4,18 +4,16 @@ import shutil
 
 import pytest
 
+from grpotop.follow.on_demand import RunRequest
 from grpotop.model.sample import SampleRequest
-from grpotop.samples.page_loader import Samples
+from grpotop.samples.page_loader import PageLoader
 from tests import writers
 from tests.support import append, load_one, write
 
 
 def page_of(run, step=None, source=None):
-    source = source or Samples()
-    source.request = run, SampleRequest((step,))
-    while source.poll():
-        pass
-    return source.result[0]
+    [page] = (source or PageLoader()).answer_now(RunRequest(run.key, SampleRequest((step,)), run, ()))
+    return page
 
 
 def test_wandbs_tables_serve_where_there_is_no_parquet(trl_runs):
@@ -26,7 +24,7 @@ def test_wandbs_tables_serve_where_there_is_no_parquet(trl_runs):
 
 def test_a_half_written_file_is_tried_again(samples, tmp_path):
     shutil.copytree(samples / "tiny-grpo", tmp_path / "run")
-    run, source = load_one(tmp_path), Samples()
+    run, source = load_one(tmp_path), PageLoader()
     path = tmp_path / "run/completions/completions_00040.parquet"
     whole = path.read_bytes()
     for damaged in (whole[:500], whole[:500] + whole[-8:]):
@@ -41,7 +39,7 @@ def test_a_half_written_file_prints_nothing_over_the_screen(samples, tmp_path, c
     shutil.copytree(samples / "tiny-grpo", tmp_path / "run")
     path = tmp_path / "run/completions/completions_00040.parquet"
     path.write_bytes(path.read_bytes()[:500])
-    assert (page_of(load_one(tmp_path), None, Samples()).step, capfd.readouterr().err) == (39, "")
+    assert (page_of(load_one(tmp_path), None, PageLoader()).step, capfd.readouterr().err) == (39, "")
 
 
 def test_swifts_batches_are_followed(tmp_path):
@@ -55,7 +53,7 @@ def test_swifts_batches_are_followed(tmp_path):
         return writers.json_lines([{"step": [str(step)] * 2, **columns}])
 
     run = load_one(write(tmp_path / "logging.jsonl", writers.json_lines(writers.grpo_rows(9))))
-    path, source = write(tmp_path / "completions.jsonl", batch(0) + batch(5) + batch(10)[:30]), Samples()
+    path, source = write(tmp_path / "completions.jsonl", batch(0) + batch(5) + batch(10)[:30]), PageLoader()
     page = page_of(run, 4, source)
     assert (page.step, page.samples[1].rewards, page.samples[1].advantage) == (5, {"Format": 0}, -0.7)
     append(path, batch(10)[30:])

@@ -1,22 +1,9 @@
-"""View 9, and the source that reads for it."""
+"""View 9, the console."""
 
-import os
-
-from grpotop import files
-from grpotop.follow.console_pager import Console
-from grpotop.model.snapshot import ConsoleRequest
 from tests import writers
 from tests.driver import driving
 from tests.jobs.test_endings import OOM, SCORER, torchrun, traceback, training
 from tests.support import append, write
-
-
-def page_of(path, *words, **options):
-    console = Console()
-    console.request = ConsoleRequest(path, *words, **options)
-    while console.poll():
-        pass
-    return console.result
 
 
 def highlighted(screen):
@@ -28,29 +15,6 @@ def long_log(folder, ending=""):
     return write(
         folder / "train.log", writers.trl_console(writers.grpo_rows(60), 100, noise=noise) + ending.encode()
     )
-
-
-def test_bars_collapse_and_metrics_can_be_hidden(tmp_path):
-    path = write(tmp_path / "log", b"starting\n" + training() + b"\ndone\n")
-    assert [row.text[:5] for row in page_of(path).rows] == ["start", *["{'los"] * 6, "  6%|", "done"]
-    assert [row.text[:5] for row in page_of(path, hides_metrics=True).rows] == ["start", "  6%|", "done"]
-
-
-def test_a_huge_log_costs_only_the_lines_shown(tmp_path, monkeypatch):
-    path, sizes, pread = tmp_path / "log", [], os.pread
-    with path.open("wb") as file:
-        file.seek(5 << 30)
-        file.write(b"\n" + b"line\n" * 30_000 + b"last\n")
-    monkeypatch.setattr(files.os, "pread", lambda *words: sizes.append(len(data := pread(*words))) or data)
-    assert (page_of(path).rows[-1].text, sum(sizes) < 1 << 20) == ("last", True)
-
-
-def test_a_search_cannot_find_a_masked_key(tmp_path):
-    path = write(tmp_path / "log", b"first\napi_key=swordfish99\n")
-    assert [page_of(path, 0, direction=1, query=query).offset for query in ("API_key", "swordfish")] == [
-        6,
-        None,
-    ]
 
 
 async def test_it_opens_on_the_decisive_error_and_goes_between_errors(tmp_path):

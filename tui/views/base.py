@@ -10,6 +10,7 @@ from textual.widget import Widget
 
 from grpotop.model.sample import PATTERN_PREFIX, SampleRequest, StudyRequest
 from grpotop.model.series import Ints
+from grpotop.model.snapshot import ConsoleRequest
 from grpotop.tui import timeline
 from grpotop.tui.prompt import StepPrompt
 from grpotop.tui.view_data import ViewData
@@ -86,6 +87,10 @@ class View(UnscrolledContainer):
 
     def sample_request(self, data: ViewData) -> SampleRequest | None:
         """Say which samples the monitor should read for this view."""
+        return None
+
+    def console_request(self) -> ConsoleRequest | None:
+        """Say which lines of a console the monitor should read for this view."""
         return None
 
     def study_request(self, data: ViewData) -> StudyRequest:

@@ -7,7 +7,7 @@ from textual.binding import Binding
 
 from grpotop.formatting import count
 from grpotop.model.run import ConsoleFile, Run
-from grpotop.model.snapshot import ConsoleRow
+from grpotop.model.snapshot import ConsoleRequest, ConsoleRow
 from grpotop.tui.prompt import SearchPrompt
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView, next_in_cycle
@@ -77,7 +77,6 @@ class ConsoleView(SteppedView):
 
     def show_data(self, data: ViewData) -> None:
         self._update_position(data)
-        self.dashboard.monitor.request_console(self._position.request)
         self._lines.show_rows(self._rows(data))
         self._show_details(data, self._position.highlighted_row)
 
@@ -100,8 +99,8 @@ class ConsoleView(SteppedView):
         super().park(step)
         self.action_to_cursor()
 
-    def on_hide(self) -> None:
-        self.dashboard.monitor.request_console(None)
+    def console_request(self) -> ConsoleRequest | None:
+        return self._position.request
 
     def on_list_pane_highlighted(self, message: ListPane.Highlighted) -> None:
         keys = self._lines.row_keys

@@ -1,8 +1,7 @@
 """Lists the checkpoints that a run has on disk."""
 
 import re
-import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,34 +17,8 @@ from grpotop.model.terms import Role
 from grpotop.trainers.recognition import COMMON_CHECKPOINT_NAMES
 
 _COMMON_NAME = re.compile("|".join(COMMON_CHECKPOINT_NAMES))
-_REST_SECONDS, _REST_FACTOR = 5, 20
 
 _ContentsByStep = dict[int, CheckpointContents]
-
-
-class CheckpointLister:
-    """The monitor's thread sets `runs` and `other_runs`."""
-
-    path = Path("checkpoints")
-
-    def __init__(self) -> None:
-        self.runs: Sequence[Run] = ()
-        self.other_runs: Collection[Path] = ()
-        self.result: Mapping[str, tuple[Checkpoint, ...]] = {}
-        self._next_look = 0.0
-
-    def poll(self) -> bool:
-        runs, started = self.runs, time.monotonic()
-        if started < self._next_look and all(run.key in self.result for run in runs):
-            return False
-        found = {run.key: self.checkpoints_of(run) for run in runs}
-        self._next_look = started + max(_REST_SECONDS, _REST_FACTOR * (time.monotonic() - started))
-        if found != self.result:
-            self.result = found
-        return False
-
-    def checkpoints_of(self, run: Run) -> tuple[Checkpoint, ...]:
-        return checkpoints_of(run, self.other_runs)
 
 
 def checkpoints_of(run: Run, other_runs: Collection[Path]) -> tuple[Checkpoint, ...]:
