@@ -175,7 +175,9 @@ async def test_a_trend_opens_its_samples_and_matches_cross_steps(samples):
         await app.press("enter")
         await app.until("only “step step step step”")
         await app.until("Sample 1 of")
-        await app.until(lambda: app.dashboard.data.run.samples.counts)
+        await app.until(
+            lambda: [count.done for count in app.dashboard.data.run.samples.counts.values()] == [1]
+        )
         step = app.dashboard.choices.cursor
         await app.press("N")
         assert app.dashboard.choices.cursor == step - 1
