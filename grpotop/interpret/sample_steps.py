@@ -81,6 +81,7 @@ def _choose_key(rows: Sequence[Row]) -> str | None:
 
 
 def _rank(key: str) -> StepRank:
+    """Say how surely a name means the step. One that cannot mean it ranks last."""
     return step_rank(key) or max(StepRank)
 
 

@@ -10,11 +10,14 @@ from grpotop.model.series import Series
 from grpotop.model.terms import Role
 
 DERIVED_PREFIX = "samples/"
+"""It begins the name of each metric that is computed from samples."""
 PATTERN_PREFIX = f"{DERIVED_PREFIX}match:"
-"""Before a regular expression, it names the share of completions that match."""
+"""With a regular expression after it, it names the share of completions that match."""
 
 
 class Turn(NamedTuple):
+    """One part of a prompt or a completion."""
+
     label: str
     """Who speaks, or what this part is: `user`, `reasoning`, `tool call`. Empty for plain text."""
     text: str
@@ -43,10 +46,12 @@ class Sample:
 
 @dataclass(frozen=True)
 class SampleRequest:
+    """Which of a run's samples are wanted, to be read."""
+
     steps: tuple[int | None, ...]
-    """A page is wanted at or nearest to each. None is the newest."""
+    """A page is wanted for each, from the nearest step that has samples. None stands for the newest."""
     group_key: int | None = None
-    """If set, only the samples of that prompt."""
+    """If this is set, only the samples of that prompt are wanted."""
 
 
 @dataclass(frozen=True)
@@ -59,24 +64,35 @@ class SamplePage:
     samples: tuple[Sample, ...] = ()
     path: Path | None = None
     trouble: str | None = None
+    """Why the step that was asked for could not be read."""
     caveat: str = ""
+    """Why these may not be all the step's training samples, or not its own."""
     computed_advantages: bool = False
+    """Whether grpotop computed the advantages, because the dump has none."""
 
 
 @dataclass(frozen=True, eq=False)
 class Phrase:
+    """A few words whose share of the completions changed during training."""
+
     text: str
     pattern: str
+    """A regular expression that finds it."""
     shares: Series
+    """The share of each step's completions that have it."""
     share_before: float
     share_after: float
     onset_step: int
+    """The step at which its share began to move."""
     advantage: float | None
-    """Of the completions that have it, less that of those in the same group that do not."""
+    """How much higher the advantage is of completions that have it than of others in the same group."""
     example: str = ""
+    """A completion that has it."""
 
 
 class Fate(Enum):
+    """What became of a prompt during training. Prompts are listed in this order."""
+
     FORGOTTEN = "forgotten"
     ALWAYS_FAILED = "always failed"
     LEARNED = "learned"
@@ -87,15 +103,19 @@ class Fate(Enum):
 
 @dataclass(frozen=True, eq=False)
 class PromptHistory:
+    """How the model did on one prompt, each time that it was trained on it."""
+
     key: int
     label: str
     rewards: Series
-    """The mean at each visit."""
+    """The mean reward at each step that had the prompt."""
     fate: Fate
 
 
 @dataclass(frozen=True)
 class PatternCount:
+    """The share of each step's completions that match a pattern of the user's."""
+
     shares: Series
     done: float
     """The share of the steps that have been counted."""
@@ -104,11 +124,14 @@ class PatternCount:
 
 @dataclass(frozen=True, eq=False)
 class Trends:
+    """The phrases that rose or fell between some early steps and some late ones."""
+
     phrases: tuple[Phrase, ...] = ()
     """The most telling first."""
     early: tuple[int, int] = (0, 0)
+    """The first and the last of the early steps."""
     late: tuple[int, int] = (0, 0)
-    """The first and last of the steps that were compared."""
+    """The first and the last of the late steps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,23 +139,27 @@ class SampleSummary:
     """What a run's dumps show across its steps. It grows while they are read."""
 
     steps: tuple[int, ...] = ()
-    """Those with training samples."""
+    """The steps that have training samples."""
     done: float = 1.0
+    """The share of the reading that is done."""
     curves: Mapping[str, Series] = field(default_factory=dict)
     roles: Mapping[Role, str] = field(default_factory=dict)
+    """The curve that can play each role."""
     components: Mapping[str, str] = field(default_factory=dict)
+    """The curve of each reward function."""
     trends: Trends = field(default_factory=Trends)
     trends_in_range: Trends | None = None
-    """Between the steps that were asked for."""
+    """The trends within the range of steps that was asked for, if one was."""
     samples_read: int = 0
     texts_kept: int = 0
     texts_cut: int = 0
-    """How many of those were so long that only their two ends were read."""
+    """How many of the kept texts were so long that only their two ends were read."""
     is_partial: bool = False
     """Whether some steps were left out, or read only in part."""
     prompts: tuple[PromptHistory, ...] | None = None
     """None unless they were asked for."""
     counts: Mapping[str, PatternCount] = field(default_factory=dict)
+    """The matches of each pattern that was asked for."""
     trouble: str | None = None
 
     @property
@@ -146,6 +173,7 @@ class StudyRequest:
     """What is wanted from a run's dumps, besides the curves and the trends of the whole."""
 
     steps: tuple[int, int] | None = None
+    """The first and the last step of a range whose own trends are wanted."""
     patterns: tuple[str, ...] = ()
     with_prompts: bool = False
     is_bounded: bool = False

@@ -65,10 +65,18 @@ def _checkpoints_in(folder: Path, run: Run) -> list[Checkpoint]:
 
 
 def _whole_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
-    """Leave out the checkpoints that are still being saved, and those that their trainer has emptied."""
+    """Look into a folder's checkpoints, but for those still being saved, and those that were emptied."""
     found = _named_like_checkpoints(folder, run)
     if not found:
         return {}
+    whole = _fully_saved(found, folder, run)
+    not_emptied = {step: contents for step, contents in whole.items() if not contents.is_only_remains}
+    # If all look emptied, this is a copy of the run without its weights, whose steps can still be ranked.
+    return not_emptied or whole
+
+
+def _fully_saved(found: _ContentsByStep, folder: Path, run: Run) -> _ContentsByStep:
+    """Keep the checkpoints whose saving is over, going by the file that ends it, or else by their steps."""
     last_saved_step = noted_latest_step(folder)
     if last_saved_step is None:
         last_saved_step = run.progress.step or 0  # With no note, a save is over once its step is logged.
@@ -82,10 +90,7 @@ def _whole_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
             is_whole = step <= last_saved_step
         if is_whole:
             whole[step] = contents
-
-    if all(contents.is_only_remains for contents in whole.values()):
-        return whole  # This is a copy of the run without its weights, whose steps can still be ranked.
-    return {step: contents for step, contents in whole.items() if not contents.is_only_remains}
+    return whole
 
 
 def _named_like_checkpoints(folder: Path, run: Run) -> _ContentsByStep:

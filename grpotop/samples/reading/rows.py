@@ -92,20 +92,30 @@ def _kind_keys(keys: tuple[str, ...]) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _number_columns(names: tuple[str, ...], scoring: Scoring) -> _NumberColumns:
-    """Sort out a row's numbers. The rewards are those that the log knows as such, or else go by name."""
-    totals = [name for name in TOTAL_KEYS if name in names and name not in scoring.components]
-    total = totals[0] if totals else None
-    unclaimed = [name for name in names if name not in _KEYS_WITH_OWN_FIELD]
-    if any(name in scoring.components for name in names):
-        rewards = tuple(name for name in names if name in scoring.components or name == total)
-    else:
-        rewards = tuple(name for name in unclaimed if may_be_reward_column(name))
-
+    """Sort out the names of a row's numbers."""
+    total = _total_column(names, scoring)
+    rewards = _reward_columns(names, total, scoring)
     weights = dict(scoring.weights)
     if len(scoring.listed_weights) == len(rewards):
         weights = dict(zip(rewards, scoring.listed_weights, strict=True))
-    extras = tuple(name for name in unclaimed if name not in rewards and not name.endswith("step"))
+    taken = _KEYS_WITH_OWN_FIELD.union(rewards)
+    extras = tuple(name for name in names if name not in taken and not name.endswith("step"))
     return _NumberColumns(rewards, total, weights, extras)
+
+
+def _total_column(names: tuple[str, ...], scoring: Scoring) -> str | None:
+    """Find the column of the whole reward. A reward function may have such a name too, and is not it."""
+    for name in TOTAL_KEYS:
+        if name in names and name not in scoring.components:
+            return name
+    return None
+
+
+def _reward_columns(names: tuple[str, ...], total: str | None, scoring: Scoring) -> tuple[str, ...]:
+    """Pick the total and the columns that the log knows as reward functions, or else go by their names."""
+    if not set(names).isdisjoint(scoring.components):
+        return tuple(name for name in names if name in (total, *scoring.components))
+    return tuple(name for name in names if name not in _KEYS_WITH_OWN_FIELD and may_be_reward_column(name))
 
 
 def _score(cell: object) -> float:
