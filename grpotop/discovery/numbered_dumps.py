@@ -51,9 +51,12 @@ def read_step_field(path: Path) -> StepField | None:
     """Choose the field that holds the step in a dump of JSON Lines, from the file's two ends."""
     with open_regular(path) as file:
         head = read_at(file, 0, HEAD_BYTES)
-        if b"\n" not in head:
-            head = read_at(file, 0, _LONGEST_FIRST_LINE_BYTES).partition(b"\n")[0]
-        return step_field_of(head, last_line(file))
+        last = last_line(file)
+        field = step_field_of(head, last)
+        if b"\n" in head or (field and field.is_sure):
+            return field
+        whole_first_line = read_at(file, 0, _LONGEST_FIRST_LINE_BYTES).partition(b"\n")[0]
+        return step_field_of(whole_first_line, last)
 
 
 def _begins_a_series(first: Path, number: NumberInNames) -> bool:

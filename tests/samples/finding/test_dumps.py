@@ -141,3 +141,10 @@ def test_dumps_from_before_the_launch_began_are_left_out(tmp_path, clock_lead_se
     for step in (5, 10):
         write(tmp_path / f"rollouts/{step}.jsonl", writers.json_lines([sample("a")]), age_seconds=age_seconds)
     assert list(texts_by_step(tmp_path)) == steps
+
+
+def test_a_step_at_the_end_of_a_very_long_line_is_found(tmp_path):
+    write_log(tmp_path, writers.grpo_rows(3))
+    rows = [{**sample("long " * 20_000), "update": step} for step in (1, 2)]
+    write(tmp_path / "samples.jsonl", writers.json_lines(rows))
+    assert list(texts_by_step(tmp_path)) == [1, 2]

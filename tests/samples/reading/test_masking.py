@@ -1,3 +1,5 @@
+"""Secret keys in samples."""
+
 import json
 
 import pytest
@@ -9,6 +11,8 @@ from tests.driver import driving
 from tests.support import write
 
 SECRET = "Zq7xK2mPv9Lw4Rt8Yb3Nc6HdZq7xK2mPv9Lw4Rt8"
+
+
 COMMIT = "0123456789abcdef" * 2 + "01234567"
 
 
