@@ -58,7 +58,7 @@ def test_a_command_that_hangs_is_reported(monkeypatch):
 
 
 def test_the_command_does_not_inherit_the_limit_on_threads(monkeypatch):
-    monkeypatch.setattr(environment, "_USERS_OWN", False)
+    monkeypatch.setattr(environment, "_USER_SET_THREADS", False)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     reports = []
     user_command.run_user_command('test -z "$OPENBLAS_NUM_THREADS"', {}, b"", reports.append)

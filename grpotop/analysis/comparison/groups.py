@@ -22,7 +22,7 @@ _LARGEST_PLAIN_SPREAD = 1e4
 _PARTS_SHOWN = 30
 
 
-class Verdict(Enum):
+class GroupVerdict(Enum):
     """How a group stands against the first one. The values are what the user reads."""
 
     # These are for the first group.
@@ -53,7 +53,7 @@ class SeedGroup:
     is_best: bool = False
     is_within_noise: bool | None = None
     """Whether its gap to the best group may be luck. It is None where that cannot be told."""
-    verdict: Verdict = Verdict.NO_VALUE
+    verdict: GroupVerdict = GroupVerdict.NO_VALUE
 
     @property
     def name(self) -> str:

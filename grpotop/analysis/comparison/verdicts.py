@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from grpotop.analysis.comparison.groups import SeedGroup, Verdict
+from grpotop.analysis.comparison.groups import GroupVerdict, SeedGroup
 from grpotop.analysis.significance import all_equal, differ_from_first
 
 
@@ -18,7 +18,7 @@ def with_verdicts(ranked: Sequence[SeedGroup], *, first_is_better: bool) -> list
         return unmeasured
     first, *rivals = measured
     beaten = _beaten_beyond_noise(first, rivals)
-    verdict_if_beaten = Verdict.WORSE if first_is_better else Verdict.LOWER
+    verdict_if_beaten = GroupVerdict.WORSE if first_is_better else GroupVerdict.LOWER
 
     judged = [_judge_first(first, rivals, first_is_better=first_is_better)]
     for rival in rivals:
@@ -41,13 +41,13 @@ def _beaten_beyond_noise(first: SeedGroup, rivals: Sequence[SeedGroup]) -> set[S
 def _judge_first(first: SeedGroup, rivals: Sequence[SeedGroup], *, first_is_better: bool) -> SeedGroup:
     has_several_seeds = len(first.values) > 1
     if not rivals:
-        verdict = Verdict.ALONE
+        verdict = GroupVerdict.ALONE
     elif not has_several_seeds:
-        verdict = Verdict.LEADS_WITH_ONE_SEED
+        verdict = GroupVerdict.LEADS_WITH_ONE_SEED
     elif first_is_better:
-        verdict = Verdict.BEST
+        verdict = GroupVerdict.BEST
     else:
-        verdict = Verdict.HIGHEST
+        verdict = GroupVerdict.HIGHEST
     is_within_noise = True if has_several_seeds else None
     return replace(first, verdict=verdict, is_best=True, is_within_noise=is_within_noise)
 
@@ -57,15 +57,15 @@ def _judge_unbeaten(rival: SeedGroup, first: SeedGroup) -> SeedGroup:
     values = _values_of(rival)
     first_values = _values_of(first)
     if len(values) == 1:
-        return replace(rival, verdict=Verdict.ONE_SEED)
+        return replace(rival, verdict=GroupVerdict.ONE_SEED)
     if len(first_values) == 1:
-        return replace(rival, verdict=Verdict.FIRST_HAS_ONE_SEED)
+        return replace(rival, verdict=GroupVerdict.FIRST_HAS_ONE_SEED)
     if all_equal(values) and all_equal(first_values):
-        return replace(rival, verdict=Verdict.TIED_SEEDS)
+        return replace(rival, verdict=GroupVerdict.TIED_SEEDS)
     every_seed_is_behind = max(values) < min(first_values) or min(values) > max(first_values)
     if every_seed_is_behind:
-        return replace(rival, verdict=Verdict.BEHIND_WITHIN_NOISE, is_within_noise=True)
-    return replace(rival, verdict=Verdict.WITHIN_NOISE, is_within_noise=True)
+        return replace(rival, verdict=GroupVerdict.BEHIND_WITHIN_NOISE, is_within_noise=True)
+    return replace(rival, verdict=GroupVerdict.WITHIN_NOISE, is_within_noise=True)
 
 
 def _with_ties_marked(ranked: list[SeedGroup]) -> list[SeedGroup]:
@@ -73,7 +73,7 @@ def _with_ties_marked(ranked: list[SeedGroup]) -> list[SeedGroup]:
     leaders = [group for group in ranked if group.mean == ranked[0].mean]
     if len(leaders) == 1:
         return ranked
-    return [replace(group, verdict=Verdict.TIED) for group in leaders] + ranked[len(leaders) :]
+    return [replace(group, verdict=GroupVerdict.TIED) for group in leaders] + ranked[len(leaders) :]
 
 
 def _values_of(group: SeedGroup) -> list[float]:

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from grpotop.analysis.comparison.contests import compare
-from grpotop.analysis.comparison.groups import Verdict
+from grpotop.analysis.comparison.groups import GroupVerdict
 from tests.analysis.comparison.support import seed
 
 
@@ -30,11 +30,11 @@ def test_a_tie_has_no_winner():
 @pytest.mark.parametrize(
     ("first", "second", "verdicts"),
     [
-        ([2, 2.1], [1, 1.1], [Verdict.BEST, Verdict.WORSE]),
-        ([2, 4], [1, 3], [Verdict.BEST, Verdict.WITHIN_NOISE]),
-        ([2, 2.1], [1], [Verdict.BEST, Verdict.ONE_SEED]),
-        ([2], [1, 1.1], [Verdict.LEADS_WITH_ONE_SEED, Verdict.FIRST_HAS_ONE_SEED]),
-        ([2, 2.1], [math.nan], [Verdict.ALONE, Verdict.NO_VALUE]),
+        ([2, 2.1], [1, 1.1], [GroupVerdict.BEST, GroupVerdict.WORSE]),
+        ([2, 4], [1, 3], [GroupVerdict.BEST, GroupVerdict.WITHIN_NOISE]),
+        ([2, 2.1], [1], [GroupVerdict.BEST, GroupVerdict.ONE_SEED]),
+        ([2], [1, 1.1], [GroupVerdict.LEADS_WITH_ONE_SEED, GroupVerdict.FIRST_HAS_ONE_SEED]),
+        ([2, 2.1], [math.nan], [GroupVerdict.ALONE, GroupVerdict.NO_VALUE]),
     ],
 )
 def test_a_gap_is_judged_only_with_two_seeds_on_each_side(first, second, verdicts):

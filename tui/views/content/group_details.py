@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from grpotop.analysis.comparison.contests import Comparison, Contest, left_out_text
-from grpotop.analysis.comparison.groups import SeedGroup, Verdict
+from grpotop.analysis.comparison.groups import GroupVerdict, SeedGroup
 from grpotop.analysis.comparison.measures import EVALUATION, REWARD
 from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
@@ -77,7 +77,7 @@ def _explain_verdict(selected: SelectedGroup) -> str:
     best = selected.best
     if group.mean is None or best.mean is None:
         return f"It has no value {selected.contest.steps.text}, where the others are compared."
-    if group.verdict is Verdict.TIED:
+    if group.verdict is GroupVerdict.TIED:
         return f"It ties for the lead {selected.contest.steps.text}."
     if group is best:
         return _explain_lead(selected.contest)
