@@ -192,7 +192,7 @@ def _completed(log: Log, path: Path, is_caught_up: bool) -> Log:
         log = log.format.named_by_place(path, log)
     if not log.last_words:
         return log
-    from grpotop.jobs.endings import find_ending  # Its patterns are slow to compile.
+    from grpotop.jobs.endings.finder import find_ending  # Slow to import, and only consoles need it.
 
     ending = find_ending(log.last_words, path) if is_caught_up else None
     return replace(log, last_words=(), ending=ending)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from enum import IntEnum, auto
 from functools import lru_cache
 
-from grpotop.trainers.recognition import NOT_METRICS, TRAINERS_STEP_KEYS
+from grpotop.trainers.recognition import NOT_METRICS, PROGRAMS, TRAINERS_STEP_KEYS
 from grpotop.trainers.record import matches_any
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
@@ -221,6 +221,24 @@ def names_form(name: str) -> bool:
 def names_the_outcome(name: str) -> bool:
     """Tell whether a reward component says that the task was solved."""
     return _has_any(name, _OUTCOME_WORDS) and not names_form(name) and not names_a_penalty(name)
+
+
+# The names of scripts, functions and consoles.
+
+_LETTERS = re.compile("[a-z]+")
+_TRAINING_PROGRAM_WORD = re.compile(
+    "|".join((r"(?:train|finetun|ppo|dapo|rloo|grpo(?!top))\w*", r"\w*grpo", "rlhf", "sft", *PROGRAMS))
+)
+
+
+def program_words(text: str) -> list[str]:
+    """Split a command or the name of a script into runs of letters, in lower case."""
+    return _LETTERS.findall(text.lower())
+
+
+def names_a_training_program(text: str) -> bool:
+    """Tell whether a script, a function or a command is named as one that trains."""
+    return any(map(_TRAINING_PROGRAM_WORD.fullmatch, program_words(text)))
 
 
 # Evaluations.

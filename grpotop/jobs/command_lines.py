@@ -5,90 +5,117 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from grpotop.interpret.vocabulary import names_a_training_program, program_words
 from grpotop.model.job import JobKind
 from grpotop.trainers.recognition import PROGRAMS
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import names_of
 
-_ANY_LAUNCHER = "torchrun"  # It stands for a launcher's module too.
-_LAUNCHERS = (_ANY_LAUNCHER, "accelerate", "deepspeed", *PROGRAMS)
-_INTERPRETER = re.compile("|".join(("python", "pt_main_thread", "ray::", *_LAUNCHERS)))
-_LAUNCHER_MODULE = re.compile(r"torch\.distributed\.|accelerate\.|deepspeed\.")
+_TORCHRUN = "torchrun"
+_LAUNCHERS = (_TORCHRUN, "accelerate", "deepspeed")
+_LAUNCHER_MODULES = ("torch.distributed.", "accelerate.", "deepspeed.")
+_RAY_WORKER = "ray::"
+# How the first word of a Python process may begin. torch renames its processes to `pt_main_thread`.
+_PYTHON_PROGRAMS = ("python", "pt_main_thread", _RAY_WORKER, *_LAUNCHERS, *PROGRAMS)
 _WATCHERS = frozenset(
     {"grpotop", "tensorboard", "pytest", "py.test", "wandb", "mlflow", "ipykernel_launcher"}
 )
-# Only whole words count, so that "preserve" does not serve.
-_TRAINS = frozenset({"train", "finetune", "pretrain"})
-_OF_TRAINING = re.compile(
-    "|".join((r"train\w*|finetun\w+|\w*grpo|grpo(?!top)\w+|ppo|dapo|rloo|rlhf|sft", *_LAUNCHERS))
+
+# These are matched with whole words, so that "preserve" does not serve.
+_TRAINING_VERBS = frozenset({"train", "finetune", "pretrain"})
+_OTHER_VERB = re.compile(
+    r"serv(?:e|er|ing)|eval(?:uate|uation)?|infer(?:ence)?|generat(?:e|ion)|plots?|merger?|convert|export"
+    r"|push|upload|download|sync|analy[sz](?:e|is)|prepare|preprocess|make|monitor|watch|notify|compare"
+    r"|summari[sz]e"
 )
-_DOES_OTHER_WORK = re.compile(
-    r"serv(?:e|er|ing)|eval(?:uate|uation)?|infer(?:ence)?|generat(?:e|ion)|plots?|merger?|convert|export|push|upload"
-    r"|download|sync|analy[sz](?:e|is)|prepare|preprocess|make|monitor|watch|notify|compare|summari[sz]e"
-)
-_OUTPUT_NAMES = "|".join(
-    name.rpartition(".")[2].replace("_", "[_-]") for name in names_of(Knob.OUTPUT_FOLDER)
-)
-_OUTPUT_OPTION = re.compile(rf"(?:--)?(?:[+\w.]*\.)?(?:{_OUTPUT_NAMES})")
-_LOOSE_OUTPUT_OPTION = re.compile(r"(?:--)?(?:out|out[_-]dir|log_path)")  # Any script may have these.
+
+_OUTPUT_SETTINGS = frozenset(name.rpartition(".")[2] for name in names_of(Knob.OUTPUT_FOLDER))
+# Any script may have these options, so they count only for a process that says it trains.
+_COMMON_OUTPUT_OPTIONS = frozenset({"out", "out_dir", "log_path"})
 
 
 def is_watcher(words: Sequence[str]) -> bool:
-    return not _WATCHERS.isdisjoint(map(os.path.basename, words[:3]))
+    """Tell whether a command only looks at runs, or tests them."""
+    program_and_module = words[:3]  # As in `python -m pytest`.
+    return any(os.path.basename(word) in _WATCHERS for word in program_and_module)
 
 
 def job_kind(words: Sequence[str]) -> JobKind | None:
-    """None for a process that cannot be a trainer. The first verb decides, as in `train_and_eval.py`."""
-    if (
-        not words
-        or not _INTERPRETER.match(os.path.basename(words[0]).lower())
-        or "multiprocessing" in " ".join(words[1:4])
-    ):
+    """Say how surely a command line is a trainer's. Return None if it cannot be one."""
+    if not _is_python(words) or _is_multiprocessing_child(words):
         return None
-    if words[0].startswith("ray::"):  # A worker is named for whichever method it is in.
+    if words[0].startswith(_RAY_WORKER):  # A worker is named for whichever method it is in.
         return JobKind.POSSIBLE_TRAINER
-    is_of_training = is_own_word = False
-    for name in _program_names(words):
-        is_own_word = False
-        for word in re.findall("[a-z]+", name.lower()):
-            if word in _TRAINS:
+
+    names = _program_names(words)
+    for name in names:
+        # The first verb decides, so `train_and_eval.py` trains and `eval_grpo.py` does not.
+        words_before: list[str] = []
+        for word in program_words(name):
+            if word in _TRAINING_VERBS:
                 return JobKind.TRAINER
-            if _DOES_OTHER_WORK.fullmatch(word):
-                return JobKind.POSSIBLE_TRAINER if is_own_word else None  # As in `grpo_with_eval.py`.
-            if _OF_TRAINING.fullmatch(word):
-                is_of_training = is_own_word = True
-    configs = (
-        word
-        for name in words
-        if name.endswith((".yaml", ".yml"))
-        for word in re.findall("[a-z]+", Path(name).stem)
-    )
-    return (
-        JobKind.TRAINER
-        if is_of_training or any(map(_OF_TRAINING.fullmatch, configs))
-        else JobKind.POSSIBLE_TRAINER
-    )
+            if _OTHER_VERB.fullmatch(word):
+                may_train_too = any(map(_suggests_training, words_before))  # As `grpo_with_eval.py` may.
+                return JobKind.POSSIBLE_TRAINER if may_train_too else None
+            words_before.append(word)
+
+    config_names = [Path(word).stem for word in words if word.endswith((".yaml", ".yml"))]
+    if any(map(_suggests_training, [*names, *config_names])):
+        return JobKind.TRAINER
+    return JobKind.POSSIBLE_TRAINER
 
 
 def output_folder(words: Sequence[str], working_folder: Path, kind: JobKind) -> Path | None:
-    for names in (_OUTPUT_OPTION, _LOOSE_OUTPUT_OPTION) if kind is JobKind.TRAINER else (_OUTPUT_OPTION,):
-        for word, following in zip(words, [*words[1:], ""], strict=True):
-            option, equals, value = word.partition("=")
-            if not equals and option.startswith("--"):
-                value = following
-            if value and names.fullmatch(option):
-                return Path(os.path.realpath(working_folder / os.path.expanduser(value)))
-    return None
+    """Find the folder that a command line tells its program to write to."""
+    options = list(_options(words))
+    # Hydra writes a setting with its section, as `trainer.default_local_dir`.
+    folders = [value for name, value in options if name.rpartition(".")[2] in _OUTPUT_SETTINGS]
+    if kind is JobKind.TRAINER:
+        folders += [value for name, value in options if name in _COMMON_OUTPUT_OPTIONS]
+    if not folders:
+        return None
+    return Path(os.path.realpath(working_folder / os.path.expanduser(folders[0])))
 
 
-def _program_names(words: Sequence[str]) -> Iterator[str]:
-    """The launchers, their subcommands, and then the script or module. Never the value of an option."""
-    for before, word in zip(["", *words], words, strict=False):
-        name = os.path.basename(word)
+def _is_python(words: Sequence[str]) -> bool:
+    return bool(words) and os.path.basename(words[0]).lower().startswith(_PYTHON_PROGRAMS)
+
+
+def _is_multiprocessing_child(words: Sequence[str]) -> bool:
+    """Recognise `python -c "from multiprocessing..."`, which may have one flag before the `-c`."""
+    return any("multiprocessing" in word for word in words[1:4])
+
+
+def _suggests_training(name: str) -> bool:
+    return names_a_training_program(name) or any(word in _LAUNCHERS for word in program_words(name))
+
+
+def _program_names(words: Sequence[str]) -> list[str]:
+    """List a command's launchers, their subcommands, and last its script or module, without any option."""
+    names: list[str] = []
+    for previous, word in zip(["", *words], words, strict=False):
         if word == "-c":
-            return
-        if name.endswith(".py") or (before in ("-m", "--module") and not _LAUNCHER_MODULE.match(word)):
-            yield name
-            return
-        if before == "-m" or not (word.startswith("-") or before.startswith("--") or "=" in word):
-            yield name if before != "-m" else _ANY_LAUNCHER
+            break
+        is_module = previous in ("-m", "--module")
+        if is_module and word.startswith(_LAUNCHER_MODULES):
+            names.append(_TORCHRUN)  # One launcher stands for all, since only the script after it matters.
+        elif is_module or word.endswith(".py"):
+            names.append(os.path.basename(word))
+            break
+        elif not _is_option_or_value(previous, word):
+            names.append(os.path.basename(word))
+    return names
+
+
+def _is_option_or_value(previous: str, word: str) -> bool:
+    return word.startswith("-") or previous.startswith("--") or "=" in word
+
+
+def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield the name and value of each `--name value` and `name=value`, with `_` for `-` in the name."""
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        name, equals_sign, value = word.partition("=")
+        if not equals_sign and name.startswith("--"):
+            value = following
+        if value:
+            yield name.removeprefix("--").replace("-", "_"), value

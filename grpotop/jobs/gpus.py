@@ -10,69 +10,109 @@ from grpotop.model.snapshot import Gpu
 
 
 class Gpus:
+    """A source whose result is the node's GPUs. Without NVIDIA's driver there are none."""
+
     path = Path("NVML")
 
     def __init__(self) -> None:
         self.result: tuple[Gpu, ...] = ()
-        self._started = self._absent = False
-        self._families: dict[int, frozenset[int]] = {}
+        self._nvml: _Nvml | None = None
+        self._has_tried_nvml = False
+        self._pids_with_ancestors: dict[int, frozenset[int]] = {}
 
     def poll(self) -> bool:
-        if self._absent:
+        """Read every GPU once. No more work is ever waiting."""
+        if not self._has_tried_nvml:
+            self._has_tried_nvml = True
+            self._nvml = _start_nvml()
+        if self._nvml is None:
             return False
-        import pynvml  # Loaded here, off the UI thread and after the first screen.
-
-        try:
-            if not self._started:
-                pynvml.nvmlInit()
-                self._started = True
-            gpus = tuple(self._read(pynvml, index) for index in range(pynvml.nvmlDeviceGetCount()))
-        except pynvml.NVMLError:
-            self._absent, gpus = not self._started, ()
+        gpus = tuple(self._read(self._nvml, index) for index in range(self._nvml.card_count()))
         if gpus != self.result:
             self.result = gpus
         return False
 
-    def _read(self, nvml: Any, index: int) -> Gpu:
-        def ask(query: Callable[..., Any], *arguments: object) -> Any:
-            """MIG devices and containers refuse some queries, and still answer the others."""
-            try:
-                return query(*arguments)
-            except nvml.NVMLError:
-                return None
-
-        def memory_of(device: object) -> Any:
-            """The older query counts the driver's reserve as used, which nvidia-smi does not."""
-            query = nvml.nvmlDeviceGetMemoryInfo
-            return ask(query, device, nvml.nvmlMemory_v2) or ask(query, device)
-
-        device = ask(nvml.nvmlDeviceGetHandleByIndex, index)
-        if device is None:
+    def _read(self, nvml: "_Nvml", index: int) -> Gpu:
+        card = nvml.card(index)
+        if card is None:
             return Gpu(index, utilisation=None, memory_used=None, memory_total=None, pids=frozenset())
-        parts = [device]
-        if memory_of(device) is None:  # A card that MIG has divided answers only for each of its parts.
-            places = range(ask(nvml.nvmlDeviceGetMaxMigDeviceCount, device) or 0)
-            found = (ask(nvml.nvmlDeviceGetMigDeviceHandleByIndex, device, place) for place in places)
-            parts = [part for part in found if part is not None] or parts
-        memories = [memory for memory in map(memory_of, parts) if memory]
-        processes = [
-            one for part in parts for one in ask(nvml.nvmlDeviceGetComputeRunningProcesses, part) or ()
-        ]
-        rates = ask(nvml.nvmlDeviceGetUtilizationRates, device)
+
+        memories = []
+        pids: set[int] = set()
+        for device in nvml.devices_of(card):
+            memory = nvml.memory(device)
+            if memory:
+                memories.append(memory)
+            for pid in nvml.pids(device):
+                pids.update(self._with_ancestors(pid))
         return Gpu(
             index=index,
-            utilisation=rates.gpu / 100 if rates else None,
+            utilisation=nvml.utilisation(card),
             memory_used=sum(memory.used for memory in memories) if memories else None,
             memory_total=sum(memory.total for memory in memories) if memories else None,
-            pids=frozenset().union(*(self._with_ancestors(process.pid) for process in processes)),
+            pids=frozenset(pids),
         )
 
     def _with_ancestors(self, pid: int) -> frozenset[int]:
-        if pid not in self._families:
+        """Return a pid with those of its ancestors, since a run's known process may be only the launcher."""
+        if pid not in self._pids_with_ancestors:
             try:
-                self._families[pid] = frozenset(
-                    {pid, *(parent.pid for parent in psutil.Process(pid).parents())}
-                )
+                ancestors = [parent.pid for parent in psutil.Process(pid).parents()]
             except psutil.Error:
-                self._families[pid] = frozenset({pid})
-        return self._families[pid]
+                ancestors = []
+            self._pids_with_ancestors[pid] = frozenset({pid, *ancestors})
+        return self._pids_with_ancestors[pid]
+
+
+class _Nvml:
+    """The queries that we make. MIG devices and containers refuse some, and still answer the others."""
+
+    def __init__(self, pynvml: Any) -> None:
+        self._pynvml = pynvml
+
+    def card_count(self) -> int:
+        return self._ask(self._pynvml.nvmlDeviceGetCount) or 0
+
+    def card(self, index: int) -> Any:
+        return self._ask(self._pynvml.nvmlDeviceGetHandleByIndex, index)
+
+    def devices_of(self, card: object) -> list[object]:
+        """List the devices that know a card's memory and processes: itself, or its parts under MIG."""
+        if self.memory(card) is not None:
+            return [card]
+        parts = []
+        for slot in range(self._ask(self._pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0):
+            part = self._ask(self._pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot)
+            if part is not None:
+                parts.append(part)
+        return parts or [card]
+
+    def memory(self, device: object) -> Any:
+        """Ask for a device's memory. The second version, like nvidia-smi, leaves out the driver's reserve."""
+        query = self._pynvml.nvmlDeviceGetMemoryInfo
+        return self._ask(query, device, self._pynvml.nvmlMemory_v2) or self._ask(query, device)
+
+    def pids(self, device: object) -> list[int]:
+        processes = self._ask(self._pynvml.nvmlDeviceGetComputeRunningProcesses, device) or []
+        return [process.pid for process in processes]
+
+    def utilisation(self, card: object) -> float | None:
+        rates = self._ask(self._pynvml.nvmlDeviceGetUtilizationRates, card)
+        return rates.gpu / 100 if rates else None
+
+    def _ask(self, query: Callable[..., Any], *arguments: object) -> Any:
+        """Make a query, and return None if it is refused."""
+        try:
+            return query(*arguments)
+        except self._pynvml.NVMLError:
+            return None
+
+
+def _start_nvml() -> _Nvml | None:
+    import pynvml  # Loaded here, off the UI thread and after the first screen.
+
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return None
+    return _Nvml(pynvml)

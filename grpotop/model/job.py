@@ -6,6 +6,23 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+_QUEUED_STATES = ("PENDING", "EXPEDITING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+"""How the states of a waiting job begin. `REQUEUE` has several forms."""
+_SUSPENDED_STATES = ("SUSPENDED", "STOPPED")
+_FINAL_STATES = (
+    "COMPLETED",
+    "FAILED",
+    "CANCELLED",
+    "TIMEOUT",
+    "OUT_OF_MEMORY",
+    "NODE_FAIL",
+    "PREEMPTED",
+    "BOOT_FAIL",
+    "DEADLINE",
+    "REVOKED",
+)
+_UNKNOWN_STATE = "UNKNOWN"
+
 
 @dataclass(frozen=True)
 class SlurmStatus:
@@ -14,47 +31,46 @@ class SlurmStatus:
     state: str
     """As squeue spells it."""
     reason: str | None = None
-    """Why it waits."""
+    """Why it waits in the queue."""
     node: str | None = None
     deadline: float | None = None
     """When its time limit falls, while it runs."""
     has_run: bool = False
-    """True also for a job that is queued again."""
+    """Whether it has ever started, even if it is now queued again."""
     resumed_at: float | None = None
     """When it was seen to go on after Slurm had suspended it."""
 
     @property
     def is_queued(self) -> bool:
-        return self.state.startswith(("PENDING", "EXPEDITING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT"))
+        return self.state.startswith(_QUEUED_STATES)
 
     @property
     def is_suspended(self) -> bool:
-        return self.state in ("SUSPENDED", "STOPPED")
+        return self.state in _SUSPENDED_STATES
 
     @property
     def is_over(self) -> bool:
-        endings = (
-            "COMPLETED FAILED CANCELLED TIMEOUT OUT_OF_MEMORY NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE REVOKED"
-        )
-        return self.state in endings.split()
+        return self.state in _FINAL_STATES
 
     @property
     def is_unknown(self) -> bool:
-        return self.state == "UNKNOWN"
+        return self.state == _UNKNOWN_STATE
 
-    def unknown(self) -> SlurmStatus:
-        """For when squeue does not answer, or has forgotten the job."""
-        return SlurmStatus(self.id, self.name, "UNKNOWN", node=self.node, has_run=self.has_run)
+    def with_state_unknown(self) -> SlurmStatus:
+        """Keep only what cannot change, for when squeue does not answer or has forgotten the job."""
+        return SlurmStatus(self.id, self.name, _UNKNOWN_STATE, node=self.node, has_run=self.has_run)
 
     def seconds_left(self, now: float) -> int | None:
-        return None if self.deadline is None else max(0, round(self.deadline - now))
+        if self.deadline is None:
+            return None
+        return max(0, round(self.deadline - now))
 
 
 class JobKind(Enum):
     TRAINER = auto()
     """A process whose command line says that it trains."""
     POSSIBLE_TRAINER = auto()
-    """A Python process that says neither this nor anything else. It must be seen to write a run."""
+    """A Python process whose command line does not say what it does. It must be seen to write a run."""
     SLURM = auto()
 
 
@@ -63,7 +79,7 @@ class Job:
     """One of the user's processes or Slurm jobs, which may be training."""
 
     key: str
-    """No other job has it, not even one that gets the same pid later."""
+    """Names the job. No other job has it, not even one that gets the same pid later."""
     kind: JobKind
     started_at: float | None
     """None while it is queued."""
@@ -78,7 +94,7 @@ class Job:
     pid: int | None = None
     parent_pid: int | None = None
     command: int | None = None
-    """A hash, which tells the workers of one job. The command line itself may hold secrets."""
+    """A hash of its command line, which the workers of one launch share. The line itself may hold secrets."""
     is_idle: bool = False
     """Whether it has long used too little of a processor to be training."""
     slurm: SlurmStatus | None = None

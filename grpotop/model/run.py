@@ -34,7 +34,10 @@ class Roles:
     """The metrics among these that have their place only by the words of their names."""
 
     def role_of(self, metric: str) -> Role | None:
-        return next((role for role, name in self.names.items() if name == metric), None)
+        for role, name in self.names.items():
+            if name == metric:
+                return role
+        return None
 
 
 class State(Enum):
@@ -63,13 +66,19 @@ class Progress:
 
     @property
     def fraction(self) -> float | None:
-        return min(1.0, self.step / self.max_steps) if self.step is not None and self.max_steps else None
+        """Return the share of its steps that the run has done, if its last step is known."""
+        if self.step is None or not self.max_steps:
+            return None
+        return min(1.0, self.step / self.max_steps)
 
     @property
     def eta_seconds(self) -> float | None:
-        if self.state is State.LIVE and self.step is not None and self.max_steps and self.seconds_per_step:
-            return max(0, self.max_steps - self.step) * self.seconds_per_step or None
-        return None
+        """Estimate how long a live run will take to reach its last step."""
+        if self.state is not State.LIVE or not self.seconds_per_step:
+            return None
+        if self.step is None or self.max_steps is None or self.step >= self.max_steps:
+            return None
+        return (self.max_steps - self.step) * self.seconds_per_step
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +90,7 @@ class ConsoleFile:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A whole one, on disk."""
+    """A complete checkpoint on disk."""
 
     step: int
     path: Path
@@ -104,7 +113,7 @@ class Run:
     """All the sources of one training job, merged."""
 
     key: str
-    """Stays the same for as long as the run has the same home."""
+    """Names the run for as long as its logs stay in one place. Its `name` may change as other runs appear."""
     name: str
     path: Path
     metrics: Mapping[str, Series] = field(default_factory=dict)
@@ -115,7 +124,7 @@ class Run:
     clock: Series = EMPTY
     """The time of each step in seconds, from any fixed moment."""
     launches: tuple[Launch, ...] = (Launch(),)
-    """In order, and never none."""
+    """In order. There is always at least one."""
     steps_inferred: bool = False
     sources: tuple[Origin, ...] = ()
     checkpoints_only: bool = False
@@ -131,7 +140,7 @@ class Run:
     ending: Ending | None = None
     slurm: SlurmStatus | None = None
     consoles: tuple[ConsoleFile, ...] = ()
-    """The one most worth reading first."""
+    """The files that got its output. The one that is most worth reading comes first."""
     samples: SampleSummary | None = None
     """None until its dumps have been looked for."""
     checkpoints: tuple[Checkpoint, ...] | None = None
@@ -140,7 +149,10 @@ class Run:
     """Whether a new launch has yet to log anything, so that all the data is an earlier one's."""
 
     def series(self, role: Role) -> Series:
-        return self.metrics[self.roles.names[role]] if role in self.roles.names else EMPTY
+        """Return the metric that plays a role, or an empty series if none does."""
+        if role not in self.roles.names:
+            return EMPTY
+        return self.metrics[self.roles.names[role]]
 
     @property
     def last_launch(self) -> Launch:
@@ -152,13 +164,15 @@ class Run:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """Every way in which the data differs from what its files hold."""
-        replaced = f"a restart replaced {count(self.replaced_rows, 'row')}"
-        return (*self.read_problems, replaced) if self.replaced_rows else self.read_problems
+        """List every way in which the data differs from what its files hold."""
+        if not self.replaced_rows:
+            return self.read_problems
+        return (*self.read_problems, f"a restart replaced {count(self.replaced_rows, 'row')}")
 
     @cached_property
     def extent(self) -> tuple[int, int]:
-        """The first and the last step that has a value."""
+        """Return the first and the last step that has a value."""
         all_series = self.metrics.values()
         first = min((series.first_step for series in all_series), default=0)
-        return first, max((series.last_step for series in all_series), default=0)
+        last = max((series.last_step for series in all_series), default=0)
+        return first, last

@@ -40,19 +40,25 @@ class Series:
         return int(self.steps[-1])
 
     def at(self, step: int | None) -> float | None:
-        """The value logged at `step`, or the latest one when no step is given."""
+        """Return the value logged at `step`, or the latest one when no step is given."""
+        if not len(self):
+            return None
         if step is None:
-            return float(self.values[-1]) if len(self) else None
+            return float(self.values[-1])
         index = self.steps.searchsorted(step)
-        return float(self.values[index]) if index < len(self) and self.steps[index] == step else None
+        if index < len(self) and self.steps[index] == step:
+            return float(self.values[index])
+        return None
 
     def values_at(self, steps: Ints, missing: float) -> Floats:
+        """Return the value at each of `steps`, with `missing` where none was logged."""
         if not len(self):
             return np.full(len(steps), missing)
-        index = np.minimum(self.steps.searchsorted(steps), len(self) - 1)
-        return np.where(self.steps[index] == steps, self.values[index], missing)
+        nearest = np.minimum(self.steps.searchsorted(steps), len(self) - 1)
+        return np.where(self.steps[nearest] == steps, self.values[nearest], missing)
 
     def between(self, first: int, last: int) -> Series:
+        """Return the points from step `first` to step `last`, both included."""
         start, stop = self.steps.searchsorted((first, last + 1))
         return self[start:stop]
 
@@ -60,7 +66,10 @@ class Series:
         return self[: self.steps.searchsorted(step)]
 
     def finite(self) -> Series:
-        return self if self._is_finite else self[np.isfinite(self.values)]
+        """Return the points whose values are neither NaN nor infinite."""
+        if self._is_finite:
+            return self
+        return self[np.isfinite(self.values)]
 
     @cached_property
     def _is_finite(self) -> bool:

@@ -18,7 +18,7 @@ from grpotop.follow.source import JobSource, Priority, Source
 from grpotop.formats.console import twin_of
 from grpotop.jobs.gpus import Gpus
 from grpotop.jobs.processes import Processes
-from grpotop.jobs.slurm import SlurmJobs
+from grpotop.jobs.slurm.squeue import SlurmJobs
 from grpotop.model.job import Job
 from grpotop.model.reading import Reading
 from grpotop.model.snapshot import Snapshot

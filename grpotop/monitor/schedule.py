@@ -3,7 +3,7 @@
 import time
 from enum import Enum, auto
 
-from grpotop.jobs.slurm import SECONDS_BETWEEN_CALLS
+from grpotop.jobs.slurm.squeue import SECONDS_BETWEEN_CALLS
 
 
 class Timer(Enum):

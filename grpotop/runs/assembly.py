@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from grpotop.interpret.lengths import with_completion_length, without_false_truncation
 from grpotop.interpret.roles import CustomRoles, assign_roles
 from grpotop.interpret.trainer import positive_run_setting, trainer_of
-from grpotop.jobs.state import Signs
+from grpotop.jobs.signs_of_life import SignsOfLife
 from grpotop.model.log import Home, Log
 from grpotop.model.reading import ONLY_A_BAR
 from grpotop.model.run import ConsoleFile, Origin, Progress, Roles, Run, State
@@ -27,7 +27,7 @@ class UserNames:
     settings: Names = ()
 
 
-def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tuple[Run, Signs]:
+def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tuple[Run, SignsOfLife]:
     """Build a run as its files tell it, and the signs from which its state follows as time passes."""
     # Dumps may be an evaluation's or an earlier launch's, so they speak for a run only if nothing else does.
     logs = [found for found in logs if not found.log.format.holds_only_samples] or logs
@@ -40,7 +40,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
     ending = ended_console.log.ending if ended_console else None
     pace = pace_of(run, logs, launches.current)
     updated_at = last_step_time(logs)
-    signs = Signs(
+    signs = SignsOfLife(
         finished=is_finished,
         last_step_known=(launches.step or 0) + _unseen_steps(launches.current) < (limit or 0),
         updated_at=updated_at,

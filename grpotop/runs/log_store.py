@@ -7,7 +7,8 @@ from grpotop.model.reading import GONE, Reading
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.group import Group
 
-_SWAP_SECONDS = 5  # A new file may be noticed this long before the old one is missed.
+# A file's replacement may be noticed this long before the file itself is missed. Our own choice.
+_SWAP_SECONDS = 5
 
 
 class LogStore:
@@ -17,67 +18,76 @@ class LogStore:
         self._gone_at: dict[Path, float] = {}
 
     def __iter__(self) -> Iterator[FoundLog]:
-        return (found for logs in self._logs.values() for found in logs)
+        for logs in self._logs.values():
+            yield from logs
 
     def take(self, source: Path, reading: Reading, now: float) -> bool:
-        """Returns whether this could change how logs are grouped."""
-        before = self._fingerprints(source)
-        if not reading.logs:
+        """Store a source's latest reading, and tell whether it could change how logs are grouped."""
+        fingerprints_before = self._fingerprints(source)
+        if reading.logs:
+            self._store(source, reading, now)
+        else:
             self._forget(source)
-            return self._fingerprints(source) != before
+        return self._fingerprints(source) != fingerprints_before
+
+    def outline(self, source: Path) -> list[object]:
+        """List the facts that decide whether a source's logs are shown, and under which run.
+
+        A change in them calls for grouping at once, where one in the fingerprints can wait.
+        """
+        facts: list[object] = [source in self._gone_at]
+        for found in self._logs.get(source, ()):
+            facts.append((found.home, bool(found.log.metrics), bool(found.log.ending)))
+        return facts
+
+    def current(self, group: Group) -> list[FoundLog]:
+        """Return the latest version of each of a group's logs."""
+        return [self._logs[found.source][found.index] for found in group.logs]
+
+    def forget_superseded(self, groups: Iterable[Group]) -> bool:
+        """Forget the files that have gone and whose run another file tells of. Tell whether there were any.
+
+        Until then, a file that has gone keeps its data on screen.
+        """
+        if not self._gone_at:
+            return False
+        superseded: set[Path] = set()
+        for group in groups:
+            sources = {found.source for found in group.logs}
+            gone = sources & self._gone_at.keys()
+            if gone and (gone != sources or self._has_replacement(group, gone)):
+                superseded |= gone
+        for source in superseded:
+            self._forget(source)
+        return bool(superseded)
+
+    def _store(self, source: Path, reading: Reading, now: float) -> None:
         self._logs[source] = tuple(FoundLog(source, reading, index) for index in range(len(reading.logs)))
         self._found_at.setdefault(source, now)
         if reading.trouble == GONE:
             self._gone_at.setdefault(source, now)
         else:
             self._gone_at.pop(source, None)
-        return self._fingerprints(source) != before
 
-    def outline(self, source: Path) -> list[object]:
-        """What decides at once whether its logs are listed, and under which run."""
-        logs = self._logs.get(source, ())
-        return [
-            source in self._gone_at,
-            *((one.home, bool(one.log.metrics), bool(one.log.ending)) for one in logs),
-        ]
-
-    def current(self, group: Group) -> list[FoundLog]:
-        return [self._logs[found.source][found.index] for found in group.logs]
-
-    def forget_superseded(self, groups: Iterable[Group]) -> bool:
-        """A file that has gone keeps its data on screen only while nothing else tells of its run.
-
-        Returns whether any was forgotten.
-        """
-        gone = (
-            {found.source for group in groups if self._is_superseded(group) for found in group.logs}
-            if self._gone_at
-            else set()
-        )
-        for source in (superseded := gone & self._gone_at.keys()):
-            self._forget(source)
-        return bool(superseded)
+    def _forget(self, source: Path) -> None:
+        self._logs.pop(source, None)
+        self._found_at.pop(source, None)
+        self._gone_at.pop(source, None)
 
     def _fingerprints(self, source: Path) -> list[int]:
         return [source in self._gone_at, *(found.fingerprint for found in self._logs.get(source, ()))]
 
-    def _forget(self, source: Path) -> None:
-        for known in (self._logs, self._found_at, self._gone_at):
-            known.pop(source, None)
+    def _has_replacement(self, group: Group, gone: set[Path]) -> bool:
+        """Tell whether a new log has appeared in the place of a group whose files have all gone."""
+        last_found_at = max(self._found_at[source] for source in gone)
+        last_gone_at = max(self._gone_at[source] for source in gone)
+        new_since = max(last_found_at, last_gone_at - _SWAP_SECONDS)
 
-    def _is_superseded(self, group: Group) -> bool:
-        sources = {found.source for found in group.logs}
-        if not sources <= self._gone_at.keys():
-            return True
-        since = max(max(self._found_at[one], self._gone_at[one] - _SWAP_SECONDS) for one in sources)
-        folders = {
-            source.parent
-            for source in sources
-            if source != group.home.path or not group.home.is_output_folder
-        }
-        newer = (
-            path
-            for path, found_at in self._found_at.items()
-            if found_at > since and path not in self._gone_at
-        )
-        return any(path.parent in folders or path.is_relative_to(group.home.path) for path in newer)
+        # What lies beside a whole output folder is another run, but a file beside a file may replace it.
+        gone_files = gone - {group.home.path} if group.home.is_output_folder else gone
+        folders = {source.parent for source in gone_files}
+        for path, found_at in self._found_at.items():
+            is_new = found_at > new_since and path not in self._gone_at
+            if is_new and (path.parent in folders or path.is_relative_to(group.home.path)):
+                return True
+        return False

@@ -7,26 +7,42 @@ from pathlib import Path
 
 from grpotop.runs.group import Group
 
+_FolderParts = tuple[str, ...]
+"""A folder as the parts of its path, which are much quicker to cut and to hash than a `Path`."""
+
 
 class Places:
     def __init__(self, groups: Iterable[Group]) -> None:
-        self._under: dict[tuple[str, ...], list[Group]] = defaultdict(list)
-        self._written_at = {group: group.logs[0].reading.modified_at for group in groups if group.logs}
+        self._written_at = {group: _written_at(group) for group in groups if group.logs}
+        self._groups_under: dict[_FolderParts, list[Group]] = defaultdict(list)
+        """For each folder, all the groups at any depth below it, from the oldest to the newest."""
         for group in sorted(self._written_at, key=self._written_at.__getitem__):
             parts = group.home.path.parts
             for depth in range(1, len(parts) + 1):
-                self._under[parts[:depth]].append(group)
+                self._groups_under[parts[:depth]].append(group)
 
     def under(self, folder: Path) -> list[Group]:
-        return self._under.get(folder.parts, [])
+        return self._groups_under.get(folder.parts, [])
 
     def nearest(self, group: Group, top: Path, most: int) -> Iterator[list[Group]]:
-        """For each folder from `group`'s up to `top`, those in it that were written closest in time to it."""
-        parts, written_at = group.home.path.parts, group.logs[0].reading.modified_at
-        folders = [parts[:depth] for depth in range(len(parts), len(top.parts) - 1, -1)]
-        for folder in folders if parts[: len(top.parts)] == top.parts else [top.parts]:
-            inside = self._under.get(folder, [])
-            middle = bisect_left(inside, written_at, key=self._written_at.__getitem__)
-            yield inside[max(0, middle - most) : middle + most]
-            if len(inside) > most:  # No folder further up has room to add any.
+        """For each folder from a group's own up to `top`, yield the groups written closest in time to it.
+
+        Each list has at most `most` groups that were written before it, and as many after.
+        """
+        for folder in _folders_up_to(group.home.path.parts, top.parts):
+            inside = self._groups_under.get(folder, [])
+            position = bisect_left(inside, _written_at(group), key=self._written_at.__getitem__)
+            yield inside[max(0, position - most) : position + most]
+            if len(inside) > most:  # There are enough candidates without going further up.
                 return
+
+
+def _written_at(group: Group) -> float:
+    return group.logs[0].reading.modified_at
+
+
+def _folders_up_to(start: _FolderParts, top: _FolderParts) -> list[_FolderParts]:
+    """List `start` and its parents as far as `top`, or only `top` if that is not among them."""
+    if start[: len(top)] != top:
+        return [top]
+    return [start[:depth] for depth in range(len(start), len(top) - 1, -1)]

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from grpotop.analysis.events import EventTracker
-from grpotop.jobs.endings import plain_ending
+from grpotop.jobs.endings.wording import plain_ending
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Finding, Health, Kind, Severity
 from grpotop.model.run import Origin, Progress, State

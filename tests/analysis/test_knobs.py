@@ -4,7 +4,7 @@ import pytest
 
 from grpotop.analysis.job_findings import advice_for_ending
 from grpotop.analysis.knobs import name_of
-from grpotop.jobs.endings import plain_ending
+from grpotop.jobs.endings.wording import plain_ending
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Health
 from grpotop.trainers.record import Knob

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from grpotop.cli import main
-from grpotop.jobs.endings import find_ending
+from grpotop.jobs.endings.finder import find_ending
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import State

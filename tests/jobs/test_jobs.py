@@ -11,9 +11,11 @@ import psutil
 import pytest
 
 from grpotop.analysis.summary import most_relevant
-from grpotop.jobs.endings import plain_ending
+from grpotop.jobs.endings.wording import plain_ending
 from grpotop.jobs.processes import Processes
-from grpotop.jobs.state import RunJobs, Signs, judge
+from grpotop.jobs.running import RunJobs
+from grpotop.jobs.signs_of_life import SignsOfLife
+from grpotop.jobs.state import judge_state
 from grpotop.model.ending import Cause
 from grpotop.model.run import State
 from tests import writers
@@ -130,7 +132,7 @@ def test_states_at_ten_seconds_a_step(changes, state):
     usual = {"finished": False, "last_step_known": True, "usual_gap_seconds": 10, "longest_gap_seconds": 12}
     signs = {name: value for name, value in changes.items() if not name.startswith("process_")}
     jobs = RunJobs(changes.get("process_started_at"), changes.get("process_ended_at"))
-    assert judge(Signs(**{**usual, **signs}), jobs, now=10_000).state is state
+    assert judge_state(SignsOfLife(**{**usual, **signs}), jobs, now=10_000).state is state
 
 
 def test_a_script_that_only_reads_a_run_does_not_make_it_live(tmp_path):
@@ -225,8 +227,8 @@ def test_a_moving_evaluation_bar_is_no_stall(tmp_path):
     with watching(tmp_path) as monitor:
         append(log, b"\n\r 50%|#| 1/2 [00:01<00:01,  1.00s/it]\x1b[A")
         moved_at = wait_for(lambda: monitor._collector.search.files.by_path[log].result.bar_moved_at)
-    signs = Signs(updated_at=moved_at - 500, usual_gap_seconds=1, bar_moved_at=moved_at)
-    assert [judge(signs, RunJobs(1), moved_at + wait).state for wait in (5, 100)] == [
+    signs = SignsOfLife(updated_at=moved_at - 500, usual_gap_seconds=1, bar_moved_at=moved_at)
+    assert [judge_state(signs, RunJobs(1), moved_at + wait).state for wait in (5, 100)] == [
         State.LIVE,
         State.STALLED,
     ]
@@ -234,15 +236,15 @@ def test_a_moving_evaluation_bar_is_no_stall(tmp_path):
 
 @pytest.mark.parametrize("ended_at", [None, 9999])
 def test_a_trainer_that_is_only_nearby_cannot_stall_or_kill_a_silent_run(ended_at):
-    signs = Signs(last_step_known=True, updated_at=5000, usual_gap_seconds=10)
+    signs = SignsOfLife(last_step_known=True, updated_at=5000, usual_gap_seconds=10)
     jobs = RunJobs(1, ended_at, is_guess=True, is_trainer=True)
-    assert judge(signs, jobs, now=10_000).state is State.QUIET
+    assert judge_state(signs, jobs, now=10_000).state is State.QUIET
 
 
 def test_a_traceback_alone_does_not_end_a_trainer_that_is_still_there():
     ending = replace(plain_ending(Cause.EXCEPTION, "KeyError"), is_certain=False)
-    signs, jobs = Signs(updated_at=100, usual_gap_seconds=1, ending=ending), RunJobs(1, is_trainer=True)
-    assert [judge(signs, jobs, now).state for now in (110, 200)] == [State.LIVE, State.DIED]
+    signs, jobs = SignsOfLife(updated_at=100, usual_gap_seconds=1, ending=ending), RunJobs(1, is_trainer=True)
+    assert [judge_state(signs, jobs, now).state for now in (110, 200)] == [State.LIVE, State.DIED]
 
 
 @pytest.mark.parametrize(
@@ -255,5 +257,5 @@ def test_a_traceback_alone_does_not_end_a_trainer_that_is_still_there():
     ],
 )
 def test_a_run_with_no_job_is_not_live_for_hours(checkpoints_only, gap_hours, silent_hours, state):
-    signs = Signs(updated_at=1, usual_gap_seconds=3600 * gap_hours, checkpoints_only=checkpoints_only)
-    assert judge(signs, RunJobs(), now=3600 * silent_hours).state is state
+    signs = SignsOfLife(updated_at=1, usual_gap_seconds=3600 * gap_hours, checkpoints_only=checkpoints_only)
+    assert judge_state(signs, RunJobs(), now=3600 * silent_hours).state is state

@@ -8,7 +8,8 @@ import pytest
 
 from grpotop.cli import main
 from grpotop.config import config_path
-from grpotop.jobs.slurm import SlurmJobs, parse_squeue
+from grpotop.jobs.slurm.records import parse_squeue
+from grpotop.jobs.slurm.squeue import SlurmJobs
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import State
 from grpotop.monitor import schedule

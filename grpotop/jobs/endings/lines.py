@@ -1,21 +1,21 @@
-"""A console's last lines, each without what launchers and progress bars put before it."""
+"""A console's last lines, without the launchers' prefixes and without what the model wrote."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from grpotop.formats.console.prefixes import opening_after, without_prefixes_or_bar
 from grpotop.model.ending import Excerpt
-from grpotop.trainers import TRAINERS
+from grpotop.trainers.recognition import CONSOLE_SYNTAXES
 
 _MAX_LINE_BYTES = 16 << 10
-_GROUP_MARGIN = re.compile(r"^ +\| ")  # Of an ExceptionGroup.
-_FENCE = re.compile(r"```\w*$")
-_QUOTES = [
-    (re.compile(one.console.sample_start), re.compile(one.console.sample_end))
-    for one in TRAINERS
-    if one.console.sample_start
-]
+_EXCEPTION_GROUP_MARGIN = re.compile(r"^ +\| ")
+_CODE_FENCE = re.compile(r"```\w*$")
+_SAMPLE_END_BY_START = {
+    re.compile(syntax.sample_start): re.compile(syntax.sample_end)
+    for syntax in CONSOLE_SYNTAXES
+    if syntax.sample_start
+}
 
 
 @dataclass(frozen=True)
@@ -24,45 +24,81 @@ class ConsoleLine:
     number: int
     offset: int
     speaker: str
+    """Lines with the same speaker come from one process, in order."""
     rank: int | None
     from_worker: bool
-    process: str
-    """These four are as in `prefixes.Line`. The main process has no `process`, but may have a `speaker`."""
+    """Whether it was copied from a Ray actor or a vLLM engine."""
+    from_main_process: bool
+    """Whether it has neither a rank nor an actor's tag."""
+
+    @property
+    def is_in_table(self) -> bool:
+        """Tell whether the line is a row of a drawn table, as the completions that a trainer prints are."""
+        return self.text.startswith(("│", "┃"))
+
+
+@dataclass
+class _Quotation:
+    """The model's words, which a process has begun to print and not yet finished."""
+
+    end: re.Pattern[str]
+    lines: list[ConsoleLine] = field(default_factory=list)
 
 
 def console_lines(excerpts: Iterable[Excerpt]) -> list[ConsoleLine]:
-    """Leaves out the model's words: samples that a trainer prints between markers, and fenced code."""
+    """List the job's own lines. A model may write anything, tracebacks too, so its words are left out."""
     lines: list[ConsoleLine] = []
-    quoting: dict[str, tuple[re.Pattern[str], list[ConsoleLine]]] = {}
+    open_quotations: dict[str, _Quotation] = {}
     for line in _all_lines(excerpts):
-        if line.speaker in quoting:
-            end, quoted = quoting[line.speaker]
-            quoted.append(line)
-            if end.match(line.text):
-                del quoting[line.speaker]
-        elif found := next((end for start, end in _QUOTES if start.match(line.text)), None):
-            quoting[line.speaker] = found, []
-        elif not line.process and _FENCE.match(line.text):
-            quoting[line.speaker] = _FENCE, []
+        quotation = open_quotations.get(line.speaker)
+        if quotation:
+            quotation.lines.append(line)
+            if quotation.end.match(line.text):
+                del open_quotations[line.speaker]
+        elif end := _end_of_quotation_begun_by(line):
+            open_quotations[line.speaker] = _Quotation(end)
         else:
             lines.append(line)
-    for _, quoted in quoting.values():  # The job's own last lines may follow a sample that it never finished.
-        lines += [line for line in quoted if not line.process]
+
+    # The job's own last lines may follow a sample that it never finished printing.
+    for quotation in open_quotations.values():
+        lines += [line for line in quotation.lines if line.from_main_process]
     return sorted(lines, key=lambda line: line.offset)
 
 
+def _end_of_quotation_begun_by(line: ConsoleLine) -> re.Pattern[str] | None:
+    """If a line begins a printed sample or fenced code, return the pattern of the line that will end it."""
+    for start, end in _SAMPLE_END_BY_START.items():
+        if start.match(line.text):
+            return end
+    if line.from_main_process and _CODE_FENCE.match(line.text):
+        return _CODE_FENCE
+    return None
+
+
 def _all_lines(excerpts: Iterable[Excerpt]) -> Iterator[ConsoleLine]:
+    """Yield every line that has text. A carriage return ends a line too, but does not add to its number."""
     for excerpt in excerpts:
-        offset, number = excerpt.offset, excerpt.line
+        offset = excerpt.offset
+        number = excerpt.line
         opening = excerpt.line_opening
         for raw in excerpt.data.splitlines(keepends=True):
-            if (line := _parsed(raw, opening, number, offset)).text:
+            line = _parse_line(raw, opening, number, offset)
+            if line.text:
                 yield line
-            offset, number = offset + len(raw), number + raw.count(b"\n")
+            offset += len(raw)
+            number += raw.count(b"\n")
             opening = opening_after(opening, raw)
 
 
-def _parsed(raw: bytes, opening: bytes, number: int, offset: int) -> ConsoleLine:
+def _parse_line(raw: bytes, opening: bytes, number: int, offset: int) -> ConsoleLine:
     line = without_prefixes_or_bar(raw[:_MAX_LINE_BYTES].decode(errors="replace"), opening)
-    text = _GROUP_MARGIN.sub("", line.text)
-    return ConsoleLine(text, number, offset, line.speaker, line.rank, line.from_worker, line.process)
+    return ConsoleLine(
+        text=_EXCEPTION_GROUP_MARGIN.sub("", line.text),
+        number=number,
+        offset=offset,
+        speaker=line.speaker,
+        rank=line.rank,
+        from_worker=line.from_worker,
+        from_main_process=not line.process,
+    )

@@ -1,268 +1,364 @@
-"""What launchers, libraries and schedulers print as a job stops, and what to do about each."""
+"""What launchers, libraries and schedulers print as a job stops. A line gets the first row that fits."""
 
 import re
-from dataclasses import dataclass
-from enum import Enum, auto
 
-from grpotop.jobs.endings.tracebacks import TRAINING_WORD
+from grpotop.interpret.vocabulary import names_a_training_program
+from grpotop.jobs.endings.signature import ClueKind, Fatality, Signature
 from grpotop.model.ending import Cause
 
-
-class ClueKind(Enum):
-    """What a line says. That, and their order in the log, decides which is taken for the cause."""
-
-    VERDICT = auto()
-    """The scheduler gives its reason."""
-    SPECIFIC = auto()
-    """A known error. It may also have been caught."""
-    STOP = auto()
-    """Someone asked the job to stop, so errors that follow mean nothing."""
-    CONSEQUENCE = auto()
-    """What other processes report when one has failed."""
-    WRAPPER = auto()
-    """Only that something failed."""
+LAUNCHER_EXIT = r"(?:failed \(exitcode: |exits with return code = )"
+"""What torchrun and DeepSpeed print before the exit code of a process that failed."""
+_SLURM_CANCELS = r"(?:.*: )?\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT"
+_SHELL_REPORTS = r"\S+: line \d+: +\d+ "
+_CRASH_SIGNALS = "(?:Segmentation fault|Aborted|Bus error|Terminated)"
+_PYTHON_OR_LAUNCHER = re.compile(r"\b(?:python|torchrun|accelerate|deepspeed)", re.IGNORECASE)
+_SIGKILL_ADVICE = (
+    "The log does not say by whom. If it was not you, see whether dmesg shows the kernel out of RAM."
+)
 
 
-@dataclass(frozen=True)
-class Signature:
-    pattern: str
-    weight: ClueKind
-    cause: Cause
-    fatal: bool = False
-    """Whether the job's launcher or scheduler prints it only when the job is over."""
-    summary: str = ""
-    advice: str = ""
-    """These two replace the cause's own."""
+def _reports_the_job(line: str) -> bool:
+    """Tell whether a shell reports the job's own death, and not that of a program that a scorer ran.
+
+    A scorer's programs lie in temporary folders.
+    """
+    _script, _, command = line.partition(": line ")
+    if names_a_training_program(command):
+        return True
+    return bool(_PYTHON_OR_LAUNCHER.search(command)) and "/tmp/" not in command
 
 
-_CANCELLED = r"(?:^|: )\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT"
-EXIT_CODE = r"(?:failed \(exitcode: |exits with return code = )"
-_SHELL = r"^\S+: line \d+: +\d+ "
-# A scorer's shell reports the programs that it runs too, which lie in temporary folders.
-_OF_PYTHON = rf"(?i:(?!.*/tmp/).*\b(?:python|torchrun|accelerate|deepspeed)|.*{TRAINING_WORD.pattern})"
-
-# The first that matches a line is taken.
-SIGNATURES = (
+_FROM_THE_SCHEDULER = (
     Signature(
-        r"Detected \d+ oom[_-]kill event|srun: error: .*: Out Of Memory",
-        ClueKind.VERDICT,
-        Cause.HOST_OOM,
-        True,
+        example="slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.",
+        contains=(r"Detected \d+ oom[_-]kill event", "srun: error: .*: Out Of Memory"),
+        kind=ClueKind.VERDICT,
+        cause=Cause.HOST_OOM,
+        fatality=Fatality.CERTAIN,
     ),
-    Signature(f"{_CANCELLED}.*DUE TO TIME LIMIT", ClueKind.VERDICT, Cause.TIME_LIMIT, True),
-    Signature(f"{_CANCELLED}.*DUE TO PREEMPTION", ClueKind.VERDICT, Cause.PREEMPTED, True),
     Signature(
-        f"{_CANCELLED}.*DUE TO NODE FAILURE|srun: error: Node failure on",
-        ClueKind.VERDICT,
-        Cause.NODE_FAILURE,
-        True,
+        example="slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***",
+        starts_with=(f"{_SLURM_CANCELS}.*DUE TO TIME LIMIT",),
+        kind=ClueKind.VERDICT,
+        cause=Cause.TIME_LIMIT,
+        fatality=Fatality.CERTAIN,
     ),
-    Signature(f"{_CANCELLED}.*DUE TO JOB REQUEUE", ClueKind.VERDICT, Cause.PREEMPTED, True, "requeued"),
-    Signature(f"{_CANCELLED}.*DUE (?:TO|to) TASK FAILURE", ClueKind.WRAPPER, Cause.UNKNOWN, True),
-    Signature(_CANCELLED, ClueKind.STOP, Cause.CANCELLED, True),
-    Signature(r"^KeyboardInterrupt\b|got signal: 2$", ClueKind.STOP, Cause.CANCELLED),
-    Signature(r"Received (?:2|Signals\.SIGINT) death signal", ClueKind.STOP, Cause.CANCELLED, True),
     Signature(
-        r"SignalException: Process \d+ got signal: 1$",
-        ClueKind.STOP,
-        Cause.SIGNAL,
+        example="slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO PREEMPTION ***",
+        starts_with=(f"{_SLURM_CANCELS}.*DUE TO PREEMPTION",),
+        kind=ClueKind.VERDICT,
+        cause=Cause.PREEMPTED,
+        fatality=Fatality.CERTAIN,
+    ),
+    Signature(
+        example="srun: error: Node failure on n1",
+        contains=("srun: error: Node failure on",),
+        starts_with=(f"{_SLURM_CANCELS}.*DUE TO NODE FAILURE",),
+        kind=ClueKind.VERDICT,
+        cause=Cause.NODE_FAILURE,
+        fatality=Fatality.CERTAIN,
+    ),
+    Signature(
+        example="slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO JOB REQUEUE ***",
+        starts_with=(f"{_SLURM_CANCELS}.*DUE TO JOB REQUEUE",),
+        kind=ClueKind.VERDICT,
+        cause=Cause.PREEMPTED,
+        fatality=Fatality.CERTAIN,
+        summary="requeued",
+    ),
+    Signature(
+        example="error: *** STEP 7.0 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TASK FAILURE ***",
+        starts_with=(f"{_SLURM_CANCELS}.*DUE (?:TO|to) TASK FAILURE",),
+        kind=ClueKind.WRAPPER,
+        cause=Cause.UNKNOWN,
+        fatality=Fatality.CERTAIN,
+    ),
+)
+
+_REQUESTS_TO_STOP = (
+    Signature(
+        example="slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-01-01T00:00:00 ***",
+        starts_with=(_SLURM_CANCELS,),
+        kind=ClueKind.STOP,
+        cause=Cause.CANCELLED,
+        fatality=Fatality.CERTAIN,
+    ),
+    Signature(
+        example="KeyboardInterrupt",
+        starts_with=(r"KeyboardInterrupt\b",),
+        contains=(r"got signal: 2\b",),
+        kind=ClueKind.STOP,
+        cause=Cause.CANCELLED,
+    ),
+    Signature(
+        example="W0101 00:00:00.000 1 api.py:719] Received 2 death signal, shutting down workers",
+        contains=(r"Received (?:2|Signals\.SIGINT) death signal",),
+        kind=ClueKind.STOP,
+        cause=Cause.CANCELLED,
+        fatality=Fatality.CERTAIN,
+    ),
+    Signature(
+        example="torch.distributed.elastic.multiprocessing.api.SignalException: Process 5 got signal: 1",
+        contains=(r"SignalException: Process \d+ got signal: 1\b",),
+        kind=ClueKind.STOP,
+        cause=Cause.SIGNAL,
         summary="its terminal closed",
         advice="nohup does not protect torchrun from SIGHUP. Start it in tmux, and resume with $RESUME.",
     ),
-    Signature(r"SignalException: Process \d+ got signal", ClueKind.STOP, Cause.SIGNAL),
-    Signature(r"Received \S+ death signal", ClueKind.STOP, Cause.SIGNAL, True),
     Signature(
-        "No available memory for the cache blocks|KV cache is needed, which is larger than the available"
-        "|larger than the maximum number of tokens that can be stored in KV cache",
-        ClueKind.SPECIFIC,
-        Cause.GPU_OOM,
+        example="torch.distributed.elastic.multiprocessing.api.SignalException: Process 5 got signal: 15",
+        contains=(r"SignalException: Process \d+ got signal",),
+        kind=ClueKind.STOP,
+        cause=Cause.SIGNAL,
+    ),
+    Signature(
+        example="W0101 00:00:00.000 1 api.py:719] Received 15 death signal, shutting down workers",
+        contains=(r"Received \S+ death signal",),
+        kind=ClueKind.STOP,
+        cause=Cause.SIGNAL,
+        fatality=Fatality.CERTAIN,
+    ),
+)
+
+_KNOWN_ERRORS = (
+    Signature(
+        example="ValueError: No available memory for the cache blocks.",
+        contains=(
+            "No available memory for the cache blocks",
+            "KV cache is needed, which is larger than the available",
+            "larger than the maximum number of tokens that can be stored in KV cache",
+        ),
+        kind=ClueKind.ERROR,
+        cause=Cause.GPU_OOM,
         advice="vLLM has no room left for its cache. Raise $SAMPLER_MEMORY, or lower $LENGTH_CAP.",
     ),
     Signature(
-        "Not enough memory.*increase --mem-fraction-static",
-        ClueKind.SPECIFIC,
-        Cause.GPU_OOM,
+        example="RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.",
+        contains=("Not enough memory.*increase --mem-fraction-static",),
+        kind=ClueKind.ERROR,
+        cause=Cause.GPU_OOM,
         advice="SGLang has no room left for its cache. Raise $SAMPLER_MEMORY.",
     ),
     Signature(
-        "Free memory on device.*is less than desired GPU memory utilization",
-        ClueKind.SPECIFIC,
-        Cause.GPU_OOM,
-        advice="vLLM wants more of the GPU than is free. Lower $SAMPLER_MEMORY, or clear other "
-        "processes off it.",
+        example="ValueError: Free memory on device (9/80 GiB) is less than desired GPU memory utilization",
+        contains=("Free memory on device.*is less than desired GPU memory utilization",),
+        kind=ClueKind.ERROR,
+        cause=Cause.GPU_OOM,
+        advice="vLLM wants more of the GPU than is free. Lower $SAMPLER_MEMORY, or clear other processes "
+        "off it.",
     ),
     Signature(
-        "out of memory at .*cumem_allocator",
-        ClueKind.SPECIFIC,
-        Cause.GPU_OOM,
-        advice=(
-            "vLLM could not take its memory back after a training step. Lower $SAMPLER_MEMORY, or use "
-            "$OFFLOAD."
+        example="RuntimeError: CUDA Error: out of memory at /workspace/csrc/cumem_allocator.cpp:62",
+        contains=("out of memory at .*cumem_allocator",),
+        kind=ClueKind.ERROR,
+        cause=Cause.GPU_OOM,
+        advice="vLLM could not take its memory back after a training step. Lower $SAMPLER_MEMORY, or use "
+        "$OFFLOAD.",
+    ),
+    Signature(
+        example="torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
+        starts_with=(r"torch\.(?:cuda\.)?OutOfMemoryError",),
+        contains=(
+            "(?:CUDA|HIP|NPU|XPU)(?: [Ee]rror:)? out of memory",
+            "CUBLAS_STATUS_ALLOC_FAILED",
+            "Cuda failure.{0,5}'out of memory'",
+            r"(?:cudaError|CUresult) error: 2 \(out of memory\)",
         ),
+        kind=ClueKind.ERROR,
+        cause=Cause.GPU_OOM,
     ),
     Signature(
-        r"(?:CUDA|HIP|NPU|XPU)(?: [Ee]rror:)? out of memory|CUBLAS_STATUS_ALLOC_FAILED"
-        r"|Cuda failure.{0,5}'out of memory'|(?:cudaError|CUresult) error: 2 \(out of memory\)"
-        r"|^torch\.(?:cuda\.)?OutOfMemoryError",
-        ClueKind.SPECIFIC,
-        Cause.GPU_OOM,
+        example="ray.exceptions.OutOfMemoryError: Task was killed due to the node running low on memory.",
+        starts_with=(r"(?:[\w.]+\._Array)?MemoryError\b",),
+        contains=(
+            "killed due to (?:the node running low on memory|memory pressure)",
+            "exit type: NODE_OUT_OF_MEMORY",
+            "DefaultCPUAllocator: (?:can't allocate|not enough) memory",
+            r"\[Errno 12\] Cannot allocate memory",
+        ),
+        kind=ClueKind.ERROR,
+        cause=Cause.HOST_OOM,
     ),
     Signature(
-        r"killed due to (?:the node running low on memory|memory pressure)|exit type: NODE_OUT_OF_MEMORY"
-        r"|DefaultCPUAllocator: (?:can't allocate|not enough) memory|\[Errno 12\] Cannot allocate memory"
-        r"|^(?:[\w.]+\._Array)?MemoryError\b",
-        ClueKind.SPECIFIC,
-        Cause.HOST_OOM,
+        example="OSError: [Errno 28] No space left on device",
+        contains=("No space left on device", "Disk quota exceeded", "StorageFull", "OutOfDiskError"),
+        kind=ClueKind.ERROR,
+        cause=Cause.DISK_FULL,
     ),
     Signature(
-        "No space left on device|Disk quota exceeded|StorageFull|OutOfDiskError",
-        ClueKind.SPECIFIC,
-        Cause.DISK_FULL,
-    ),
-    Signature(
-        "PytorchStreamWriter failed writing file",
-        ClueKind.SPECIFIC,
-        Cause.DISK_FULL,
+        example="RuntimeError: PytorchStreamWriter failed writing file data/1: file write failed",
+        contains=("PytorchStreamWriter failed writing file",),
+        kind=ClueKind.ERROR,
+        cause=Cause.DISK_FULL,
         summary="disk full, probably",
     ),
     Signature(
-        "probability tensor contains either",
-        ClueKind.SPECIFIC,
-        Cause.EXCEPTION,
+        example="RuntimeError: probability tensor contains either `inf`, `nan` or element < 0",
+        contains=("probability tensor contains either",),
+        kind=ClueKind.ERROR,
+        cause=Cause.EXCEPTION,
         summary="NaN while sampling",
         advice="The weights went NaN a step or so before. Use $RESUME with an earlier checkpoint, in bf16 "
         "and with $LEARNING_RATE lower.",
     ),
     Signature(
-        "watchdog thread terminated with exception: CUDA error",
-        ClueKind.SPECIFIC,
-        Cause.EXCEPTION,
-        True,
-        "CUDA error",
+        example="Process group watchdog thread terminated with exception: CUDA error: misaligned address",
+        contains=("watchdog thread terminated with exception: CUDA error",),
+        kind=ClueKind.ERROR,
+        cause=Cause.EXCEPTION,
+        fatality=Fatality.CERTAIN,
+        summary="CUDA error",
     ),
     Signature(
-        r"^\S+\.py: error: (?:unrecognized arguments|the following arguments|argument )"
-        r"|^Could not (?:override|append to config)\b|^Error parsing override",
-        ClueKind.SPECIFIC,
-        Cause.EXCEPTION,
-        True,
-        "bad option",
-        "Correct the command line.",
+        example="train.py: error: unrecognized arguments: --beta 0.1",
+        starts_with=(
+            r"\S+\.py: error: (?:unrecognized arguments|the following arguments|argument )",
+            r"Could not (?:override|append to config)\b",
+            "Error parsing override",
+        ),
+        kind=ClueKind.ERROR,
+        cause=Cause.EXCEPTION,
+        fatality=Fatality.CERTAIN,
+        summary="bad option",
+        advice="Correct the command line.",
+    ),
+    # It hides the real error, so any other error says more. It comes here because NCCL's errors quote it.
+    Signature(
+        example="RuntimeError: CUDA error: device-side assert triggered",
+        contains=("device-side assert triggered",),
+        kind=ClueKind.WRAPPER,
+        cause=Cause.EXCEPTION,
+    ),
+)
+
+_CONSEQUENCES = (
+    Signature(
+        example="[E101 ProcessGroupNCCL.cpp:1] Watchdog caught collective operation timeout: WorkNCCL",
+        contains=("Watchdog caught collective operation timeout",),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.NCCL,
+        fatality=Fatality.CERTAIN_FROM_ANY_PROCESS,
+        summary="NCCL timeout",
     ),
     Signature(
-        "Watchdog caught collective operation timeout", ClueKind.CONSEQUENCE, Cause.NCCL, True, "NCCL timeout"
+        example="torch.distributed.DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1",
+        contains=(
+            "NCCL (?:error|communicator was aborted)",
+            "nccl(?:Remote|System|Internal|UnhandledCuda)Error",
+            "DistBackendError: ",
+            "/gloo/.*Connection (?:closed|reset) by peer",
+        ),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.NCCL,
     ),
     Signature(
-        r"NCCL (?:error|communicator was aborted)|nccl(?:Remote|System|Internal|UnhandledCuda)Error"
-        r"|DistBackendError: |/gloo/.*Connection (?:closed|reset) by peer",
-        ClueKind.CONSEQUENCE,
-        Cause.NCCL,
-    ),
-    Signature(
-        r"^[\w.]*(?:Connection(?:Reset|Refused)?|BrokenPipe|DistNetwork|DistStore|ServerDisconnected"
-        r"|ClientConnector)Error: ",
-        ClueKind.CONSEQUENCE,
-        Cause.EXCEPTION,
+        example="requests.exceptions.ConnectionError: Connection aborted.",
+        starts_with=(
+            r"[\w.]*(?:Connection|ConnectionReset|ConnectionRefused|BrokenPipe)Error: ",
+            r"[\w.]*(?:DistNetwork|DistStore|ServerDisconnected|ClientConnector)Error: ",
+        ),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.EXCEPTION,
         advice="It lost a connection, and this log shows no earlier error. Look in the log of the "
         "other side, such as the sampling server.",
     ),
     Signature(
-        f"{EXIT_CODE}-9|DataLoader worker.*killed by signal: Killed",
-        ClueKind.CONSEQUENCE,
-        Cause.HOST_OOM,
-        True,
-        "killed, probably out of RAM",
-        "It got SIGKILL, and the log does not say from whom. Most often the kernel ran out of RAM, which "
-        "dmesg would show. Offload less to the CPU, or ask for more memory.",
+        example="E0101 00:00:00.000 1 api.py:874] failed (exitcode: -9) local_rank: 0 (pid: 5)",
+        contains=(f"{LAUNCHER_EXIT}-9", "DataLoader worker.*killed by signal: Killed"),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.HOST_OOM,
+        fatality=Fatality.CERTAIN,
+        summary="killed, probably out of RAM",
+        advice="It got SIGKILL, and the log does not say from whom. Most often the kernel ran out of RAM, "
+        "which dmesg would show. Offload less to the CPU, or ask for more memory.",
     ),
     Signature(
-        rf"{_SHELL}Killed{_OF_PYTHON}|srun: error: .*: Killed$",
-        ClueKind.CONSEQUENCE,
-        Cause.SIGNAL,
-        True,
-        "killed by SIGKILL",
-        "The log does not say by whom. If it was not you, see whether dmesg shows the kernel out of RAM.",
+        example="job.sh: line 4:   812 Killed                  python run.py",
+        starts_with=(f"{_SHELL_REPORTS}Killed",),
+        only_if=_reports_the_job,
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+        fatality=Fatality.CERTAIN,
+        summary="killed by SIGKILL",
+        advice=_SIGKILL_ADVICE,
     ),
     Signature(
-        rf"{EXIT_CODE}-\d|{_SHELL}(?:Segmentation fault|Aborted|Bus error|Terminated){_OF_PYTHON}"
-        "|srun: error: .*: (?:Segmentation fault|Aborted|Bus error|Terminated)",
-        ClueKind.CONSEQUENCE,
-        Cause.SIGNAL,
-        True,
+        example="srun: error: n1: task 0: Killed",
+        contains=(r"srun: error: .*: Killed\b",),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+        fatality=Fatality.CERTAIN,
+        summary="killed by SIGKILL",
+        advice=_SIGKILL_ADVICE,
     ),
     Signature(
-        r"^Fatal Python error: (?:Segmentation fault|Aborted|Bus error|Illegal)|\*\*\* SIG(?:SEGV|BUS|ABRT"
-        r"|FPE|ILL) received",
-        ClueKind.CONSEQUENCE,
-        Cause.SIGNAL,
+        example="job.sh: line 4:   812 Segmentation fault      (core dumped) python run.py",
+        starts_with=(f"{_SHELL_REPORTS}{_CRASH_SIGNALS}",),
+        only_if=_reports_the_job,
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+        fatality=Fatality.CERTAIN,
     ),
     Signature(
-        rf"{EXIT_CODE}\d|errors\.ChildFailedError|^Error executing job with overrides"
-        r"|srun: error: .*Exited with exit code"
-        r"|Job entrypoint command failed with exit code|^Job '\S+' failed",
-        ClueKind.WRAPPER,
-        Cause.UNKNOWN,
-        True,
+        example="E0101 00:00:00.000 1 api.py:874] failed (exitcode: -11) local_rank: 0 (pid: 5)",
+        contains=(rf"{LAUNCHER_EXIT}-\d", f"srun: error: .*: {_CRASH_SIGNALS}"),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+        fatality=Fatality.CERTAIN,
+    ),
+    Signature(
+        example="Fatal Python error: Segmentation fault",
+        starts_with=("Fatal Python error: (?:Segmentation fault|Aborted|Bus error|Illegal)",),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+        fatality=Fatality.PROBABLE,
+    ),
+    Signature(
+        example="*** SIGSEGV received at time=1767225600 on cpu 2 ***",
+        contains=(r"\*\*\* SIG(?:SEGV|BUS|ABRT|FPE|ILL) received",),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+    ),
+)
+
+_WRAPPERS = (
+    Signature(
+        example="E0101 00:00:00.000 1 api.py:874] failed (exitcode: 1) local_rank: 0 (pid: 5)",
+        starts_with=("Error executing job with overrides", r"Job '\S+' failed"),
+        contains=(
+            rf"{LAUNCHER_EXIT}\d",
+            r"errors\.ChildFailedError",
+            "srun: error: .*Exited with exit code",
+            "Job entrypoint command failed with exit code",
+        ),
+        kind=ClueKind.WRAPPER,
+        cause=Cause.UNKNOWN,
+        fatality=Fatality.CERTAIN,
     ),
     # Ray's text for these names the OOM killer, SIGKILL and SIGSEGV, whatever happened.
     Signature(
-        r"^ray\.exceptions\.(?:ActorDied|RayActor|WorkerCrashed|ActorUnavailable|NodeDied|OwnerDied)Error",
-        ClueKind.WRAPPER,
-        Cause.UNKNOWN,
+        example="ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.",
+        starts_with=(
+            r"ray\.exceptions\.(?:ActorDied|RayActor|WorkerCrashed|ActorUnavailable|NodeDied|OwnerDied)Error",
+        ),
+        kind=ClueKind.WRAPPER,
+        cause=Cause.UNKNOWN,
         summary="a Ray worker died, cause unknown",
         advice="Look in that worker's own .err file, under Ray's session_latest/logs on its node.",
     ),
     Signature(
-        r"Engine core initialization failed|EngineDeadError|Engine process failed to start"
-        r"|WorkerProc initialization failed"
-        r"|^subprocess\.CalledProcessError|Process(?:Raised|Exited)Exception|device-side assert triggered"
-        r"|^(?:Base)?ExceptionGroup: ",
-        ClueKind.WRAPPER,
-        Cause.UNKNOWN,
+        example="RuntimeError: Engine core initialization failed. See root cause above.",
+        starts_with=(r"subprocess\.CalledProcessError", "(?:Base)?ExceptionGroup: "),
+        contains=(
+            "Engine core initialization failed",
+            "EngineDeadError",
+            "Engine process failed to start",
+            "WorkerProc initialization failed",
+            "Process(?:Raised|Exited)Exception",
+        ),
+        kind=ClueKind.WRAPPER,
+        cause=Cause.UNKNOWN,
     ),
 )
-_COMPILED = [(re.compile(signature.pattern), signature) for signature in SIGNATURES]
-# Every signature has one of these words, so most lines need only this one search.
-_ANY = re.compile(
-    "rror|xception|CANCELLED|[Ss]ignal|SIG|Interrupt|[Mm]emory|oom.kill|[Kk]illed|NCCL|Watchdog|fail|exit"
-    "|space left"
-    r"|quota|Storage|KV cache|probability|line \d|ALLOC|gloo|assert|Could not"
-)
-LAUNCH = re.compile(
-    r"Loading (?:checkpoint shards|weights|safetensors checkpoint)|Started a local Ray instance"
-    r"|Connecting to existing Ray"
-    r"|Setting OMP_NUM_THREADS|wandb: Tracking run|\*\*\* Running training|Initializing an? V?\d? ?LLM engine"
-    r"|Setting ds_accelerator|Start time of running main"
-)
-"""Lines that only a job that is starting prints."""
 
-ADVICE = {
-    Cause.GPU_OOM: "Lower $MICRO_BATCH or $LENGTH_CAP.",
-    Cause.HOST_OOM: (
-        "The node's RAM ran out, not the GPU's. Offload less to the CPU, use fewer workers, or "
-        "ask for more memory."
-    ),
-    Cause.NCCL: "The ranks lost touch, and this log shows no earlier error. Look in the other ranks' logs, "
-    "and for a slow reward function or generation. Only then raise $COLLECTIVE_TIMEOUT.",
-    Cause.TIME_LIMIT: (
-        "Carry on with $RESUME. To lose less next time, lower $SAVE_INTERVAL or ask for more time."
-    ),
-    Cause.PREEMPTED: "Carry on with $RESUME. To lose less next time, lower $SAVE_INTERVAL.",
-    Cause.NODE_FAILURE: "Carry on with $RESUME, on another node.",
-    Cause.CANCELLED: "To carry on, use $RESUME.",
-    Cause.DISK_FULL: "Free some space, and lower $KEPT_CHECKPOINTS. Distrust the newest checkpoint.",
-    Cause.EXCEPTION: "Fix the error. To carry on from a checkpoint, use $RESUME.",
-    Cause.SIGNAL: (
-        "The log shows no error before the signal. For a crash in native code, run with PYTHONFAULTHANDLER=1."
-    ),
-    Cause.UNKNOWN: (
-        "Nothing that grpotop can read says why. Look at the end of the job's output, and at "
-        "dmesg on its node."
-    ),
-}
-
-
-def signature_of(text: str) -> Signature | None:
-    if text.startswith(("│", "┃", "  ")) or not _ANY.search(text):
-        return None  # A table of completions, or a line of source code in a traceback.
-    return next((signature for pattern, signature in _COMPILED if pattern.search(text)), None)
+SIGNATURES = (*_FROM_THE_SCHEDULER, *_REQUESTS_TO_STOP, *_KNOWN_ERRORS, *_CONSEQUENCES, *_WRAPPERS)

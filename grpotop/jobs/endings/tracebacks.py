@@ -1,162 +1,189 @@
-"""Python's tracebacks, taken apart. Several processes may be printing theirs at once."""
+"""Finds Python's tracebacks among a console's lines. Several processes may be printing theirs at once."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
+from grpotop.jobs.endings.frames import StackFrame, parse_frame
 from grpotop.jobs.endings.lines import ConsoleLine
-from grpotop.trainers.recognition import PROGRAMS, TRAINER_OF_PACKAGE
+from grpotop.trainers.recognition import TRAINER_OF_PACKAGE
 
 _HEADER = re.compile(r"Traceback \(most recent call last\)(?::$| ─+╮$)")
-_FRAME = re.compile(r' *File "(?P<path>[^"]+)", line (?P<line>\d+)(?:, in (?P<function>.+))?')
-_BOXED_FRAME = re.compile(r"│ (?P<path>/\S+\.py):(?P<line>\d+) in (?P<function>\S+)")
-_DUMPED_FRAME = re.compile(r' *File "(?P<path>[^"]+)", line \d+ in (?P<function>.+)')
-# Other output can fall between the frames, but seldom starts as the name of an exception does.
-_ERROR = re.compile(
-    r"(?:(?:[\w<>]+\.)+\w+|_?[A-Z]\w*(?:Error|Exception|Interrupt|Exit|Iteration)|_?(?:[A-Z][a-z]+){2,}|Exception)"
-    r"(?:\([\w.]+\))?(?:: |:?$)"
+# Other output can fall between the frames, but it seldom starts as the name of an exception does.
+_ERROR_LINE = re.compile(
+    r"""(?: (?:[\w<>]+\.)+\w+                                       # A name with its module.
+          | _?[A-Z]\w*(?:Error|Exception|Interrupt|Exit|Iteration)  # A name with a usual ending.
+          | _?(?:[A-Z][a-z]+){2,}                                   # Any other name of a class.
+          | Exception )
+        (?:\([\w.]+\))?                                             # Ray adds the class that it wraps.
+        (?::\ |:?$)""",
+    re.VERBOSE,
 )
-_CHAIN = re.compile(
+# One of these comes before a traceback that continues the previous one. The last is an ExceptionGroup's.
+_CHAIN_LINK = re.compile(
     r"During handling of the above exception|The above exception was the direct cause| +\+-\+-+ 1 -+$"
 )
 # A script that does not compile gets one frame, with no function and no header.
-_UNCOMPILED = re.compile(r'  File "[^"]+\.py", line \d+$')
-# Ray puts the worker's frames after this, with no header of their own.
-_REMOTE = re.compile(r"(?:^|: )ray::\S+\(\) \(pid=")
-_UNCAUGHT = re.compile("Error executing job with overrides")
-_IGNORED = re.compile("Exception ignored |--- Logging error ---|Error in atexit|Exception in thread")
-_ENTRY_POINTS = ("<module>", "_run_module_as_main")
-_LIBRARY = re.compile(r"/(?:site|dist)-packages/|/lib/python[\d.]+/|^<|\.pyx$|/bin/[^/]+$")
-_SCORER = re.compile("reward|score|verif|grader", re.IGNORECASE)
-_ENGINES = frozenset(
-    {"vllm", "sglang", "deepspeed", "megatron", "torch", "ray", "accelerate", "transformers"}
-)
-TRAINING_WORD = re.compile(
-    r"(?<![a-z])(?:train|grpo(?!top)|ppo|rloo|dapo|finetun"
-    rf"|(?:{'|'.join(PROGRAMS)})(?![a-z]))",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Frame:
-    path: str
-    line: int
-    function: str
-
-    @property
-    def folders(self) -> set[str]:
-        """Of an installed package, only those inside it: its environment can have any name."""
-        return set(PurePath(self.path.rpartition("-packages/")[2]).parts[:-1])
-
-    @property
-    def is_users(self) -> bool:
-        return not _LIBRARY.search(self.path)
-
-    @property
-    def is_of_training(self) -> bool:
-        is_named_for_it = TRAINING_WORD.search(f"{PurePath(self.path).name} {self.function}")
-        return bool(is_named_for_it) or not self.folders.isdisjoint(TRAINER_OF_PACKAGE)
-
-    @property
-    def is_of_engine(self) -> bool:
-        return not self.folders.isdisjoint(_ENGINES)
+_UNCOMPILED_SCRIPT = re.compile(r'  File "[^"]+\.py", line \d+$')
+# Ray puts a worker's frames after this, with no header of their own.
+_RAY_WORKER_HEADER = re.compile(r"(?:^|: )ray::\S+\(\) \(pid=")
+_HYDRA_FAILURE = "Error executing job with overrides"
+# Python prints these before an exception that it does not let end the process.
+_IGNORED_NOTICE = re.compile("Exception ignored |--- Logging error ---|Error in atexit|Exception in thread")
+_NATIVE_CRASH = "Fatal Python error"
+_MOST_LINES_OF_A_DUMP = 200  # Our own choice: enough for the stacks of the first few threads.
 
 
 @dataclass
 class Traceback:
-    """With those that are chained to it."""
+    """A traceback, together with those that are chained to it."""
 
     start: ConsoleLine
-    before: str
-    """What its process printed last."""
-    frames: list[Frame] = field(default_factory=list)
+    previous_text: str
+    """The line that the same process printed just before it."""
+    frames: list[StackFrame] = field(default_factory=list)
     errors: list[ConsoleLine] = field(default_factory=list)
-    """The last is the one that went on up. Wrappers that only carry a worker's error are left out."""
+    """The exceptions of the chain. The last is the one that went on up."""
     reaches_top: bool = False
-    is_open: bool = True
+    """Whether it starts at the program's entry point. A caught one starts where it was caught."""
+    awaits_error: bool = True
     awaits_first_frame: bool = True
+
+    def begin_next_link(self) -> None:
+        """Expect another stack and its error, as the next part of the chain."""
+        self.awaits_error = True
+        self.awaits_first_frame = True
+
+    def add_line(self, line: ConsoleLine) -> None:
+        """Take in a frame, or the error that ends the stack. Any other line is passed over."""
+        frame = parse_frame(line.text)
+        if frame:
+            if self.awaits_first_frame and frame.is_entry_point:
+                self.reaches_top = True
+            self.awaits_first_frame = False
+            self.frames.append(frame)
+        elif _ERROR_LINE.match(line.text):
+            self.errors.append(line)
+            self.awaits_error = False
 
     @property
     def is_ignored(self) -> bool:
-        return bool(_IGNORED.search(self.before))
+        """Tell whether Python itself said that it went on in spite of this exception."""
+        return bool(_IGNORED_NOTICE.search(self.previous_text))
 
     @property
     def is_certainly_uncaught(self) -> bool:
-        """Hydra says so, and torch puts the rank before only those that end a process."""
-        by_rank = self.start.rank is not None and self.reaches_top and not self.start.from_worker
-        return by_rank or bool(_UNCAUGHT.search(self.before))
+        """Tell whether Hydra or torch says that this ended a process.
+
+        torch puts the rank before a traceback only if nothing caught it.
+        """
+        if _HYDRA_FAILURE in self.previous_text:
+            return True
+        return self.start.rank is not None and self._is_from_top_of_main_process
 
     @property
     def is_uncaught(self) -> bool:
-        """A caught one starts where it was caught. One from a program that is being scored starts at the
-        top too, but has nothing to do with training."""
-        from_top = self.reaches_top and not self.start.from_worker and not self.is_ignored
-        return self.is_certainly_uncaught or (from_top and (self.is_of_training or self.is_of_engine))
+        """Tell whether this ended the trainer, as far as the text shows."""
+        if self.is_certainly_uncaught:
+            return True
+        if self.is_ignored or not self._is_from_top_of_main_process:
+            return False
+        # A program that is being scored crashes from the top too, but has nothing to do with training.
+        return self.is_of_training or self._passes_through_engine
+
+    @property
+    def is_harmless(self) -> bool:
+        """Tell whether this is a scorer's, or a scored program's, and so cannot have stopped training."""
+        if self.is_uncaught:
+            return False
+        if self.frames and self.frames[0].is_of_scorer:
+            return True
+        return not self._passes_through_engine and self.trainer is None
 
     @property
     def is_of_training(self) -> bool:
         return any(frame.is_of_training for frame in self.frames)
 
     @property
-    def is_of_engine(self) -> bool:
-        return any(frame.is_of_engine for frame in self.frames)
-
-    @property
-    def is_of_scorer(self) -> bool:
-        """Whether it was caught inside a reward function, which may be one of the trainer's own."""
-        first = self.frames[0] if self.frames else None
-        return bool(first and _SCORER.search(f"{'/'.join(PurePath(first.path).parts[-3:])} {first.function}"))
-
-    @property
     def trainer(self) -> str | None:
-        found = {name for frame in self.frames for name in frame.folders}
-        return next((trainer for package, trainer in TRAINER_OF_PACKAGE.items() if package in found), None)
+        """Name the trainer whose package the stack passes through."""
+        folders = {folder for frame in self.frames for folder in frame.folders}
+        for package, trainer in TRAINER_OF_PACKAGE.items():
+            if package in folders:
+                return trainer
+        return None
 
     @property
-    def users_frame(self) -> Frame | None:
-        """The innermost. A trainer that is run from its clone is the user's only if nothing else is."""
-        outside = [frame for frame in self.frames if frame.is_users]
-        own = [frame for frame in outside if frame.folders.isdisjoint({*TRAINER_OF_PACKAGE, *_ENGINES})]
-        return next(reversed(own or outside), None)
+    def users_frame(self) -> StackFrame | None:
+        """Find the innermost frame in the user's own code.
+
+        A trainer that is run from its clone counts as the user's code only if nothing else does.
+        """
+        uninstalled = [frame for frame in self.frames if not frame.is_in_library]
+        own = [frame for frame in uninstalled if not frame.is_in_trainer and not frame.is_in_engine]
+        candidates = own or uninstalled
+        return candidates[-1] if candidates else None
+
+    @property
+    def _is_from_top_of_main_process(self) -> bool:
+        return self.reaches_top and not self.start.from_worker
+
+    @property
+    def _passes_through_engine(self) -> bool:
+        return any(frame.is_in_engine for frame in self.frames)
 
 
-def tracebacks(lines: Iterable[ConsoleLine]) -> list[Traceback]:
-    found: list[Traceback] = []
-    latest: dict[str, Traceback] = {}
-    before: dict[str, str] = {}
+class _ProcessTracebacks:
+    """Collects the tracebacks in the lines of one process."""
+
+    def __init__(self) -> None:
+        self.found: list[Traceback] = []
+        self._previous_text = ""
+
+    def add_line(self, line: ConsoleLine) -> None:
+        is_in_stack = bool(self.found) and self.found[-1].awaits_error
+        if _HEADER.search(line.text) and not line.is_in_table:
+            self._begin_stack(line, continues_previous=self._follows_chain_link())
+        elif _RAY_WORKER_HEADER.search(line.text):
+            self._begin_stack(line, continues_previous=is_in_stack or self._follows_chain_link())
+        elif is_in_stack:
+            self.found[-1].add_line(line)
+        elif _UNCOMPILED_SCRIPT.match(line.text):
+            self.found.append(Traceback(line, self._previous_text, reaches_top=True))
+            self.found[-1].add_line(line)
+        self._previous_text = line.text
+
+    def _follows_chain_link(self) -> bool:
+        return bool(self.found) and bool(_CHAIN_LINK.match(self._previous_text))
+
+    def _begin_stack(self, header: ConsoleLine, *, continues_previous: bool) -> None:
+        if continues_previous:
+            self.found[-1].begin_next_link()
+        else:
+            self.found.append(Traceback(header, self._previous_text))
+
+
+def find_tracebacks(lines: Iterable[ConsoleLine]) -> list[Traceback]:
+    """List the tracebacks that got as far as their error, in the order in which they began."""
+    by_speaker: defaultdict[str, _ProcessTracebacks] = defaultdict(_ProcessTracebacks)
     for line in lines:
-        current, said = latest.get(line.speaker), before.get(line.speaker, "")
-        before[line.speaker] = line.text
-        starts = _HEADER.search(line.text) and not line.text.startswith(("│", "┃"))
-        if starts or _REMOTE.search(line.text):
-            if not current or not (_CHAIN.match(said) or (current.is_open and not starts)):
-                current = latest[line.speaker] = Traceback(line, said)
-                found.append(current)
-            current.is_open = current.awaits_first_frame = True
-        elif current and current.is_open:
-            _extend(current, line)
-        elif _UNCOMPILED.match(line.text):
-            current = latest[line.speaker] = Traceback(line, said, reaches_top=True)
-            found.append(current)
-            _extend(current, line)
-    return [one for one in found if one.errors]
+        by_speaker[line.speaker].add_line(line)
+    complete: list[Traceback] = []
+    for process in by_speaker.values():
+        complete += [traceback for traceback in process.found if traceback.errors]
+    return sorted(complete, key=lambda traceback: traceback.start.offset)
 
 
-def _extend(traceback: Traceback, line: ConsoleLine) -> None:
-    if match := _FRAME.match(line.text) or _BOXED_FRAME.match(line.text):
-        frame = Frame(match["path"], int(match["line"][:9]), match["function"] or "")
-        traceback.reaches_top |= traceback.awaits_first_frame and frame.function in _ENTRY_POINTS
-        traceback.awaits_first_frame = False
-        traceback.frames.append(frame)
-    elif _ERROR.match(line.text):
-        traceback.errors.append(line)
-        traceback.is_open = False
+def may_hold_a_traceback(text: str) -> bool:
+    """Tell quickly whether a long text has a traceback's header or a frame anywhere."""
+    return "Traceback (most" in text or 'File "' in text
 
 
-def is_foreign_dump(lines: Iterable[ConsoleLine]) -> bool:
-    """Whether the stacks that follow `Fatal Python error` are those of a program that does not train."""
-    frames = (_DUMPED_FRAME.match(line.text) for line in lines)
-    dumped = [Frame(frame["path"], 0, frame["function"]) for frame in frames if frame]
-    return bool(dumped) and not any(frame.is_of_training or frame.is_of_engine for frame in dumped)
+def begins_foreign_dump(lines: Sequence[ConsoleLine], index: int) -> bool:
+    """Tell whether a line reports a native crash whose stacks are those of a program that does not train."""
+    if not lines[index].text.startswith(_NATIVE_CRASH):
+        return False
+    dump = lines[index : index + _MOST_LINES_OF_A_DUMP]
+    frames = [frame for line in dump if (frame := parse_frame(line.text))]
+    return bool(frames) and not any(frame.is_of_training or frame.is_in_engine for frame in frames)

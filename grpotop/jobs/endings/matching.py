@@ -1,0 +1,49 @@
+"""Finds the signature of a line. RE2 tries the whole table in one pass, so that a new row costs nothing."""
+
+from functools import cache
+from typing import Any
+
+import re2
+
+from grpotop.jobs.endings.signature import Signature
+from grpotop.jobs.endings.signatures import SIGNATURES
+
+# How the lines of a table of completions begin, and those of source code in a traceback.
+_QUOTED_LINE_STARTS = ("│", "┃", "  ")
+
+
+def signature_of(line: str) -> Signature | None:
+    """Return the first signature that fits a line, which has lost its launcher's prefixes."""
+    if line.startswith(_QUOTED_LINE_STARTS):
+        return None
+    matching_rows = _line_patterns().Match(line.encode()) or []
+    for row in sorted(matching_rows):
+        signature = SIGNATURES[row]
+        if signature.only_if is None or signature.only_if(line):
+            return signature
+    return None
+
+
+def may_hold_a_signature(text: str) -> bool:
+    """Tell quickly whether any line of a long text could have a signature, prefixes and all."""
+    return _any_pattern().search(text.encode()) is not None
+
+
+@cache
+def _line_patterns() -> Any:
+    """Compile one pattern for each signature, in the order of the table."""
+    patterns = re2.Set.SearchSet()
+    for signature in SIGNATURES:
+        anchored = [f"^(?:{pattern})" for pattern in signature.starts_with]
+        patterns.Add("|".join([*anchored, *signature.contains]).encode())
+    patterns.Compile()
+    return patterns
+
+
+@cache
+def _any_pattern() -> Any:
+    """Compile all the patterns into one. None is anchored, because a prefix may come before it."""
+    patterns: list[str] = []
+    for signature in SIGNATURES:
+        patterns += [*signature.starts_with, *signature.contains]
+    return re2.compile("|".join(patterns).encode())

@@ -1,0 +1,135 @@
+"""Looks at one process: whether it may be training, and which files and pipes it has open."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from grpotop.environment import EVENT_VARIABLE
+from grpotop.formats.registry import may_be_log
+from grpotop.jobs.command_lines import is_watcher, job_kind, output_folder
+from grpotop.model.job import Job, JobKind
+
+# A trainer keeps a core busy even while it waits for its GPU. Both limits are our own choice.
+_IDLE_CPU_SHARE = 0.02
+_LEAST_AGE_TO_BE_IDLE_SECONDS = 60
+_STDIN, _STDOUT, _STDERR = range(3)
+
+
+@dataclass(frozen=True)
+class ProcessDetails:
+    """A job, or a helper that may write for one, as `tee` and W&B's service do."""
+
+    handle: psutil.Process
+    parent_pid: int
+    files: frozenset[Path]
+    """The possible logs that it has open for writing."""
+    stdin: str
+    outputs: tuple[str, ...]
+    """Its stdout and stderr. Like `stdin`, each is a path or a name such as `pipe:[123]`."""
+    job: Job | None
+    """None for a helper."""
+
+    def reads_output_of(self, writer: "ProcessDetails") -> bool:
+        return _is_pipe(self.stdin) and self.stdin in writer.outputs
+
+
+def examine_process(handle: psutil.Process, age_seconds: float) -> ProcessDetails | None:
+    """Describe a process, or return None if it can neither train nor write for a trainer."""
+    words = handle.cmdline()
+    if not words or is_watcher(words):
+        return None
+    files = _logs_open_for_writing(handle)
+    stdin = _descriptor_target(handle.pid, _STDIN)
+    stdout = _descriptor_target(handle.pid, _STDOUT)
+    stderr = _descriptor_target(handle.pid, _STDERR)
+
+    job = _as_job(handle, words, age_seconds, has_output=bool(files) or _is_pipe(stdout))
+    may_be_helper = bool(files) or _is_pipe(stdin)
+    if job is None and not may_be_helper:
+        return None
+    return ProcessDetails(handle, handle.ppid(), files, stdin, (stdout, stderr), job)
+
+
+def has_ended(handle: psutil.Process) -> bool:
+    """Tell whether a process is over, though it may linger as a zombie or its pid be in use again."""
+    try:
+        return not handle.is_running() or handle.status() == psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return True
+
+
+def _logs_open_for_writing(handle: psutil.Process) -> frozenset[Path]:
+    logs = set()
+    for file in handle.open_files():
+        is_written = getattr(file, "mode", "w") != "r"  # Only Linux tells the mode.
+        is_on_disk = not file.path.startswith(("/proc/", "/sys/")) and not file.path.endswith(" (deleted)")
+        if is_written and is_on_disk and may_be_log(os.path.basename(file.path)):
+            logs.add(Path(file.path))
+    return frozenset(logs)
+
+
+def _as_job(handle: psutil.Process, words: list[str], age_seconds: float, *, has_output: bool) -> Job | None:
+    """Describe a process as a job, if it may be training."""
+    kind = job_kind(words)
+    if kind is None:
+        return None
+    variables = handle.environ()
+    if EVENT_VARIABLE in variables:
+        return None  # It is the user's own command, which `grpotop watch` started.
+
+    working_folder = Path(handle.cwd())
+    output = output_folder(words, working_folder, kind)
+    nearby: list[Path] = []
+    if kind is JobKind.TRAINER or output or _uses_torch(handle.pid):
+        nearby = [working_folder, _trackio_folder(variables, working_folder)]
+    elif not has_output:
+        return None
+    if output:
+        nearby.append(output)
+
+    return Job(
+        key=f"{handle.pid} at {handle.create_time()}",
+        kind=kind,
+        started_at=handle.create_time(),
+        output_folder=output,
+        nearby=tuple(nearby),
+        pid=handle.pid,
+        parent_pid=handle.ppid(),
+        command=hash((working_folder, *words)),
+        is_idle=_is_idle(handle, age_seconds),
+    )
+
+
+def _trackio_folder(variables: Mapping[str, str], working_folder: Path) -> Path:
+    """Find where Trackio would keep a process's database, which it opens only for a moment at a time."""
+    hugging_face_home = variables.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
+    folder = variables.get("TRACKIO_DIR") or os.path.join(hugging_face_home, "trackio")
+    return Path(os.path.realpath(working_folder / folder))
+
+
+def _is_idle(handle: psutil.Process, age_seconds: float) -> bool:
+    if age_seconds <= _LEAST_AGE_TO_BE_IDLE_SECONDS:
+        return False
+    times = handle.cpu_times()
+    return times.user + times.system < _IDLE_CPU_SHARE * age_seconds
+
+
+def _is_pipe(target: str) -> bool:
+    return target.startswith("pipe:")
+
+
+def _descriptor_target(pid: int, descriptor: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/fd/{descriptor}")
+    except OSError:
+        return ""
+
+
+def _uses_torch(pid: int) -> bool:
+    try:
+        return b"libtorch" in Path(f"/proc/{pid}/maps").read_bytes()
+    except OSError:
+        return False

@@ -1,0 +1,81 @@
+"""What a run's files say of its state, and how long they may be silent. Every limit is our own choice."""
+
+from dataclasses import dataclass
+
+from grpotop.model.ending import Ending
+
+START_UP_SECONDS = 1800
+"""How long a job may take to load its model and log its first step."""
+
+# A run whose job is known to be there has stalled after this much silence. The limits are wide, because
+# evaluation and saving make some steps many times the usual length.
+_STALL_USUAL_GAPS = 10
+_STALL_USUAL_GAPS_OF_CHECKPOINTS = 2
+_STALL_LONGEST_GAPS = 2
+_STALL_FLOOR_SECONDS = 60
+
+# A run with no known job is called quiet much sooner, because nothing else shows that it is alive.
+_QUIET_USUAL_GAPS = 3
+_QUIET_USUAL_GAPS_OF_CHECKPOINTS = 1.25
+_QUIET_FLOOR_SECONDS = 15
+_LONGEST_GRACE_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class SignsOfLife:
+    """What a run's files say of its state. Times are by this machine's clock."""
+
+    finished: bool = False
+    last_step_known: bool = False
+    """Whether a log says at which step the run should stop."""
+    updated_at: float | None = None
+    """When the run last advanced by a step."""
+    usual_gap_seconds: float | None = None
+    """The usual time from one arrival of data to the next."""
+    longest_gap_seconds: float = 0.0
+    least_launch_seconds: float = 0.0
+    """How long its last launch must have trained, where `updated_at` is only the latest possible time."""
+    checkpoints_only: bool = False
+    bar_moved_at: float | None = None
+    """When a progress bar last moved. An evaluation's bar moves while the step does not."""
+    ending: Ending | None = None
+    ending_at: float | None = None
+    has_files: bool = True
+
+
+def is_fresh(signs: SignsOfLife, now: float) -> bool:
+    """Tell whether a run with no known job has had data lately enough to be called live."""
+    usual_gap = signs.usual_gap_seconds
+    if signs.updated_at is None or usual_gap is None:
+        return False
+    if signs.checkpoints_only:
+        # Saves can be hours apart, and the last one does not show that its job is still there.
+        patience = min(_QUIET_USUAL_GAPS_OF_CHECKPOINTS * usual_gap, _LONGEST_GRACE_SECONDS)
+    else:
+        patience = min(_QUIET_USUAL_GAPS * usual_gap, usual_gap + _LONGEST_GRACE_SECONDS)
+    silence = now - max(signs.updated_at, signs.bar_moved_at or 0)
+    return silence < max(_QUIET_FLOOR_SECONDS, patience)
+
+
+def is_overdue(signs: SignsOfLife, started_at: float, now: float, resumed_at: float | None = None) -> bool:
+    """Tell whether a job that started at `started_at` has been silent for so long that it has stalled.
+
+    If Slurm suspended the job, the silence counts only from `resumed_at`.
+    """
+    updated_at = signs.updated_at or started_at
+    silence = now - max(updated_at, started_at, signs.bar_moved_at or 0, resumed_at or 0)
+    if signs.usual_gap_seconds is None:
+        return not signs.checkpoints_only and silence > START_UP_SECONDS
+
+    usual_gaps = _STALL_USUAL_GAPS_OF_CHECKPOINTS if signs.checkpoints_only else _STALL_USUAL_GAPS
+    patience = max(
+        _STALL_FLOOR_SECONDS,
+        usual_gaps * signs.usual_gap_seconds,
+        _STALL_LONGEST_GAPS * signs.longest_gap_seconds,
+    )
+    # A relaunch's first lines can make the previous launch's last step look recent. That step is this job's
+    # only if the job has had time to train up to it.
+    has_logged_a_step = updated_at - signs.least_launch_seconds > started_at
+    if not has_logged_a_step:
+        patience += START_UP_SECONDS
+    return silence > patience

@@ -1,0 +1,113 @@
+"""One run in the store, with all that is added to what its logs say: samples, checkpoints, state, health."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
+from grpotop.jobs.running import RunJobs
+from grpotop.jobs.signs_of_life import SignsOfLife
+from grpotop.jobs.state import JudgedState, judge_state
+from grpotop.model.finding import Health, Kind
+from grpotop.model.run import Checkpoint, ConsoleFile, Run
+from grpotop.model.sample import SampleSummary
+from grpotop.runs.assembly import UserNames, assemble
+from grpotop.runs.group import Group
+from grpotop.runs.jobs_without_logs import RunWithoutLogs
+from grpotop.samples.joining import with_samples
+
+
+class StoredRun:
+    """A run's data, beside the name and the health that it is to be shown with."""
+
+    def __init__(self, name: str, data: Run, signs: SignsOfLife) -> None:
+        self.name = name
+        self.data = data
+        self.signs = signs
+        self.health = Health()
+        self._shown = data
+        self._shown_inputs: tuple[object, ...] = ()
+
+    def to_show(self, jobs: RunJobs, muted: Collection[Kind], now: float) -> Run:
+        """Return the run with its name, state and health. It is the same object until one of them changes."""
+        judged = judge_state(self.signs, jobs, now)
+        inputs = (self.data, self.name, self.health, jobs, judged)
+        if inputs != self._shown_inputs:
+            self._shown_inputs = inputs
+            run = self._with_state(judged, jobs)
+            self._shown = replace(run, health=with_job_findings(run, self.health, muted, now))
+        return self._shown
+
+    def _with_state(self, judged: JudgedState, jobs: RunJobs) -> Run:
+        ending = judged.ending
+        if ending:
+            ending = replace(ending, advice=advice_for_ending(ending, self.data, self.health))
+        return replace(
+            self.data,
+            name=self.name,
+            progress=replace(self.data.progress, state=judged.state),
+            pids=jobs.pids,
+            ending=ending,
+            slurm=jobs.slurm,
+            consoles=self._all_consoles(jobs, is_starting=judged.is_starting),
+            is_starting=judged.is_starting,
+        )
+
+    def _all_consoles(self, jobs: RunJobs, *, is_starting: bool) -> tuple[ConsoleFile, ...]:
+        """Add the jobs' consoles that hold no rows. While a new launch starts, they are the ones to read."""
+        with_rows = self.data.consoles
+        known_paths = {console.path for console in with_rows}
+        without_rows = [ConsoleFile(path) for path in jobs.consoles if path not in known_paths]
+        if is_starting:
+            return (*without_rows, *with_rows)
+        return (*with_rows, *without_rows)
+
+
+class GroupedRun(StoredRun):
+    """A run that is put together from a group of logs. Each `take_` method tells whether it changed."""
+
+    def __init__(self, name: str, group: Group, user_names: UserNames) -> None:
+        run, signs = assemble(group.home, group.logs, user_names)
+        super().__init__(name, run, signs)
+        self.group = group
+        self.as_logged = run
+        """The run without what its samples and checkpoints add."""
+        self._user_names = user_names
+        self._assembled_logs = list(group.logs)
+        self._samples: SampleSummary | None = None
+        self._checkpoints: tuple[Checkpoint, ...] | None = None
+
+    def take_group(self, group: Group) -> bool:
+        self.group = group
+        if group.logs == self._assembled_logs:
+            return False
+        self._assembled_logs = list(group.logs)
+        self.as_logged, self.signs = assemble(group.home, self._assembled_logs, self._user_names)
+        self._join_parts()
+        return True
+
+    def take_samples(self, summary: SampleSummary) -> bool:
+        if summary is self._samples:
+            return False
+        self._samples = summary
+        self._join_parts()
+        return True
+
+    def take_checkpoints(self, checkpoints: tuple[Checkpoint, ...]) -> bool:
+        if checkpoints == self._checkpoints:
+            return False
+        self._checkpoints = checkpoints
+        self._join_parts()
+        return True
+
+    def _join_parts(self) -> None:
+        self.data = replace(self.as_logged, checkpoints=self._checkpoints)
+        if self._samples:
+            self.data = with_samples(self.data, self._samples)
+
+
+def stored_run_without_logs(run: RunWithoutLogs) -> StoredRun:
+    """Make an empty run that is named for its Slurm job, or else for its console or its output folder."""
+    is_console = run.path in run.jobs.consoles
+    place_name = run.path.stem if is_console else run.path.name
+    name = run.jobs.slurm.name if run.jobs.slurm else place_name
+    return StoredRun(name, Run(run.key, place_name, run.path), SignsOfLife(has_files=False))
