@@ -3,7 +3,6 @@ import random
 import numpy as np
 import pytest
 
-from grpotop.analysis.smoothing import smoothed
 from grpotop.model.series import Series
 from grpotop.widgets.cells import width_of
 from grpotop.widgets.chart.chart import ChartPanel
@@ -96,11 +95,3 @@ def test_the_title_has_the_logged_value_and_never_a_smoothed_one():
     assert "m 0.1235" in text(values)[0]
     assert "m 1 " in text(values, cursor=2)[0]
     assert "not logged" in text(values, cursor=0)[0]
-
-
-def test_smoothing_keeps_up_with_a_trend_and_ignores_a_spike():
-    x = np.arange(200.0)
-    noisy = x / 200 + np.random.default_rng(0).normal(0, 0.05, 200)
-    noisy[100] = 30
-    assert np.abs(smoothed(x, noisy, 1) - x / 200).max() < 0.08
-    assert smoothed(x, x / 200, 1) == pytest.approx(x / 200)

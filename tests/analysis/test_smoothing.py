@@ -1,0 +1,25 @@
+"""A series is reduced for the screen without losing a spike or lagging behind a trend."""
+
+import numpy as np
+import pytest
+
+from grpotop.analysis.smoothing import binned, smoothed
+
+
+def test_smoothing_keeps_up_with_a_trend_and_ignores_a_spike():
+    x = np.arange(200.0)
+    noisy = x / 200 + np.random.default_rng(0).normal(0, 0.05, 200)
+    noisy[100] = 30
+    assert np.abs(smoothed(x, noisy, 1) - x / 200).max() < 0.08
+    assert smoothed(x, x / 200, 1) == pytest.approx(x / 200)
+
+
+def test_a_short_line_is_not_smoothed():
+    y = np.resize([0.0, 1.0], 10)
+    assert smoothed(np.arange(10.0), y, 1).tolist() == y.tolist()
+
+
+def test_a_column_keeps_its_extremes_and_an_empty_one_is_left_out():
+    bins = binned(np.array([0, 3, 3, 4]), np.array([1.0, 10.0, 1.0, 2.0]))
+    assert bins.columns.tolist() == [0, 2]
+    assert (bins.low.tolist(), bins.high.tolist(), bins.mean.tolist()) == ([1, 2], [10, 2], [4, 2])
