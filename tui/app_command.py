@@ -30,7 +30,7 @@ PAGE_NAMES = (
 def add_arguments(parser: ArgumentParser) -> None:
     add_paths(parser)
     add_app_flags(parser)
-    parser.set_defaults(command=None)
+    parser.set_defaults(is_demo=False)
 
 
 def add_app_flags(parser: ArgumentParser) -> None:

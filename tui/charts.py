@@ -114,7 +114,7 @@ def _role_title(run: Run, role: Role) -> str:
     """Name a role, and say so if its metric is an evaluation, is derived, or was guessed."""
     title = ROLE_STYLES[role].title
     metric = run.roles.names.get(role, "")
-    if is_evaluation(metric):
+    if metric in run.roles.evaluations:
         title += " (eval)"
     if metric.startswith(DERIVED_PREFIX):
         title += " (from samples)"
@@ -223,7 +223,7 @@ def _cap_level(run: Run, metric: str, *, in_view: bool) -> Level | None:
 
 def _metric_trace(data: ViewData, run: Run, metric: str) -> Trace:
     style = style_of(run, metric)
-    is_raw = is_evaluation(metric) or metric in run.roles.validation.values()
+    is_raw = metric in run.roles.evaluations or metric in run.roles.validation.values()
     zero_means = "none ended" if run.roles.role_of(metric) in TERMINATED_ROLES else ""
     return Trace(
         style.label,

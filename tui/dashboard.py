@@ -25,7 +25,7 @@ from grpotop.tui.view_data import ViewData
 from grpotop.tui.view_switcher import ViewSwitcher, forwarded_bindings
 from grpotop.tui.views import first_pages
 from grpotop.tui.views.base import View
-from grpotop.tui.views.content.sought import Sought
+from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.metric import MetricView
 from grpotop.tui.views.overview import Overview
 from grpotop.tui.views.samples import SamplesView
@@ -204,7 +204,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         if self.data.run.key not in marked:  # The selected run would be drawn with them.
             self.select_run(lines[0][0].key)
         if len(lines) > marks.MOST_LINES:
-            self.tell(
+            self.show_toast(
                 f"Marked the first {marks.MOST_LINES} of {len(lines)}. Sort or filter to choose others."
             )
 
@@ -221,7 +221,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.mark(marks.toggled(self.choices.marked, [self.data.run]))
 
     def action_follow(self) -> None:
-        self.choices = timeline.following(self.choices)
+        self.choices = timeline.following_newest(self.choices)
 
     async def on_list_pane_highlighted(self, message: ListPane.Highlighted) -> None:
         if isinstance(message.pane, RunList):
@@ -247,11 +247,11 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             self.focus_pane(self._active_pane if self._active_pane in panes else panes[0])
         self._draw()
 
-    async def open_matches(self, sought: Sought, shares: Series) -> None:
+    async def open_matches(self, sample_filter: SampleFilter, shares: Series) -> None:
         """Open the samples view on the completions that match what is sought."""
         await self.open_view(SamplesView)
         if isinstance(self.view, SamplesView):
-            self.view.seek(sought, shares)
+            self.view.show_only(sample_filter, shares)
 
     async def action_view(self, key: str) -> None:
         await self.open_view(self._switcher.page_for_key(key))
@@ -362,7 +362,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
     def _list_to_filter(self) -> ListPane:
         return self._active_pane if isinstance(self._active_pane, ListPane) else self.view.main_list
 
-    def tell(self, text: str) -> None:
+    def show_toast(self, text: str) -> None:
         """Show a short message in a toast. Any thread may call this."""
         self.notify(printable(text), markup=False, timeout=_TOAST_SECONDS)
 
@@ -373,7 +373,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
     def action_save_picture(self) -> None:
         run_name = self.data.run.name[:_MOST_NAME_CHARACTERS_IN_FILE_NAME]
         file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{self.view.PAGE}")
-        self.monitor.saver.save_picture(file_stem, self.picture(), self.tell)
+        self.monitor.saver.save_picture(file_stem, self.picture(), self.show_toast)
 
 
 def _neighbour(items: Sequence[_Item], current: _Item, direction: int) -> _Item:

@@ -7,7 +7,7 @@ from grpotop.tui import app_command
 
 def add_arguments(parser: ArgumentParser) -> None:
     app_command.add_app_flags(parser)
-    parser.set_defaults(command="demo")
+    parser.set_defaults(is_demo=True)
 
 
 def run(options: Namespace) -> int:

@@ -81,7 +81,7 @@ def _run_in_terminal(options: Namespace, config: Config) -> int:
 
 def _open_monitor(options: Namespace, config: Config, resources: ExitStack, *, live: bool) -> Monitor:
     """Open a monitor on the user's paths, or on a temporary copy of the demo's runs."""
-    if options.command != "demo":
+    if not options.is_demo:
         return resources.enter_context(closing(Monitor(options.paths, config, live=live)))
     from grpotop.demo import SECONDS_PER_STEP, Demo
 

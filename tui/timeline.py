@@ -14,7 +14,7 @@ _NARROWEST_SPAN = 8
 _PAN_DIVISOR = 4
 
 
-def parked(data: ViewData, step: int) -> Choices:
+def with_cursor_at(data: ViewData, step: int) -> Choices:
     """Put the cursor on `step`, and hold the window still, panning only to keep the cursor in sight."""
     first_logged, last_logged = data.extent
     window = data.options
@@ -36,7 +36,7 @@ def nearest(steps: Ints, step: int) -> int:
     return min(neighbours, key=lambda neighbour: abs(neighbour - step), default=step)
 
 
-def moved(data: ViewData, steps: Ints, direction: int, *, fast: bool) -> Choices:
+def with_cursor_moved(data: ViewData, steps: Ints, direction: int, *, fast: bool) -> Choices:
     """Move the cursor left or right. It stops only at `steps`, and starts from the last that is in view."""
     if not len(steps):
         return data.choices
@@ -52,10 +52,10 @@ def moved(data: ViewData, steps: Ints, direction: int, *, fast: bool) -> Choices
     else:
         index = int(steps.searchsorted(start - distance, "right")) - 1
     index = min(max(0, index), len(steps) - 1)
-    return parked(data, int(steps[index]))
+    return with_cursor_at(data, int(steps[index]))
 
 
-def zoomed(data: ViewData, factor: float) -> Choices:
+def with_zoom(data: ViewData, factor: float) -> Choices:
     """Multiply the number of steps in view by `factor`, around the cursor or else at the newest step."""
     choices = data.choices
     first_logged, last_logged = data.extent
@@ -68,7 +68,7 @@ def zoomed(data: ViewData, factor: float) -> Choices:
     return replace(choices, span=span, window_end=min(last_logged, max(first_logged + span, centred_end)))
 
 
-def following(choices: Choices) -> Choices:
+def following_newest(choices: Choices) -> Choices:
     """Drop the cursor and the zoom, so that the charts show every step and follow the newest."""
     return replace(choices, cursor=None, span=None, window_end=None)
 
@@ -80,9 +80,9 @@ def with_run_selected(data: ViewData, key: str) -> Choices:
     first_logged, last_logged = new_data.extent
     if choices.cursor is None:
         is_still_zoomed = (choices.span or 0) < last_logged - first_logged
-        return choices if is_still_zoomed else following(choices)
+        return choices if is_still_zoomed else following_newest(choices)
     if not first_logged <= choices.cursor <= last_logged:
-        return following(choices)
+        return following_newest(choices)
     return choices if is_zoomed(data) else _zoomed_out(new_data)
 
 
@@ -96,10 +96,10 @@ def is_zoomed(data: ViewData) -> bool:
 
 def _zoomed_out(data: ViewData) -> Choices:
     """Bring every step into view, and leave the cursor where it is."""
-    whole = following(data.choices)
+    whole = following_newest(data.choices)
     if data.choices.cursor is None:
         return whole
-    return parked(replace(data, choices=whole), data.choices.cursor)
+    return with_cursor_at(replace(data, choices=whole), data.choices.cursor)
 
 
 def _steps_in_view(data: ViewData) -> int:

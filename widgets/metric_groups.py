@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from grpotop.interpret.trainer import related_role, topic_of
-from grpotop.interpret.vocabulary import is_evaluation
+from grpotop.interpret.trainer import related_role, topic_of, trainer_named
 from grpotop.model.run import Roles
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
@@ -72,16 +71,18 @@ def _groups_by_meaning(metrics: Sequence[str], roles: Roles) -> dict[str, list[s
         candidates = _metrics_with_roles(wanted_roles, metrics, roles)
         groups[heading] = [metric for metric in candidates if metric not in derived]
     groups["Derived from samples"] = derived
-    groups["Evaluation"] = sorted(filter(is_evaluation, metrics))
+    groups["Evaluation"] = sorted(roles.evaluations)
+    trainer = trainer_named(roles.trainer)
     for topic in Topic:
-        groups[topic.value] = sorted(metric for metric in metrics if topic_of(metric) is topic)
+        groups[topic.value] = sorted(metric for metric in metrics if topic_of(metric, trainer) is topic)
     return groups
 
 
 def _metrics_with_roles(wanted_roles: Sequence[Role], metrics: Sequence[str], roles: Roles) -> list[str]:
     """Return the metrics that have these roles, and then those that are only related to them."""
     holders = [roles.names[role] for role in wanted_roles if role in roles.names]
-    related = sorted(metric for metric in metrics if related_role(metric) in wanted_roles)
+    trainer = trainer_named(roles.trainer)
+    related = sorted(metric for metric in metrics if related_role(metric, trainer) in wanted_roles)
     return holders + related
 
 

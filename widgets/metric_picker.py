@@ -13,7 +13,7 @@ from grpotop.widgets.cells import Line, padded, span, without_reward_ending
 from grpotop.widgets.key_groups import MOVE, OPENS
 from grpotop.widgets.metric_groups import group_metrics
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.panes.list_pane import Heading, ListPane, Rows
+from grpotop.widgets.panes.list_pane import Heading, ListContent, ListPane
 from grpotop.widgets.theme.glyphs import sparkline, value_text
 from grpotop.widgets.theme.metric_styles import style_of
 
@@ -77,7 +77,7 @@ class MetricPicker(ListPane):
 
         title = "Metrics" if step is None else f"Metrics at step {step}"
         if_empty = "Nothing matches." if run.metrics else "None logged yet."
-        self.show_rows(Rows(title, listing.keys, draw_row, highlighted=highlighted, if_empty=if_empty))
+        self.show_rows(ListContent(title, listing.keys, draw_row, highlighted=highlighted, if_empty=if_empty))
 
 
 @dataclass(frozen=True, eq=False)

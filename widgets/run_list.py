@@ -15,7 +15,7 @@ from grpotop.model.terms import Role
 from grpotop.widgets.cells import Line, cells_in, padded, shortened, span, width_of
 from grpotop.widgets.key_groups import MARKS, MOVE, OPENS
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.panes.list_pane import ListPane, Rows
+from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.theme.glyphs import badge, state_mark, tag
 from grpotop.widgets.theme.palette import Palette
 
@@ -69,7 +69,7 @@ class RunList(ListPane):
                 Segment(alarms.text.rjust(_BADGE_CELLS), alarms.style),
             ]
 
-        rows = Rows(
+        rows = ListContent(
             "Runs, with recent mean reward" if shows_reward else "Runs",
             list(runs_by_key),
             draw_row,

@@ -63,13 +63,13 @@ def positive_run_setting(run: Run, knob: Knob) -> float | None:
     return positive_setting(run.settings, knob, trainer_of(run))
 
 
-def is_counter(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> bool:
+def is_counter(metric: str, trainer: Trainer) -> bool:
     """Tell whether a metric only says how far the run has got."""
     return any(matches_any(metric, record.counters) for record in records_of(trainer))
 
 
 @lru_cache(maxsize=4096)
-def related_role(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> Role | None:
+def related_role(metric: str, trainer: Trainer) -> Role | None:
     """Find the role beside which a metric is listed and drawn, though it does not play it."""
     for record in trainer.lineage:
         for role, patterns in record.related.items():
@@ -79,7 +79,7 @@ def related_role(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> Role | None
 
 
 @lru_cache(maxsize=4096)
-def topic_of(metric: str, trainer: Trainer = UNKNOWN_TRAINER) -> Topic | None:
+def topic_of(metric: str, trainer: Trainer) -> Topic | None:
     for record in trainer.lineage:
         for topic, patterns in record.topics.items():
             if matches_any(metric, patterns):

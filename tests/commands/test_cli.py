@@ -65,7 +65,7 @@ def test_a_check_that_raises_is_an_error(run, samples, monkeypatch, command):
 @pytest.mark.parametrize(
     "target",
     [
-        "grpotop.runs.store.assemble",
+        "grpotop.runs.stored_run.assemble",
         "grpotop.jobs.processes.Processes.poll",
         "grpotop.monitor.worker_pool.WorkerPool._next_task",
     ],

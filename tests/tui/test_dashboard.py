@@ -138,7 +138,7 @@ async def test_a_dead_monitor_is_told_and_nothing_stays_live(tmp_path, monkeypat
     async with driving(tmp_path) as app:
         append(path, writers.json_lines(writers.grpo_rows(6, 6)))
         await app.until("● live")
-        monkeypatch.setattr("grpotop.runs.store.assemble", lambda *_: 1 / 0)
+        monkeypatch.setattr("grpotop.runs.stored_run.assemble", lambda *_: 1 / 0)
         append(path, writers.json_lines(writers.grpo_rows(7, 7)))
         screen = await app.until("the monitor thread stopped: ZeroDivisionError")
         assert "live" not in screen.splitlines()[0]

@@ -128,7 +128,7 @@ class View(UnscrolledContainer):
     def send_to_clipboard(self, text: str, description: str) -> None:
         """Copy a text, and tell the user. A lone surrogate cannot be sent, and becomes a question mark."""
         self.app.copy_to_clipboard(text.encode(errors="replace").decode())
-        self.dashboard.tell(f"Sent {description} to the clipboard.")
+        self.dashboard.show_toast(f"Sent {description} to the clipboard.")
 
 
 class SteppedView(View):
@@ -148,11 +148,13 @@ class SteppedView(View):
 
     def park(self, step: int) -> None:
         """Put the cursor on a step, so that the view no longer follows the newest one."""
-        self.dashboard.choices = timeline.parked(self.dashboard.data, step)
+        self.dashboard.choices = timeline.with_cursor_at(self.dashboard.data, step)
 
     def action_cursor(self, direction: int, fast: bool = False) -> None:
         data = self.dashboard.data
-        self.dashboard.choices = timeline.moved(data, self.cursor_stops(data), direction, fast=fast)
+        self.dashboard.choices = timeline.with_cursor_moved(
+            data, self.cursor_stops(data), direction, fast=fast
+        )
 
     async def action_ask_step(self) -> None:
         await self.dashboard.ask(StepPrompt(self._go_to_typed_step))
@@ -160,7 +162,7 @@ class SteppedView(View):
     def _go_to_typed_step(self, step: int) -> None:
         self.park(step)
         if self.dashboard.choices.cursor != step:
-            self.dashboard.tell(f"The nearest step to {step} is {self.dashboard.choices.cursor}.")
+            self.dashboard.show_toast(f"The nearest step to {step} is {self.dashboard.choices.cursor}.")
 
 
 class ZoomedView(SteppedView):
@@ -174,4 +176,4 @@ class ZoomedView(SteppedView):
     ]
 
     def action_zoom(self, factor: float) -> None:
-        self.dashboard.choices = timeline.zoomed(self.dashboard.data, factor)
+        self.dashboard.choices = timeline.with_zoom(self.dashboard.data, factor)

@@ -113,7 +113,7 @@ class ChartView(ZoomedView):
     def action_time_axis(self) -> None:
         untimed = self.dashboard.data.untimed_runs
         if untimed and not self.dashboard.choices.by_time:
-            self.dashboard.tell(f"{untimed[0].name} logs no times, so x stays in steps.")
+            self.dashboard.show_toast(f"{untimed[0].name} logs no times, so x stays in steps.")
         else:
             self.action_switch("by_time")
 

@@ -15,7 +15,7 @@ from grpotop.tui.views.console_position import ConsolePosition
 from grpotop.tui.views.content.console_lines import console_details, console_line, decisive_offset
 from grpotop.widgets.cells import Line
 from grpotop.widgets.key_groups import CONSOLE
-from grpotop.widgets.panes.list_pane import ListPane, Rows
+from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
 
@@ -122,11 +122,11 @@ class ConsoleView(SteppedView):
         """Jump to where the log first mentions the cursor's step, or the nearest later one."""
         step = self.dashboard.choices.cursor
         if step is None:
-            self.dashboard.tell("No step is chosen: g asks for one.")
+            self.dashboard.show_toast("No step is chosen: g asks for one.")
             return
         file = self._file_of(self.dashboard.data.run)
         if file is None or not len(file.step_offsets):
-            self.dashboard.tell("This log shows no steps.")
+            self.dashboard.show_toast("This log shows no steps.")
             return
         offsets = file.step_offsets
         index = min(int(offsets.steps.searchsorted(step)), len(offsets) - 1)
@@ -193,12 +193,12 @@ class ConsoleView(SteppedView):
         self._position.open(file.path, home_offset=decisive_offset(data.run, file.path))
         failure = self._position.take_answer(data.snapshot.console)
         if failure:
-            self.dashboard.tell(failure)
+            self.dashboard.show_toast(failure)
 
-    def _rows(self, data: ViewData) -> Rows:
+    def _rows(self, data: ViewData) -> ListContent:
         position = self._position
         if position.request is None:
-            return Rows("Console", if_empty=_NO_CONSOLE)
+            return ListContent("Console", if_empty=_NO_CONSOLE)
         path = position.request.path
         rows = {str(row.offset): row for row in position.rows}
         decisive = decisive_offset(data.run, path)
@@ -208,7 +208,7 @@ class ConsoleView(SteppedView):
             return console_line(row, self._query, data.palette, width, is_decisive=row.offset == decisive)
 
         highlighted = position.highlighted_row
-        return Rows(
+        return ListContent(
             f"{path.name}, {_place_text(position)}",
             list(rows),
             draw,

@@ -19,7 +19,7 @@ from grpotop.tui.views.content.group_details import SelectedGroup, group_chart, 
 from grpotop.tui.views.content.group_table import GroupTable
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.key_groups import LISTS, MARKS, MARKS_ALL, MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.list_pane import Heading, ListContent
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.run_list import RunList
@@ -59,7 +59,7 @@ class GroupsView(ListAndTextView):
     def run_order(self) -> list[str]:
         return self.list_pane.row_keys
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         if self._first_run_key is None:
             self._first_run_key = data.run.key
         if data.run.key != self._first_run_key:
@@ -71,7 +71,7 @@ class GroupsView(ListAndTextView):
         table = GroupTable(comparison, measure, data.choices.marked, data.palette)
         groups = {_key_of(group): group for group in comparison.groups}
         selected = self._selected(data)
-        return Rows(
+        return ListContent(
             f"Groups, by {measure} {comparison.contests[0].steps.text}" if groups else "Groups",
             _keys_and_headings(comparison),
             lambda key, width: table.row(groups[key], width),
@@ -121,7 +121,7 @@ class GroupsView(ListAndTextView):
         measures = measures_of(data.listed_runs, data.choices.pins)
         if len(measures) == 1:
             missing = "a validation score" if measures == [REWARD] else "a training reward"
-            self.dashboard.tell(f"No run has {missing}. To rank by a metric, pin it with space.")
+            self.dashboard.show_toast(f"No run has {missing}. To rank by a metric, pin it with space.")
         self._chosen_measure = next_in_cycle(measures, self._measure(data))
         self.dashboard.redraw()
 

@@ -15,11 +15,11 @@ from grpotop.tui.charts import metric_chart, reward_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.console import ConsoleView
 from grpotop.tui.views.content.health_text import finding_row, health_details, why_no_findings
-from grpotop.tui.views.content.sought import Sought
+from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.time import TimeView
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 
@@ -28,7 +28,7 @@ from grpotop.widgets.panes.text_pane import TextContent
 class _TellingSamples:
     """The samples that show a finding, and their share at each step."""
 
-    sought: Sought
+    sample_filter: SampleFilter
     shares: Series
 
 
@@ -40,9 +40,9 @@ class HealthView(ListAndTextView):
     PAGE = "health"
     BINDINGS = [Binding("enter", "open", "open", tooltip=OPENS, group=MOVE)]
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         findings = _findings_by_key(data.run)
-        return Rows(
+        return ListContent(
             "Findings",
             list(findings),
             lambda key, width: finding_row(findings[key], data.palette, width),
@@ -60,7 +60,7 @@ class HealthView(ListAndTextView):
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
         """Chart the finding's metric for the whole of this run alone, whatever is zoomed or marked."""
         finding = _finding(data.run, key)
-        whole_run = replace(data, choices=replace(timeline.following(data.choices), marked={}))
+        whole_run = replace(data, choices=replace(timeline.following_newest(data.choices), marked={}))
         if finding is None or not finding.metric:
             reward, _ = reward_charts(whole_run)
             return reward
@@ -84,12 +84,12 @@ class HealthView(ListAndTextView):
 
     async def _open_samples_or_metric(self, finding: Finding) -> None:
         dashboard = self.dashboard
-        dashboard.choices = timeline.following(dashboard.choices)
+        dashboard.choices = timeline.following_newest(dashboard.choices)
         samples = _telling_samples(finding, dashboard.data.run)
         if samples:
-            await dashboard.open_matches(samples.sought, samples.shares)
+            await dashboard.open_matches(samples.sample_filter, samples.shares)
         else:
-            dashboard.choices = timeline.parked(dashboard.data, finding.start_step)
+            dashboard.choices = timeline.with_cursor_at(dashboard.data, finding.start_step)
             await dashboard.select_metric(finding.metric)
 
 
@@ -108,9 +108,11 @@ def _telling_samples(finding: Finding, run: Run) -> _TellingSamples | None:
         return None
     for phrase in summary.trends.phrases:
         if phrase.pattern == finding.pattern:
-            return _TellingSamples(Sought(phrase.pattern, phrase=phrase.text), phrase.shares)
+            return _TellingSamples(SampleFilter(phrase.pattern, phrase=phrase.text), phrase.shares)
     role = run.roles.role_of(finding.metric)
     if role in SIGNALS and role in summary.roles:
-        sought = Sought(signal=role)
-        return _TellingSamples(sought, sought.shares(run).between(finding.start_step, finding.end_step))
+        sample_filter = SampleFilter(signal=role)
+        return _TellingSamples(
+            sample_filter, sample_filter.shares(run).between(finding.start_step, finding.end_step)
+        )
     return None

@@ -7,7 +7,7 @@ from textual.containers import Container
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import View
 from grpotop.widgets.cells import paragraph
-from grpotop.widgets.panes.list_pane import ListPane, Rows
+from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.panes.panel_grid import GridContent, Panel, PanelGrid
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
 from grpotop.widgets.theme.palette import Palette
@@ -38,7 +38,7 @@ class ListAndTextView(View):
         self._details = Container(self.text_pane, self.grid, classes="details")
         super().__init__(self.list_pane, self.text_pane, children=(self.list_pane, self._details))
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         """Return the rows of the list."""
         raise NotImplementedError
 
@@ -70,7 +70,7 @@ class ListAndTextView(View):
         self.dashboard.focus_pane(self.list_pane)
         return True
 
-    def _list_height(self, rows: Rows) -> int:
+    def _list_height(self, rows: ListContent) -> int:
         """Return the height that shows all the rows, but at most half of the view."""
         wanted = len(self.list_pane.shown_keys) + _FRAME_HEIGHT
         if rows.columns:

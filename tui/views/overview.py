@@ -1,7 +1,7 @@
 """View 1: is it learning, and if not, why?"""
 
-from grpotop.interpret.trainer import is_counter
-from grpotop.interpret.vocabulary import EVAL_PREFIX, LOSS, is_chart_band, is_evaluation
+from grpotop.interpret.trainer import is_counter, trainer_of
+from grpotop.interpret.vocabulary import EVAL_PREFIX, LOSS, is_chart_band
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
@@ -50,15 +50,19 @@ def _metrics_without_a_role(run: Run) -> list[str]:
     """List the other metrics that are worth a chart: the evaluation loss, training metrics, and the rest."""
     roles = run.roles
     with_a_role = {*roles.names.values(), *roles.components.values(), *roles.validation.values()}
-    metrics = [metric for metric in run.metrics if metric not in with_a_role and _is_worth_a_chart(metric)]
+    metrics = [
+        metric for metric in run.metrics if metric not in with_a_role and _is_worth_a_chart(run, metric)
+    ]
 
     def rank(metric: str) -> tuple[bool, bool, bool]:
         is_single_point = len(run.metrics[metric]) < 2
         is_evaluation_loss = metric == EVAL_PREFIX + LOSS
-        return is_single_point, not is_evaluation_loss, is_evaluation(metric)
+        return is_single_point, not is_evaluation_loss, metric in roles.evaluations
 
     return sorted(metrics, key=rank)
 
 
-def _is_worth_a_chart(metric: str) -> bool:
-    return not (is_chart_band(metric) or is_counter(metric) or metric.startswith(DERIVED_PREFIX))
+def _is_worth_a_chart(run: Run, metric: str) -> bool:
+    if is_chart_band(metric) or metric.startswith(DERIVED_PREFIX):
+        return False
+    return not is_counter(metric, trainer_of(run))

@@ -20,7 +20,7 @@ from grpotop.tui.views.list_view import ListAndTextView, plain_text
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 
@@ -52,7 +52,7 @@ class PromptsView(ListAndTextView):
             return None
         return SampleRequest((followed.rewards.first_step, int(visit)), followed.key)
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         followed = _prompt(data, self._followed_key)
         rows = _visit_rows(data, followed) if followed else _prompt_rows(data)
         rows = replace(rows, highlighted=self._key_to_highlight)
@@ -105,10 +105,10 @@ class PromptsView(ListAndTextView):
             self.dashboard.redraw()
 
 
-def _prompt_rows(data: ViewData) -> Rows:
+def _prompt_rows(data: ViewData) -> ListContent:
     prompts = _prompts_by_key(data.run.samples) if data.run.samples else {}
     table = PromptTable(prompts, data.palette)
-    return Rows(
+    return ListContent(
         prompts_title(data.run, prompts),
         table.keys_by_fate(),
         table.row,
@@ -119,8 +119,8 @@ def _prompt_rows(data: ViewData) -> Rows:
     )
 
 
-def _visit_rows(data: ViewData, prompt: PromptHistory) -> Rows:
-    return Rows(
+def _visit_rows(data: ViewData, prompt: PromptHistory) -> ListContent:
+    return ListContent(
         prompt.label,
         [str(step) for step in prompt.rewards.steps.tolist()],
         lambda key, width: visit_row(prompt, int(key), data.palette),

@@ -13,7 +13,7 @@ from grpotop.tui.views.content.run_details import run_details
 from grpotop.tui.views.content.run_table import NAME_HEADING, RunOrder, RunTable
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.key_groups import LISTS, MARKS_ALL
-from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.run_list import RunList
 
@@ -41,10 +41,10 @@ class RunsView(ListAndTextView):
     def run_order(self) -> list[str]:
         return self.list_pane.row_keys
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         self.list_pane.filter_text = data.choices.run_filter
         table = RunTable(data, self._order)
-        return Rows(
+        return ListContent(
             "Runs, with the means of their last tenth",
             table.sorted_keys(),
             table.row,

@@ -14,6 +14,7 @@ from grpotop.samples.caveats import how_to_get_samples
 from grpotop.samples.patterns import Pattern
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView, next_in_cycle
+from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.content.sample_table import (
     SampleOrder,
     SampleTable,
@@ -21,11 +22,10 @@ from grpotop.tui.views.content.sample_table import (
     sample_keys,
     samples_title,
 )
-from grpotop.tui.views.content.sought import Sought
 from grpotop.tui.views.list_view import ListAndTextView, plain_text
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.transcript import match_style, transcript
 
@@ -49,7 +49,7 @@ class SamplesView(ListAndTextView, SteppedView):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sought: Sought | None = None
+        self.sample_filter: SampleFilter | None = None
         self._order = SampleOrder()
         self._is_folded = True
         self._opens_on_last = False
@@ -57,11 +57,11 @@ class SamplesView(ListAndTextView, SteppedView):
 
     @property
     def _pattern(self) -> Pattern | None:
-        return self.sought.compiled if self.sought else None
+        return self.sample_filter.compiled if self.sample_filter else None
 
-    def seek(self, sought: Sought, shares: Series) -> None:
+    def show_only(self, sample_filter: SampleFilter, shares: Series) -> None:
         """List only the sought samples. If the cursor's step has none, go to the step that has most."""
-        self.sought = sought
+        self.sample_filter = sample_filter
         data = self.dashboard.data
         shares = shares.between(data.options.first_step, data.options.last_step)
         cursor_has_some = data.choices.cursor is not None and shares.at(data.choices.cursor)
@@ -72,15 +72,19 @@ class SamplesView(ListAndTextView, SteppedView):
 
     def study_request(self, data: ViewData) -> StudyRequest:
         request = super().study_request(data)
-        if self.sought and self.sought.pattern and self.sought.pattern not in request.patterns:
-            return replace(request, patterns=(self.sought.pattern, *request.patterns))
+        if (
+            self.sample_filter
+            and self.sample_filter.pattern
+            and self.sample_filter.pattern not in request.patterns
+        ):
+            return replace(request, patterns=(self.sample_filter.pattern, *request.patterns))
         return request
 
     def sample_request(self, data: ViewData) -> SampleRequest:
         return SampleRequest((data.choices.cursor,))
 
     def own_modes(self, data: ViewData) -> list[str]:
-        return [f"only {self.sought.label}"] if self.sought else []
+        return [f"only {self.sample_filter.label}"] if self.sample_filter else []
 
     def cursor_stops(self, data: ViewData) -> Ints:
         summary = data.run.samples
@@ -91,31 +95,31 @@ class SamplesView(ListAndTextView, SteppedView):
     def step_back(self) -> bool:
         if super().step_back():
             return True
-        self.sought = None  # Esc goes on back to the page that led here.
+        self.sample_filter = None  # Esc goes on back to the page that led here.
         return False
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         page = _page_of(data)
         if page is None:
-            return Rows("Samples")
+            return ListContent("Samples")
         if not page.samples:
-            return Rows("Samples", if_empty="None to show.")
-        keys = sample_keys(page, self.sought, self._order)
+            return ListContent("Samples", if_empty="None to show.")
+        keys = sample_keys(page, self.sample_filter, self._order)
         listed = [key for key in keys if isinstance(key, str)]
         highlighted = None
         if self._opens_on_last and _is_of_cursor(page, data):
             self._opens_on_last = False
             highlighted = self._last_that_passes(page, listed)
         # The highlight keeps its place from step to step, unless the list is of matches.
-        step_of_matches = page.step if self.sought else None
+        step_of_matches = page.step if self.sample_filter else None
         table = SampleTable(page, self._pattern, data.palette)
-        return Rows(
+        return ListContent(
             f"{samples_title(page, data.choices.cursor, len(listed))}, {self._order.label}",
             keys,
             table.row,
             passes=lambda query, key: _passes(query, page.samples[int(key)]),
             highlighted=highlighted,
-            subject=(page.run_key, self._order, self.sought, step_of_matches),
+            subject=(page.run_key, self._order, self.sample_filter, step_of_matches),
             columns=table.heading,
             if_empty="None at this step. n and N go to the next and the previous match.",
         )
@@ -149,20 +153,20 @@ class SamplesView(ListAndTextView, SteppedView):
         self._stay_on_this_step()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "next_match" or self.sought is not None
+        return action != "next_match" or self.sample_filter is not None
 
     def action_next_match(self, direction: int) -> None:
         """Go to the next or the previous match, in this step or else in another."""
         data = self.dashboard.data
         page = _page_of(data)
-        if self.sought is None or page is None or page.step is None:
+        if self.sample_filter is None or page is None or page.step is None:
             return
         if not _is_of_cursor(page, data):
-            self._go_to_step_with_match(self.sought, data.choices.cursor or 0, direction)
+            self._go_to_step_with_match(self.sample_filter, data.choices.cursor or 0, direction)
         elif self._can_move(direction):
             self.list_pane.action_move(direction)
         else:
-            self._go_to_step_with_match(self.sought, page.step, direction)
+            self._go_to_step_with_match(self.sample_filter, page.step, direction)
 
     def action_open(self) -> None:
         self._stay_on_this_step()
@@ -205,19 +209,19 @@ class SamplesView(ListAndTextView, SteppedView):
         end_of_list = keys[-1] if direction > 0 else keys[0]
         return self.list_pane.highlighted != end_of_list
 
-    def _go_to_step_with_match(self, sought: Sought, from_step: int, direction: int) -> None:
+    def _go_to_step_with_match(self, sample_filter: SampleFilter, from_step: int, direction: int) -> None:
         """Move the cursor to the nearest step in that direction that has a match, or say why not."""
         run = self.dashboard.data.run
-        shares = sought.shares(run)
+        shares = sample_filter.shares(run)
         steps = shares.steps[shares.values > 0]
         nearest_first = steps[steps > from_step] if direction > 0 else steps[steps < from_step][::-1]
         if len(nearest_first):
             self._opens_on_last = direction < 0
             self.park(int(nearest_first[0]))
         elif run.samples and run.samples.done == 1 and len(shares):
-            self.dashboard.tell(f"No {'later' if direction > 0 else 'earlier'} step has a match.")
+            self.dashboard.show_toast(f"No {'later' if direction > 0 else 'earlier'} step has a match.")
         else:
-            self.dashboard.tell("The other steps are still being searched.")
+            self.dashboard.show_toast("The other steps are still being searched.")
 
     def _stay_on_this_step(self) -> None:
         """Park the cursor, so that newer samples do not replace those that the user has started on."""

@@ -19,7 +19,7 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.key_groups import LISTS, MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Heading, Rows
+from grpotop.widgets.panes.list_pane import Heading, ListContent
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 
@@ -46,12 +46,12 @@ class TrendsView(ListAndTextView, ZoomedView):
             return replace(request, steps=(data.options.first_step, data.options.last_step))
         return request
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         trends = self._trends(data)
         table = TrendTable(trends, data.choices.pins, data.palette)
         highlighted = PATTERN_PREFIX + data.choices.pattern if self._has_new_pattern else None
         self._has_new_pattern = False
-        return Rows(
+        return ListContent(
             trends_title(data),
             _keys_by_section(trends),
             table.row,
@@ -86,8 +86,8 @@ class TrendsView(ListAndTextView, ZoomedView):
 
     async def action_open(self) -> None:
         trend = self._trend(self.dashboard.data, self.list_pane.highlighted)
-        if trend and trend.sought:
-            await self.dashboard.open_matches(trend.sought, trend.change.shares)
+        if trend and trend.sample_filter:
+            await self.dashboard.open_matches(trend.sample_filter, trend.change.shares)
 
     def action_pin(self) -> None:
         trend = self._trend(self.dashboard.data, self.list_pane.highlighted)
@@ -98,7 +98,7 @@ class TrendsView(ListAndTextView, ZoomedView):
         try:
             compiled(pattern)
         except UsageError as error:
-            self.dashboard.tell(str(error))
+            self.dashboard.show_toast(str(error))
             return
         self._has_new_pattern = bool(pattern)
         self.dashboard.choices = replace(self.dashboard.choices, pattern=pattern)

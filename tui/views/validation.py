@@ -18,7 +18,7 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.panes.list_pane import Rows
+from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 
@@ -42,7 +42,7 @@ class ValidationView(ListAndTextView, ZoomedView):
     _listed_run_key: str | None = None
     """The run whose checkpoints were last listed. Those of another run open on the best one."""
 
-    def rows(self, data: ViewData) -> Rows:
+    def rows(self, data: ViewData) -> ListContent:
         run = data.run
         ranked = _ranking(run)
         highlighted = None
@@ -50,7 +50,7 @@ class ValidationView(ListAndTextView, ZoomedView):
             self._listed_run_key = run.key
             highlighted = str(ranked.best.path) if ranked.best else None
         table = ValidationTable(run, ranked, data.palette, most_name_width=self.app.size.width // 4)
-        return Rows(
+        return ListContent(
             "Validation and checkpoints",
             table.keys_and_headings(),
             table.row,
@@ -93,7 +93,7 @@ class ValidationView(ListAndTextView, ZoomedView):
         if checkpoint:
             self.send_to_clipboard(str(checkpoint.path), description=str(checkpoint.path))
         else:
-            self.dashboard.tell(_ranking(run).verdict)
+            self.dashboard.show_toast(_ranking(run).verdict)
 
     async def action_open(self) -> None:
         """Open the overview at the highlighted checkpoint's step, or the highlighted set's metric."""

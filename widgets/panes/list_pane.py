@@ -24,7 +24,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ListContent:
     """What a view puts in a list: the keys of the rows, and how to draw and filter them."""
 
     title: str
@@ -65,7 +65,7 @@ class ListPane(Pane):
         self.highlighted: str | None = None
         self.shown_keys: Sequence[str | Heading] = ()
         """The keys and the headings that pass the filter."""
-        self._rows = Rows("")
+        self._rows = ListContent("")
         self._top = 0
         """The index in `shown_keys` of the first row in sight."""
         self._scrolled_for: tuple[str | None, int] | None = None
@@ -76,7 +76,7 @@ class ListPane(Pane):
         """Return the keys that pass the filter, without the headings."""
         return [key for key in self.shown_keys if isinstance(key, str)]
 
-    def show_rows(self, rows: Rows) -> None:
+    def show_rows(self, rows: ListContent) -> None:
         shown_keys = _filtered(rows, self.filter_text)
         if rows.subject == self._rows.subject:
             self._keep_top_row(shown_keys)
@@ -208,7 +208,7 @@ def _top_that_shows(index: int, top: int, room: int) -> int:
     return min(max(top, earliest_top), latest_top)
 
 
-def _filtered(rows: Rows, query: str) -> Sequence[str | Heading]:
+def _filtered(rows: ListContent, query: str) -> Sequence[str | Heading]:
     """Return the keys that pass a filter. A heading stays only if a row under it does."""
     if not query:
         return rows.keys

@@ -45,7 +45,7 @@ class Footnote:
 
 
 @dataclass(frozen=True)
-class Constant:
+class ConstantNote:
     """A note that takes the place of the chart of a series that never changes."""
 
     text: str
@@ -61,7 +61,7 @@ class GridContent:
     banner_height: int = 0
     """If set, the first panel spans the top at this height, or as near to it as leaves room for the rest."""
     footnotes: tuple[Footnote, ...] = ()
-    constants: tuple[Constant, ...] = ()
+    constants: tuple[ConstantNote, ...] = ()
     legend: Legend | None = None
 
 
@@ -187,7 +187,7 @@ def _has_room_for_hint(line: Line, width: int) -> bool:
 
 
 def _constant_lines(
-    constants: Sequence[Constant], width: int, most_lines: int, palette: Palette
+    constants: Sequence[ConstantNote], width: int, most_lines: int, palette: Palette
 ) -> list[Line]:
     """List the series that never change. Their remarks are left out unless all then fit on one line."""
     if not constants or not most_lines:
@@ -210,7 +210,7 @@ def _constant_lines(
     return lines
 
 
-def _constant_text(constant: Constant, palette: Palette) -> Segment:
+def _constant_text(constant: ConstantNote, palette: Palette) -> Segment:
     colour = palette.of_severity(constant.severity) if constant.severity else palette.text
     return span(f"  {constant.text}", palette.ink(colour))
 

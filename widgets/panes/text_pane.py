@@ -22,7 +22,7 @@ class TextContent:
     """A function that lays the text out for a width."""
     subject: Hashable = None
     """What the text is about. The scroll position is kept for as long as this stays the same."""
-    sought: Style | None = None
+    scroll_to: Style | None = None
     """A new subject opens where this style is first used."""
 
 
@@ -62,8 +62,8 @@ class TextPane(Pane):
         palette = self.palette
         lines = content.lines(max(1, width - FRAME_CELLS - _TEXT_MARGIN))
         room = max(1, height - FRAME_CELLS)
-        if content.sought and not self._has_user_scrolled:
-            self._top = _top_that_shows(content.sought, lines, room)
+        if content.scroll_to and not self._has_user_scrolled:
+            self._top = _top_that_shows(content.scroll_to, lines, room)
         self._top = max(0, min(self._top, len(lines) - room))
 
         body = [[Segment(" ", palette.plain), *line] for line in lines[self._top : self._top + room]]

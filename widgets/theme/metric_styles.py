@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from grpotop.analysis.summary import ZERO_CLIP
-from grpotop.interpret.trainer import related_role
+from grpotop.interpret.trainer import related_role, trainer_of
 from grpotop.model.run import Run
 from grpotop.model.sample import PATTERN_PREFIX
 from grpotop.model.terms import Role
@@ -78,7 +78,7 @@ def style_of(run: Run, metric: str) -> MetricStyle:
         return _style_of_role(run, role)
     if metric.startswith(PATTERN_PREFIX):
         return MetricStyle(metric, LineColour.YELLOW, as_percent=True)
-    similar_role = _role_in_samples(run, metric) or related_role(metric)
+    similar_role = _role_in_samples(run, metric) or related_role(metric, trainer_of(run))
     if similar_role:
         similar = ROLE_STYLES[similar_role]
         return MetricStyle(metric, similar.colour, as_percent=similar.as_percent)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from grpotop.analysis.health import examine
-from grpotop.jobs.endings import plain_ending
+from grpotop.jobs.endings.wording import plain_ending
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Kind
 from grpotop.model.run import Checkpoint

@@ -6,7 +6,7 @@ from grpotop.memo import remembered
 from grpotop.model.series import Series
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart
-from grpotop.widgets.panes.panel_grid import Constant, GridContent
+from grpotop.widgets.panes.panel_grid import ConstantNote, GridContent
 from grpotop.widgets.theme.glyphs import SEVERITY, value_text
 
 # With fewer points, it is too early to call a series constant. It is our own choice.
@@ -27,7 +27,7 @@ def without_constants(content: GridContent) -> GridContent:
     return replace(content, panels=tuple(panels), constants=tuple(constants))
 
 
-def _as_constant(chart: Chart) -> Constant | None:
+def _as_constant(chart: Chart) -> ConstantNote | None:
     """Put a chart into words, if all its lines stay at one and the same value."""
     value = _only_value_of_chart(chart)
     if value is None:
@@ -36,7 +36,7 @@ def _as_constant(chart: Chart) -> Constant | None:
     severity = max((severity for _, severity in chart.onsets), default=None)
     if severity:
         text += f" {SEVERITY[severity]}"
-    return Constant(text, _meaning(chart, value), severity)
+    return ConstantNote(text, _meaning(chart, value), severity)
 
 
 def _constant_text(chart: Chart, value: float) -> str:

@@ -82,6 +82,8 @@ def _explain_verdict(selected: SelectedGroup) -> str:
     if group is best:
         return _explain_lead(selected.contest)
     gap = f"It is {number(abs(best.mean - group.mean), 2)} behind the best"
+    if group.verdict is GroupVerdict.TIED_SEEDS:
+        return f"{gap}. On both sides every seed has the same score, so their noise is unknown."
     if group.is_within_noise is None:
         return f"{gap}. With one seed on either side, that cannot be told from luck."
     if group.is_within_noise:
@@ -107,7 +109,9 @@ def group_chart(data: ViewData, selected: SelectedGroup) -> ChartPanel | None:
     """Chart the highlighted group beside the best one, over all their steps."""
     marked = {run.key: _BEST_SLOT for run in selected.best.runs}
     marked |= {run.key: _SELECTED_SLOT for run in selected.group.runs}
-    choices = replace(timeline.following(data.choices), marked=marked, run_key=selected.group.runs[0].key)
+    choices = replace(
+        timeline.following_newest(data.choices), marked=marked, run_key=selected.group.runs[0].key
+    )
     both_groups = replace(data, choices=choices)
     panel = _measure_chart(both_groups, selected.contest.measure)
     if panel is None or not both_groups.compared:

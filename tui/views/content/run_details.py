@@ -52,7 +52,7 @@ def _settings_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[L
         settings = _differing_settings(data.snapshot, runs)
     else:
         title = [Segment("Settings", palette.heading)]
-        settings = sorted(filter(is_listed, runs[0].settings)) if runs else []
+        settings = _main_settings(runs[0]) if runs else []
     if not settings:
         return [title, [Segment("  None of those that the logs record.", palette.quiet)]]
 
@@ -137,9 +137,14 @@ def _problem_lines(problems: Sequence[str], width: int, palette: Palette) -> lis
     return lines
 
 
+def _main_settings(run: Run) -> list[str]:
+    """List the settings of a run that matter: those in the trainers' records, and those the user added."""
+    return sorted(setting for setting in run.settings if is_listed(setting, run.extra_settings))
+
+
 def _other_settings_lines(run: Run, width: int, palette: Palette) -> list[Line]:
     """List the settings of a run that are not among the main ones."""
-    settings = sorted(setting for setting in run.settings if not is_listed(setting))
+    settings = sorted(run.settings.keys() - _main_settings(run))
     if not settings:
         return []
     label_width = min(max(map(len, settings)), width * 2 // 3)

@@ -15,7 +15,7 @@ from grpotop.model.sample import Sample, SamplePage
 from grpotop.samples.labels import distinct_parts, prompt_label
 from grpotop.samples.patterns import Pattern
 from grpotop.tables import GAP, Alignment, TableColumn, width_for
-from grpotop.tui.views.content.sought import Sought, first_match_start
+from grpotop.tui.views.content.sample_filter import SampleFilter, first_match_start
 from grpotop.widgets.cells import Line, component_label, marked_paragraph, span
 from grpotop.widgets.panes.list_pane import Heading
 from grpotop.widgets.theme.palette import Palette
@@ -61,10 +61,14 @@ def order_names(page: SamplePage | None) -> list[str]:
 
 
 @remembered
-def sample_keys(page: SamplePage, sought: Sought | None, order: SampleOrder) -> Sequence[str | Heading]:
+def sample_keys(
+    page: SamplePage, sample_filter: SampleFilter | None, order: SampleOrder
+) -> Sequence[str | Heading]:
     """List the keys of the samples to show, in order. A sample's key is its index in the page."""
     samples = page.samples
-    indices = [index for index, sample in enumerate(samples) if sought is None or sought.is_in(sample)]
+    indices = [
+        index for index, sample in enumerate(samples) if sample_filter is None or sample_filter.is_in(sample)
+    ]
     if order.name != _BY_PROMPT:
         indices.sort(key=lambda index: _rank(samples[index], order.name), reverse=order.is_reversed)
         return [str(index) for index in indices]

@@ -9,7 +9,7 @@ from grpotop.samples.phrases import onset
 from grpotop.samples.text import SIGNAL_NAMES, SIGNALS
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.content.sought import Sought
+from grpotop.tui.views.content.sample_filter import SampleFilter
 
 # A share that moved by less than this is given no step of onset. It is our own choice.
 _LEAST_CHANGE_FOR_ONSET = 0.1
@@ -36,7 +36,7 @@ class TrendRow:
     change: ShareChange
     metric: str
     """The name under which it is pinned."""
-    sought: Sought | None
+    sample_filter: SampleFilter | None
     """The samples that show it, where single samples can."""
     advantage: float | None = None
     example: str = ""
@@ -79,7 +79,7 @@ def _pattern_rows(data: ViewData, summary: SampleSummary, patterns: Sequence[str
             label += f"  counting {counted.done:.0%}"
         metric = PATTERN_PREFIX + pattern
         rows[metric] = TrendRow(
-            "Your patterns", label, _change_in(counted.shares, data), metric, Sought(pattern)
+            "Your patterns", label, _change_in(counted.shares, data), metric, SampleFilter(pattern)
         )
     return rows
 
@@ -90,7 +90,7 @@ def _phrase_row(phrase: Phrase) -> TrendRow:
         label=f"“{phrase.text}”",
         change=ShareChange(phrase.shares, phrase.share_before, phrase.share_after, phrase.onset_step),
         metric=PATTERN_PREFIX + phrase.pattern,
-        sought=Sought(phrase.pattern, phrase=phrase.text),
+        sample_filter=SampleFilter(phrase.pattern, phrase=phrase.text),
         advantage=phrase.advantage,
         example=phrase.example,
     )
@@ -102,8 +102,8 @@ def _signal_rows(data: ViewData, summary: SampleSummary) -> dict[str, TrendRow]:
         metric = summary.roles.get(role, "")
         change = _change_in(summary.curves.get(metric, EMPTY), data)
         if max(change.before or 0, change.after or 0) >= _LEAST_SIGNAL_SHARE:
-            sought = Sought(signal=role) if role in SIGNALS else None
-            rows[metric] = TrendRow("Signs of degenerate text", label, change, metric, sought)
+            sample_filter = SampleFilter(signal=role) if role in SIGNALS else None
+            rows[metric] = TrendRow("Signs of degenerate text", label, change, metric, sample_filter)
     return rows
 
 

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.content.sought import first_match_start
+from grpotop.tui.views.content.sample_filter import first_match_start
 from grpotop.tui.views.content.trend_list import TrendRow, trends_in_view
 from grpotop.widgets.cells import Line, marked_paragraph, padded, paragraph, span
 from grpotop.widgets.theme.glyphs import sparkline
@@ -134,7 +134,7 @@ def trend_details(data: ViewData, trend: TrendRow | None, width: int) -> list[Li
     lines = []
     if trend:
         lines += paragraph(_explain_trend(trend), width, palette.plain)
-        pattern = trend.sought.compiled if trend.sought else None
+        pattern = trend.sample_filter.compiled if trend.sample_filter else None
         if pattern and trend.example:
             lines += [[], *_example_lines(trend.example, pattern, width, palette)]
     summary = data.run.samples

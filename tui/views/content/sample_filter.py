@@ -11,7 +11,7 @@ from grpotop.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 
 
 @dataclass(frozen=True)
-class Sought:
+class SampleFilter:
     """The samples to list: those that match a pattern, or else those that show a sign of degenerate text."""
 
     pattern: str = ""
