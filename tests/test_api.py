@@ -139,7 +139,7 @@ def test_an_interrupt_leaves_no_thread(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("grpotop.runs.store.assemble", interrupt)
+    monkeypatch.setattr("grpotop.runs.stored_run.assemble", interrupt)
     threads_before = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
         grpotop.load(write_log(tmp_path))

@@ -42,6 +42,14 @@ class PlacedLog:
             return self.log
         return _cut(self.log, self.replaced_from)
 
+    @property
+    def last_shown_step(self) -> int:
+        """Return the last of its steps that no later launch has replaced."""
+        last_step = self.found.step or 0
+        if self.replaced_from is None:
+            return last_step
+        return min(last_step, self.replaced_from - 1)
+
 
 @dataclass(frozen=True)
 class LaunchList:
@@ -68,10 +76,10 @@ def sort_into_launches(logs: Sequence[FoundLog]) -> LaunchList:
     launches = _launches(placed, restarts)
     launches[-1] = replace(launches[-1], last_step=step or 0)
     resumed = [found for found in logs if found.log.ending and was_resumed(found, logs, step)]
-    for found in resumed:
-        index = _launch_index(restarts, found.step or 0)
-        if index < len(restarts):
-            launches[index] = replace(launches[index], ending=found.log.ending)
+    for entry in placed:
+        index = _launch_index(restarts, entry.last_shown_step)
+        if entry.found in resumed and index < len(restarts):
+            launches[index] = replace(launches[index], ending=entry.log.ending)
 
     ended_console = most_telling([found for found in logs if found.log.ending and found not in resumed])
     if ended_console:

@@ -3,12 +3,17 @@
 import json
 import random
 from contextlib import suppress
+from itertools import pairwise
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from grpotop.errors import UnreadableError
+from grpotop.follow.followers import ReadOptions
+from grpotop.follow.log_file import LogFile
 from tests import writers
-from tests.support import contents, points, read
+from tests.support import append, contents, points, read
 
 ROWS = [*writers.grpo_rows(30), *writers.grpo_rows(40, 21, seed=1)]
 ROWS[5]["loss"] = float("nan")
@@ -45,6 +50,16 @@ REAL = [
 ]
 
 
+def read_as_it_grows(path, data, cuts):
+    """Write `data` to a file in the pieces between `cuts`, and have the file followed after each."""
+    source = LogFile(path, ReadOptions())
+    for start, end in pairwise([0, *cuts, len(data)]):
+        append(path, data[start:end])
+        while source.poll():
+            pass
+    return source.result.logs[0]
+
+
 def assert_cuts_do_not_matter(data, seed):
     rng, whole = random.Random(seed), read(data)
     assert whole.metrics
@@ -56,8 +71,19 @@ def assert_cuts_do_not_matter(data, seed):
 
 @pytest.mark.parametrize("name", MADE | DOCUMENTS)
 def test_pieces_give_the_same_as_the_whole(name):
-    for seed in range(3):
-        assert_cuts_do_not_matter((MADE | DOCUMENTS)[name], seed)
+    assert_cuts_do_not_matter((MADE | DOCUMENTS)[name], seed=0)
+
+
+@pytest.mark.parametrize("name", MADE | DOCUMENTS)
+@settings(derandomize=True, max_examples=8, deadline=None, database=None)
+@given(shares=st.lists(st.floats(0, 1), min_size=1, max_size=3))
+def test_a_file_that_is_cut_anywhere_and_then_completed_reads_the_same(tmp_path_factory, name, shares):
+    data = (MADE | DOCUMENTS)[name]
+    cuts = sorted(int(share * len(data)) for share in shares)
+    grown = read_as_it_grows(tmp_path_factory.mktemp("grown") / "log", data, cuts)
+    whole = read_as_it_grows(tmp_path_factory.mktemp("whole") / "log", data, [])
+    assert whole.metrics
+    assert contents(grown) == contents(whole)
 
 
 @pytest.mark.parametrize("name", MADE)

@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from grpotop.errors import UnreadableError
@@ -49,3 +51,9 @@ def test_spreadsheet_formats_are_numbers_and_errors_are_counted():
     log = read("step,a\n1,(0.5)\n2,0.5-\n3,−０．５\n4,n/a\n5,#DIV/0!\n".encode())
     assert points(log.metrics["a"]) == [(1, -0.5), (2, -0.5), (3, -0.5)]
     assert log.problems == ("skipped 1 cell with text in a column of numbers",)
+
+
+def test_a_long_cell_is_read_without_changing_the_limit_of_other_csv_readers():
+    log = read(b"step,reward,note\n1,0.5,short\n2,0.75," + b"x" * 200_000 + b"\n")
+    assert points(log.metrics["reward"]) == [(1, 0.5), (2, 0.75)]
+    assert csv.field_size_limit() == 131_072  # Python's default.

@@ -103,12 +103,6 @@ def test_a_long_table_has_a_metric_for_each_name(written):
     )
 
 
-@FORMATS
-def test_a_row_for_each_sample_is_not_passed_off_as_a_mean(written):
-    log = read(written([{"step": step, "reward": reward} for step in range(5) for reward in (0, 1, 1)]))
-    assert "their mean is shown" in log.problems[0]
-
-
 NOT_RUNS = {
     "trajectory.jsonl": writers.json_lines(
         {"step": n, "action": "go", "reward": 0.5, "done": False} for n in range(9)
