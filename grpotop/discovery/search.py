@@ -97,15 +97,14 @@ class Search:
         """Widen the search to where a job writes. When the user names paths, it must write there too."""
         written = _paths_written_by(job)
         self._written_by_jobs |= written
-        if job.slurm and not written:
+        if job.slurm and not written:  # Its working folder is all that is known of where it will write.
             self._written_by_jobs.update(job.nearby)
-        if job.started_at is None and not job.files:
+        if job.started_at is None and not job.files:  # It is queued, and has written nothing.
             return
 
         sources: list[Source] = []
         if self._scope.includes_jobs or has_run or any(map(self._scope.has, written)):
-            search_bytes = None if job.kind is JobKind.TRAINER else LIKELY_SEARCH_BYTES
-            sources += [self.files.add(path, search_bytes) for path in job.files]
+            sources += self._add_files_of(job)
         if self._scope.includes_jobs:
             sources += self._add_folders_of(job)
         if not job.ended_at and not has_run:  # Its first log may appear in them at any moment.
@@ -189,6 +188,11 @@ class Search:
         if len(self._folders) < _MAX_FOLDERS or path in self._folders:
             return True
         return is_promising(path) and len(self._folders) < _MAX_FOLDERS_WITH_PROMISING
+
+    def _add_files_of(self, job: Job) -> list[LogFile]:
+        """Follow the files that a job writes. Those of a known trainer are never given up on."""
+        search_bytes = None if job.kind is JobKind.TRAINER else LIKELY_SEARCH_BYTES
+        return [self.files.add(path, search_bytes) for path in job.files]
 
     def _add_folders_of(self, job: Job) -> list[Folder]:
         """Search a job's output folders. While it runs, search the folders near it for new files too."""

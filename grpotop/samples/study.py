@@ -1,9 +1,8 @@
 """Reads a run's dumps across all its steps, coarse to fine, and says what they show so far."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 from grpotop.errors import UnreadableError
@@ -142,16 +141,14 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         """Replace `result` with a summary of what has been read so far. Return the seconds that this took."""
         started = time.monotonic()
         wanted = this_round.request.wanted
-        digests = self._digests.digests()
-        repeats = _repeated_steps(this_round.request.run, this_round.dumps, digests)
-        digests = {step: digest for step, digest in digests.items() if step not in repeats}
-        steps = tuple(step for step in this_round.dumps if step not in repeats)
+        all_digests = self._digests.digests()
+        steps = _steps_without_repeats(this_round.request.run, this_round.dumps, all_digests)
+        digests = {step: all_digests[step] for step in steps if step in all_digests}
 
         whole_trends = yield from self._whole_trends.trends_of(digests)
         range_trends = None
         if wanted.steps:
-            first, last = wanted.steps
-            digests_in_range = {step: digest for step, digest in digests.items() if first <= step <= last}
+            digests_in_range = {step: digests[step] for step in _steps_in_range(digests, wanted.steps)}
             range_trends = yield from self._range_trends.trends_of(digests_in_range)
         has_unread_steps = len(self._digests) < len(this_round.dumps)
         summary = SampleSummary(
@@ -193,22 +190,28 @@ def _steps_with_text(steps: Sequence[int], wanted: StudyRequest) -> set[int]:
     """Choose the steps whose text is kept."""
     chosen = {*evenly_spaced(steps, _TEXT_STEPS), *steps[-_NEWEST_TEXT_STEPS:]}
     if wanted.steps:
-        first, last = wanted.steps
-        steps_in_range = [step for step in steps if first <= step <= last]
-        chosen.update(evenly_spaced(steps_in_range, _RANGE_TEXT_STEPS))
+        chosen.update(evenly_spaced(_steps_in_range(steps, wanted.steps), _RANGE_TEXT_STEPS))
     return chosen
 
 
-def _repeated_steps(run: Run, dumps: Mapping[int, Dump], digests: Mapping[int, Digest]) -> set[int]:
-    """Find the steps whose dump is only the batch of the step before, written again."""
-    repeats = set()
-    for previous_step, step in pairwise(dumps):
-        if previous_step not in digests or step not in digests:
-            continue
-        is_same_batch = digests[previous_step].fingerprint == digests[step].fingerprint
-        if is_same_batch and may_be_repeat(run, step, dumps[step]):
-            repeats.add(step)
-    return repeats
+def _steps_in_range(steps: Iterable[int], bounds: tuple[int, int]) -> list[int]:
+    first, last = bounds
+    return [step for step in steps if first <= step <= last]
+
+
+def _steps_without_repeats(
+    run: Run, dumps: Mapping[int, Dump], digests: Mapping[int, Digest]
+) -> tuple[int, ...]:
+    """List the steps, except those whose dump is only the batch of the step before, written again."""
+    steps = []
+    previous = None
+    for step, dump in dumps.items():
+        digest = digests.get(step)
+        is_same_batch = previous and digest and previous.fingerprint == digest.fingerprint
+        if not (is_same_batch and may_be_repeat(run, step, dump)):
+            steps.append(step)
+        previous = digest
+    return tuple(steps)
 
 
 def evenly_spaced(steps: Sequence[int], most: int) -> Sequence[int]:
