@@ -1,1 +1,1 @@
-"""Series to meaning: roles, smoothing, the reward breakdown, progress and health. All pure."""
+"""Works out what a run's series show: trends, health, rankings and timing. It does no I/O, and has no clock."""

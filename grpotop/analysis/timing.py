@@ -10,7 +10,7 @@ import numpy as np
 from grpotop.analysis.progress import plausible_seconds
 from grpotop.interpret.spellings import metrics_named
 from grpotop.interpret.trainer import trainer_of
-from grpotop.interpret.vocabulary import RUNNING_TOTALS, words
+from grpotop.interpret.vocabulary import RUNNING_TOTALS, names_a_timer
 from grpotop.memo import remembered
 from grpotop.model.run import Run
 from grpotop.model.series import Floats, Ints, Mask, Series
@@ -23,9 +23,6 @@ PAUSE_NAMES = tuple(phase.value for phase in PAUSES)
 UNACCOUNTED = "unaccounted"
 _TRAINING = "training"
 
-_TIMER_WORDS = frozenset({"time", "timing", "seconds"})
-# A timer with one of these words has another unit, or is a statistic, so it is no part of one step.
-_NOT_TIMER_WORDS = frozenset({"ms", "per", "ratio", "min", "max", "mean", "slowest", "total"})
 
 # Every threshold in this module is our own choice.
 
@@ -275,9 +272,4 @@ def _unlisted_timer_names(run: Run) -> list[str]:
     trainer = trainer_of(run)
     patterns = (*chain.from_iterable(trainer.timers.values()), *trainer.roles.get(Role.STEP_TIME, ()))
     listed = {*metrics_named(patterns, tuple(run.metrics)), run.roles.names.get(Role.STEP_TIME)}
-    return sorted(name for name in run.metrics if name not in listed and _names_a_timer(name))
-
-
-def _names_a_timer(name: str) -> bool:
-    name_words = words(name)
-    return not _TIMER_WORDS.isdisjoint(name_words) and _NOT_TIMER_WORDS.isdisjoint(name_words)
+    return sorted(name for name in run.metrics if name not in listed and names_a_timer(name))

@@ -55,24 +55,39 @@ class _TableLog:
 def logs_of_tables(
     format: Format, document: Row, tables: Sequence[NestedTable], extra_settings: Names
 ) -> tuple[Log, ...]:
-    """Make a run of the likeliest table, and of each that has much the same fields."""
+    """Make a run of the likeliest table, and of each that has much the same fields.
+
+    The other tables, such as one of evaluations, only add their metrics to a run.
+    """
     tables = [table for table in tables if not holds_samples(table.rows[0])]
     settings = _settings_in(document, tables, extra_settings)
-    parts = [part for table in tables for part in _read(table, format, settings, extra_settings)]
-    if not parts:
+    table_logs: list[_TableLog] = []
+    for table in tables:
+        table_logs += _read(table, format, settings, extra_settings)
+    if not table_logs:
         return ()
 
-    main = max(parts, key=lambda part: (*likeliness(part.log), len(part.log.rows)))
-    runs = [part for part in parts if part is main or share_most_metrics(part.log, main.log)]
-    extras = [part for part in parts if part not in runs]
+    runs, extras = _runs_and_extras(table_logs)
     if len(runs) == 1:
-        return (replace(_with_extras(main.log, extras), position=0),)
-
+        return (replace(_with_extras(runs[0].log, extras), position=0),)
     logs = []
     for position, run in enumerate(runs):
-        log = _with_extras(run.log, [extra for extra in extras if run.table.is_in_same_section(extra.table)])
+        own_extras = [extra for extra in extras if run.table.is_in_same_section(extra.table)]
+        log = _with_extras(run.log, own_extras)
         logs.append(replace(log, name=log.name or run.table.name, position=position))
     return tuple(logs)
+
+
+def _runs_and_extras(table_logs: Sequence[_TableLog]) -> tuple[list[_TableLog], list[_TableLog]]:
+    likeliest = max(table_logs, key=lambda one: (likeliness(one.log), len(one.log.rows)))
+    runs = []
+    extras = []
+    for one in table_logs:
+        if one is likeliest or share_most_metrics(one.log, likeliest.log):
+            runs.append(one)
+        else:
+            extras.append(one)
+    return runs, extras
 
 
 def likeliness(log: Log) -> tuple[bool, bool, bool]:

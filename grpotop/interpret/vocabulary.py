@@ -157,6 +157,14 @@ def may_be_step(name: str) -> bool:
 
 TIME_KEYS = ("_timestamp", "timestamp", "wall_time", "time", "recorded_at")
 ELAPSED_TIME_KEY = "elapsed_time"
+_TIMER_WORDS = frozenset({"time", "timing", "seconds"})
+# A timer with one of these words has another unit, or is a statistic, so it is no part of one step.
+_NOT_TIMER_WORDS = frozenset({"ms", "per", "ratio", "min", "max", "mean", "slowest", "total"})
+
+
+def names_a_timer(name: str) -> bool:
+    """Tell whether a metric is the time in seconds that some part of a step took."""
+    return _has_any(name, _TIMER_WORDS) and not _has_any(name, _NOT_TIMER_WORDS)
 
 
 # Rewards, scores and other signs of training.

@@ -26,8 +26,8 @@ class SignsOfLife:
     """What a run's files say of its state. Times are by this machine's clock."""
 
     finished: bool = False
-    last_step_known: bool = False
-    """Whether a log says at which step the run should stop."""
+    has_steps_left: bool = False
+    """Whether the run is surely short of the step at which a log says that it should stop."""
     updated_at: float | None = None
     """When the run last advanced by a step."""
     usual_gap_seconds: float | None = None

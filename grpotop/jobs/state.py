@@ -140,7 +140,7 @@ def _ending_of_gone_job(
         return logged
     if slurm and slurm.state == "COMPLETED":
         return None
-    should_have_gone_on = signs.last_step_known or not signs.has_files
+    should_have_gone_on = signs.has_steps_left or not signs.has_files
     if should_have_gone_on:
         return plain_ending(Cause.UNKNOWN, "Its job has gone, and no log says why")
     return None

@@ -40,9 +40,10 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
     ending = ended_console.log.ending if ended_console else None
     pace = pace_of(run, logs, launches.current)
     updated_at = last_step_time(logs)
+    furthest_possible_step = (launches.step or 0) + _unseen_steps(launches.current)
     signs = SignsOfLife(
         finished=is_finished,
-        last_step_known=(launches.step or 0) + _unseen_steps(launches.current) < (limit or 0),
+        has_steps_left=limit is not None and furthest_possible_step < limit,
         updated_at=updated_at,
         usual_gap_seconds=pace.usual_gap_seconds,
         longest_gap_seconds=pace.longest_gap_seconds,
@@ -131,19 +132,21 @@ def _is_finished(run: Run, launches: LaunchList, limit: int | None) -> bool:
     """Tell whether the last launch has reached its last step, or a log that can be believed says so."""
     if not run.last_launch.has_rows:
         return False  # An earlier stage may have finished, but this one ended before its first step.
-    step = launches.step or 0
     # Rows that are only counted cannot be held against a true limit.
     is_only_counted = run.steps_inferred and not any(log.bar for log in launches.current)
-    if limit and step >= limit and not is_only_counted:
+    if limit and (launches.step or 0) >= limit and not is_only_counted:
         return True
+    finished_logs = [log for log in launches.current if log.finished and log.last_step == launches.step]
+    return any(_is_finish_believed(log, run, limit) for log in finished_logs)
 
-    # Some trainers tell a tracker that all went well after a crash too.
-    is_clean_exit_believed = step + 1 >= limit if limit else not trainer_of(run).reports_success_on_crash
-    for log in launches.current:
-        is_believed = is_clean_exit_believed or not log.format.exits_cleanly_on_crash
-        if log.finished and log.last_step == launches.step and is_believed:
-            return True
-    return False
+
+def _is_finish_believed(log: Log, run: Run, limit: int | None) -> bool:
+    """Tell whether to trust a log's word that it finished. Some trainers send that after a crash too."""
+    if not log.format.exits_cleanly_on_crash:
+        return True
+    if limit:
+        return (log.last_step or 0) + 1 >= limit  # A trainer that counts from 0 stops one short.
+    return not trainer_of(run).reports_success_on_crash
 
 
 def _unseen_steps(current: Sequence[Log]) -> int:

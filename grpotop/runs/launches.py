@@ -66,26 +66,47 @@ class LaunchList:
 
 
 def sort_into_launches(logs: Sequence[FoundLog]) -> LaunchList:
+    """Work out a run's launches from all its logs, and what each later launch has left of the earlier."""
     placed = _place(_newest_first(logs))
     restarts = _restart_steps(placed)
     placed = [_cut_if_overtaken(entry, placed, restarts) for entry in placed]
-    remainders = tuple(entry.remainder for entry in placed)
     current = tuple(entry.log for entry in placed if entry.replaced_from is None)
     step = _present_step(current)
 
     launches = _launches(placed, restarts)
     launches[-1] = replace(launches[-1], last_step=step or 0)
-    resumed = [found for found in logs if found.log.ending and was_resumed(found, logs, step)]
+    ended_console = _add_endings(launches, placed, restarts, step)
+    return LaunchList(
+        launches=tuple(launches),
+        remainders=tuple(entry.remainder for entry in placed),
+        current=current,
+        step=step,
+        replaced_rows=_count_replaced_rows(placed),
+        ended_console=ended_console,
+    )
+
+
+def _add_endings(
+    launches: list[Launch], placed: Sequence[PlacedLog], restarts: Sequence[int], present_step: int | None
+) -> FoundLog | None:
+    """Give each console's ending to the launch that it stopped, and return the console of the last one."""
+    logs = [entry.found for entry in placed]
+    never_resumed = []
     for entry in placed:
+        if entry.log.ending is None:
+            continue
         index = _launch_index(restarts, entry.last_shown_step)
-        if entry.found in resumed and index < len(restarts):
+        if not was_resumed(entry.found, logs, present_step):
+            never_resumed.append(entry.found)
+        elif index < len(restarts):
             launches[index] = replace(launches[index], ending=entry.log.ending)
 
-    ended_console = most_telling([found for found in logs if found.log.ending and found not in resumed])
+    ended_console = most_telling(never_resumed)
     if ended_console:
+        # It may show a further launch, which died before its first row.
         launches += [launch for launch in ended_console.log.launches if not launch.has_rows]
         launches[-1] = replace(launches[-1], ending=ended_console.log.ending)
-    return LaunchList(tuple(launches), remainders, current, step, _count_replaced_rows(placed), ended_console)
+    return ended_console
 
 
 def _newest_first(logs: Sequence[FoundLog]) -> list[FoundLog]:

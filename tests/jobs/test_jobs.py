@@ -129,7 +129,7 @@ def test_a_fresh_checkpoint_with_no_process_is_not_live(samples):
     ],
 )
 def test_states_at_ten_seconds_a_step(changes, state):
-    usual = {"finished": False, "last_step_known": True, "usual_gap_seconds": 10, "longest_gap_seconds": 12}
+    usual = {"finished": False, "has_steps_left": True, "usual_gap_seconds": 10, "longest_gap_seconds": 12}
     signs = {name: value for name, value in changes.items() if not name.startswith("process_")}
     jobs = RunJobs(changes.get("process_started_at"), changes.get("process_ended_at"))
     assert judge_state(SignsOfLife(**{**usual, **signs}), jobs, now=10_000).state is state
@@ -236,7 +236,7 @@ def test_a_moving_evaluation_bar_is_no_stall(tmp_path):
 
 @pytest.mark.parametrize("ended_at", [None, 9999])
 def test_a_trainer_that_is_only_nearby_cannot_stall_or_kill_a_silent_run(ended_at):
-    signs = SignsOfLife(last_step_known=True, updated_at=5000, usual_gap_seconds=10)
+    signs = SignsOfLife(has_steps_left=True, updated_at=5000, usual_gap_seconds=10)
     jobs = RunJobs(1, ended_at, is_guess=True, is_trainer=True)
     assert judge_state(signs, jobs, now=10_000).state is State.QUIET
 

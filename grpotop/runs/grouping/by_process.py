@@ -1,7 +1,7 @@
 """Joins the logs that one process writes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from grpotop.model.job import Job, JobKind
@@ -22,16 +22,24 @@ def join_by_process(groups: Sequence[Group], jobs: Sequence[Job]) -> None:
         for found in group.logs:
             groups_by_file[found.path].append(group)
 
-    last_writer_started_at: dict[Path, float] = {}
+    for job, files in _jobs_with_own_files(jobs):
+        written = [group for path in files for group in groups_by_file[path]]
+        if job.kind is JobKind.TRAINER:
+            written += groups_by_home[job.output_folder]
+        _join_if_one_run(sorted({group.current for group in written}, key=position.__getitem__))
+
+
+def _jobs_with_own_files(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Path]]]:
+    """Yield each job, the newest first, with those of its files that no later launch has taken over."""
+    newest_writer_started_at: dict[Path, float] = {}
     for job in sorted(jobs, key=lambda job: -(job.started_at or 0)):
         started_at = job.started_at or 0
-        touched: list[Group] = []
+        own_files = []
         for path in job.files:
-            if last_writer_started_at.setdefault(path, started_at) < started_at + _SAME_LAUNCH_SECONDS:
-                touched += groups_by_file[path]
-        if job.kind is JobKind.TRAINER:
-            touched += groups_by_home[job.output_folder]
-        _join_if_one_run(sorted({group.current for group in touched}, key=position.__getitem__))
+            newest_writer_started_at.setdefault(path, started_at)
+            if newest_writer_started_at[path] - started_at < _SAME_LAUNCH_SECONDS:
+                own_files.append(path)
+        yield job, own_files
 
 
 def _join_if_one_run(groups: Sequence[Group]) -> None:
