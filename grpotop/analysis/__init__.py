@@ -1,1 +1,1 @@
-"""Works out what a run's series show: trends, health, rankings and timing. It does no I/O, and has no clock."""
+"""Works out what a run's series show: trends, health, rankings and timing. It has no I/O and no clock."""
