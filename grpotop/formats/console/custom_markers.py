@@ -33,7 +33,7 @@ _OVERALL_STEPS = frozenset({"global step", "train step"})
 _BAR_WITH_VALUES = re.compile(r"%\|[^|]*\| *(?P<done>\d{1,12})/(?P<all>\d{1,12}) \[[^,\]]*,[^,\]]*,")
 
 NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?|\.?nan|\.?inf)"
-UNIT = r"(?:[mµ]?s|secs?|min|[mh]|[gm]i?b|tok(?:en)?s?|steps|chars|x|\w+/(?:s|sec|it|step))"
+UNIT = r"(?:[mµ]?s|secs?|min|[mh]|[gm]i?b|tok(?:en)?s?|steps|chars|x|\w{1,20}/(?:s|sec|it|step))"
 _NAME_WORD = r"[^\W\d][\w/.@%-]{0,80}(?:\([\w/%-]{1,12}\))?"
 _PAIR = re.compile(
     rf"""(?<![\w/.@])(?P<name>{_NAME_WORD}(?:\ {_NAME_WORD}){{0,3}}?)["']?

@@ -53,7 +53,7 @@ class DictSteps:
         self._epochs: list[float] = []
         self._first_totals: dict[str, float] = {}
         self._last_totals: dict[str, float] = {}
-        self._recent_rows: deque[tuple[str, ...]] = deque(maxlen=_REMEMBERED_ROWS)
+        self._recent_rows: deque[str] = deque(maxlen=_REMEMBERED_ROWS)
 
     @property
     def are_inferred(self) -> bool:
@@ -97,7 +97,7 @@ class DictSteps:
         """
         if self.is_closed and not is_closing(row) and not self.bar.total:
             self._recent_rows.clear()  # A relaunch with the same seed repeats every value.
-        values = tuple(str(row.get(name)) for name in _IDENTIFYING_METRICS)
+        values = repr(list(map(row.get, _IDENTIFYING_METRICS)))
         if values in self._recent_rows and _has_unrepeatable_value(row):
             return True
         self._recent_rows.append(values)

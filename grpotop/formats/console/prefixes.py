@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from grpotop.console_text import without_escapes
-from grpotop.interpret.vocabulary import is_evaluation_word, may_be_step
+from grpotop.interpret.vocabulary import COUNTER_OF_WORD, EVALUATION_WORDS, is_evaluation_word, may_be_step
 from grpotop.trainers.recognition import CONSOLE_SYNTAXES
 
 _LONGEST_PREFIX = 600
@@ -19,7 +19,7 @@ _DATE = r"""(?: (?:[A-Z][a-z]{2},?\ )?                        # Mon
                 (?: \d{2,4}[-/.]\d\d(?:[-/.]\d{2,4})? | \d{8}  # 2026-03-02, 03/02 or 20260302
                   | [A-Z][a-z]{2}\ {1,2}\d\d?(?:,?\ \d{4})?    # Mar 2
                   | \d\d?[ /-][A-Z][a-z]{2}[ /-]\d{4} )        # 2 Mar 2026
-                [T_ :-] )"""
+                (?:[T_ :-]|,\ ) )"""
 _ZONE = r"(?: Z | \ ?[-+]\d\d:?\d\d | \ (?:UTC|GMT|CES?T|[A-Z][SD]T|[AP]M)\b )"
 _YEAR = r"(?: \ 20\d\d(?=[\] ]|:\ |$) )"
 _UNIX_TIME = r"1\d{9}(?:\d{3}|\.\d{1,9})?"
@@ -34,8 +34,11 @@ _POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz
 _HOST_NAME = r"(?: [A-Za-z][\w-]{0,60}\d | [a-z]+\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"
 _DOMAIN = r"(?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)"
 _HOST = rf"(?: {_HOST_NAME}{_DOMAIN} | \d{{1,3}}(?:\.\d{{1,3}}){{3}} | localhost | master | head | worker )"
-# A container's or a program's name may follow, but the `step` of `step 12` is none, nor is `srun: error:`.
-_PROGRAM = r"(?: \ [a-z][a-z\d-]{0,40} (?::(?=\ )|(?=\ |$)) (?!\ -?\d+(?![\d:%-])|\ error:) )"
+_CONTAINER_ID = r"(?=[a-f]{0,11}\d)(?=\d{0,11}[a-f])[\da-f]{8,12}"
+_MEANINGFUL_WORD = rf"(?:{'|'.join((*COUNTER_OF_WORD, *sorted(EVALUATION_WORDS)))}):?\ "
+_NO_LONE_NUMBER = r"(?![-+]?[\d.e-]+%?(?:,|$))"  # `top1: 0.5` is a metric.
+# A container's or a program's name may follow a host's. The `srun` of `srun: error:` belongs to the message.
+_PROGRAM = rf"(?: \ (?!{_MEANINGFUL_WORD})[a-z][a-z\d-]{{0,40}} (?::(?=\ {_NO_LONE_NUMBER}(?!error:)))? )"
 
 # A row of a drawn table begins with a `|` too, but it also ends in one.
 _SEPARATOR = r"(?: : | \ \|\|?(?!.*\|$) | \ - | \ > )?"
@@ -43,17 +46,18 @@ _END = r"(?:[ \t]|$)"
 _END_OF_TAG = rf"{_SEPARATOR} (?:{_END}|(?<=\])(?=\[))"
 # This is for prefixes that add no space of their own, so that one which indents the line stays.
 _TIGHT_END = r"""(?:\ (?=[^\s'"]))?"""
-_NO_LONE_NUMBER = r"(?![-+]?[\d.e-]+%?(?:,|$))"  # `top1: 0.5` is a metric.
 
 _PREFIX = re.compile(
-    rf"""
+    rf"""(?=\S|\ {{1,4}}\d) (?:  # For speed, this rules out most indented lines at once.
+
     # Times, and other things that say nothing about who wrote the line.
-      (?: {_TIME} | \[{_TIME}\] | \[{_UPTIME}\] ) {_END_OF_TAG}             # ts, journald and Kubernetes
+      (?: {_TIME} | \[{_TIME}\] | \[{_UPTIME}\] | {_UPTIME} ) {_END_OF_TAG}  # ts, journald and Kubernetes
     | std(?:out|err)\ [FP]{_END}                                            # Container runtimes
     | \d+\.\ds\ \d+{_END}                                                   # Kaggle
     | (?:[^\t]{{1,60}}\t){{2}}(?=\d{{4}}-\d\d-\d\dT)                       # GitHub Actions
     | {_LEVEL}\ *\|(?:\ [\w.:<>]+:\d+\ -)?{_END}                            # loguru
     | {_LEVEL}\s+(?=\d{{4}}-\d\d-)                                          # Google Cloud
+    | \{{[\w.]+\.py:\d+\}}\ {_LEVEL}\ -{_END}                               # Airflow
 
     # A process within the job.
     | \[rank(?P<rank>\d{{1,9}})\]:\ ?                                       # torch
@@ -70,12 +74,15 @@ _PREFIX = re.compile(
                | \ {{0,4}}\d{{1,5}}:(?=\ )                                  # srun
                | [a-z][\w-]{{0,40}}/\d{{1,4}}(?=\ )                         # TorchX
                | {_AFTER_A_TIME}(?=\S*\d)[\w.-]{{1,99}}/[\w./-]{{1,99}}     # CloudWatch
+               | (?<=\]\ ){_CONTAINER_ID}                                   # Determined
+               | \[(?i:rank|node|worker|task|gpu)\ \d+(?:/\d+)?\]:?         # A script's own wrapper
+               | <{_HOST}> | \({_HOST}\) | {_HOST}>
       ) {_END}
     | (?P<host>{_HOST}) (?::\ |\t) {_NO_LONE_NUMBER}                        # pdsh and GNU parallel
     | (?P<service>[\w.@-]{{1,80}})\ +\|{_END}                               # Docker Compose
     | (?P<pod>{_POD} | {_AFTER_A_TIME}{_HOST}) {_PROGRAM}? {_END}           # stern and syslog
     | \[(?P<label>\w[\w./@:|=-]{{0,120}})\] {_END_OF_TAG}                   # Any name in brackets
-    """,
+    )""",
     re.VERBOSE,
 )
 _MACHINE_GROUPS = ("task", "source", "host", "service", "pod")
@@ -88,13 +95,13 @@ _SAMPLE_MARKER = re.compile(
         f"{syntax.sample_start}|{syntax.sample_end}" for syntax in CONSOLE_SYNTAXES if syntax.sample_start
     )
 )
-_REPEAT_COUNT = re.compile(r"\[repeated \d+x across cluster\]")
+_REPEAT_COUNT = re.compile(r"\[repeated \d+x across cluster\].*")
 _LEADING_BAR = re.compile(r".{0,200}?%\|[^|]{0,900}\| *[\d.]+\w?/[\d.]+\w? \[[^\]]{0,900}\] *")
 
 _ACTOR_TAG = re.compile(r"\([^()]{0,80}pid=\d+[^()]{0,40}\)")
 _ENDS_IN_ACTOR_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
 _BRACKETS = re.compile(r"\[[^\[\]]{1,60}\]:?")
-_LOGGER_SIGN = re.compile(r"\b(?:INFO|WARNING)\b|\.py:\d")
+_LOGGER_SIGN = re.compile(r"\b(?:INFO|WARNING)\b(?!\t)|\.py:\d")  # A level before a tab is a collector's.
 _ANY_TIME = re.compile(r"\d\d:\d\d:\d\d|\d{4}[-/]\d\d")
 _LOGGER_HEADER = re.compile(r"^.{0,80}?\b(?:INFO|DEBUG)\b\]?(?: *[-|:])?(?: ?[\w.:<>]+:\d+ -)? ?")
 _LONGEST_LOGGER_MESSAGE = 200
@@ -121,9 +128,8 @@ class Line(NamedTuple):
 def cleaned(text: str) -> str:
     """Remove colours, the zeros that a network file system leaves, and Ray's count of repeats."""
     text = without_escapes(text).strip("\ufeff\0")
-    repeat_count = _REPEAT_COUNT.search(text)
-    if repeat_count:
-        return text[: repeat_count.start()].rstrip()
+    if "[repeated " in text:
+        return _REPEAT_COUNT.sub("", text).rstrip()
     return text
 
 

@@ -20,12 +20,12 @@ LONGEST_BAR = 2048
 """No bar is longer, in bytes, even with its prefixes. Our own choice."""
 BAR_TRIGGERS = Triggers(
     r"%\|(?![^\n]{0,300}toks/s)",  # A sampling engine's bars, which count tokens, are far too many.
-    r"\n(?<= {20}\n)",  # A bar that has been blanked.
+    r"\n(?<= \n)(?<= {20}\n)",  # A bar that has been blanked.
 )
 
 _BAR = re.compile(
     r"%\|[^|]*\| *(?P<step>\d{1,12})/(?P<total>\d{1,12}) \[(?P<elapsed>[\d:]+)<[^,\]]*, *"
-    r"(?:(?P<rate>\d+(?:\.\d+)?)|\?) ?(?P<unit>\w*/\w+)[^\]]*\] *(?P<nested>\x1b\[A)?"
+    r"(?:(?P<rate>\d+(?:\.\d+)?)|\?) ?(?P<unit>\w{0,20}/\w)[^\]]*\] *(?P<nested>\x1b\[A)?"
 )
 _USUAL_TRAINING_LABELS = ("Train", "Training", "Train Progress", "Training Progress")
 _BAR_AND_LINE_FEED = re.compile(rb"(?:\]|\[A) *\n+\Z")

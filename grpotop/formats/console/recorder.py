@@ -28,8 +28,8 @@ from grpotop.trainers.unknown import UNKNOWN_TRAINER
 
 _ANY_TRAINERS = phrases_of(UNKNOWN_TRAINER)
 _SETTINGS_START = Triggers(*(syntax.settings_start for syntax in CONSOLE_SYNTAXES))
-_FAILED_SETUP = Triggers(r'trainer\.py", line \d+, in __init__')
-_PHRASE_TRIGGERS = (_ANY_TRAINERS.finished, _ANY_TRAINERS.step_limit, _SETTINGS_START, _FAILED_SETUP)
+_FAILED_SETUP = Triggers(r'trainer\.py", line \d+, in __init__')  # A frame of a traceback.
+_PHRASE_TRIGGERS = (_ANY_TRAINERS.finished, _ANY_TRAINERS.step_limit, _SETTINGS_START)
 
 
 class Recorder:
@@ -58,23 +58,9 @@ class Recorder:
         return self._stage.trainer is UNKNOWN_TRAINER
 
     def take(self, chunk: Chunk) -> None:
-        bars = chunk.find(BAR_TRIGGERS)
-        metrics = chunk.find(METRICS_TRIGGERS)
-        phrases = set[int]().union(*map(chunk.find, _PHRASE_TRIGGERS))
-        custom = chunk.find_in_lower_case(CUSTOM_TRIGGERS) if self._reads_custom_lines else set()
-        for line in chunk.lines(bars | metrics | phrases | custom, self._wants_next_line):
-            self._offsets.line_at = line.offset
-            if self._multiline:
-                self._multiline.take(line)
-                self._record_multiline_if_complete()
-            if line.offset in bars:
-                self._take_bar_line(line)
-            if line.offset in phrases:
-                self._take_phrase(line)
-            elif line.offset in metrics:
-                self._take_metrics_line(line)
-            if self._reads_custom_lines and (line.offset in custom or self._custom_lines.is_in_block):
-                self._take_custom_line(line)
+        self._take_lines(chunk)
+        if self._stage.is_over and any(offset > self.progress_at for offset in chunk.find(_FAILED_SETUP)):
+            self._stage.note_failed_setup()
         self._builder.flush()
         self._custom_lines.shapes.flush()
 
@@ -127,6 +113,26 @@ class Recorder:
             return log
         return replace(log, announced_steps=tuple(dict.fromkeys(mark.step for mark in bar.marks)))
 
+    def _take_lines(self, chunk: Chunk) -> None:
+        """Visit the lines that a trigger marks, and those that go on with an open record."""
+        bars = chunk.find(BAR_TRIGGERS)
+        metrics = chunk.find(METRICS_TRIGGERS)
+        phrases = set[int]().union(*map(chunk.find, _PHRASE_TRIGGERS))
+        custom = chunk.find_in_lower_case(CUSTOM_TRIGGERS) if self._reads_custom_lines else set()
+        for line in chunk.lines(bars | metrics | phrases | custom, self._wants_next_line):
+            self._offsets.line_at = line.offset
+            if self._multiline:
+                self._multiline.take(line)
+                self._record_multiline_if_complete()
+            if line.offset in bars:
+                self._take_bar_line(line)
+            if line.offset in phrases:
+                self._take_phrase(line)
+            elif line.offset in metrics:
+                self._take_metrics_line(line)
+            if self._reads_custom_lines and (line.offset in custom or self._custom_lines.is_in_block):
+                self._take_custom_line(line)
+
     def _wants_next_line(self) -> bool:
         return self._multiline is not None or (self._custom_lines.is_in_block and self._reads_custom_lines)
 
@@ -166,8 +172,6 @@ class Recorder:
             self._stage.note_announcement()
             self._multiline = SettingsDict(line) if "{" in line.text else SettingsList(line)
             self._record_multiline_if_complete()
-        elif _FAILED_SETUP.search(line.data):
-            self._stage.note_failed_setup()
         elif self._says_training_finished(line):
             self._builder.finished = True
 

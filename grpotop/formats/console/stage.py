@@ -72,13 +72,15 @@ class Stage:
 
     def note_announcement(self) -> None:
         """Note a line that a trainer prints as it starts: its settings, or its number of steps."""
-        if self.is_over and not self.has_successor:
+        if not self.is_over:
+            return
+        if not self.has_successor:
             self._offsets.note_start()
-        self._next_is_announced |= self.is_over
+        self._next_is_announced = True
 
     def note_failed_setup(self) -> None:
         """Note a traceback from the making of a trainer, which shows that one was about to start."""
-        self._next_is_announced |= self.is_over
+        self._next_is_announced = True
 
     def note_bar_after_end(self, bar: ProgressBar) -> None:
         """Note a bar that was drawn when this stage was over."""

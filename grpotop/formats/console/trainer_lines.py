@@ -38,7 +38,8 @@ _MOST_ROWS_ON_A_LINE = 16  # Our own choice. It bounds the work that one line ca
 
 _PAIR = re.compile(
     r"(?P<name>(?:(?! - |pid=)[^:]){1,200}):(?P<wrapper>(?:np\.\w+|tensor)\()?"
-    r"(?P<value>-?(?:\d+(?:\.\d+)?(?:e[-+]\d\d)?|nan|inf)|True|False)(?(wrapper)[^()]*\))(?P<more> - )?"
+    r"(?P<value>-?(?:\d+(?:\.\d+)?(?:e[-+]\d\d)?|nan|inf)|True|False)"
+    r"(?(wrapper)(?:,[^()]*)?\))(?P<more> - )?"
 )
 _COLON_AND_NUMBER = re.compile(r":-?\d")
 _BOOLEANS = {"True": 1.0, "False": 0.0}

@@ -15,6 +15,8 @@ TIMES = {
     "kubectl --timestamps": "2026-03-02T10:00:{second}.123456789+08:00 ",
     "a container runtime": "2026-03-02T10:00:{second}.123456789Z stdout F ",
     "GitHub Actions": "train\tRun the job\t2026-03-02T10:00:{second}.1234567Z ",
+    "ts, with the time elapsed": "1{second}.123456 ",
+    "Airflow": "[2026-03-02, 10:00:{second} UTC] {{pod_manager.py:472}} INFO - [base] ",
     "Kaggle": "1{second}.4s 55 ",
 }
 MACHINES = {
@@ -42,6 +44,9 @@ MACHINES = {
     "torchrun --tee": "[default0]:",
     "TorchX": "trainer/0 [0]:",
     "SkyPilot": "\x1b[36m(head, rank=0, pid=2211)\x1b[0m ",
+    "Determined": "[2026-03-02T10:00:{second}.123456Z] 3f2a9c1e [rank=0] || ",
+    "a rank in words": "[Rank 0/8] ",
+    "a host in angle brackets": "<node1> ",
     "a name in brackets": "[trainer] ",
 }
 PREFIXES = TIMES | MACHINES
