@@ -74,7 +74,7 @@ class SettingsDict(_MultilineDict):
 
     @property
     def settings(self) -> Row:
-        _, brace, contents = self.text.partition("{")
+        _, brace, contents = self.text.partition("{'")
         return parse_dict(brace + contents) or {}
 
     def _take_own(self, text: str) -> None:

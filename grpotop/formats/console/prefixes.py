@@ -5,6 +5,7 @@ in any order, as when `kubectl` shows the output of `torchrun`.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,8 +31,9 @@ _LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
 
 # Kubernetes ends a pod's name with a number, or with five characters that include no vowel.
 _POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz]{5})"
-# A host's name is told from a word by a digit or a hyphen, and from a script's by its ending.
-_HOST_NAME = r"(?: [A-Za-z][\w-]{0,60}\d | [a-z]+\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"
+# A host's name has a digit or a hyphen, unlike a word. It is not the name of an exception or of a script.
+_HOST_NAME = r"""(?![\w.]{0,99}?(?:[Ee]rror|Exception))
+    (?: [A-Za-z][\w-]{0,60}\d | [a-z]{1,30}\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"""
 _DOMAIN = r"(?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)"
 _HOST = rf"(?: {_HOST_NAME}{_DOMAIN} | \d{{1,3}}(?:\.\d{{1,3}}){{3}} | localhost | master | head | worker )"
 _CONTAINER_ID = r"(?=[a-f]{0,11}\d)(?=\d{0,11}[a-f])[\da-f]{8,12}"
@@ -50,11 +52,12 @@ _TIGHT_END = r"""(?:\ (?=[^\s'"]))?"""
 _PREFIX = re.compile(
     rf"""(?=\S|\ {{1,4}}\d) (?:  # For speed, this rules out most indented lines at once.
 
-    # Times, and other things that say nothing about who wrote the line.
-      (?: {_TIME} | \[{_TIME}\] | \[{_UPTIME}\] | {_UPTIME} ) {_END_OF_TAG}  # ts, journald and Kubernetes
+    # Each kind of prefix has a group, by which `lastgroup` tells it. These first ones have none, since
+    # they say nothing about who wrote the line.
+      (?: {_TIME} | \[{_TIME}\] | \[{_UPTIME}\] | {_UPTIME} ) {_END_OF_TAG} # ts, journald and Kubernetes
     | std(?:out|err)\ [FP]{_END}                                            # Container runtimes
     | \d+\.\ds\ \d+{_END}                                                   # Kaggle
-    | (?:[^\t]{{1,60}}\t){{2}}(?=\d{{4}}-\d\d-\d\dT)                       # GitHub Actions
+    | (?:[^\t]{{1,60}}\t){{2}}(?=\d{{4}}-\d\d-\d\dT)                        # GitHub Actions
     | {_LEVEL}\ *\|(?:\ [\w.:<>]+:\d+\ -)?{_END}                            # loguru
     | {_LEVEL}\s+(?=\d{{4}}-\d\d-)                                          # Google Cloud
     | \{{[\w.]+\.py:\d+\}}\ {_LEVEL}\ -{_END}                               # Airflow
@@ -71,7 +74,7 @@ _PREFIX = re.compile(
     | (?P<source>\([^()]{{1,80}},\ pid=\d+[^()]{{0,40}}\)                   # SkyPilot
                | \[pod/[\w./-]{{1,200}}\]                                   # kubectl
                | (?:[\w.-]{{1,64}}\ )?[\w./@-]{{1,64}}\[[\w.]{{1,20}}\]:    # journald
-               | \ {{0,4}}\d{{1,5}}:(?=\ )                                  # srun
+               | \ {{0,3}}\d{{1,5}}:(?=\ )                                  # srun
                | [a-z][\w-]{{0,40}}/\d{{1,4}}(?=\ )                         # TorchX
                | {_AFTER_A_TIME}(?=\S*\d)[\w.-]{{1,99}}/[\w./-]{{1,99}}     # CloudWatch
                | (?<=\]\ ){_CONTAINER_ID}                                   # Determined
@@ -85,11 +88,11 @@ _PREFIX = re.compile(
     )""",
     re.VERBOSE,
 )
-_MACHINE_GROUPS = ("task", "source", "host", "service", "pod")
 _FREE_NAME_GROUPS = ("host", "service", "pod", "label")
 """These have no fixed form, so they may also match the script's own first words."""
 _NUMBERED_NAME = re.compile(rf"{_POD}|[a-z]*=?\d+")
-_COUNTER = re.compile(r"([A-Za-z_]+?)[_:=]?[\d/]+|[\d/]+/\d+")
+_FRACTION = re.compile(r"\d+/\d+")
+_WORD_AND_NUMBER = re.compile(r"(?P<word>[A-Za-z_]+?)[_:=]?[\d/]+")
 _SAMPLE_MARKER = re.compile(
     "|".join(
         f"{syntax.sample_start}|{syntax.sample_end}" for syntax in CONSOLE_SYNTAXES if syntax.sample_start
@@ -101,10 +104,11 @@ _LEADING_BAR = re.compile(r".{0,200}?%\|[^|]{0,900}\| *[\d.]+\w?/[\d.]+\w? \[[^\
 _ACTOR_TAG = re.compile(r"\([^()]{0,80}pid=\d+[^()]{0,40}\)")
 _ENDS_IN_ACTOR_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
 _BRACKETS = re.compile(r"\[[^\[\]]{1,60}\]:?")
-_LOGGER_SIGN = re.compile(r"\b(?:INFO|WARNING)\b(?!\t)|\.py:\d")  # A level before a tab is a collector's.
+# A level or a source line shows a logger, except as Google Cloud and Airflow put them before every line.
+_LOGGER_SIGN = re.compile(r"(?<!\} )\b(?:INFO|WARNING)\b(?!\t)|\.py:\d+(?![\d}])")
 _ANY_TIME = re.compile(r"\d\d:\d\d:\d\d|\d{4}[-/]\d\d")
 _LOGGER_HEADER = re.compile(r"^.{0,80}?\b(?:INFO|DEBUG)\b\]?(?: *[-|:])?(?: ?[\w.:<>]+:\d+ -)? ?")
-_LONGEST_LOGGER_MESSAGE = 200
+_LONGEST_LOGGER_MESSAGE = 200  # This much of one may come before its metrics. Our own choice.
 
 
 class Line(NamedTuple):
@@ -144,25 +148,40 @@ def without_prefixes(text: str, opening: bytes = b"") -> Line:
     process = ""
     rank = None
     from_worker = False
+    end = 0
+    for prefix in _prefixes_of(text):
+        end = prefix.end()
+        kind = prefix.lastgroup
+        if kind == "rank":
+            rank = int(prefix[kind])
+            process += f"{rank} "
+        elif kind == "actor":
+            from_worker = True
+            process += f"{prefix[kind]} "
+        elif kind == "relay":
+            from_worker = True
+        elif kind and _names_a_machine(kind, prefix[kind]):
+            machine += f"{prefix[kind].strip()} "
+    return Line(text[end:].rstrip(), _machine_in(opening) or machine, process, rank, from_worker)
+
+
+def _prefixes_of(text: str) -> Iterator[re.Match[str]]:
     position = 0
     while position < _LONGEST_PREFIX:
         prefix = _PREFIX.match(text, position)
         if not prefix or _is_scripts_own(prefix):
-            break
+            return
+        yield prefix
         position = prefix.end()
-        kind = prefix.lastgroup
-        if kind in _MACHINE_GROUPS or (kind == "label" and _NUMBERED_NAME.fullmatch(prefix["label"])):
-            machine += prefix[kind].strip() + " "
-        elif kind in ("rank", "actor"):
-            process += prefix[kind] + " "
-        if kind == "rank":
-            rank = int(prefix["rank"])
-        from_worker |= kind in ("actor", "relay")
-    return Line(text[position:].rstrip(), _machine_in(opening) or machine, process, rank, from_worker)
+
+
+def _names_a_machine(kind: str, name: str) -> bool:
+    """Tell a machine's name from a label such as `[GRPO]`, which a script puts before only some lines."""
+    return kind != "label" or bool(_NUMBERED_NAME.fullmatch(name))
 
 
 def _is_scripts_own(prefix: re.Match[str]) -> bool:
-    """Tell whether what looks like a prefix has a meaning, as `[step12]`, `[Eval]` and `[prompt]` do."""
+    """Tell whether what looks like a prefix is the script's own, as `[step12]` and `[prompt]` are."""
     if prefix.lastgroup not in _FREE_NAME_GROUPS:
         return False
     return bool(_SAMPLE_MARKER.match(prefix.string, prefix.start())) or _has_meaning(prefix[prefix.lastgroup])
@@ -170,14 +189,18 @@ def _is_scripts_own(prefix: re.Match[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _has_meaning(name: str) -> bool:
-    counter = _COUNTER.fullmatch(name)
+    """Tell whether a name gives a step, as `step12` and `3/500` do, or marks an evaluation."""
+    if _FRACTION.fullmatch(name):
+        return True
+    counter = _WORD_AND_NUMBER.fullmatch(name)
     if counter:
-        return counter[1] is None or may_be_step(counter[1])
+        return may_be_step(counter["word"])
     return is_evaluation_word(name) and not _NUMBERED_NAME.fullmatch(name)
 
 
 @lru_cache(maxsize=64)
 def _machine_in(opening: bytes) -> str:
+    """Return the machine that is named at the start of a line, before any carriage return."""
     if not opening:
         return ""
     return without_prefixes(opening.partition(b"\r")[0].decode(errors="replace")).machine
@@ -242,10 +265,15 @@ def may_precede_metrics(before: str) -> bool:
     # Ray's tag counts wherever it stands, as it may follow a killed job's partial line.
     if not words or _ENDS_IN_ACTOR_TAG.search(before):
         return True
+    return _is_from_a_logger(before, words)
+
+
+def _is_from_a_logger(text: str, words: str) -> bool:
+    """Tell whether some text begins a logger's message. `words` is what it has besides prefixes."""
     if len(words) > _LONGEST_LOGGER_MESSAGE or "{" in words or "}" in words:
         return False
-    if _LOGGER_SIGN.search(before):
+    if _LOGGER_SIGN.search(text):
         return True
     # A time alone may be a collector's, which stands before a model's sentences too.
     is_label = " " not in words or words.endswith((":", "|", "-", ">", "="))
-    return is_label and bool(_ANY_TIME.search(before))
+    return is_label and bool(_ANY_TIME.search(text))

@@ -170,7 +170,7 @@ class Recorder:
             self._builder.add_settings({STEP_LIMIT: int(step_limit[1].replace(b",", b""))})
         elif _SETTINGS_START.search(line.data):
             self._stage.note_announcement()
-            self._multiline = SettingsDict(line) if "{" in line.text else SettingsList(line)
+            self._multiline = SettingsDict(line) if "{'" in line.text else SettingsList(line)
             self._record_multiline_if_complete()
         elif self._says_training_finished(line):
             self._builder.finished = True

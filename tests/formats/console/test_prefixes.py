@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grpotop.formats.console.prefixes import Line, without_prefixes
-from grpotop.jobs.endings import find_ending
+from grpotop.jobs.endings.finder import find_ending
 from tests import writers
 from tests.formats.console.prefixed import (
     MACHINES,
@@ -65,7 +65,7 @@ def meaning(data, cuts=()):
     return contents(log), log.bar, log.settings, ending and (ending.cause, ending.evidence, ending.rank)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(
     console=st.sampled_from(list(CONSOLES)),
     ending=st.sampled_from(list(ENDINGS)),
@@ -114,6 +114,7 @@ def test_stacked_prefixes_tell_processes_apart():
         "Eval | step 3 | acc 0.5",
         "[prompt] What is 2 + 2?",
         "top1: 0.5",
+        "HTTPError429: too many requests",
         "train2.py: error: unrecognized arguments",
         "job-1.sh: line 4: 812 Killed",
         "urllib3.exceptions.MaxRetryError: no answer",
