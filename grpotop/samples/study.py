@@ -204,7 +204,7 @@ def _steps_without_repeats(
 ) -> tuple[int, ...]:
     """List the steps, except those whose dump is only the batch of the step before, written again."""
     steps = []
-    previous = None
+    previous: Digest | None = None
     for step, dump in dumps.items():
         digest = digests.get(step)
         is_same_batch = previous and digest and previous.fingerprint == digest.fingerprint
