@@ -17,6 +17,7 @@ from grpotop.interpret.vocabulary import (
     STEP_WORDS,
     STEPS_PER_SECOND,
     is_closing,
+    names_training,
 )
 from grpotop.limits import MAX_STEP
 from grpotop.model.terms import Role
@@ -92,9 +93,13 @@ class HuggingFaceDicts:
             return True
         if EPOCH in row or LEARNING_RATE in row:
             return False
-        # A dict with neither is a row only by its own step, and only where the trainer prints no others.
-        has_seen_real_rows = self._prints_learning_rate or bool(self._launch.row_steps)
-        return is_short or has_seen_real_rows or not _has_own_step(row)
+        return is_short or not self._is_scripts_own_row(row)
+
+    def _is_scripts_own_row(self, row: Row) -> bool:
+        """Tell whether a dict with no epoch and no learning rate is a row, for want of any better ones."""
+        if self._prints_learning_rate or self._launch.row_steps:
+            return False
+        return _has_own_step(row) and any(map(names_training, row))
 
     def _record_without_step(self, row: Row, *, is_training: bool) -> None:
         launch = self._launch_of(row, is_training=is_training)

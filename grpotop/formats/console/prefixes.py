@@ -31,11 +31,12 @@ _LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
 
 # Kubernetes ends a pod's name with a number, or with five characters that include no vowel.
 _POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz]{5})"
-# A host's name has a digit or a hyphen, unlike a word. It is not the name of an exception or of a script.
-_HOST_NAME = r"""(?![\w.]{0,99}?(?:[Ee]rror|Exception))
-    (?: [A-Za-z][\w-]{0,60}\d | [a-z]{1,30}\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"""
+# A host's name is told from a word by a digit or a hyphen, and from a script's by its ending.
+_HOST_NAME = r"""(?=[A-Za-z_]{1,60}[\d-])
+    (?: [\w-]{1,60}\d | [a-z]{1,30}\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"""
 _DOMAIN = r"(?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)"
 _HOST = rf"(?: {_HOST_NAME}{_DOMAIN} | \d{{1,3}}(?:\.\d{{1,3}}){{3}} | localhost | master | head | worker )"
+_NO_GLOG = r"(?![IWEF]\d{4}\ )"  # torch begins a message with its level and the date, as in `E0302`.
 _CONTAINER_ID = r"(?=[a-f]{0,11}\d)(?=\d{0,11}[a-f])[\da-f]{8,12}"
 _MEANINGFUL_WORD = rf"(?:{'|'.join((*COUNTER_OF_WORD, *sorted(EVALUATION_WORDS)))}):?\ "
 _NO_LONE_NUMBER = r"(?![-+]?[\d.e-]+%?(?:,|$))"  # `top1: 0.5` is a metric.
@@ -79,11 +80,11 @@ _PREFIX = re.compile(
                | {_AFTER_A_TIME}(?=\S*\d)[\w.-]{{1,99}}/[\w./-]{{1,99}}     # CloudWatch
                | (?<=\]\ ){_CONTAINER_ID}                                   # Determined
                | \[(?i:rank|node|worker|task|gpu)\ \d+(?:/\d+)?\]:?         # A script's own wrapper
-               | <{_HOST}> | \({_HOST}\) | {_HOST}>
+               | <{_HOST}> | \({_HOST}\)
       ) {_END}
-    | (?P<host>{_HOST}) (?::\ |\t) {_NO_LONE_NUMBER}                        # pdsh and GNU parallel
+    | (?P<host>{_HOST}) (?:[:>]\ |\t) {_NO_LONE_NUMBER}                     # pdsh and GNU parallel
     | (?P<service>[\w.@-]{{1,80}})\ +\|{_END}                               # Docker Compose
-    | (?P<pod>{_POD} | {_AFTER_A_TIME}{_HOST}) {_PROGRAM}? {_END}           # stern and syslog
+    | (?P<pod>{_POD} | {_AFTER_A_TIME}{_NO_GLOG}{_HOST}) {_PROGRAM}? {_END} # stern and syslog
     | \[(?P<label>\w[\w./@:|=-]{{0,120}})\] {_END_OF_TAG}                   # Any name in brackets
     )""",
     re.VERBOSE,
@@ -91,6 +92,7 @@ _PREFIX = re.compile(
 _FREE_NAME_GROUPS = ("host", "service", "pod", "label")
 """These have no fixed form, so they may also match the script's own first words."""
 _NUMBERED_NAME = re.compile(rf"{_POD}|[a-z]*=?\d+")
+_EXCEPTION = re.compile(r"Error|Exception|\.error")
 _FRACTION = re.compile(r"\d+/\d+")
 _WORD_AND_NUMBER = re.compile(r"(?P<word>[A-Za-z_]+?)[_:=]?[\d/]+")
 _SAMPLE_MARKER = re.compile(
@@ -189,8 +191,8 @@ def _is_scripts_own(prefix: re.Match[str]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _has_meaning(name: str) -> bool:
-    """Tell whether a name gives a step, as `step12` and `3/500` do, or marks an evaluation."""
-    if _FRACTION.fullmatch(name):
+    """Tell whether a name is an exception's, gives a step as `step12` does, or marks an evaluation."""
+    if _FRACTION.fullmatch(name) or _EXCEPTION.search(name):
         return True
     counter = _WORD_AND_NUMBER.fullmatch(name)
     if counter:

@@ -1,5 +1,5 @@
 from tests import writers
-from tests.support import points, read
+from tests.support import contents, points, read
 
 
 def test_imitations_are_not_data():
@@ -23,3 +23,9 @@ def test_stray_prints_change_neither_the_rows_nor_the_total():
     noise = "{'step': 3, 'reward': 0.5, 'ok': 1}\n[response] Total steps = 12\n"
     log = read(b'{"config": 1}\n' + writers.trl_console(writers.grpo_rows(20), 100, noise=noise))
     assert (len(log.metrics["reward"]), log.restarts, log.settings, log.bar.total) == (20, (), {}, 100)
+
+
+def test_a_dict_with_a_step_and_no_word_of_training_is_no_row():
+    debug = b"10:00:01 meta info: {'pad_token_id': 7, 'validate': True, 'global_steps': 3}\n"
+    data = writers.verl_console(writers.grpo_rows(3))
+    assert contents(read(debug + data + debug)) == contents(read(data))
