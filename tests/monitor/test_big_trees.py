@@ -15,7 +15,7 @@ from grpotop.follow.log_file import LogFile
 from grpotop.jobs.processes import Processes
 from grpotop.model.job import Job, JobKind
 from grpotop.monitor import scoping, worker_pool
-from grpotop.runs import grouping, store
+from grpotop.runs import grouping, store, stored_run
 from grpotop.runs.grouping import by_values
 from tests import writers
 from tests.support import append, load, wait_for, watching, write
@@ -65,7 +65,7 @@ def test_a_new_row_or_an_unrelated_job_touches_no_other_run(tmp_path, monkeypatc
     log = write(tree(tmp_path, 30) / "live/metrics.jsonl", writers.json_lines(writers.grpo_rows(400)))
     with watching(tmp_path) as monitor:
         regroupings = calls_of(monkeypatch, grouping.Grouper, "group")
-        judged = calls_of(monkeypatch, store, "assemble")
+        judged = calls_of(monkeypatch, stored_run, "assemble")
         job = Job("other", JobKind.POSSIBLE_TRAINER, time.time(), frozenset({Path("/elsewhere/out.txt")}))
         taken = calls_of(monkeypatch, store.RunStore, "take_jobs")
         monkeypatch.setattr(Processes, "poll", lambda self: setattr(self, "result", (job,)))
