@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -57,7 +58,8 @@ def test_a_verdict_waits_for_the_slowest_source(run, tmp_path, monkeypatch, comm
 
 @pytest.mark.parametrize("command", ["check", "status", "--once"])
 def test_a_check_that_raises_is_an_error(run, samples, monkeypatch, command):
-    monkeypatch.setitem(CHECKS, Kind.NON_FINITE, lambda evidence: 1 / 0)
+    faulty = replace(CHECKS[Kind.NON_FINITE], find=lambda evidence: 1 / 0)
+    monkeypatch.setitem(CHECKS, Kind.NON_FINITE, faulty)
     code, out, err = run(command, samples / "negotiation")
     assert (code, "fail" in out, "the non_finite check failed: ZeroDivisionError" in err) == (2, True, True)
 

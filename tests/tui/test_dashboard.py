@@ -1,6 +1,7 @@
 """Input as Textual does it: prompts, modal screens, the palette, pages and focus."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 from textual.screen import ModalScreen
@@ -145,7 +146,8 @@ async def test_a_dead_monitor_is_told_and_nothing_stays_live(tmp_path, monkeypat
 
 
 async def test_a_check_that_raises_is_told(samples, monkeypatch):
-    monkeypatch.setitem(CHECKS, Kind.KL_BLOWUP, lambda evidence: {}["oops"])
+    faulty = replace(CHECKS[Kind.KL_BLOWUP], find=lambda evidence: {}["oops"])
+    monkeypatch.setitem(CHECKS, Kind.KL_BLOWUP, faulty)
     async with driving(samples / "icrm") as app:
         assert "the kl_blowup check failed: KeyError('oops')" in app.screen
         assert "Failed, by a fault" in await app.press("7")
