@@ -49,7 +49,7 @@ class StoredRun:
             ending=ending,
             slurm=jobs.slurm,
             consoles=self._all_consoles(jobs, is_starting=judged.is_starting),
-            is_starting=judged.is_starting,
+            is_starting=judged.is_starting or not self.data.last_launch.has_rows,
         )
 
     def _all_consoles(self, jobs: RunJobs, *, is_starting: bool) -> tuple[ConsoleFile, ...]:

@@ -1,5 +1,6 @@
 import pytest
 
+from grpotop.analysis.summary import outcome_text
 from grpotop.model.ending import Cause
 from grpotop.model.run import State
 from tests import writers
@@ -34,6 +35,7 @@ def test_a_stage_that_dies_before_its_first_row_is_not_hidden_by_a_finished_one(
     run = run_after_first_stage(tmp_path, second_stage)
     assert (run.progress.state, run.ending.cause) == (State.DIED, Cause.EXCEPTION)
     assert [launch.has_rows for launch in run.launches] == [True, False]
+    assert outcome_text(run) == "died before its first step: " + run.ending.summary
 
 
 @pytest.mark.parametrize(
