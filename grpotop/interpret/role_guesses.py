@@ -60,6 +60,7 @@ _ANSWER = {
 _SHARE = {"frac", "fraction", "ratio", "rate", "share"}
 _SPREAD = {"std", "stdev", "stddev"}
 _POLICY = {"policy", "pg", "ppo", "actor"}
+_LEARNING_RATE_OWNERS = {"policy", "actor", "opt", "optim", "optimizer", "optimiser"}
 _PPO_SETTINGS = {"cliprange", "eps", "epsilon", "approx", "ppo"}
 _CLIP = {"clip", "clipped"}
 _TOKENS = {"token", "tokens"}
@@ -261,11 +262,11 @@ _RULES = (
     ),
     _Rule(Role.LOSS, needs=[{"loss", "losses"}], allows={"total"}),
     _Rule(Role.LOSS, needs=[{"loss"}, {"policy", "pg", "actor", "ppo"}]),
-    _Rule(Role.LEARNING_RATE, needs=[{"lr"}], allows={"policy", "actor", "optim"}, least=0, most=1),
+    _Rule(Role.LEARNING_RATE, needs=[{"lr"}], allows=_LEARNING_RATE_OWNERS, least=0, most=1),
     _Rule(
         Role.LEARNING_RATE,
         needs=[{"learning"}, {"rate"}],
-        allows={"policy", "actor", "optim"},
+        allows=_LEARNING_RATE_OWNERS,
         least=0,
         most=1,
     ),

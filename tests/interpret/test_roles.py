@@ -117,6 +117,12 @@ def test_names_under_a_wrapper_keep_their_roles():
     assert (roles.trainer, roles.names[Role.REWARD]) == ("slime", "metrics/rollout/raw_reward")
 
 
+@pytest.mark.parametrize("name", ["lr", "learning_rate", "opt/lr", "opt/learning_rate", "optimizer/lr"])
+def test_the_learning_rate_is_found_where_the_trainers_record_has_none(name):
+    roles = assign_roles(("train/mean_gen_tokens_per_sample", name), value=1e-6)
+    assert (roles.trainer, roles.names.get(Role.LEARNING_RATE)) == ("NeMo-RL", name)
+
+
 def test_open_instructs_val_is_training():
     roles = assign_roles(("scores", "val/sequence_lengths", "objective/kl2_avg"))
     assert (roles.trainer, set(roles.names)) == ("open-instruct", {Role.REWARD, Role.LENGTH, Role.KL})
