@@ -11,11 +11,12 @@ from grpotop.model.log import Log
 from grpotop.model.series import Floats, Ints, Mask, Series
 from grpotop.trainers.recognition import SCHEDULED_METRICS
 
-# All of these are our own choice.
+# These limits are our own choice. They bound the time that one comparison takes.
 _COMPARED_METRICS = 40
 _COMPARED_STEPS = 48
 _TRIED_ALIGNMENTS = 20
-_FEWEST_TELLING_VALUES = 3
+# Unrelated runs can both log zeros, so only other values count as evidence of the same run.
+_FEWEST_NONZERO_VALUES = 3
 _ROUNDS_TO_ZERO = 0.005  # With two decimals, which is how a console prints the epoch.
 
 
@@ -25,6 +26,7 @@ class _Tolerance:
     absolute: float
 
     def are_close(self, values: Floats, others: Floats) -> Mask:
+        """Compare two arrays element by element. Any two values that are not finite count as equal."""
         with np.errstate(all="ignore"):
             are_near = np.abs(values - others) <= self.absolute + self.relative * np.abs(others)
         are_close: Mask = are_near | ~(np.isfinite(values) | np.isfinite(others))
@@ -36,6 +38,7 @@ _EXACT = _Tolerance(relative=1e-6, absolute=1e-8)  # TensorBoard keeps a float32
 
 
 def share_most_metrics(log: Log, other: Log) -> bool:
+    """Tell whether more than half of each log's training metrics are in the other log too."""
     names = set(filter(is_training_metric, log.metrics))
     other_names = set(filter(is_training_metric, other.metrics))
     return 2 * len(names & other_names) > max(len(names), len(other_names))
@@ -46,13 +49,17 @@ def first_disagreement(log: Log, other: Log) -> int | None:
     tolerance = _tolerance_between(log, other)
     first_steps = []
     for series, other_series in _overlapping_series(log.metrics, other.metrics):
-        if len(_differing_points(_spread_of_points(series), other_series, tolerance)):
+        if len(_differing_points(_sampled_points(series), other_series, tolerance)):
             first_steps.append(_differing_points(series, other_series, tolerance).first_step)
     return min(first_steps, default=None)
 
 
 def agree(log: Log, other: Log) -> bool:
-    """Tell whether two logs have equal values at their shared steps, now or before one was relaunched."""
+    """Tell whether two logs have equal values at their shared steps.
+
+    A restart may have replaced the values that the other log has, so each log's first launch is tried too. If
+    only one log has real steps, the other is first aligned with it.
+    """
     if log.steps_inferred and not other.steps_inferred:
         return _aligned_by_values(log, other) is not None
     if other.steps_inferred and not log.steps_inferred:
@@ -66,50 +73,65 @@ def agree(log: Log, other: Log) -> bool:
 
 
 def training_rows(log: Log) -> Series:
-    """Return a series that has a point for each training row, and none for an evaluation's."""
+    """Return a series with a point for each training row: the loss, or every row if no loss is logged."""
     return log.metrics.get(LOSS, log.rows)
 
 
 def aligned(counted: Log, exact: Log) -> Log:
-    """Put a log whose rows are only counted on the steps of another log of the same run."""
+    """Renumber `counted`, whose steps are only row counts, to the real steps of the same run's log `exact`.
+
+    If the logs overlap, equal values show the offset. Otherwise `counted` is put after the end of `exact` if
+    a running total shows that it continues from there, and is returned unchanged if not.
+    """
     by_values = _aligned_by_values(counted, exact)
     if by_values:
         return by_values
-    if not _comes_after(counted, exact):
+    if not _continues(counted, exact):
         return counted
     rows = training_rows(counted)
     following_steps = _steps_after(exact.rows, exact.rows.last_step, len(rows))
     return renumbered(counted, rows.steps, following_steps, inferred=True)
 
 
-def renumbered(log: Log, former: Ints, new: Ints, *, inferred: bool) -> Log:
-    """Move a log's rows from their `former` steps to `new` ones. A row between two goes with the earlier."""
+def renumbered(log: Log, old_steps: Ints, new_steps: Ints, *, inferred: bool) -> Log:
+    """Move the row at each of `old_steps` to the corresponding one of `new_steps`.
 
-    def new_steps(steps: Ints) -> Ints:
-        return new[np.maximum(former.searchsorted(steps, "right") - 1, 0)]
+    A row between two old steps moves with the earlier one. Rows before the first old step are dropped.
+    """
+
+    def translated(steps: Ints) -> Ints:
+        positions = np.maximum(old_steps.searchsorted(steps, "right") - 1, 0)
+        return new_steps[positions]
 
     def moved(series: Series) -> Series:
-        series = series[series.steps.searchsorted(former[0]) :]
-        return Series(new_steps(series.steps), series.values)
+        series = series[series.steps.searchsorted(old_steps[0]) :]
+        return Series(translated(series.steps), series.values)
 
     launches = []
     for launch in log.launches:
-        first_step, last_step = new_steps(np.array([launch.first_step, launch.last_step])).tolist()
+        first_step, last_step = translated(np.array([launch.first_step, launch.last_step])).tolist()
         launches.append(replace(launch, first_step=first_step, last_step=last_step))
-    metrics = {name: moved(series) for name, series in log.metrics.items() if series.last_step >= former[0]}
+    metrics = {
+        name: moved(series) for name, series in log.metrics.items() if series.last_step >= old_steps[0]
+    }
     return replace(
         log, metrics=metrics, rows=moved(log.rows), launches=tuple(launches), steps_inferred=inferred
     )
 
 
-def _comes_after(counted: Log, exact: Log) -> bool:
-    """Tell by a running total whether a log's rows follow those of `exact`, or replace them all."""
+def _continues(counted: Log, exact: Log) -> bool:
+    """Tell whether `counted` continues from `exact`, by a running total such as `num_tokens`.
+
+    It started over if its first total is in the lower half of the totals of `exact`, and further below the
+    last of them than rounding explains. Without a shared running total, the answer is False.
+    """
     for name in RUNNING_TOTALS:
         if name in counted.metrics and name in exact.metrics:
             first_total = counted.metrics[name].values[0]
             totals = exact.metrics[name].values
             halfway = (totals[0] + totals[-1]) / 2
-            return not first_total < min(totals[-1] - _ROUNDS_TO_ZERO, halfway)
+            started_over = first_total < min(totals[-1] - _ROUNDS_TO_ZERO, halfway)
+            return not started_over
     return False
 
 
@@ -121,7 +143,10 @@ def _steps_after(series: Series, last_step: int, amount: int) -> Ints:
 
 
 def _aligned_by_values(counted: Log, exact: Log) -> Log | None:
-    """Find where the first noisy value of `counted` is in `exact`, and check that all else then agrees."""
+    """Renumber `counted` so that its values match those of `exact`. Return None if no offset does that.
+
+    The offsets to try are those at which `exact` has the first value of a noisy metric, such as `grad_norm`.
+    """
     noisy_names = [name for name in NOISY_METRICS if name in counted.metrics]
     if not noisy_names or noisy_names[0] not in exact.metrics:
         return None
@@ -140,20 +165,23 @@ def _aligned_by_values(counted: Log, exact: Log) -> Log | None:
 def _metrics_agree(
     metrics: Mapping[str, Series], others: Mapping[str, Series], tolerance: _Tolerance
 ) -> bool:
-    """Tell whether no shared value differs, and enough of them are more than zero to mean something."""
-    telling_values = 0
+    """Tell whether a sample of the shared points all match, and enough of them are not zero."""
+    nonzero_values = 0
     for series, other_series in _overlapping_series(metrics, others):
-        points = _shared_points(_spread_of_points(series), other_series)
+        points = _shared_points(_sampled_points(series), other_series)
         if len(_differing_points(points, other_series, tolerance)):
             return False
-        telling_values += int(np.count_nonzero(np.abs(points.values) > _ROUNDS_TO_ZERO))
-    return telling_values >= _FEWEST_TELLING_VALUES
+        nonzero_values += int(np.count_nonzero(np.abs(points.values) > _ROUNDS_TO_ZERO))
+    return nonzero_values >= _FEWEST_NONZERO_VALUES
 
 
 def _overlapping_series(
     metrics: Mapping[str, Series], others: Mapping[str, Series]
 ) -> Iterator[tuple[Series, Series]]:
-    """Pair each series, cut to the steps that the other log's covers, with that other one."""
+    """Yield both series of each shared metric, with the first cut to the second's range of steps.
+
+    Counters and learning rates are left out, because unrelated runs have the same values for them.
+    """
     names = (name for name in metrics if name in others and name not in SCHEDULED_METRICS)
     for name in islice(names, _COMPARED_METRICS):
         other_series = others[name]
@@ -162,17 +190,22 @@ def _overlapping_series(
             yield overlap, other_series
 
 
-def _spread_of_points(series: Series) -> Series:
-    """Pick a few points, from the last backwards. Launches that part ways stay apart, so these are enough."""
+def _sampled_points(series: Series) -> Series:
+    """Pick evenly spaced points, from the last backwards.
+
+    Once two launches diverge, their values keep differing, so a sample that has the last point detects it.
+    """
     stride = len(series) // _COMPARED_STEPS + 1
     return series[::-stride]
 
 
 def _shared_points(series: Series, other: Series) -> Series:
+    """Return the points of `series` at steps that `other` has too. None may lie past the end of `other`."""
     return series[other.steps[other.steps.searchsorted(series.steps)] == series.steps]
 
 
 def _differing_points(series: Series, other: Series, tolerance: _Tolerance) -> Series:
+    """Return the points of `series` for which `other` has a different value at the same step."""
     positions = other.steps.searchsorted(series.steps)
     is_shared = other.steps[positions] == series.steps
     return series[is_shared & ~tolerance.are_close(series.values, other.values[positions])]

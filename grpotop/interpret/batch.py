@@ -37,6 +37,7 @@ class Batch:
     columns: Mapping[str, MetricCells]
 
     def part(self, start: int, stop: int) -> Batch:
+        """Return the records from position `start` up to but not including `stop`."""
         columns = {}
         for name, cells in self.columns.items():
             first, last = cells.records.searchsorted((start, stop))
@@ -61,11 +62,17 @@ def to_columns(rows: Sequence[Row], *, lenient: bool) -> dict[str, MetricCells]:
 
 
 class _ColumnGatherer:
+    """Collects each metric's values in pieces, one for each set of keys that its rows have."""
+
     def __init__(self, *, lenient: bool) -> None:
         self.pieces: dict[str, list[MetricCells]] = defaultdict(list)
         self._lenient = lenient
 
     def add(self, records: Ints, rows: Sequence[Row], prefix: str, depth: int) -> None:
+        """Collect the numbers in `rows`, whose positions in the batch are `records`.
+
+        For nested objects, `prefix` is the path to them, such as `outer/`, and `depth` is their level.
+        """
         if depth > MAX_NESTING:
             raise UnreadableError(f"objects nested more than {MAX_NESTING} deep")
         # Rows with the same keys can be transposed without a Python loop over their values.
@@ -75,11 +82,13 @@ class _ColumnGatherer:
         for keys, positions in positions_by_keys.items():
             check_metric_count(max(len(keys), len(self.pieces)))
             names = [prefix + key for key in keys]
-            self._add_alike(
+            self._add_rows_with_same_keys(
                 records[positions], names, [rows[position].values() for position in positions], depth
             )
 
-    def _add_alike(self, records: Ints, names: list[str], rows: list[ValuesView[object]], depth: int) -> None:
+    def _add_rows_with_same_keys(
+        self, records: Ints, names: list[str], rows: list[ValuesView[object]], depth: int
+    ) -> None:
         matrix = self._as_matrix(rows)
         if matrix is not None:
             for name, values in zip(names, matrix.T, strict=True):
@@ -89,7 +98,7 @@ class _ColumnGatherer:
             self._add_column(records, name, column, depth)
 
     def _as_matrix(self, rows: Sequence[ValuesView[object]]) -> Floats | None:
-        """Convert rows of nothing but numbers in one go. Return None for any others."""
+        """Convert rows that hold only numbers to a matrix in one call. Return None if a cell is no number."""
         if not self._lenient and bool in map(type, rows[0]):
             return None
         width = len(rows[0])
@@ -100,6 +109,7 @@ class _ColumnGatherer:
         return np.frombuffer(packed).reshape(len(rows), width)
 
     def _add_column(self, records: Ints, name: str, column: Sequence[object], depth: int) -> None:
+        """Collect the numbers in one column of mixed cells, including those inside nested objects."""
         types = set(map(type, column))
         if dict in types:
             objects = [cell if isinstance(cell, dict) else {} for cell in column]
@@ -121,6 +131,7 @@ class _ColumnGatherer:
 
 
 def _in_record_order(pieces: list[MetricCells]) -> MetricCells:
+    """Join the pieces of one metric, sorted by the positions of their records."""
     if len(pieces) == 1:
         return pieces[0]
     records = np.concatenate([piece.records for piece in pieces])

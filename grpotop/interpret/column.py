@@ -13,62 +13,67 @@ _Number = TypeVar("_Number", np.int64, np.float64)
 
 
 class Column:
-    """Appends in amortised constant time.
+    """A series that can be appended to in amortised constant time.
 
-    A `Series` that it has handed out never changes: appends land beyond its end, and every
-    other edit starts new arrays.
+    A `Series` that was read from `series` never changes afterwards. Appends write past its end in the same
+    arrays, and every other edit allocates new arrays.
     """
 
-    __slots__ = ("_axis", "_steps", "_values", "series")
+    __slots__ = ("_step_source", "_steps", "_values", "series")
 
-    def __init__(self, axis: Column | None = None) -> None:
-        """Borrow the steps of `axis` for as long as this column's are the same, which halves its size."""
-        self._axis = axis
+    def __init__(self, step_source: Column | None = None) -> None:
+        """Share the step array of `step_source` while both have the same steps, to halve the memory used."""
+        self._step_source = step_source
         self._steps = EMPTY.steps
         self._values = EMPTY.values
         self.series = EMPTY
 
     @property
     def last_step(self) -> int:
+        """The highest step so far, or -1 if the column is empty."""
         return self.series.last_step if len(self.series) else -1
 
     def extend(self, steps: Ints, values: Floats) -> None:
-        """Add points in any order. Of those that share a step, the later wins."""
+        """Add points in any order. A point replaces any earlier one at the same step."""
         if len(steps) > 1 and not (steps[1:] > steps[:-1]).all():
             steps, values = _latest_by_step(steps, values)
 
-        kept = len(self.series)
-        is_edit = False
-        if kept and steps[0] <= self._steps[kept - 1]:
-            kept = int(self.series.steps.searchsorted(steps[0]))
-            overlap = self.series[kept:]
+        kept_count = len(self.series)
+        changes_old_points = False
+        if kept_count and steps[0] <= self._steps[kept_count - 1]:
+            # The new points reach back into the series. Merge them with its tail, and rewrite that tail.
+            kept_count = int(self.series.steps.searchsorted(steps[0]))
+            overlap = self.series[kept_count:]
             steps, values = _latest_by_step(
                 np.append(overlap.steps, steps), np.append(overlap.values, values)
             )
-            # Where points only repeat, as evaluations repeat the epoch, nothing is edited.
-            is_edit = not _begins_with(Series(steps, values), overlap)
+            # Repeating a point with the same value, as an evaluation repeats the epoch, needs no copy.
+            changes_old_points = not _begins_with(Series(steps, values), overlap)
 
-        if self._axis and self._axis._has_steps(self._steps, kept, steps):
-            self._steps = self._axis._steps
+        if self._step_source and self._step_source._has_steps(self._steps, kept_count, steps):
+            self._steps = self._step_source._steps
         else:
-            self._steps = _written(self._steps, kept, steps, needs_copy=is_edit or self._axis is not None)
-            self._axis = None
-        self._values = _written(self._values, kept, values, needs_copy=is_edit)
-        size = kept + len(steps)
+            # A shared step array belongs to the other column, so it is copied before any write.
+            self._steps = _written(
+                self._steps, kept_count, steps, needs_copy=changes_old_points or self._step_source is not None
+            )
+            self._step_source = None
+        self._values = _written(self._values, kept_count, values, needs_copy=changes_old_points)
+        size = kept_count + len(steps)
         self.series = Series(self._steps[:size], self._values[:size])
 
     def replace(self, series: Series) -> None:
-        """Start again from `series`. Its arrays have no spare room, so the next append copies them."""
+        """Replace all points with `series`. Its arrays have no spare room, so the next append copies them."""
         self._steps = series.steps
         self._values = series.values
         self.series = series
 
-    def _has_steps(self, steps: Ints, kept: int, new_steps: Ints) -> bool:
-        """Tell whether this column's steps begin with the first `kept` of `steps`, and then `new_steps`."""
+    def _has_steps(self, steps: Ints, kept_count: int, new_steps: Ints) -> bool:
+        """Tell whether this column's steps begin with `steps[:kept_count]`, followed by `new_steps`."""
         own_steps = self.series.steps
-        if own_steps[kept : kept + len(new_steps)].tobytes() != new_steps.tobytes():
+        if own_steps[kept_count : kept_count + len(new_steps)].tobytes() != new_steps.tobytes():
             return False
-        return steps is self._steps or np.array_equal(own_steps[:kept], steps[:kept])
+        return steps is self._steps or np.array_equal(own_steps[:kept_count], steps[:kept_count])
 
 
 def _begins_with(series: Series, beginning: Series) -> bool:
@@ -79,7 +84,10 @@ def _begins_with(series: Series, beginning: Series) -> bool:
 def _written(
     array: NDArray[_Number], start: int, new: NDArray[_Number], *, needs_copy: bool
 ) -> NDArray[_Number]:
-    """Write `new` into `array` from `start` on, or into a copy that has room for half as much again."""
+    """Write `new` into `array` at `start`, and return the array that holds the result.
+
+    If `array` is too short or `needs_copy` is set, the result is a new array with 50% spare room.
+    """
     end = start + len(new)
     if needs_copy or end > len(array):
         larger = np.empty(end * 3 // 2, array.dtype)

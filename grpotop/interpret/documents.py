@@ -34,6 +34,8 @@ _LONGEST_QUOTED_NAME = 60
 
 @dataclass(frozen=True, eq=False)
 class NestedTable:
+    """A list of rows that was found inside a JSON document."""
+
     path: Names
     """The keys that lead to it from the top of the document."""
     rows: list[Row]
@@ -43,6 +45,7 @@ class NestedTable:
         return "/".join(self.path) or ", ".join(self.rows[0])
 
     def is_in_same_section(self, other: "NestedTable") -> bool:
+        """Tell whether both tables are under the same top-level key."""
         return bool(self.path) and self.path[:1] == other.path[:1]
 
 
@@ -55,15 +58,16 @@ class _TableLog:
 def logs_of_tables(
     format: Format, document: Row, tables: Sequence[NestedTable], extra_settings: Names
 ) -> tuple[Log, ...]:
-    """Make a run of the likeliest table, and of each that has much the same fields.
+    """Return a log for each table of a document that is a training run.
 
-    The other tables, such as one of evaluations, only add their metrics to a run.
+    The other tables, such as one of evaluations, only add their metrics to a run. If there are several runs,
+    each gets the extra tables under its own top-level key. Tables of samples are ignored.
     """
     tables = [table for table in tables if not holds_samples(table.rows[0])]
     settings = _settings_in(document, tables, extra_settings)
     table_logs: list[_TableLog] = []
     for table in tables:
-        table_logs += _read(table, format, settings, extra_settings)
+        table_logs += _logs_of_table(table, format, settings, extra_settings)
     if not table_logs:
         return ()
 
@@ -79,23 +83,27 @@ def logs_of_tables(
 
 
 def _runs_and_extras(table_logs: Sequence[_TableLog]) -> tuple[list[_TableLog], list[_TableLog]]:
-    likeliest = max(table_logs, key=lambda one: (likeliness(one.log), len(one.log.rows)))
+    """Split tables into runs and the rest. The runs are the likeliest table and those with like metrics."""
+    likeliest = max(table_logs, key=lambda table_log: (likeliness(table_log.log), len(table_log.log.rows)))
     runs = []
     extras = []
-    for one in table_logs:
-        if one is likeliest or share_most_metrics(one.log, likeliest.log):
-            runs.append(one)
+    for table_log in table_logs:
+        if table_log is likeliest or share_most_metrics(table_log.log, likeliest.log):
+            runs.append(table_log)
         else:
-            extras.append(one)
+            extras.append(table_log)
     return runs, extras
 
 
 def likeliness(log: Log) -> tuple[bool, bool, bool]:
-    """Rank the logs of one document. The highest is the likeliest to be the RL run."""
+    """Return a sort key for the logs of one document. The highest is the likeliest to be the RL run."""
     return log.looks_like_training, *training_evidence(log.metrics)
 
 
-def _read(table: NestedTable, format: Format, settings: Settings, extra_settings: Names) -> list[_TableLog]:
+def _logs_of_table(
+    table: NestedTable, format: Format, settings: Settings, extra_settings: Names
+) -> list[_TableLog]:
+    """Interpret one table. Under a key such as `eval`, all of its rows are evaluations."""
     rows = table.rows
     if any(map(is_evaluation_word, table.path)):
         rows = list(map(as_evaluation, rows))
@@ -107,9 +115,9 @@ def _read(table: NestedTable, format: Format, settings: Settings, extra_settings
 
 
 def _with_extras(log: Log, extras: Sequence[_TableLog]) -> Log:
-    """Add the metrics of other tables to a run's, where it is known which steps they belong to."""
+    """Add the metrics of other tables to a run's log, or report a problem if their steps do not compare."""
     for extra in extras:
-        if _have_same_steps(log, extra.log):
+        if _have_comparable_steps(log, extra.log):
             log = replace(log, metrics={**extra.log.metrics, **log.metrics})
         elif any(map(names_training, extra.log.metrics)):
             log = with_problem(
@@ -118,22 +126,24 @@ def _with_extras(log: Log, extras: Sequence[_TableLog]) -> Log:
     return log
 
 
-def _have_same_steps(log: Log, other: Log) -> bool:
+def _have_comparable_steps(log: Log, other: Log) -> bool:
+    """Tell whether both logs have real steps, or both have counted the same number of rows."""
     if log.steps_inferred and other.steps_inferred:
         return len(log.rows) == len(other.rows)
     return not log.steps_inferred and not other.steps_inferred
 
 
 def _settings_in(document: Row, tables: Sequence[NestedTable], extra_settings: Names) -> Settings:
-    """Gather the settings at the top of a document and in its sections.
+    """Gather the settings at the top level of a document and in the objects directly under it.
 
-    Outside a section that is named for settings, a field that the rows have too is a result, such as the last
-    `response_length`. Only the learning rate is commonly both.
+    From an object named like `config`, all allowed settings are kept. Elsewhere only listed names are kept,
+    and not those that the rows have too, because a top-level `response_length` is then the final result. The
+    learning rate is exempt, since it is commonly both a setting and a metric.
     """
-    results: set[str] = set()
+    result_names: set[str] = set()
     for table in tables:
-        results.update(*table.rows[:FIRST_ROWS])
-    results.difference_update(names_of(Knob.LEARNING_RATE))
+        result_names.update(*table.rows[:FIRST_ROWS])
+    result_names.difference_update(names_of(Knob.LEARNING_RATE))
 
     settings: dict[str, Setting] = {}
     for section_name, section in [("", document), *document.items()]:
@@ -143,5 +153,5 @@ def _settings_in(document: Row, tables: Sequence[NestedTable], extra_settings: N
             settings.update(allowed_settings(section, extra_settings))
         else:
             listed = listed_settings(section, extra_settings)
-            settings.update({name: value for name, value in listed.items() if name not in results})
+            settings.update({name: value for name, value in listed.items() if name not in result_names})
     return settings

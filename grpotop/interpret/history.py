@@ -1,4 +1,4 @@
-"""The series of one log, with each launch's rows in place of those that it repeated."""
+"""Holds the series of one log. When a job restarts, its new rows replace the rows for the same steps."""
 
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +18,7 @@ _REMEMBERED_ROWS = 512
 
 
 class History:
-    """Takes records in the order of writing, and keeps one clean line for each metric."""
+    """Takes records in the order of writing, and keeps one series for each metric, with one value a step."""
 
     def __init__(self, order: RowOrder = RowOrder.AS_WRITTEN) -> None:
         self._order = order
@@ -26,7 +26,7 @@ class History:
         self._rows = Column()
         self._earlier_launches: list[Launch] = []
         self._restart_step: int | None = None
-        """Where the present launch began, unless it is the first."""
+        """The step at which the current launch began, or None during the first launch."""
         self._settings_at_last_row: Settings = {}
         self.replaced_rows = 0
         self.first_launch_metrics: dict[str, Series] = {}
@@ -41,25 +41,28 @@ class History:
         return self._rows.series
 
     def launches(self, settings: Settings) -> tuple[Launch, ...]:
-        """List the launches so far. `settings` are those of the present one."""
-        return (*self._earlier_launches, self._present_launch(settings))
+        """List the launches so far. `settings` are those of the current launch."""
+        return (*self._earlier_launches, self._current_launch(settings))
 
     def extend(self, batch: Batch, settings: Settings) -> None:
-        """Add records that were logged under `settings`, and begin a launch wherever they go back."""
+        """Add records that were logged under `settings`, and begin a launch wherever their steps restart."""
         while True:
-            record = first_restart(batch, self._columns, self.rows, self._order)
-            if record is None:
+            restart_record = first_restart(batch, self._columns, self.rows, self._order)
+            if restart_record is None:
                 break
-            self._append(batch.part(0, record), settings)
-            self.restart(int(batch.steps[record]))
-            batch = batch.part(record, len(batch.steps))
+            self._append(batch.part(0, restart_record), settings)
+            self.restart(int(batch.steps[restart_record]))
+            batch = batch.part(restart_record, len(batch.steps))
         self._append(batch, settings)
 
     def restart(self, step: int) -> None:
-        """Begin a new launch at `step`, which replaces everything from there on."""
+        """Begin a new launch at `step`, and delete all rows from that step on.
+
+        At the first restart, the start of each series is saved in `first_launch_metrics`.
+        """
         if not self._earlier_launches:
             for name, series in islice(self.metrics.items(), _REMEMBERED_METRICS):
-                # Indexing with an array makes a copy, which lets the rest of the column go.
+                # Indexing with an array copies the points. A slice would keep the whole column in memory.
                 self.first_launch_metrics[name] = series[np.arange(min(len(series), _REMEMBERED_ROWS))]
         self._close_launch(step)
         self._restart_step = step
@@ -67,25 +70,29 @@ class History:
         for column in (self._rows, *self._columns.values()):
             column.replace(column.series.before(step))
 
-    def renumber(self, former: Ints, new: Ints) -> None:
-        """Move the present launch's rows from their `former` steps, for a reader that has learnt better."""
-        former_first = int(former[0])
-        start = min(former_first, int(new[0]))
-        covers_earlier_rows = len(self.rows.between(max(start, 1), former_first - 1)) > 0
-        if self._restart_step == former_first:
+    def renumber(self, old_steps: Ints, new_steps: Ints) -> None:
+        """Move the latest rows from `old_steps` to `new_steps`, once a reader has found their real steps.
+
+        If the rows land on steps that earlier rows have, they replace those rows and count as a new launch.
+        """
+        old_first_step = int(old_steps[0])
+        start = min(old_first_step, int(new_steps[0]))
+        covers_earlier_rows = len(self.rows.between(max(start, 1), old_first_step - 1)) > 0
+        # If the moved rows already begin a launch, only the start of that launch changes.
+        if self._restart_step == old_first_step:
             self._forget_launches_from(start)
-            self._restart_step = int(new[0])
+            self._restart_step = int(new_steps[0])
         elif covers_earlier_rows:
             self._close_launch(start)
-            self._restart_step = int(new[0])
+            self._restart_step = int(new_steps[0])
 
         for column in (self._rows, *self._columns.values()):
-            moved = column.series.between(former_first, int(former[-1]))
+            moved = column.series.between(old_first_step, int(old_steps[-1]))
             column.replace(column.series.before(start))
             if len(moved):
-                column.extend(new[former.searchsorted(moved.steps, "right") - 1], moved.values)
+                column.extend(new_steps[old_steps.searchsorted(moved.steps, "right") - 1], moved.values)
 
-    def _present_launch(self, settings: Settings) -> Launch:
+    def _current_launch(self, settings: Settings) -> Launch:
         launch = Launch(settings=settings)
         if len(self.rows):
             launch = Launch(self.rows.first_step, self.rows.last_step, settings)
@@ -94,15 +101,20 @@ class History:
         return replace(launch, first_step=self._restart_step)
 
     def _close_launch(self, next_first_step: int) -> None:
-        self._earlier_launches.append(self._present_launch(self._settings_at_last_row))
+        """Move the current launch to the earlier ones, because another begins at `next_first_step`."""
+        self._earlier_launches.append(self._current_launch(self._settings_at_last_row))
         self._forget_launches_from(next_first_step)
 
     def _forget_launches_from(self, step: int) -> None:
-        """Drop the launches of which no row is left. The very first stays, to show that there was one."""
+        """Drop the launches that began at or after `step`, since all of their rows are replaced.
+
+        The first launch is always kept, so that the log still shows a restart.
+        """
         while len(self._earlier_launches) > 1 and self._earlier_launches[-1].first_step >= step:
             self._earlier_launches.pop()
 
     def _append(self, batch: Batch, settings: Settings) -> None:
+        """Add records that contain no restart."""
         if not batch.columns:
             return
         check_metric_count(len(self._columns) + len(batch.columns.keys() - self._columns.keys()))
@@ -110,15 +122,15 @@ class History:
         self._append_rows(batch)
         for name, cells in batch.columns.items():
             if name not in self._columns:
-                self._columns[name] = Column(axis=self._rows)
+                self._columns[name] = Column(step_source=self._rows)
             self._columns[name].extend(batch.steps[cells.records], cells.values)
 
     def _append_rows(self, batch: Batch) -> None:
-        """Note the steps that have any value. A step's time is that of its last record."""
+        """Add each step that has a value to `rows`, with the time of that step's last record."""
         has_value = np.zeros(len(batch.steps), bool)
         for cells in batch.columns.values():
             has_value[cells.records] = True
         steps = batch.steps[has_value]
         times = batch.times[has_value]
-        closes_step = np.append(steps[1:] != steps[:-1], True)
-        self._rows.extend(steps[closes_step], times[closes_step])
+        is_last_of_step = np.append(steps[1:] != steps[:-1], True)
+        self._rows.extend(steps[is_last_of_step], times[is_last_of_step])

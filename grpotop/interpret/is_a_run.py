@@ -1,7 +1,8 @@
-"""The one test of whether something is a training run, as far as each stage of reading can tell.
+"""Decides whether a file is a training run, at each stage of reading.
 
-A format asks first whether a file's opening rows or its header are worth reading. Once it has been read,
-`logs_to_show` has the last word. A file that the user named needs less evidence than one that a search found.
+A format first asks whether a file's opening rows or its header are worth reading. After the file has been
+read, `logs_to_show` makes the final decision. A file that the user named needs less evidence than one that a
+search found.
 """
 
 import re
@@ -30,15 +31,16 @@ SAMPLES_ONLY = "holds samples, not metrics; view 6 shows them once their run's l
 
 _TRAJECTORY_FIELDS = frozenset({"action", "actions", "observation", "obs", "thought", "done", "terminated"})
 _OPTIMISER_WORDS = frozenset({"grad", "kl", "lr"})
-_ABOUT_THE_MACHINE = re.compile("time|second|duration|latency|gpu|cpu|mem|util|throughput", re.IGNORECASE)
+_SYSTEM_METRIC = re.compile("time|second|duration|latency|gpu|cpu|mem|util|throughput", re.IGNORECASE)
 _COLUMN_NAME = re.compile(r"[^\W\d][\w/@.()%-]*(?: [\w/@()%-]+){0,5}")
-# Both are our own choice.
+# A longer heading is ignored when a table's header is judged. Our own choice.
 _LONGEST_JUDGED_HEADING = 40
+# Scores with no steps and no optimiser metrics are weak evidence, so this many rows are needed.
 _FEWEST_COUNTED_ROWS = 10
 
 
 def holds_metrics(row: Row) -> bool:
-    """Tell whether one row is enough to show a training log."""
+    """Tell whether one row proves a training log: it has our header, a step or a metric such as `loss`."""
     if CALLBACK_HEADER_KEY in row:
         return True
     has_step = any(as_step(row[key]) is not None for key in STEP_KEYS if key in row)
@@ -47,7 +49,11 @@ def holds_metrics(row: Row) -> bool:
 
 
 def are_rows_of_a_log(first_rows: Sequence[Row]) -> bool:
-    """Tell whether a file that begins with these objects is worth reading. Refuse one that holds samples."""
+    """Tell whether a file that begins with these objects is worth reading.
+
+    It is if a row holds metrics, the last row has a reward, or some field counts up like a step. A file of
+    samples raises `NotALogError`.
+    """
     if any(map(holds_metrics, first_rows)):
         return True
     if any(map(holds_samples, first_rows)):
@@ -66,7 +72,8 @@ def is_header_of_a_log(names: Collection[str]) -> bool:
         return False
     if any(name in STEP_KEYS or name.lower() in TELLTALE_METRICS for name in names):
         return True
-    # Weaker names count only if all cells look like names, unlike a console's line that has commas in it.
+    # A weaker name, such as `episode`, counts only if every cell looks like a column name. Otherwise a
+    # console line with commas in it would pass for a header.
     short_names = [name for name in names if len(name) < _LONGEST_JUDGED_HEADING]
     if not all(map(_COLUMN_NAME.fullmatch, short_names)):
         return False
@@ -79,30 +86,39 @@ def looks_like_training(log: Log, text_fields: Collection[str]) -> bool:
     `text_fields` are those whose text differs from row to row, as a task's name or an answer does.
     """
     names = log.metrics
+    # Actions or observations suggest one episode of an agent, unless optimiser metrics are logged too.
     if any(name.lower() in _TRAJECTORY_FIELDS for name in (*names, *text_fields)):
         return any(_OPTIMISER_WORDS.intersection(words(name)) for name in names)
     if any(map(names_an_update, names)):
         return len(log.rows) > 1 or not log.steps_inferred
+    # With no optimiser metrics, text that differs by row suggests a table of results, one for each task.
     if text_fields:
         return False
     has_score = any(map(names_a_score, names))
     if log.steps_inferred:
         return has_score and len(log.rows) >= _FEWEST_COUNTED_ROWS
-    return has_score or (len(log.rows) > 1 and not any(map(_ABOUT_THE_MACHINE.search, names)))
+    if has_score:
+        return True
+    is_system_monitor = any(map(_SYSTEM_METRIC.search, names))
+    return len(log.rows) > 1 and not is_system_monitor
 
 
 def training_evidence(metrics: Collection[str]) -> tuple[bool, bool]:
-    """Rank the candidates in one file by their metrics. The highest is the likeliest to be the RL run.
+    """Return whether there is a training reward, and whether there is an optimiser metric such as a loss.
 
-    Supervised training has a loss too, so a reward counts first. Episodes have a reward too, so one that
-    also has a loss comes before them.
+    The pair is a sort key for the candidates in one file. An RL run has both and ranks highest, a list of
+    episodes has only a reward, and supervised training has only a loss.
     """
     names = list(filter(is_training_metric, metrics))
     return any(map(names_a_reward, names)), any(map(names_an_update, names))
 
 
 def logs_to_show(logs: Sequence[Log], *, is_named: bool, is_json_file: bool) -> tuple[Log, ...]:
-    """Pick the logs of one file that stand for runs."""
+    """Pick the logs of one file that should be shown as runs.
+
+    `is_named` says that the user gave the file's path. A file that a search found must also look like
+    training, and must not be a JSON file with a single row, which is a summary of results.
+    """
     shown = tuple(filter(_shows_a_job, logs))
     if is_named:
         return shown

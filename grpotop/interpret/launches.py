@@ -1,7 +1,7 @@
-"""The rules for telling one launch of a job from the next.
+"""The rules for detecting that a job was launched again.
 
-A relaunch shows in three ways: the rows of one log go back over steps that they had passed, a newer log
-takes over from an older one, or files lie on disk that the latest launch cannot have written.
+A relaunch shows in three ways: the rows of one log go back to earlier steps, a newer log takes over from an
+older one, or there are files on disk that the latest launch cannot have written.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ from grpotop.parsing import EARLIEST_TIMESTAMP
 COPY_SECONDS = 60
 """Files that were written this close together may just have been copied in any order. Our own choice."""
 
-# These are our own choice too.
+# Two files whose last writes are this close, in steps and in time, belong to one job. Our own choice.
 _MOST_STEPS_APART = 2
 _MOST_SECONDS_APART = 1800
 
@@ -31,22 +31,24 @@ class RowOrder(Enum):
     """How far the order of a log's records can be trusted to show a restart."""
 
     AS_WRITTEN = auto()
+    """Rows are in the order of writing, so a step that goes back can be a restart."""
     ANY = auto()
     """A table may have been sorted, so only a repeated step is a restart."""
     SINGLE_VALUES = auto()
     """Each record holds one value, as in TensorBoard.
 
-    It has no other metrics to outvote one that keeps a counter of its own. So only the first training
-    metric can show a restart.
+    A metric with a step counter of its own would look like a restart, since its records have no other metrics
+    to contradict it. So only the log's first training metric is used to detect restarts.
     """
 
 
 def first_restart(batch: Batch, columns: Mapping[str, Column], rows: Series, order: RowOrder) -> int | None:
-    """Find the first record that goes back over steps which its own metrics have already passed.
+    """Return the position of the first record in `batch` that begins a new launch, or None.
 
-    `columns` and `rows` are what the log held before the batch. A late evaluation, or the row of a second
-    writer that lags behind, also has a lower step than the one before it. But its metrics, or most of
-    them, have not been logged that far.
+    `columns` and `rows` are what the log held before the batch. A lower step alone is not a restart, because
+    a late evaluation or a second writer that lags behind has one too. So each training metric in the record
+    votes: for a restart if it was already logged at this step or later, and against if not. A restart needs a
+    majority, and a metric that was logged at a strictly later step.
     """
     last_step = rows.last_step if len(rows) else -1
     if not (batch.steps < _highest_before(batch.steps, last_step)).any():
@@ -57,9 +59,9 @@ def first_restart(batch: Batch, columns: Mapping[str, Column], rows: Series, ord
     for name in _voting_metrics(batch, columns, order):
         records = batch.columns[name].records
         steps = batch.steps[records]
-        reached = _highest_before(steps, columns[name].last_step if name in columns else -1)
-        votes[records] += np.where(reached >= steps, 1, -1)
-        goes_back[records] |= reached > steps
+        highest_logged = _highest_before(steps, columns[name].last_step if name in columns else -1)
+        votes[records] += np.where(highest_logged >= steps, 1, -1)
+        goes_back[records] |= highest_logged > steps
 
     is_restart = goes_back & (votes > 0)
     if order is RowOrder.ANY:
@@ -68,6 +70,7 @@ def first_restart(batch: Batch, columns: Mapping[str, Column], rows: Series, ord
 
 
 def _voting_metrics(batch: Batch, columns: Mapping[str, Column], order: RowOrder) -> set[str]:
+    """Return the training metrics of the batch that are used to detect a restart."""
     training_metrics = filter(is_training_metric, (*columns, *batch.columns))
     if order is RowOrder.SINGLE_VALUES:
         return set(islice(training_metrics, 1)) & batch.columns.keys()
@@ -75,11 +78,12 @@ def _voting_metrics(batch: Batch, columns: Mapping[str, Column], order: RowOrder
 
 
 def _highest_before(steps: Ints, start: int) -> Ints:
-    """Return for each position the highest step that came before it."""
+    """Return, for each position, the highest of `start` and the steps before that position."""
     return np.maximum.accumulate(np.append(start, steps))[:-1]
 
 
 def _is_repeated(steps: Ints, earlier_rows: Series) -> Mask:
+    """Mark each step that occurs earlier in `steps`, or in `earlier_rows`."""
     is_repeated = np.ones(len(steps), bool)
     _, first_positions = np.unique(steps, return_index=True)
     is_repeated[first_positions] = False
@@ -93,13 +97,19 @@ def first_training_step(log: Log) -> int | None:
 
 
 def takeover_step(older: Log, newer: Log) -> int | None:
-    """Find the step from which `newer` is another launch than `older`. Return None if they are one launch."""
+    """Return the step at which `newer` replaces `older` as a new launch, or None if both log one launch.
+
+    Logs of the same format are separate launches if one began after the other ended, or if a tracker began
+    them at different steps. Otherwise the new launch begins where their values first differ.
+    """
     first_step = first_training_step(newer)
     if first_step is None or not older.metrics:
         return None
     if older.format is newer.format:
         if not share_most_metrics(older, newer):
             return None  # Two scripts of one job write side by side.
+        # The values of `rows` are times. Those below `EARLIEST_TIMESTAMP` are durations, which do not
+        # compare.
         starts_later = newer.rows.values[0] > older.rows.values[-1] > EARLIEST_TIMESTAMP
         # A tracker opens a new file for each launch.
         is_new_file = newer.format.is_tracker and first_step != first_training_step(older)
@@ -110,17 +120,17 @@ def takeover_step(older: Log, newer: Log) -> int | None:
 
 @dataclass(frozen=True)
 class Write:
-    """The writing of one step's file: a log's last row, a dump or a checkpoint."""
+    """The step of a file, such as a log, a dump or a checkpoint, and the time at which it was written."""
 
     step: int
     written_at: float
 
     def keeps_pace_with(self, other: "Write") -> bool:
-        """Tell whether two last writes are so alike that one job must have made both."""
+        """Tell whether two writes are close enough, in steps and in time, to come from the same job."""
         steps_apart = abs(self.step - other.step)
         seconds_apart = abs(self.written_at - other.written_at)
         return steps_apart <= _MOST_STEPS_APART and seconds_apart <= _MOST_SECONDS_APART
 
     def is_left_over(self, latest: "Write") -> bool:
-        """Tell whether an earlier launch wrote this: it is further on than the `latest` write, yet older."""
+        """Tell whether this file is from an earlier launch: its step is past `latest`, but it is older."""
         return self.step > latest.step and self.written_at < latest.written_at - COPY_SECONDS

@@ -1,4 +1,4 @@
-"""Completion length and its cap, where a trainer's metrics do not quite give them."""
+"""Works out the completion length, its cap and the share of cut-off answers, where no metric gives them."""
 
 from dataclasses import dataclass, replace
 
@@ -14,11 +14,11 @@ _DERIVED_LENGTH = "derived/completion_length"
 TERMINATED_ROLES = (Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX)
 
 # All of these are our own choice.
-_LEAST_LIKELY_CAP = 32  # Short answers of one fixed length are not a cap.
-_RECENT_STEPS_AT_TOP = 8
+_SMALLEST_PLAUSIBLE_CAP = 32  # Short answers of one fixed length are not a cap.
+_RECENT_STEPS_AT_CAP = 8
 _FEWEST_TRUNCATED_STEPS = 2
-_FEWEST_STEPS_AT_TOP = 3  # A mean can repeat by chance.
-_ROWS_FOR_EACH_STEP_AT_TOP = 20
+_FEWEST_STEPS_AT_CAP = 3  # A mean can repeat by chance.
+_ROWS_FOR_EACH_STEP_AT_CAP = 20
 
 
 @dataclass(frozen=True)
@@ -28,33 +28,39 @@ class Cap:
 
 
 def length_cap(run: Run) -> Cap | None:
-    """Take the length cap from the settings, or else from lengths that can be seen to stop at their top."""
+    """Return the length cap from the settings, or else infer it from the highest length that was logged."""
     tokens = positive_run_setting(run, Knob.LENGTH_CAP)
-    if tokens and float(tokens).is_integer():  # Any other number is some result under the same name.
+    if tokens and float(tokens).is_integer():  # A fraction would be a result, such as a mean length.
         return Cap(tokens, inferred=False)
     longest = (run.series(Role.LENGTH_MAX) or run.series(Role.LENGTH)).finite()
     if not len(longest):
         return None
-    top = float(longest.values.max())
-    if top > 0 and top.is_integer() and _lengths_stop_at(top, longest, run):
-        return Cap(top, inferred=True)
+    highest = float(longest.values.max())
+    if highest > 0 and highest.is_integer() and _looks_like_cap(highest, longest, run):
+        return Cap(highest, inferred=True)
     return None
 
 
-def _lengths_stop_at(top: float, longest: Series, run: Run) -> bool:
-    if trainer_of(run).truncation_counts_ties and top < _LEAST_LIKELY_CAP:
+def _looks_like_cap(highest: float, longest: Series, run: Run) -> bool:
+    """Tell whether `highest`, the maximum of the series `longest`, is a limit on the length.
+
+    If the run logs truncation and each step's maximum length, answers must have been truncated in the recent
+    steps that reached `highest`. Otherwise many steps must have reached exactly that length.
+    """
+    if trainer_of(run).truncation_counts_ties and highest < _SMALLEST_PLAUSIBLE_CAP:
         return False
-    steps_at_top = longest.steps[longest.values == top]
+    steps_at_highest = longest.steps[longest.values == highest]
     truncation = run.series(Role.TRUNCATION)
     if len(truncation) and Role.LENGTH_MAX in run.roles.names:
-        truncated_steps = np.count_nonzero(truncation.values_at(steps_at_top[-_RECENT_STEPS_AT_TOP:], 0))
+        recent_steps = steps_at_highest[-_RECENT_STEPS_AT_CAP:]
+        truncated_steps = np.count_nonzero(truncation.values_at(recent_steps, missing=0))
         return bool(truncated_steps >= min(_FEWEST_TRUNCATED_STEPS, len(longest)))
-    needed_steps = max(_FEWEST_STEPS_AT_TOP, len(longest) // _ROWS_FOR_EACH_STEP_AT_TOP)
-    return top >= _LEAST_LIKELY_CAP and len(steps_at_top) >= needed_steps
+    needed_steps = max(_FEWEST_STEPS_AT_CAP, len(longest) // _ROWS_FOR_EACH_STEP_AT_CAP)
+    return highest >= _SMALLEST_PLAUSIBLE_CAP and len(steps_at_highest) >= needed_steps
 
 
 def with_completion_length(run: Run) -> Run:
-    """Add a length without the prompt where the logged one includes it, and give that the role."""
+    """If the logged length includes the prompt, add a metric without it and give that `Role.LENGTH`."""
     trainer = trainer_of(run)
     prompts = run.metrics.get(trainer.prompt_length)
     if not prompts or run.roles.names.get(Role.LENGTH) not in trainer.roles[Role.LENGTH]:
@@ -74,8 +80,8 @@ def with_completion_length(run: Run) -> Run:
 def true_truncation(run: Run) -> Series:
     """Return the share of answers that were cut off.
 
-    Some trainers log the share that tie for the longest. That is a share cut off only at steps whose longest
-    answer is at the cap.
+    Some trainers log the share of answers that tie for the longest in their batch. Those were cut off only if
+    the longest reached the cap, so the share is set to 0 at all other steps.
     """
     truncation = run.series(Role.TRUNCATION)
     longest = run.series(Role.LENGTH_MAX)
@@ -88,8 +94,11 @@ def true_truncation(run: Run) -> Series:
 
 
 def without_false_truncation(run: Run) -> Run:
-    """Take the role of truncation from a share of ties, where no answer has reached the cap."""
-    if not run.series(Role.TRUNCATION).values.any() or true_truncation(run).values.any():
+    """Remove `Role.TRUNCATION` if its metric only counts ties for the longest answer, below the cap."""
+    reports_truncation = run.series(Role.TRUNCATION).values.any()
+    if not reports_truncation:
+        return run
+    if true_truncation(run).values.any():
         return run
     names = dict(run.roles.names)
     del names[Role.TRUNCATION]

@@ -44,11 +44,11 @@ class Interpreter(Protocol):
     def has_rows(self) -> bool: ...
 
     def logs(self) -> tuple[Log, ...]:
-        """Return a log for each run so far, and never none."""
+        """Return a log for each run so far. There is always at least one, even if it is empty."""
 
 
 class LogBuilder:
-    """Interprets the rows of one run, where each comes with its step or has it under a well-known name."""
+    """Builds one run's log from rows whose step is passed in, or is in a well-known field such as `step`."""
 
     def __init__(
         self,
@@ -59,21 +59,25 @@ class LogBuilder:
         order: RowOrder = RowOrder.AS_WRITTEN,
         lenient: bool = True,
     ) -> None:
-        """`record_word` is what a message calls a bad record. `lenient` takes quoted numbers and booleans."""
+        """Start an empty log.
+
+        `record_word` is the noun in a message such as "skipped 2 bad lines". With `lenient`, quoted numbers
+        and booleans count as numbers.
+        """
         self.format = format
         self.extra_settings = extra_settings
         self.history = History(order)
         self.settings: Settings = {}
-        """Replaced and never changed, since each launch keeps the settings that it had."""
+        """This mapping is replaced, never mutated, because earlier launches refer to the earlier ones."""
         self.skipped = 0
         self.finished = False
         self.steps_inferred = False
         self._record_word = record_word
         self._lenient = lenient
-        # Rows wait here, and go into the history a batch at a time.
-        self._rows: list[Row] = []
-        self._steps: list[int] = []
-        self._times: list[float] = []
+        # Rows are buffered here until `flush` moves them into the history as one batch.
+        self._pending_rows: list[Row] = []
+        self._pending_steps: list[int] = []
+        self._pending_times: list[float] = []
 
     @property
     def has_rows(self) -> bool:
@@ -81,17 +85,22 @@ class LogBuilder:
         return len(self.history.rows) > 0
 
     def add_config(self, config: Mapping[str, object]) -> None:
-        """Take the settings that may be kept from a trainer's configuration."""
+        """Add the settings from a trainer's configuration, leaving out any that could be secret."""
         self.add_settings(allowed_settings(config, self.extra_settings))
 
     def add_settings(self, settings: Settings) -> None:
+        """Add settings for the rows that follow. Buffered rows are flushed first, under the old settings."""
         if settings.items() <= self.settings.items():
             return
         self.flush()
         self.settings = {**self.settings, **settings}
 
     def add(self, row: Row, step: int | None = None, time: float = math.nan) -> int | None:
-        """Take `row` at `step`, or else at its own step. Return that step, or None if there is neither."""
+        """Add `row` at `step`, or else at the step in its own fields, and return the step used.
+
+        If there is no step, the row is ignored and None is returned. The row's step and time fields are
+        removed from it. A closing summary sets `finished`.
+        """
         fields = _special_fields(tuple(row))
         own_step = self.pop_step(row, fields.step_keys)
         if step is None:
@@ -100,44 +109,49 @@ class LogBuilder:
             return None
         if fields.has_time:
             time = _pop_time(row, default=time)
-        # A final evaluation may follow the closing summary, so only a training row undoes that.
+        # A final evaluation may follow the closing summary, so only a row with a loss clears `finished`.
         if is_closing(row):
             self.finished = True
         elif self.finished and row.get(LOSS) is not None:
             self.finished = False
-        self._rows.append(row)
-        self._steps.append(step)
-        self._times.append(time)
+        self._pending_rows.append(row)
+        self._pending_steps.append(step)
+        self._pending_times.append(time)
         return step
 
     def pop_step(self, row: Row, keys: Iterable[str]) -> int | None:
-        """Remove `keys` from a row, and return the first step among them. "10/200" gives the limit too."""
+        """Remove `keys` from a row, and return the first valid step among their values.
+
+        A value such as "10/200" also adds the step limit, 200, to the settings.
+        """
         step = None
         for key in keys:
             cell = row.pop(key)
             if step is not None:
                 continue
             step = as_step(cell)
-            if isinstance(cell, str) and (limit := as_step(cell.partition("/")[2])):
-                self.add_settings({STEP_LIMIT: limit})
+            if isinstance(cell, str):
+                limit = as_step(cell.partition("/")[2])
+                if limit:
+                    self.add_settings({STEP_LIMIT: limit})
         return step
 
     def relaunch(self, step: int) -> None:
-        """Note that a new launch logs its first training row at `step`, even if no step repeats."""
+        """Begin a new launch at `step`, even if no step repeats. Do nothing before the first training row."""
         self.flush()
         if any(map(is_training_metric, self.history.metrics)):
             self.history.restart(step)
 
     def flush(self) -> None:
-        """Move the waiting rows into the history."""
-        if not self._rows:
+        """Move the buffered rows into the history."""
+        if not self._pending_rows:
             return
-        rows = self._rows
-        steps = np.array(self._steps, np.int64)
-        times = np.array(self._times, np.float64)
-        self._rows = []
-        self._steps = []
-        self._times = []
+        rows = self._pending_rows
+        steps = np.array(self._pending_steps, np.int64)
+        times = np.array(self._pending_times, np.float64)
+        self._pending_rows = []
+        self._pending_steps = []
+        self._pending_times = []
         self.history.extend(Batch(steps, times, to_columns(rows, lenient=self._lenient)), self.settings)
 
     def log(self) -> Log:
@@ -161,7 +175,7 @@ class LogBuilder:
 
 
 def skipped_records(amount: int, record_word: str) -> tuple[str, ...]:
-    """Word the problem of some bad records, if there are any."""
+    """Return a problem such as "skipped 2 bad lines" in a tuple, which is empty if `amount` is 0."""
     if not amount:
         return ()
     return (f"skipped {count(amount, f'bad {record_word}')}",)
@@ -173,7 +187,7 @@ def with_problem(log: Log, problem: str) -> Log:
 
 class _SpecialFields(NamedTuple):
     step_keys: Names
-    """The best first."""
+    """The row's fields that may hold its step, in order of preference."""
     has_time: bool
 
 
@@ -184,7 +198,7 @@ def _special_fields(keys: Names) -> _SpecialFields:
 
 
 def _pop_time(row: Row, default: float) -> float:
-    """Remove a row's time of day and return it. Without one, return the time that it says has elapsed."""
+    """Remove a row's timestamp and return it. Without one, return its `elapsed_time`, or else `default`."""
     for key in TIME_KEYS:
         if key in row and (moment := as_timestamp(row[key])):
             del row[key]
@@ -197,7 +211,7 @@ def _pop_time(row: Row, default: float) -> float:
 
 
 def _with_limit_as_setting(log: Log) -> Log:
-    """Turn a column that repeats the number of steps on every row into a setting."""
+    """Turn a column such as `total_steps`, which repeats the step limit on every row, into a setting."""
     for key in STEP_LIMIT_KEYS:
         if key in log.metrics and (limit := _as_limit(log.metrics[key])):
             metrics = {name: series for name, series in log.metrics.items() if name != key}
@@ -211,5 +225,6 @@ def _as_limit(series: Series) -> int | None:
     if len(recent) == 1:
         is_limit = recent[0] > series.last_step
     else:
-        is_limit = np.count_nonzero(recent[1:] != recent[:-1]) < _MOST_LIMIT_CHANGES * len(recent)
+        changes = np.count_nonzero(recent[1:] != recent[:-1])
+        is_limit = changes < _MOST_LIMIT_CHANGES * len(recent)
     return as_step(float(recent[-1])) if is_limit else None

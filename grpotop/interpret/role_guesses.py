@@ -65,7 +65,7 @@ _PPO_SETTINGS = {"cliprange", "eps", "epsilon", "approx", "ppo"}
 _CLIP = {"clip", "clipped"}
 _TOKENS = {"token", "tokens"}
 _DIVERGENCE = {"div", "divergence"}
-_NOT_SCORES = {
+_STATISTIC_WORDS = {
     "len",
     "length",
     "lengths",
@@ -161,11 +161,13 @@ _NOT_COMPONENTS = EVALUATION_WORDS | {
     "wrong",
 }
 
-# All of these are our own choice.
+# All of these are our own choice. A metric's range is judged by the first finite values in its first rows.
 _FIRST_ROWS = 200
 _FIRST_FINITE_VALUES = 20
+# These bound what is guessed from names alone.
 _MOST_VALIDATION_SETS = 12
 _MOST_WORDS_IN_A_COMPONENT = 4
+# A "clipped" share is truncation if it correlates this well with the length, over the first rows.
 _CORRELATED_ROWS = 300
 _FEWEST_CORRELATED_ROWS = 20
 _TRUNCATION_CORRELATION = 0.6
@@ -173,27 +175,38 @@ _TRUNCATION_CORRELATION = 0.6
 
 @dataclass(frozen=True, eq=False)
 class _Rule:
+    """Describes the names and the values of the metrics that can play one role."""
+
     role: Role
     needs: Sequence[Set[str]]
     """A name must have a word from each of these sets."""
     allows: Set[str] = frozenset()
     """Further words that it may have."""
-    least: float = -math.inf
-    most: float = math.inf
-    beside: Set[str] = frozenset()
-    """Some other metric must have one of these words, where the name alone could mean several things."""
+    minimum: float = -math.inf
+    maximum: float = math.inf
+    """The median of the metric's first values must lie between `minimum` and this."""
+    log_needs: Set[str] = frozenset()
+    """Some name in the log must have one of these words.
+
+    `clipfrac` is PPO's only beside a word like `ppo`.
+    """
 
     def fits_name(self, name_words: Collection[str], words_in_log: Collection[str]) -> bool:
+        """Tell whether a name has every needed word, and no word that the rule does not allow."""
         if any(choices.isdisjoint(name_words) for choices in self.needs):
             return False
-        if self.beside and self.beside.isdisjoint(words_in_log):
+        if self.log_needs and self.log_needs.isdisjoint(words_in_log):
             return False
         return _FILLER.union(self.allows, *self.needs).issuperset(name_words)
 
     def fits_values(self, series: Series) -> bool:
-        """Judge by the first values, so that a run that breaks later keeps the role that would show it."""
+        """Tell whether the metric's first values are in range.
+
+        Later values are ignored, so that a metric keeps its role when it blows up and the checks can see
+        that.
+        """
         values = series[:_FIRST_ROWS].finite().values[:_FIRST_FINITE_VALUES]
-        return not len(values) or self.least <= float(np.median(values)) <= self.most
+        return not len(values) or self.minimum <= float(np.median(values)) <= self.maximum
 
 
 # For each role, the first rule that finds a metric wins.
@@ -208,81 +221,91 @@ _RULES = (
         Role.REWARD,
         needs=[{"rollout", "rollouts"}, {"acc", "accuracy", "success", "correct"}],
         allows={"answer", "rate"},
-        least=0,
-        most=100,
+        minimum=0,
+        maximum=100,
     ),
-    _Rule(Role.REWARD_STD, needs=[REWARD_WORDS, _SPREAD], allows={"dev", "total", "derived"}, least=0),
+    _Rule(Role.REWARD_STD, needs=[REWARD_WORDS, _SPREAD], allows={"dev", "total", "derived"}, minimum=0),
     _Rule(Role.REWARD_MIN, needs=[REWARD_WORDS, {"min"}]),
     _Rule(Role.REWARD_MAX, needs=[REWARD_WORDS, {"max"}]),
     _Rule(Role.ADVANTAGE_MIN, needs=[_ADVANTAGE, {"min"}]),
     _Rule(Role.ADVANTAGE_MAX, needs=[_ADVANTAGE, {"max"}]),
-    _Rule(Role.ADVANTAGE_STD, needs=[_ADVANTAGE, _SPREAD], allows={"dev"}, least=0),
+    _Rule(Role.ADVANTAGE_STD, needs=[_ADVANTAGE, _SPREAD], allows={"dev"}, minimum=0),
     _Rule(
         Role.ZERO_STD,
         needs=[{"zero"}, {"std", "var", "variance", "adv", "advantage"}, _SHARE],
         allows=REWARD_WORDS | {"groups"},
-        least=0,
-        most=1,
+        minimum=0,
+        maximum=1,
     ),
-    _Rule(Role.LENGTH, needs=[_ANSWER, {"len", "length", "lengths"}], allows=_TOKENS, least=1),
-    _Rule(Role.LENGTH, needs=[_ANSWER, {"tokens"}, {"mean", "avg", "average"}], allows={"num"}, least=1),
-    _Rule(Role.LENGTH, needs=[{"len", "length"}], allows=_TOKENS, least=3),
-    _Rule(Role.LENGTH_MIN, needs=[_ANSWER, {"len", "length"}, {"min"}], allows=_TOKENS, least=0),
-    _Rule(Role.LENGTH_MAX, needs=[_ANSWER, {"len", "length"}, {"max"}], allows=_TOKENS, least=1),
+    _Rule(Role.LENGTH, needs=[_ANSWER, {"len", "length", "lengths"}], allows=_TOKENS, minimum=1),
+    _Rule(Role.LENGTH, needs=[_ANSWER, {"tokens"}, {"mean", "avg", "average"}], allows={"num"}, minimum=1),
+    _Rule(Role.LENGTH, needs=[{"len", "length"}], allows=_TOKENS, minimum=3),
+    _Rule(Role.LENGTH_MIN, needs=[_ANSWER, {"len", "length"}, {"min"}], allows=_TOKENS, minimum=0),
+    _Rule(Role.LENGTH_MAX, needs=[_ANSWER, {"len", "length"}, {"max"}], allows=_TOKENS, minimum=1),
     _Rule(
         Role.TRUNCATION,
         needs=[{"truncated", "truncation", "trunc"}],
         allows=_ANSWER | _SHARE,
-        least=0,
-        most=1,
+        minimum=0,
+        maximum=1,
     ),
-    _Rule(Role.TRUNCATION, needs=[_ANSWER, _CLIP], allows=_SHARE | {"len", "length"}, least=0, most=1),
-    _Rule(Role.CLIP, needs=[_POLICY, {"clipfrac"}], least=0, most=1),
-    _Rule(Role.CLIP, needs=[_POLICY, _CLIP, _SHARE], least=0, most=1),
-    _Rule(Role.CLIP, needs=[{"clipfrac"}], least=0, most=1, beside=_PPO_SETTINGS),
-    _Rule(Role.CLIP, needs=[_CLIP, _SHARE], least=0, most=1, beside=_PPO_SETTINGS),
+    _Rule(Role.TRUNCATION, needs=[_ANSWER, _CLIP], allows=_SHARE | {"len", "length"}, minimum=0, maximum=1),
+    _Rule(Role.CLIP, needs=[_POLICY, {"clipfrac"}], minimum=0, maximum=1),
+    _Rule(Role.CLIP, needs=[_POLICY, _CLIP, _SHARE], minimum=0, maximum=1),
+    _Rule(Role.CLIP, needs=[{"clipfrac"}], minimum=0, maximum=1, log_needs=_PPO_SETTINGS),
+    _Rule(Role.CLIP, needs=[_CLIP, _SHARE], minimum=0, maximum=1, log_needs=_PPO_SETTINGS),
     _Rule(
-        Role.KL, needs=[{"kl"}, {"ref", "reference"}], allows={"div", "divergence", "to", "policy"}, least=-1
+        Role.KL,
+        needs=[{"kl"}, {"ref", "reference"}],
+        allows={"div", "divergence", "to", "policy"},
+        minimum=-1,
     ),
     _Rule(
         Role.KL,
         needs=[{"kl"}, {"loss", "penalty"}],
         allows={"div", "divergence", "policy", "actor"},
-        least=-1,
+        minimum=-1,
     ),
-    _Rule(Role.KL, needs=[{"kl"}], allows=_DIVERGENCE, least=-1, beside={"beta", "ref", "reference"}),
+    _Rule(Role.KL, needs=[{"kl"}], allows=_DIVERGENCE, minimum=-1, log_needs={"beta", "ref", "reference"}),
     _Rule(
-        Role.ENTROPY, needs=[{"entropy"}], allows={"token", "policy", "actor", "response"}, least=0, most=15
+        Role.ENTROPY,
+        needs=[{"entropy"}],
+        allows={"token", "policy", "actor", "response"},
+        minimum=0,
+        maximum=15,
     ),
     _Rule(
         Role.GRAD_NORM,
         needs=[{"grad", "gradient"}, {"norm"}],
         allows={"policy", "actor", "global", "total", "optim"},
-        least=0,
+        minimum=0,
     ),
     _Rule(Role.LOSS, needs=[{"loss", "losses"}], allows={"total"}),
     _Rule(Role.LOSS, needs=[{"loss"}, {"policy", "pg", "actor", "ppo"}]),
-    _Rule(Role.LEARNING_RATE, needs=[{"lr"}], allows=_LEARNING_RATE_OWNERS, least=0, most=1),
+    _Rule(Role.LEARNING_RATE, needs=[{"lr"}], allows=_LEARNING_RATE_OWNERS, minimum=0, maximum=1),
     _Rule(
         Role.LEARNING_RATE,
         needs=[{"learning"}, {"rate"}],
         allows=_LEARNING_RATE_OWNERS,
-        least=0,
-        most=1,
+        minimum=0,
+        maximum=1,
     ),
     _Rule(
         Role.STEP_TIME,
         needs=[{"step", "iter", "iteration"}, {"time", "seconds", "sec", "duration"}],
         allows={"s"},
-        least=0,
+        minimum=0,
     ),
 )
-_BARE_CLIP = _Rule(Role.TRUNCATION, needs=[_CLIP], allows=_SHARE, least=0, most=1)
+_AMBIGUOUS_CLIP = _Rule(Role.TRUNCATION, needs=[_CLIP], allows=_SHARE, minimum=0, maximum=1)
 _WORDS_IN_RULES = {word for rule in _RULES for choices in rule.needs for word in choices}
 
 
 def with_guesses(recorded: Roles, metrics: Mapping[str, Series]) -> Roles:
-    """Fill the gaps in the roles that the records gave, and mark what was guessed."""
+    """Add guesses for the roles, reward components and validation sets that `recorded` lacks.
+
+    The metrics that were added are listed in `guessed`.
+    """
     names = _with_guessed_names(recorded, metrics)
 
     components = dict(recorded.components)
@@ -290,6 +313,7 @@ def with_guesses(recorded: Roles, metrics: Mapping[str, Series]) -> Roles:
         candidates = _component_candidates(tuple(metrics), has_trainer=recorded.trainer is not None)
         components = {name: metric for name, metric in candidates.items() if metric not in names.values()}
     if Role.REWARD not in names and len(components) == 1:
+        # A lone component, such as `accuracy_reward`, is the whole reward.
         _, names[Role.REWARD] = components.popitem()
 
     validation = recorded.validation or _held_out_scores(tuple(metrics), recorded.evaluations)
@@ -297,36 +321,41 @@ def with_guesses(recorded: Roles, metrics: Mapping[str, Series]) -> Roles:
         names.setdefault(Role.EVAL_REWARD, next(iter(validation.values())))
 
     roles = replace(recorded, names=names, components=components, validation=validation)
-    guessed = _placed_metrics(roles) - _placed_metrics(recorded)
+    guessed = _assigned_metrics(roles) - _assigned_metrics(recorded)
     if not guessed:
         return recorded
     return replace(roles, guessed=guessed)
 
 
 def is_statistic(name: str) -> bool:
-    """Tell whether something logged for a validation set is a length, a spread or the like, and no score."""
-    return not _NOT_SCORES.isdisjoint(words(name))
+    """Tell whether a name is of a statistic, such as a length or a standard deviation, and not of a score."""
+    return not _STATISTIC_WORDS.isdisjoint(words(name))
 
 
-def _placed_metrics(roles: Roles) -> frozenset[str]:
+def _assigned_metrics(roles: Roles) -> frozenset[str]:
     return frozenset((*roles.names.values(), *roles.components.values(), *roles.validation.values()))
 
 
 def _with_guessed_names(recorded: Roles, metrics: Mapping[str, Series]) -> dict[Role, str]:
-    """Give each role that has no metric the first that a rule finds for it."""
+    """Return the metric for each role, with the first metric that fits a rule in each role that had none.
+
+    If an evaluation's reward was filling in as the reward, a guessed training reward replaces it. If there
+    is a length but no truncation, that is guessed last, from how the values correlate.
+    """
     names = dict(recorded.names)
-    taken = set(_placed_metrics(recorded))
+    assigned = set(_assigned_metrics(recorded))
     for rule, metric in _fitting_names(tuple(metrics)):
-        holder = names.get(rule.role)
-        is_held_by_stand_in = rule.role is Role.REWARD and holder in recorded.evaluations
-        if holder and not is_held_by_stand_in:
+        current_metric = names.get(rule.role)
+        replaces_evaluation = rule.role is Role.REWARD and current_metric in recorded.evaluations
+        is_role_open = not current_metric or replaces_evaluation
+        if not is_role_open or metric in assigned:
             continue
-        if metric in taken or not rule.fits_values(metrics[metric]):
+        if not rule.fits_values(metrics[metric]):
             continue
-        if holder:
-            names[Role.EVAL_REWARD] = holder
+        if replaces_evaluation:
+            names[Role.EVAL_REWARD] = names[Role.REWARD]
         names[rule.role] = metric
-        taken.add(metric)
+        assigned.add(metric)
 
     if Role.LENGTH in names and Role.TRUNCATION not in names:
         truncation = _truncation_by_values(names, metrics)
@@ -337,7 +366,7 @@ def _with_guessed_names(recorded: Roles, metrics: Mapping[str, Series]) -> dict[
 
 @lru_cache(maxsize=256)
 def _fitting_names(metrics: tuple[str, ...]) -> list[tuple[_Rule, str]]:
-    """Pair each rule with the names that fit it, those with the fewest words first."""
+    """Pair each rule with the metrics whose names fit it, in rule order and then fewest words first."""
     words_of = {metric: words(original_name(metric)) for metric in metrics}
     words_in_log = set[str]().union(*words_of.values())
     candidates = [metric for metric in metrics if not _WORDS_IN_RULES.isdisjoint(words_of[metric])]
@@ -352,10 +381,14 @@ def _fitting_names(metrics: tuple[str, ...]) -> list[tuple[_Rule, str]]:
 
 @lru_cache(maxsize=256)
 def _held_out_scores(metrics: tuple[str, ...], evaluations: frozenset[str]) -> Mapping[str, str]:
-    """Find the evaluations that are scores. Rewards come first, and then the plainest names."""
+    """Map the name of each evaluation score to its metric.
+
+    Rewards come first, and then the shortest names.
+    """
     metric_by_name = {}
     for metric in metrics:
         name = original_name(metric)
+        # A W&B export puts the run's name first, as in `my-run - eval/reward`, which hides the prefix.
         is_exported_evaluation = name != metric and is_evaluation(name) and not is_chart_band(metric)
         if (metric in evaluations or is_exported_evaluation) and _is_held_out_score(name):
             metric_by_name[name] = metric
@@ -369,7 +402,7 @@ def _is_held_out_score(name: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _component_candidates(metrics: tuple[str, ...], *, has_trainer: bool) -> Mapping[str, str]:
-    """Find metrics such as `format_reward`: a reward, and a word or two for what it pays."""
+    """Find the metrics that look like reward components, by name: `{"format": "format_reward"}`."""
     metric_by_name: dict[str, str] = {}
     for metric in filter(names_a_reward, metrics):
         if has_trainer and not metric.startswith(("reward/", "rewards/")):
@@ -383,7 +416,7 @@ def _component_candidates(metrics: tuple[str, ...], *, has_trainer: bool) -> Map
 
 
 def _component_name(metric: str) -> str | None:
-    """Return the words that say what a reward pays for, or None if it is a total or a statistic."""
+    """Return `format` for `train/format_reward`, and None for `total_reward` or `reward_std`."""
     own_words = [word for word in words(original_name(metric)) if word not in _COMPONENT_FILLER]
     if _FILLER.issuperset(own_words) or not _NOT_COMPONENTS.isdisjoint(own_words):
         return None
@@ -393,16 +426,24 @@ def _component_name(metric: str) -> str | None:
 
 
 def _truncation_by_values(names: Mapping[Role, str], metrics: Mapping[str, Series]) -> str | None:
-    """Find a share that is only called "clipped". If it moves with the length, it counts answers."""
+    """Find a metric such as `clip_ratio` that is the share of truncated answers.
+
+    The name could also mean the share of tokens that PPO clipped. It is taken for truncation only if it rises
+    and falls with the completion length.
+    """
     length = metrics[names[Role.LENGTH]][:_CORRELATED_ROWS]
-    for metric in _bare_clips(tuple(metrics)):
+    for metric in _ambiguous_clip_metrics(tuple(metrics)):
         share = metrics[metric][:_CORRELATED_ROWS]
-        if metric not in names.values() and _BARE_CLIP.fits_values(share) and _move_together(share, length):
+        if (
+            metric not in names.values()
+            and _AMBIGUOUS_CLIP.fits_values(share)
+            and _are_correlated(share, length)
+        ):
             return metric
     return None
 
 
-def _move_together(first: Series, second: Series) -> bool:
+def _are_correlated(first: Series, second: Series) -> bool:
     if len(first) < _FEWEST_CORRELATED_ROWS or not np.array_equal(first.steps, second.steps):
         return False
     with np.errstate(all="ignore"):
@@ -410,5 +451,5 @@ def _move_together(first: Series, second: Series) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _bare_clips(metrics: tuple[str, ...]) -> list[str]:
-    return [metric for metric in metrics if _BARE_CLIP.fits_name(words(metric), ())]
+def _ambiguous_clip_metrics(metrics: tuple[str, ...]) -> list[str]:
+    return [metric for metric in metrics if _AMBIGUOUS_CLIP.fits_name(words(metric), ())]

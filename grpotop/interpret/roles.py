@@ -29,7 +29,7 @@ def assign_roles(metrics: Mapping[str, Series], custom: CustomRoles = ()) -> Rol
 
 @lru_cache(maxsize=256)
 def _recorded_roles(metrics: Names, custom: CustomRoles) -> Roles:
-    """Give the roles that follow from names alone."""
+    """Assign the roles that the user's configuration and the trainer's record give, with no guessing."""
     trainer = detect_trainer(metrics)
     spellings = spellings_of(metrics)
     names = _metric_by_role(trainer, spellings, custom)
@@ -38,9 +38,11 @@ def _recorded_roles(metrics: Names, custom: CustomRoles) -> Roles:
 
     first_validation = next(iter(validation.values()), None)
     if first_validation and Role.REWARD in names:
+        # The dict is rebuilt to keep the roles in order, with the evaluation's reward after the reward.
         names = {Role.REWARD: names[Role.REWARD], Role.EVAL_REWARD: first_validation, **names}
     elif first_validation:
-        # Some runs log their rewards and lengths in evaluation rows only, which then stand in.
+        # There is no training reward. Some runs log rewards and lengths only in evaluation rows, so the
+        # `eval_` metrics fill the roles that are still empty.
         evaluated = _without_eval_prefix(metrics)
         names = {Role.REWARD: first_validation, **_metric_by_role(trainer, evaluated, ()), **names}
         components = components or _recorded_components(trainer, evaluated)
@@ -55,11 +57,13 @@ def _recorded_roles(metrics: Names, custom: CustomRoles) -> Roles:
 
 
 def _evaluations(metrics: Names, trainer: Trainer) -> frozenset[str]:
+    """Return the metrics that are named like evaluations, except those that the trainer's record excludes."""
     exceptions = tuple(name for record in trainer.lineage for name in record.not_evaluation)
     return frozenset(name for name in metrics if is_evaluation(name) and not matches_any(name, exceptions))
 
 
 def _without_eval_prefix(metrics: Names) -> Spellings:
+    """Index the `eval_` metrics without their prefix, so that the pattern `reward` finds `eval_reward`."""
     evaluated = (metric for metric in metrics if metric.startswith(EVAL_PREFIX))
     return Spellings({metric.removeprefix(EVAL_PREFIX): metric for metric in evaluated})
 
@@ -77,7 +81,7 @@ def _patterns(role: Role, trainer: Trainer, custom: CustomRoles) -> list[str]:
 
 
 def _metric_by_role(trainer: Trainer, spellings: Spellings, custom: CustomRoles) -> dict[Role, str]:
-    """Find the metric for each role but the evaluation's reward, which `_validation_sets` finds."""
+    """Find the metric for each role except `Role.EVAL_REWARD`, which comes from `_validation_sets`."""
     names: dict[Role, str] = {}
     for role in Role:
         if role is Role.EVAL_REWARD:
@@ -85,14 +89,14 @@ def _metric_by_role(trainer: Trainer, spellings: Spellings, custom: CustomRoles)
         for pattern in _patterns(role, trainer, custom):
             metrics = [match.metric for match in spellings.matches(pattern)]
             if metrics:
-                # The order of a log's metrics must not matter, because W&B keeps none.
+                # Ties go to the fewest slashes and then the alphabet, because W&B shuffles a log's metrics.
                 names[role] = min(metrics, key=lambda metric: (metric.count("/"), metric))
                 break
     return names
 
 
 def _validation_sets(trainer: Trainer, spellings: Spellings, custom: CustomRoles) -> dict[str, str]:
-    """Find the score of each validation set, in the order of the patterns and then of the alphabet."""
+    """Map each validation set's name to its score metric, ordered by pattern and then alphabetically."""
     metric_by_set: dict[str, str] = {}
     custom_patterns = _custom_patterns(custom, Role.EVAL_REWARD.name.lower())
     for pattern in _patterns(Role.EVAL_REWARD, trainer, custom):
@@ -105,6 +109,7 @@ def _validation_sets(trainer: Trainer, spellings: Spellings, custom: CustomRoles
 
 
 def _recorded_components(trainer: Trainer, spellings: Spellings) -> dict[str, str]:
+    """Map each reward function's name to its metric, using the patterns in the trainer's record."""
     components: dict[str, str] = {}
     for pattern in trainer.components:
         for match in spellings.matches(pattern):
@@ -115,6 +120,7 @@ def _recorded_components(trainer: Trainer, spellings: Spellings) -> dict[str, st
 
 
 def _custom_components(custom: CustomRoles, spellings: Spellings) -> dict[str, str]:
+    """Map each reward function's name to its metric, using the user's `component` patterns."""
     components: dict[str, str] = {}
     for pattern in _custom_patterns(custom, "component"):
         for match in spellings.matches(pattern):
@@ -124,7 +130,7 @@ def _custom_components(custom: CustomRoles, spellings: Spellings) -> dict[str, s
 
 
 def _component_name(match: Match, pattern: str) -> str:
-    """Name a reward function by the last `*` of its pattern, or else by the last part of its metric."""
+    """Name a reward function by the text that matched the last `*`, or else by the pattern's last segment."""
     if match.wildcards:
         return match.wildcards[-1]
     return pattern.rpartition("/")[2]

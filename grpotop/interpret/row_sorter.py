@@ -1,4 +1,4 @@
-"""Sorts rows whose fields their writer chose freely into runs, and puts each on its step."""
+"""Splits the rows of a file with any field names into runs, and assigns each row its step."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,7 +31,8 @@ from grpotop.trainers.record import Names
 from grpotop.trainers.settings import STEP_LIMIT, allowed_settings, listed_settings
 
 _MEANS_ARE_SHOWN = "it has several rows for each step, and their mean is shown"
-_NEAR_START_SHARE = 0.1  # Of a run's steps so far. Our own choice.
+# A step within this share of a run's steps so far counts as starting over. Our own choice.
+_NEAR_START_SHARE = 0.1
 
 _Label = tuple[str, ...]
 """A row's values in the fields that tell runs apart."""
@@ -46,36 +47,51 @@ class _RunRows:
         self.epochs = EpochSteps()
         self.first_step: int | None = None
         self.latest_step: int | None = None
-        """The step of its latest row that is not marked as an evaluation."""
+        """The step of the latest row that is not marked as an evaluation."""
         self.has_means = False
+        """Whether the rows of some step differed, so that averaging them changed the data."""
         self._step_mean: StepMean | None = None
 
-    def note_training_step(self, step: int) -> None:
+    def update_training_steps(self, step: int) -> None:
         self.latest_step = step
         if self.first_step is None:
             self.first_step = step
 
     def is_near_start(self, step: int) -> bool:
-        """Tell whether another run would begin at `step`. A resumed one, with a new id too, goes on later."""
+        """Tell whether `step` is near this run's first step.
+
+        A row with a new id is another run if it starts over there, and a resume of this run if it starts
+        later.
+        """
         if self.first_step is None or self.latest_step is None:
             return False
         return step <= self.first_step + _NEAR_START_SHARE * (self.latest_step - self.first_step)
 
     def add_sample(self, row: Row, step: int) -> None:
+        """Add one sample's row to the mean of its step.
+
+        A new step first flushes the mean of the step before.
+        """
         if self._step_mean is None or self._step_mean.step != step:
-            self.add_mean_so_far()
+            self.flush_step_mean()
             self._step_mean = StepMean(step)
         self._step_mean.add(row)
 
-    def add_mean_so_far(self) -> None:
-        """Log the mean of the latest step. If more of its rows come, their mean replaces this one."""
+    def flush_step_mean(self) -> None:
+        """Add the latest step's mean to the log.
+
+        If more rows come for that step, a later flush replaces it.
+        """
         if self._step_mean:
             self.builder.add(self._step_mean.row(), self._step_mean.step)
-            self.has_means = self.has_means or self._step_mean.has_unlike_values
+            self.has_means = self.has_means or self._step_mean.has_differing_values
 
 
 class RowSorter:
-    """Interprets the rows of a file that may hold several runs. Its settings and problems go to them all."""
+    """Interprets the rows of a file that may hold several runs.
+
+    All runs get the file's settings and problems.
+    """
 
     def __init__(
         self,
@@ -86,7 +102,10 @@ class RowSorter:
         record_word: str = "line",
         order: RowOrder = RowOrder.AS_WRITTEN,
     ) -> None:
-        """`first_rows` decide the schema. They must still be added, like all the others."""
+        """Work out the schema from `first_rows`.
+
+        The caller must still add those rows, like all the others.
+        """
         self.schema = schema_of(first_rows)
         self.skipped = 0
         self._format = format
@@ -96,7 +115,7 @@ class RowSorter:
         self._settings: Settings = {}
         self._runs: list[_RunRows] = []
         self._run_by_label: dict[_Label, _RunRows] = {}
-        self._run = self._start_run(())
+        self._current_run = self._start_run(())
         """The run that got the latest row."""
         self._is_launch_announced = False
 
@@ -110,42 +129,51 @@ class RowSorter:
             run.builder.add_settings(settings)
 
     def announce_launch(self) -> None:
-        """Note that the file itself says that the next training row is a new launch's first."""
+        """Make the next row with a loss begin a new launch, as when the file has a header for each launch."""
         self._is_launch_announced = True
 
     def add_object(self, row: Row) -> None:
-        """Take a JSON object, which may be a row, the run's settings, or a message."""
+        """Add a JSON object, which may be a row of metrics, the run's settings, or a message."""
         row = unwrapped(row, self.schema.wrapper)
         config = row.get("settings", row.get("config"))
         if isinstance(config, dict) and row.keys().isdisjoint(self.schema.step_keys):
             self.add_settings(allowed_settings(config, self._extra_settings))
-        elif self.add_row(row):
             return
-        elif self._run.latest_step is None:
+        was_added = self.add_row(row)
+        if was_added:
+            return
+        is_header = self._current_run.latest_step is None
+        if is_header:
             self.add_settings(listed_settings(row, self._extra_settings))
         elif any(map(names_training, _keys_with_numbers(row))):
-            self.skipped += 1
+            self.skipped += 1  # It has training metrics, but no step to put them on.
 
     def add_row(self, row: Row) -> bool:
-        """Take a row, and tell whether it had a place."""
-        self._spread_out(row)
-        step_keys, kinds = _step_and_kind_keys(tuple(row), self.schema.step_keys)
-        is_marked_evaluation = any(marks_evaluation(key, row[key]) for key in kinds)
-        step = self._run.builder.pop_step(row, step_keys)
+        """Add a row to the run that it belongs to. Return False if no step can be found for it.
+
+        This modifies `row`: the fields that hold its step and name its run are removed.
+        """
+        self._normalise_in_place(row)
+        step_keys, row_kind_keys = _step_and_kind_keys(tuple(row), self.schema.step_keys)
+        is_marked_evaluation = any(marks_evaluation(key, row[key]) for key in row_kind_keys)
+        step = self._current_run.builder.pop_step(row, step_keys)
         if self.schema.run_keys or self.schema.label_keys:
-            self._choose_run(row, None if is_marked_evaluation else step)
+            self._switch_run(row, training_step=None if is_marked_evaluation else step)
+        run = self._current_run
+
+        metrics = row
         if is_marked_evaluation:
-            row = as_evaluation({key: cell for key, cell in row.items() if key not in kinds})
+            metrics = as_evaluation({key: cell for key, cell in row.items() if key not in row_kind_keys})
 
         if step is None:
-            step = self._step_for_row_without_one(row)
+            step = self._infer_step(metrics)
         if step is None:
             return False
         if step_keys and self.schema.epoch_key:
-            step = self._run.epochs.total(step, as_number(row.get(self.schema.epoch_key)))
+            step = run.epochs.total(step, as_number(metrics.get(self.schema.epoch_key)))
         if not is_marked_evaluation:
-            self._run.note_training_step(step)
-        self._record(row, step)
+            run.update_training_steps(step)
+        self._add_to_current_run(metrics, step)
         return True
 
     def logs(self) -> tuple[Log, ...]:
@@ -156,19 +184,23 @@ class RowSorter:
         )
 
     def _log_of(self, run: _RunRows) -> Log:
-        run.add_mean_so_far()
+        run.flush_step_mean()
         log = run.builder.log()
         settings = dict(log.settings)
-        if run.epochs.starts_over and settings.get(STEP_LIMIT) != self._settings.get(STEP_LIMIT):
-            del settings[STEP_LIMIT]  # A limit on the rows is one epoch's.
+        is_limit_from_rows = settings.get(STEP_LIMIT) != self._settings.get(STEP_LIMIT)
+        if run.epochs.starts_over and is_limit_from_rows:
+            del settings[STEP_LIMIT]  # The 200 in "10/200" is then the length of one epoch.
         problems = skipped_records(self.skipped, self._record_word)
         if run.has_means:
             problems += (_MEANS_ARE_SHOWN,)
         is_training = looks_like_training(log, self.schema.text_keys)
         return replace(log, settings=settings, problems=problems, looks_like_training=is_training)
 
-    def _spread_out(self, row: Row) -> None:
-        """Give each metric a field of its own, with one number in it."""
+    def _normalise_in_place(self, row: Row) -> None:
+        """Rewrite `row` so that each metric is a field with one number.
+
+        `{"metric": "loss", "value": 0.5}` becomes `{"loss": 0.5}`, and a list of `rewards` becomes its mean.
+        """
         long_table = self.schema.long_table
         if long_table:
             name = row.pop(long_table.name_key, None)
@@ -177,58 +209,77 @@ class RowSorter:
         if isinstance(row.get("rewards"), list):  # It holds the rewards of a group.
             row["rewards"] = mean_of(row["rewards"])
 
-    def _record(self, row: Row, step: int) -> None:
-        builder = self._run.builder
+    def _add_to_current_run(self, row: Row, step: int) -> None:
+        """Pass a row to the current run's builder, and update whether that run has relaunched or finished."""
+        builder = self._current_run.builder
         if self._is_launch_announced and LOSS in row:
             self._is_launch_announced = False
             builder.relaunch(step)
         if self.schema.has_row_per_sample and not is_closing(row):
-            self._run.add_sample(row, step)
+            self._current_run.add_sample(row, step)
         else:
             builder.add(row, step)
         done_fraction = self.schema.trainer.done_fraction
         if done_fraction and done_fraction in row:
             builder.finished = row[done_fraction] == 1
 
-    def _step_for_row_without_one(self, row: Row) -> int | None:
+    def _infer_step(self, row: Row) -> int | None:
+        """Choose the step for a row that has none, or return None if the row should be left out.
+
+        An evaluation or a closing summary belongs to the latest step. If the file has a step field, so does a
+        row with some other counter, such as `micro_step`. If it has none, rows are numbered from 1.
+        """
         keys = _keys_with_numbers(row)
-        latest_step = self._run.latest_step
+        latest_step = self._current_run.latest_step
         belongs_to_latest_step = is_closing(row) or _is_only_evaluation(keys)
         if self.schema.step_key is not None:
             has_finer_counter = any(map(may_be_step, keys))
-            return latest_step if belongs_to_latest_step or has_finer_counter else None
+            if belongs_to_latest_step or has_finer_counter:
+                return latest_step
+            return None
 
         # No row has a step, so they are counted. A header of settings may come before the first.
         if latest_step is None and not any(map(names_a_measurement, keys)):
             return None
-        self._run.builder.steps_inferred = True
+        self._current_run.builder.steps_inferred = True
         rows_so_far = latest_step or 0
         if belongs_to_latest_step:
             return rows_so_far
         return rows_so_far + 1
 
-    def _choose_run(self, row: Row, training_step: int | None) -> None:
-        """Switch to the run that a row's labels name, and take those out of the row."""
-        keys = self.schema.run_keys + self.schema.label_keys
-        latest = self._run.label or ("",) * len(keys)
-        label = tuple(_as_label(row.pop(key, before)) for key, before in zip(keys, latest, strict=True))
+    def _switch_run(self, row: Row, training_step: int | None) -> None:
+        """Remove the fields that name a row's run, and make that run current, creating it if it is new.
 
-        if not self._run_by_label:
-            self._run.label = label
-            self._run_by_label[label] = self._run
+        A missing field keeps the current run's value. `training_step` is None for an evaluation or a row that
+        has no step.
+        """
+        keys = self.schema.run_keys + self.schema.label_keys
+        current_label = self._current_run.label or ("",) * len(keys)
+        label = tuple(
+            _as_label(row.pop(key, default)) for key, default in zip(keys, current_label, strict=True)
+        )
+
+        if not self._run_by_label:  # The first row labels the run that `__init__` created.
+            self._current_run.label = label
+            self._run_by_label[label] = self._current_run
         elif label in self._run_by_label:
-            self._run = self._run_by_label[label]
+            self._current_run = self._run_by_label[label]
         elif self._begins_another_run(label, training_step):
             if len(self._runs) == MAX_RUNS:
                 raise UnreadableError(f"more than {MAX_RUNS} runs, going by {' and '.join(keys)}")
-            self._run = self._start_run(label)
-            self._run_by_label[label] = self._run
+            self._current_run = self._start_run(label)
+            self._run_by_label[label] = self._current_run
 
     def _begins_another_run(self, label: _Label, training_step: int | None) -> bool:
-        named_fields = len(self.schema.run_keys)
-        if label[:named_fields] != self._run.label[:named_fields]:
+        """Tell whether a label that has not been seen before is a new run, or the current run resumed.
+
+        A change in a field such as `experiment` is always a new run. A change in an id is one only if the
+        steps start over.
+        """
+        run_key_count = len(self.schema.run_keys)
+        if label[:run_key_count] != self._current_run.label[:run_key_count]:
             return True
-        return training_step is not None and self._run.is_near_start(training_step)
+        return training_step is not None and self._current_run.is_near_start(training_step)
 
     def _start_run(self, label: _Label) -> _RunRows:
         builder = LogBuilder(self._format, order=self._order)
@@ -240,10 +291,12 @@ class RowSorter:
 
 @lru_cache(maxsize=64)
 def _step_and_kind_keys(keys: Names, step_keys: Names) -> tuple[list[str], list[str]]:
+    """Pick a row's step fields, and its fields such as `split` that may mark it as an evaluation."""
     return [key for key in step_keys if key in keys], kind_keys(keys)
 
 
 def _keys_with_numbers(row: Row) -> list[str]:
+    """List the fields that hold a number, or an object that may have numbers in it."""
     return [key for key, cell in row.items() if isinstance(cell, dict) or as_number(cell) is not None]
 
 
@@ -259,7 +312,11 @@ def _as_label(cell: object) -> str:
 
 
 def _run_names(labels: list[_Label]) -> list[str | None]:
-    """Name runs by the first field that differs, if that tells all apart, or else by all that differ."""
+    """Name each run by its label. The names are None if no field differs, as when there is one run.
+
+    The first field that differs is used if it is unique to each run. Otherwise all differing fields are
+    joined, as in `grpo/1`.
+    """
     differing_fields = [values for values in zip(*labels, strict=True) if len(set(values)) > 1]
     if not differing_fields:
         return [None] * len(labels)

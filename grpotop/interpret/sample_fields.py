@@ -41,11 +41,11 @@ _BOOKKEEPING_WORDS = frozenset(
         *("advantage", "advantages", "gold", "answer"),
     }
 )
-"""A sample's number with one of these in its name says where it came from, how long it is, or the like."""
+"""A sample's field with one of these words, such as `prompt_id` or `num_tokens`, is not a score."""
 
 
 def may_be_reward_column(name: str) -> bool:
-    """Tell whether a sample's number may be a score. A reward function can have almost any name."""
+    """Tell whether a numeric field of a sample may be a score. A reward function can have almost any name."""
     return names_a_reward(name) or _BOOKKEEPING_WORDS.isdisjoint(words(name))
 
 

@@ -19,11 +19,15 @@ class StepMean:
         self._times: Row = {}
 
     @property
-    def has_unlike_values(self) -> bool:
-        """Whether the mean says something other than each of its rows."""
+    def has_differing_values(self) -> bool:
+        """Whether any field differs between the rows, so that the mean is more than a copy of one row."""
         return any(min(values) != max(values) for values in self._values.values())
 
     def add(self, row: Row, prefix: str = "") -> None:
+        """Add the numbers in one sample's row.
+
+        `prefix` is the path to a nested object, such as `rewards/`.
+        """
         for key, cell in row.items():
             name = prefix + key
             if name in TIME_KEYS:
@@ -34,7 +38,7 @@ class StepMean:
                 self._values[name].append(number)
 
     def row(self) -> Row:
-        """Return the means, and the reward's spread, which shows whether a step could teach anything."""
+        """Return a row with each field's mean, the reward's standard deviation and the latest timestamp."""
         row: Row = {name: _mean(values) for name, values in self._values.items()}
         for name, values in self._values.items():
             if words(name) in _PLAIN_REWARD_NAMES:

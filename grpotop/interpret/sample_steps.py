@@ -1,6 +1,6 @@
 """Finds the step of dumped samples: in a field of each line, or in the name of each file.
 
-What counts as a step's name is the vocabulary's to say, as it is for logs.
+The names that can mean a step come from `vocabulary`, as they do for logs.
 """
 
 import re
@@ -14,17 +14,17 @@ from grpotop.interpret.vocabulary import STEP_WORDS, WEAK_STEP_WORDS, StepRank, 
 from grpotop.parsing import Row
 
 # A line may hold a whole batch, or be cut short, so fields are searched for and the line is not parsed.
-_OPENING_QUOTE = rb'"(?<!\\")'  # An escaped one lies inside a text.
+_OPENING_QUOTE = rb'"(?<!\\")'  # An escaped quote is part of a string, and cannot begin a key.
 _WHOLE_NUMBER = rb'": ?\[?"?(\d{1,15})(?:\.0|/\d+)?"?\s*[,\]}]'  # As in 7, 7.0, "7/100" or ["7", "7"].
 _NUMBER_FIELD = re.compile(_OPENING_QUOTE + rb"([\w/. -]{1,40})" + _WHOLE_NUMBER)
 
 _NUMBER = re.compile(r"\d{1,15}")
 _LABELLED_NUMBER = re.compile(r"([a-z]*)[_=-]?(\d{1,15})")
 _WRITER_WORDS = frozenset({"rank", "worker", "shard", "process", "proc", "gpu", "node"})
-"""In a file's name, these number the processes that write side by side."""
+"""In a file's name, the number after one of these identifies the writing process, as in `rank3`."""
 
 
-# In a field.
+# Steps in a field of each line.
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class StepField:
     first_step: int
     last_step: int
     is_column: bool
-    """Whether it is a list, because each line holds a whole batch by column."""
+    """Whether the field's value is a list, because each line holds a whole batch by column."""
 
     @property
     def is_sure(self) -> bool:
-        """Whether its name can mean nothing but a step, unlike `episode` or `batch`."""
+        """Whether the key can only mean a step, unlike `episode` or `batch`."""
         return _rank(self.key) < StepRank.WEAK
 
     @property
@@ -70,7 +70,7 @@ def _field_pattern(key: str) -> re.Pattern[bytes]:
 
 
 def _choose_key(rows: Sequence[Row]) -> str | None:
-    """Choose among those counters of the first row whose names most surely mean the step."""
+    """Choose the step among the first row's counters. Only those with the best rank are considered."""
     if not rows[0]:
         return None
     best_rank = min(map(_rank, rows[0]))
@@ -81,7 +81,7 @@ def _choose_key(rows: Sequence[Row]) -> str | None:
 
 
 def _rank(key: str) -> StepRank:
-    """Say how surely a name means the step. One that cannot mean it ranks last."""
+    """Return `step_rank(key)`, or the worst rank for a name that cannot mean the step."""
     return step_rank(key) or max(StepRank)
 
 
@@ -96,35 +96,40 @@ def _counters_in(line: bytes) -> Row:
 
 
 def _slowest_counter(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
-    """Choose among names such as `episode` and `update`, which may also number the samples within a step.
+    """Choose the step among weak names, such as `episode` and `update`.
 
-    The samples of one step share it, so the step is the counter that moves least often. One that has not
-    moved at all is taken only if no other counts up, as in a file that holds one step so far.
+    Such a field may also number the samples within a step. All samples of a step share that step, so the
+    counter that changes least often wins. If no field counts up, a constant one is chosen, because the file
+    may hold only one step so far.
     """
-    moves = {key: [value for value, _ in groupby(steps_in(rows, key))] for key in keys}
+    # Consecutive repeats are collapsed, so 1, 1, 2, 2 becomes 1, 2.
+    values_by_key = {key: [value for value, _ in groupby(steps_in(rows, key))] for key in keys}
     counters = []
-    for key, values in moves.items():
+    for key, values in values_by_key.items():
         if choose_step_key([{key: value} for value in values], [key]):
             counters.append(key)
     if counters:
-        return min(counters, key=lambda key: len(moves[key]))
-    for key, values in moves.items():
+        return min(counters, key=lambda key: len(values_by_key[key]))
+    for key, values in values_by_key.items():
         if len(values) == 1:
             return key
     return None
 
 
-# In a name.
+# Steps in the names of files.
 
 
 @dataclass(frozen=True)
 class NumberInNames:
-    """One of the numbers in a series of names that differ only in their numbers."""
+    """One numeric part of file names that differ only in their numbers.
+
+    For `step_10_rank0` and `step_20_rank0`, the first has the label `step` and the values 10 and 20.
+    """
 
     label: str
-    """The word before it, which may be empty."""
+    """The word before the number, which may be empty."""
     values: tuple[int, ...]
-    """Its value in each of the names."""
+    """The number's value in each of the names."""
 
     @property
     def is_surely_step(self) -> bool:
@@ -140,40 +145,42 @@ class NumberInNames:
 
     @property
     def is_likely_step(self) -> bool:
-        """Whether its label says so, or else it tells the files apart and is no number of a process."""
+        """Whether it is labelled as a step, or else varies between files and is not a process number."""
         varies = len(set(self.values)) > 1
         return self.is_labelled_as_step or (varies and not self.is_writer)
 
 
 def choose_step_number(names: Sequence[str]) -> NumberInNames | None:
-    """Choose the number that is the step, in names that differ only in their numbers.
+    """Choose the number that is the step, in file names that differ only in their numbers.
 
-    It is the number after a word such as "step", or else the last of those that vary most.
+    A number after a word such as `step` wins at once. Otherwise the one with the most distinct values wins,
+    and a process's number is the last resort. Ties go to a label such as `batch`, and then to the last
+    number.
     """
     numbers = _numbers_in(names)
     for number in numbers:
         if number.is_surely_step:
             return number
 
-    def promise(number: NumberInNames) -> tuple[bool, int, bool]:
+    def step_likelihood(number: NumberInNames) -> tuple[bool, int, bool]:
         return not number.is_writer, len(set(number.values)), number.is_labelled_as_step
 
-    return max(reversed(numbers), key=promise, default=None)
+    return max(reversed(numbers), key=step_likelihood, default=None)
 
 
 def steps_in_names(names: Sequence[str]) -> tuple[int, ...]:
-    """Return the step in each of a series of names, or nothing if they have no number."""
+    """Return the step in each of some numbered file names, or an empty tuple if they have no number."""
     number = choose_step_number(names)
     return number.values if number else ()
 
 
 def name_shape(name: str) -> str:
-    """Blank the numbers in a name, so that all the names of a numbered series come out the same."""
+    """Replace each number in a name with 0, so that `step_10.json` and `step_20.json` compare equal."""
     return _NUMBER.sub("0", name)
 
 
 def _numbers_in(names: Sequence[str]) -> list[NumberInNames]:
     labels = [label for label, _ in _LABELLED_NUMBER.findall(names[0].lower())]
     values_by_name = [map(int, _NUMBER.findall(name)) for name in names]
-    values_by_place = zip(*values_by_name, strict=False)
-    return [NumberInNames(label, values) for label, values in zip(labels, values_by_place, strict=False)]
+    values_by_position = zip(*values_by_name, strict=False)
+    return [NumberInNames(label, values) for label, values in zip(labels, values_by_position, strict=False)]

@@ -39,7 +39,7 @@ _LEAST_REPEATED_SHARE = 0.45
 
 @dataclass(frozen=True)
 class LongTable:
-    """The fields of a table that has a row for each value."""
+    """The fields of a table that has one row for each value, such as `step,metric,value`."""
 
     name_key: str
     value_key: str
@@ -47,25 +47,29 @@ class LongTable:
 
 @dataclass(frozen=True)
 class Schema:
+    """What each field of a file's rows is for."""
+
     trainer: Trainer = UNKNOWN_TRAINER
     wrapper: str | None = None
     """The field that holds an object with all the metrics."""
     step_key: str | None = None
     """None if no field holds the step, so that rows must be counted."""
     step_keys: Names = STEP_KEYS
-    """The step's names. The first that a row has gives its step."""
+    """`step_key` and its aliases. A row's step comes from the first of these that it has."""
     epoch_key: str | None = None
     run_keys: Names = ()
-    """Fields that are named for telling runs apart, such as `experiment`."""
+    """Fields such as `experiment` or `seed`. Each distinct value is a separate run."""
     label_keys: Names = ()
-    """Ids, and other fields of text. They tell runs apart only where the steps start over."""
+    """Ids and other text fields. A new value is a separate run only if the steps start over with it."""
     text_keys: frozenset[str] = frozenset()
     """Fields whose text differs from row to row."""
     long_table: LongTable | None = None
     has_row_per_sample: bool = False
+    """Whether each step has several rows with a reward, which must be averaged."""
 
 
 def schema_of(first_rows: Sequence[Row]) -> Schema:
+    """Work out a file's schema from its first rows."""
     wrapper = _wrapper_of(first_rows)
     rows = [unwrapped(row, wrapper) for row in first_rows]
     keys = _keys_of(rows)
@@ -73,10 +77,11 @@ def schema_of(first_rows: Sequence[Row]) -> Schema:
     long_table = _long_table(rows, keys)
     run_keys = tuple(key for key in keys if _is_named_for_runs(key) and _is_label(rows, key))
 
-    # Steps count up only within one run, and in a long table only within one metric.
+    # Steps count up only within one run, and in a long table only within one metric. So the step field is
+    # chosen from the longest such group of rows.
     separating_keys = (*run_keys, long_table.name_key) if long_table else run_keys
-    longest_part = max(_split_by(training_rows or rows, separating_keys), key=len, default=[])
-    step_key = choose_step_key(longest_part, keys)
+    longest_group = max(_split_by(training_rows or rows, separating_keys), key=len, default=[])
+    step_key = choose_step_key(longest_group, keys)
 
     known_keys = {*separating_keys, *TIME_KEYS, step_key}
     other_text_keys = [key for key in keys if key not in known_keys and _holds_text(rows, key)]
@@ -90,18 +95,18 @@ def schema_of(first_rows: Sequence[Row]) -> Schema:
     )
     if step_key is None:
         return schema
-    stepped_rows = [row for row in training_rows if step_key in row]
-    schema = _with_labels(schema, stepped_rows, step_key, other_text_keys)
+    rows_with_step = [row for row in training_rows if step_key in row]
+    schema = _with_labels(schema, rows_with_step, step_key, other_text_keys)
     return replace(
         schema,
         step_key=step_key,
         step_keys=step_aliases(step_key, rows),
-        has_row_per_sample=_has_row_per_sample(stepped_rows, step_key, schema.run_keys + schema.label_keys),
+        has_row_per_sample=_has_row_per_sample(rows_with_step, step_key, schema.run_keys + schema.label_keys),
     )
 
 
 def unwrapped(row: Row, wrapper: str | None) -> Row:
-    """Lift the metrics out of a row's wrapper."""
+    """Move the fields under `wrapper` to the top level: `{"data": {"a": 1}}` gives `{"a": 1}`."""
     if wrapper is None:
         return row
     wrapped = row.get(wrapper)
@@ -120,24 +125,30 @@ def _keys_of(rows: Sequence[Row]) -> list[str]:
 
 
 def _wrapper_of(rows: Sequence[Row]) -> str | None:
-    """Find the field in which the log's trainer wraps its metrics, or that has only a step beside it."""
+    """Find the field whose object holds all of a row's metrics, as in `{"step": 1, "data": {...}}`.
+
+    A field in `ROW_WRAPPERS` counts if its metrics are from a trainer that wraps them so, or if the rows have
+    nothing else but a step and a time.
+    """
     for key in ROW_WRAPPERS:
         wrapped_objects = [cell for row in rows if isinstance(cell := row.get(key), dict)]
         if not wrapped_objects:
             continue
         trainer = detect_trainer(_keys_of(wrapped_objects))
-        is_trainers = any(record.row_wrapper == key for record in trainer.lineage)
-        if is_trainers or set(_keys_of(rows)) <= {key, *STEP_KEYS, *TIME_KEYS}:
+        is_trainers_wrapper = any(record.row_wrapper == key for record in trainer.lineage)
+        if is_trainers_wrapper or set(_keys_of(rows)) <= {key, *STEP_KEYS, *TIME_KEYS}:
             return key
     return None
 
 
 def _training_rows(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
+    """Drop the rows that a field such as `split` marks as evaluations."""
     kinds = kind_keys(keys)
     return [row for row in rows if not any(marks_evaluation(key, row.get(key)) for key in kinds)]
 
 
 def _long_table(rows: Sequence[Row], keys: Sequence[str]) -> LongTable | None:
+    """Detect a table with one row for each value, by a `value` field and a text field such as `metric`."""
     value_keys = [key for key in keys if key.lower() == _VALUE_KEY]
     if not value_keys:
         return None
@@ -155,12 +166,16 @@ def _epoch_key(keys: Sequence[str], step_key: str | None) -> str | None:
 
 
 def _free_text_keys(rows: Sequence[Row], text_keys: Sequence[str]) -> frozenset[str]:
+    """Pick the fields whose text is different in most rows, or long, such as a question or an answer."""
     kinds = kind_keys(text_keys)
     return frozenset(key for key in text_keys if key not in kinds and not _is_label(rows, key))
 
 
 def _with_labels(schema: Schema, rows: Sequence[Row], step_key: str, text_keys: Sequence[str]) -> Schema:
-    """Add the fields that may tell runs apart. A resumed job gets a new id, so an id is only one of those."""
+    """Fill in `label_keys`, and move ids such as `run_id` there from `run_keys`.
+
+    A resumed job gets a new id, so a new id alone does not mean a new run.
+    """
     id_keys = [key for key in schema.run_keys if words(key)[-1] == "id"]
     label_keys = [key for key in text_keys if _may_tell_runs_apart(rows, key, step_key)]
     run_keys = tuple(key for key in schema.run_keys if key not in id_keys)
@@ -196,22 +211,28 @@ def _split_by(rows: Sequence[Row], keys: Sequence[str]) -> list[list[Row]]:
 
 
 def _may_tell_runs_apart(rows: Sequence[Row], key: str, step_key: str) -> bool:
-    """Tell whether a field may name runs, which all have it and log the same things, unlike kinds of row."""
+    """Tell whether a text field may name runs, as `model` may, rather than kinds of row, as `phase` does.
+
+    Every row must have the field, and the rows for each value must have similar fields and at least two
+    steps.
+    """
     if is_kind_word(key) or not all(key in row for row in rows) or not _is_label(rows, key):
         return False
-    parts = _split_by(rows, [key])
-    for part in parts:
-        if not _have_like_fields(part[0], parts[0][0]) or len(set(steps_in(part, step_key))) < 2:
+    groups = _split_by(rows, [key])
+    for group in groups:
+        if not _share_most_fields(group[0], groups[0][0]):
+            return False
+        if len(set(steps_in(group, step_key))) < 2:
             return False
     return True
 
 
-def _have_like_fields(row: Row, other: Row) -> bool:
+def _share_most_fields(row: Row, other: Row) -> bool:
     return 2 * len(row.keys() & other.keys()) > len(row.keys() | other.keys())
 
 
 def _has_row_per_sample(rows: Sequence[Row], step_key: str, run_keys: Names) -> bool:
-    """Tell whether the rows with a reward mostly come several to a step."""
+    """Tell whether about half or more of the rows with a reward repeat the step of the row before."""
     reward_keys = [key for key in _keys_of(rows) if names_a_reward(key)]
     if not reward_keys:
         return False

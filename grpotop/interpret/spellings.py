@@ -17,20 +17,24 @@ class Match:
 
 
 class Spellings:
-    """A run's metrics, each under its own name and under those that it had before an export changed it."""
+    """An index of a run's metrics by their own names, and by their names before an export changed them.
+
+    For example, the W&B column `my-run - train/reward` is also found as `train/reward` and as `reward`.
+    """
 
     def __init__(self, metric_by_spelling: dict[str, str]) -> None:
         self._metric_by_spelling = metric_by_spelling
 
     def matches(self, pattern: str) -> list[Match]:
+        """Find the metrics that fit a name, or a pattern in which `*` stands for any text."""
         if "*" not in pattern:
             # Home-made tables often have underscores for slashes.
             for spelling in (pattern, pattern.replace("/", "_")):
                 if spelling in self._metric_by_spelling:
                     return [Match(self._metric_by_spelling[spelling], ())]
             return []
-        fits = filter(None, map(_expression(pattern).fullmatch, self._metric_by_spelling))
-        return [Match(self._metric_by_spelling[fit[0]], fit.groups()) for fit in fits]
+        regex_matches = filter(None, map(_compiled_pattern(pattern).fullmatch, self._metric_by_spelling))
+        return [Match(self._metric_by_spelling[match[0]], match.groups()) for match in regex_matches]
 
     def has_all(self, patterns: Iterable[str]) -> bool:
         return all(self.matches(pattern) for pattern in patterns)
@@ -38,6 +42,7 @@ class Spellings:
 
 @lru_cache(maxsize=16)
 def spellings_of(metrics: Names) -> Spellings:
+    """Index `metrics` by all their spellings. A metric's exact name wins over another's alternative."""
     metric_by_spelling = {metric: metric for metric in metrics}
     for metric in metrics:
         if is_chart_band(metric):
@@ -57,7 +62,7 @@ def metrics_named(patterns: Names, metrics: Names) -> list[str]:
 
 
 @cache
-def _expression(pattern: str) -> re.Pattern[str]:
+def _compiled_pattern(pattern: str) -> re.Pattern[str]:
     # `eval_*_reward` names an evaluation set, and must not reach into `eval_rewards/x_reward`.
     wildcard = "([^/]+)" if "_*_" in pattern else "(.+)"
     return re.compile(wildcard.join(map(re.escape, pattern.split("*"))))

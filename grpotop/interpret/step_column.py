@@ -7,7 +7,7 @@ from grpotop.interpret.vocabulary import STEP_KEYS, StepRank, names_a_reward, st
 from grpotop.parsing import Row, as_number, as_step
 
 # Both are our own choice.
-_LEAST_WHOLE_SHARE = 0.7  # Of a column's numbers. The rest may be damaged, or a total's.
+_LEAST_INTEGER_SHARE = 0.7  # Of a column's numbers. The rest may be damaged, or in a row of totals.
 _LEAST_RISING_SHARE = 0.85  # Of the rows, in a column whose name is weak evidence.
 
 
@@ -19,7 +19,7 @@ def choose_step_key(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
     if counters:
         return _outermost(counters, ranks, rows)
 
-    # A table may be in any order, and a new log has only one step. Then the name alone must do.
+    # No field counts up, as in a shuffled table or a log with one row. Choose by the name alone.
     for key in candidates:
         if ranks[key] < StepRank.WEAK:
             return key
@@ -30,14 +30,15 @@ def choose_step_key(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
 
 
 def steps_in(rows: Sequence[Row], key: str) -> list[int]:
+    """List the values of a field that are valid steps, in the order of the rows."""
     steps = (as_step(row[key]) for row in rows if key in row)
     return [step for step in steps if step is not None]
 
 
 def step_aliases(step_key: str, rows: Sequence[Row]) -> tuple[str, ...]:
-    """List `step_key`, and the other names for a step that are never seen to differ from it.
+    """List `step_key`, and the other usual step names that never differ from it in the same row.
 
-    Rows of another kind, such as evaluations, may use one of those.
+    Some rows, such as evaluations, may have one of those in place of `step_key`.
     """
     aliases = [step_key]
     for key in STEP_KEYS:
@@ -48,26 +49,33 @@ def step_aliases(step_key: str, rows: Sequence[Row]) -> tuple[str, ...]:
 
 
 def _holds_whole_numbers(rows: Sequence[Row], key: str) -> bool:
-    numbers = sum(as_number(row.get(key)) is not None for row in rows)
-    return len(steps_in(rows, key)) > _LEAST_WHOLE_SHARE * numbers
+    number_count = sum(as_number(row.get(key)) is not None for row in rows)
+    return len(steps_in(rows, key)) > _LEAST_INTEGER_SHARE * number_count
 
 
 def _best_named_first(keys: list[str], ranks: dict[str, StepRank], rows: Sequence[Row]) -> list[str]:
-    """Sort fields by how surely their names mean the step. Those that are beside the reward come first."""
+    """Sort fields by how surely their names mean the step.
+
+    A field that is missing from most of the rows with a reward goes last, whatever its name.
+    """
     if len(keys) < 2:
         return keys
     rows_with_reward = [row for row in rows if any(map(names_a_reward, row))] or rows
 
     def order(key: str) -> tuple[bool, StepRank, int]:
         is_rare = 2 * sum(key in row for row in rows_with_reward) < len(rows_with_reward)
-        place_among_sure_names = STEP_KEYS.index(key) if key in STEP_KEYS else 0
-        return is_rare, ranks[key], place_among_sure_names
+        position_in_step_keys = STEP_KEYS.index(key) if key in STEP_KEYS else 0
+        return is_rare, ranks[key], position_in_step_keys
 
     return sorted(keys, key=order)
 
 
 def _counts_up(steps: Sequence[int], rank: StepRank) -> bool:
-    """Tell whether values rise, but for restarts. A table may also have its newest row first."""
+    """Tell whether values behave like steps.
+
+    They must rise more often than they fall, which allows for restarts, or only fall, as in a table with its
+    newest row first. Under a weak name, such as `episode`, nearly every row must rise.
+    """
     moves = list(pairwise(steps))
     rises = sum(before < after for before, after in moves)
     falls = sum(before > after for before, after in moves)
@@ -78,7 +86,10 @@ def _counts_up(steps: Sequence[int], rank: StepRank) -> bool:
 
 
 def _outermost(counters: list[str], ranks: dict[str, StepRank], rows: Sequence[Row]) -> str:
-    """Return the best named counter, unless it only counts within each value of another."""
+    """Return the first counter, unless it is an inner loop of another. Then return the outer one.
+
+    For example, if `step` runs from 0 to 3 within each `iteration`, the training step is `iteration`.
+    """
     best, *others = counters
     if ranks[best] is StepRank.GLOBAL:
         return best
@@ -89,7 +100,7 @@ def _outermost(counters: list[str], ranks: dict[str, StepRank], rows: Sequence[R
 
 
 def _encloses(rows: Sequence[Row], *, outer: str, inner: str) -> bool:
-    """Tell whether `inner` starts over several times, and only when `outer` moves on."""
+    """Tell whether `inner` starts over at least twice, and only when `outer` increases."""
     pairs = []
     for row in rows:
         outer_step = as_step(row.get(outer))

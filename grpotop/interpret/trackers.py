@@ -26,12 +26,15 @@ from grpotop.parsing import Row
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Names
 
-# Hugging Face's callbacks put each name in a section. These are the prefixes that its names had before.
+# Hugging Face's callbacks send `loss` as `train/loss`, and `eval_loss` as `eval/loss`. This undoes that.
 _PREFIX_OF_SECTION = {"train/": "", "eval/": EVAL_PREFIX, "test/": "test_"}
 
 
 class TrackedRows(LogBuilder):
-    """Interprets a tracker's rows. Its own step counts calls to `log`, unless the trainer sets it."""
+    """Interprets a tracker's rows.
+
+    The tracker's step only counts calls to `log`, unless the trainer sets it.
+    """
 
     def __init__(self, format: Format, extra_settings: Names, *, record_word: str) -> None:
         super().__init__(format, extra_settings, record_word=record_word)
@@ -39,6 +42,7 @@ class TrackedRows(LogBuilder):
         self._trainer_step: int | None = None
 
     def add_tracked(self, row: Row, tracker_step: int | None, time: float) -> None:
+        """Add a row at its own step, or else at the trainer's latest step, or else at `tracker_step`."""
         row = _only_metrics(row)
         if not row:
             return
@@ -46,7 +50,8 @@ class TrackedRows(LogBuilder):
             self._trainer_step = self.add(row, time=time)
         elif self._trainer_step is not None:
             self.add(row, self._trainer_step, time)
-        elif not has_arguments(self.settings):  # Hugging Face's trainer puts its step on all of its own rows.
+        elif not has_arguments(self.settings):
+            # Hugging Face's trainer puts a step on all of its rows, so in its runs this row is dropped.
             self.add(row, tracker_step, time)
 
     def log(self) -> Log:
@@ -54,7 +59,7 @@ class TrackedRows(LogBuilder):
 
 
 class TrackedPoints(LogBuilder):
-    """Interprets a tracker's values, where it stores each by itself with a step and a time."""
+    """Interprets a tracker that stores each value separately, with its own step and time."""
 
     def __init__(self, format: Format, extra_settings: Names, *, record_word: str) -> None:
         super().__init__(format, extra_settings, record_word=record_word, order=RowOrder.SINGLE_VALUES)
@@ -63,18 +68,22 @@ class TrackedPoints(LogBuilder):
     def add_points(
         self, names: Sequence[str], tags: Ints, steps: Ints, times: Floats, values: Floats
     ) -> None:
-        """Take points in the order of writing. A point's tag is the position of its name in `names`."""
+        """Add points in the order of writing. A point's tag is the position of its name in `names`."""
         steps = self._on_rollout_axis(names, tags, steps)
         order = tags.astype(np.int16).argsort(kind="stable")  # For so small a type, this is a radix sort.
         columns = {}
-        for records in np.split(order, np.flatnonzero(np.diff(tags[order])) + 1):
+        tag_boundaries = np.flatnonzero(np.diff(tags[order])) + 1
+        for records in np.split(order, tag_boundaries):
             name = names[tags[records[0]]]
             if name not in STEP_KEYS and is_metric(name):
                 columns[name] = MetricCells(records, values[records])
         self.history.extend(Batch(steps, times, columns), self.settings)
 
     def _on_rollout_axis(self, names: Sequence[str], tags: Ints, steps: Ints) -> Ints:
-        """For a trainer that counts updates apart, move each update's points to the rollout before it."""
+        """Return `steps`, with each point of an optimiser update moved to the step of the rollout before it.
+
+        This applies only to a trainer that numbers its updates and its rollouts separately.
+        """
         trainer = detect_trainer(names)
         if not trainer.update_section:
             return steps
@@ -82,27 +91,29 @@ class TrackedPoints(LogBuilder):
         if reward not in names:
             return steps
         is_rollout = tags == names.index(reward)
-        rollouts = np.append(self._latest_rollout, steps[is_rollout])[is_rollout.cumsum()]
-        self._latest_rollout = int(rollouts[-1])
+        # For each point, the step of the latest reward so far, or -1 before the first.
+        rollout_steps = np.append(self._latest_rollout, steps[is_rollout])[is_rollout.cumsum()]
+        self._latest_rollout = int(rollout_steps[-1])
         is_update = np.array([name.startswith(trainer.update_section) for name in names])[tags]
-        return np.where(is_update & (rollouts >= 0), rollouts, steps)
+        return np.where(is_update & (rollout_steps >= 0), rollout_steps, steps)
 
 
 def with_end_noted(log: Log) -> Log:
-    """Note that a log of single values is finished, if its last step has those of the closing summary."""
+    """Set `finished` if the metrics of Hugging Face's closing summary were logged at the last step."""
     has_summary = RUNTIME in log.metrics and MEAN_LOSS in log.metrics
     return replace(log, finished=has_summary and log.metrics[MEAN_LOSS].last_step == log.last_step)
 
 
 def is_from_hugging_face(log: Log, section: str = "") -> bool:
-    """Tell whether Hugging Face's trainer wrote a log. It logs the epoch and its own arguments."""
+    """Tell whether Hugging Face's trainer wrote a log, by its settings or by an `epoch` under `section`."""
     return section + EPOCH in log.metrics or has_arguments(log.settings)
 
 
 def without_sections(log: Log) -> Log:
-    """Undo the sections that some trainers put every name in for a tracker.
+    """Restore the names that a trainer changed for its tracker, such as `train/loss` to `loss`.
 
-    Trainers whose own names begin with `train/` have other sections too, and keep their names.
+    This is done for Hugging Face's trainer, and for any log whose names all begin with `train/`, `eval/` or
+    `test/`. A trainer that itself names metrics `train/...` has other sections too, so its names are kept.
     """
     are_all_in_sections = all(name.startswith(tuple(_PREFIX_OF_SECTION)) for name in log.metrics)
     if not are_all_in_sections and not is_from_hugging_face(log, "train/"):
@@ -125,7 +136,7 @@ def _name_before_tracking(name: str) -> str:
 
 def _only_metrics(row: Row) -> Row:
     """Drop the tracker's own fields, and its tables, images and histograms."""
-    for key in _keys_that_are_no_metrics(tuple(row)):
+    for key in _non_metric_keys(tuple(row)):
         del row[key]
     if dict not in map(type, row.values()):
         return row
@@ -133,5 +144,5 @@ def _only_metrics(row: Row) -> Row:
 
 
 @lru_cache(maxsize=64)
-def _keys_that_are_no_metrics(keys: Names) -> list[str]:
+def _non_metric_keys(keys: Names) -> list[str]:
     return [key for key in keys if key.startswith("_") or not is_metric(key)]

@@ -1,4 +1,4 @@
-"""Detects which trainer wrote a log, and answers from that trainer's record alone."""
+"""Detects which trainer wrote a log, and looks up settings and metrics in that trainer's record."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -18,8 +18,8 @@ _BY_NAME = {trainer.name: trainer for trainer in TRAINERS}
 def detect_trainer(metrics: Iterable[str]) -> Trainer:
     """Find the trainer whose markers are among a log's metrics, or return `UNKNOWN_TRAINER`.
 
-    Where several have markers there, a fork beats what it is built on. Any other beats TRL, whose names
-    everybody borrows. After that, the one with the most markers wins.
+    If several trainers match, a fork wins over the trainer that it is built on. Next, any other trainer wins
+    over TRL, whose names are widely copied. After that, the one with the most markers wins.
     """
     return _detect(tuple(metrics))
 
@@ -28,9 +28,9 @@ def detect_trainer(metrics: Iterable[str]) -> Trainer:
 def _detect(metrics: Names) -> Trainer:
     spellings = spellings_of(metrics)
     marker_counts = {trainer: _count_markers(trainer, spellings) for trainer in TRAINERS}
-    claimants = [trainer for trainer in TRAINERS if marker_counts[trainer]]
-    bases = {base for trainer in claimants for base in trainer.lineage[1:]}
-    candidates = [trainer for trainer in claimants if trainer not in bases]
+    matching_trainers = [trainer for trainer in TRAINERS if marker_counts[trainer]]
+    bases = {base for trainer in matching_trainers for base in trainer.lineage[1:]}
+    candidates = [trainer for trainer in matching_trainers if trainer not in bases]
     if not candidates:
         return UNKNOWN_TRAINER
     return max(candidates, key=lambda trainer: (trainer is not TRL, marker_counts[trainer]))
@@ -49,7 +49,7 @@ def trainer_of(run: Run) -> Trainer:
 
 
 def records_of(trainer: Trainer) -> list[Trainer]:
-    """List the records that apply to a trainer's logs: its own, those it is built on, and everyday names."""
+    """List the records that apply to a trainer's logs: its own, its base trainers', and `EVERYDAY`."""
     return [*trainer.lineage, EVERYDAY]
 
 
@@ -64,13 +64,13 @@ def positive_run_setting(run: Run, knob: Knob) -> float | None:
 
 
 def is_counter(metric: str, trainer: Trainer) -> bool:
-    """Tell whether a metric only says how far the run has got."""
+    """Tell whether a metric only measures progress, as `epoch` does."""
     return any(matches_any(metric, record.counters) for record in records_of(trainer))
 
 
 @lru_cache(maxsize=4096)
 def related_role(metric: str, trainer: Trainer) -> Role | None:
-    """Find the role beside which a metric is listed and drawn, though it does not play it."""
+    """Find the role that a metric is grouped with on screen, as a second KL metric is with `Role.KL`."""
     for record in trainer.lineage:
         for role, patterns in record.related.items():
             if matches_any(metric, patterns):

@@ -1,7 +1,7 @@
-"""What the words in a name say, where no trainer's record knows the name.
+"""Works out what a name means from its words, for names that no trainer's record has.
 
-Every question of that kind is answered here, for rows, consoles and samples alike: is it a step, a time, an
-evaluation, a reward, or a sign of training?
+Rows, consoles and samples all ask here whether a name is a step, a time, an evaluation, a reward or another
+training metric.
 """
 
 import re
@@ -19,7 +19,7 @@ _LONGEST_LABEL = 40  # Longer text is a message or an answer, whatever words it 
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
-    """Split a name into words in lower case: `avg_responseLen` has three."""
+    """Split a name into lower-case words: `avg_responseLen` gives `avg`, `response` and `len`."""
     return tuple(word.lower() for word in _WORD.findall(name[:_LONGEST_NAME]))
 
 
@@ -35,12 +35,13 @@ EPOCH = "epoch"
 LEARNING_RATE = "learning_rate"
 EVAL_PREFIX = "eval_"
 TELLTALE_METRICS = frozenset({LOSS, "train/loss", "grad_norm", "reward_std"})
-"""Any of these tells a log with no step from a data set."""
+"""A file with one of these is a training log and not a data set, even if it has no step."""
 NOISY_METRICS = ("grad_norm", LOSS, REWARD)
-"""Their values tell one row from another, the surest first."""
+"""Metrics that vary so much between steps that a value identifies its row. The most reliable is first."""
 RUNNING_TOTALS = ("num_tokens", EPOCH)
+"""Metrics that only grow during a run, and so show how far it had got."""
 UNREPEATED_METRICS = ("grad_norm", "num_tokens")
-"""Unless they are round, these are never the same at two steps."""
+"""Metrics that in practice never have the same value at two steps, unless it is a round number."""
 
 # The summary that closes a run.
 RUNTIME = "train_runtime"
@@ -49,7 +50,10 @@ STEPS_PER_SECOND = "train_steps_per_second"
 
 
 def is_closing(row: Mapping[str, object]) -> bool:
-    """Tell whether a row is the closing summary. If tokens are counted, training rows have a runtime too."""
+    """Tell whether a row is the summary that Hugging Face's trainer logs after the last step.
+
+    The summary has `train_runtime` and no `loss`. When tokens are counted, training rows have both.
+    """
     return row.get(RUNTIME) is not None and row.get(LOSS) is None
 
 
@@ -61,21 +65,22 @@ TRACKER_STEP_KEY = "_step"
 STEP_KEYS = (*_GLOBAL_STEP_KEYS, *_PLAIN_STEP_KEYS, TRACKER_STEP_KEY)
 """The names that always mean the step, the best first. Others are judged by their values too."""
 OWN_STEP_KEYS = frozenset(STEP_KEYS) - {TRACKER_STEP_KEY}
-"""Those that a trainer writes itself, unlike the counter that a tracker or an export adds."""
+"""The step names that a trainer writes itself, without the counter that a tracker or an export adds."""
 STEP_LIMIT_KEYS = ("total_steps", "max_steps")
 
 STEP_WORDS = ("step", "iteration", "iter", "itr")
-"""A name that ends in one of these counts the turns of a loop."""
+"""A name that ends in one of these counts the iterations of a loop."""
 WEAK_STEP_WORDS = ("steps", "update", "updates", "batch", "round", "rollout", "episode", "it", "generation")
-"""These may count steps, or something within one, as an episode's `steps` does."""
+"""These may count training steps, or something else, such as the `steps` that an episode took."""
 STEP_COUNTERS = ("step", "iter", "update", "batch")
 LOOP_COUNTERS = ("round", "rollout", "episode")
-"""What a printed line may count, as in `Update 12`, the likeliest to be the step first."""
+"""With `STEP_COUNTERS`, the words that a printed line may count, as in `Update 12`, the likeliest first."""
 COUNTER_OF_WORD = {
     **{counter: counter for counter in (*STEP_COUNTERS, *LOOP_COUNTERS, EPOCH)},
     **dict.fromkeys(("iteration", "itr", "it"), "iter"),
     "ep": "episode",
 }
+"""Maps each spelling of a counter to its standard one, such as `itr` to `iter`."""
 _INDEX_WORDS = frozenset({"idx", "index", "id", "num", "number", "no", "count"})
 _NOT_COUNTER_WORDS = frozenset(
     {
@@ -138,7 +143,10 @@ def step_rank(name: str) -> StepRank | None:
 
 
 def _counter_words(name: str) -> tuple[str, ...]:
-    """Return the words that say what a name counts, or none if it is a statistic or a setting."""
+    """Return the words that say what a name counts, such as `batch` for `batch_idx`.
+
+    The result is empty for a name that cannot be a counter, such as `max_steps` or `time_per_step`.
+    """
     name_words = words(name)
     if name_words and name_words[-1] in _INDEX_WORDS:
         name_words = name_words[:-1]
@@ -171,7 +179,7 @@ def names_a_timer(name: str) -> bool:
 
 REWARD_WORDS = frozenset({"reward", "rewards", "rew", "rwd"})
 COMMONEST_TRAINING_WORDS = (REWARD, LOSS, "score", "acc")
-"""These are few enough to search a whole console for."""
+"""A short list of words for metrics, so that searching a whole console for them is quick."""
 _MEASURE_WORDS = frozenset({"score", "scores", "return", "returns", "acc", "accuracy", "accuracies"})
 _SCORE_WORDS = REWARD_WORDS | _MEASURE_WORDS | {"success", "correct", "pass", "win"}
 _UPDATE_WORDS = frozenset({"loss", "losses", "grad", "kl", "entropy", "lr", "learning", "advantage", "adv"})
@@ -203,11 +211,12 @@ def names_a_score(name: str) -> bool:
 
 
 def names_an_update(name: str) -> bool:
-    """Tell whether a name is of something that exists only where weights are being changed."""
+    """Tell whether a name is that of an optimiser metric, such as a loss, a gradient norm or a KL."""
     return _has_any(name, _UPDATE_WORDS)
 
 
 def names_training(name: str) -> bool:
+    """Tell whether a name is that of a score or an optimiser metric."""
     return names_a_score(name) or names_an_update(name)
 
 
@@ -221,7 +230,7 @@ def names_a_penalty(name: str) -> bool:
 
 
 def names_form(name: str) -> bool:
-    """Tell whether a reward component pays for the form of an answer."""
+    """Tell whether a reward component rewards the format of an answer, as `xmlcount_reward` does."""
     return _has_any(name, _FORM_WORDS)
 
 
@@ -245,7 +254,7 @@ def program_words(text: str) -> list[str]:
 
 
 def names_a_training_program(text: str) -> bool:
-    """Tell whether a script, a function or a command is named as one that trains."""
+    """Tell whether the name of a script, a function or a command suggests training, as `run_grpo.py` does."""
     return any(map(_TRAINING_PROGRAM_WORD.fullmatch, program_words(text)))
 
 
@@ -273,6 +282,7 @@ def is_evaluation(metric: str) -> bool:
 
     Once a run's trainer is known, `Roles.evaluations` has the answer, with that trainer's exceptions.
     """
+    # The separators are kept, so `valid/length` gives "valid", "/" and "length".
     parts = _SEPARATOR.split(metric.lower())
     if len(parts) == 1:
         return False
@@ -288,18 +298,21 @@ def is_evaluation(metric: str) -> bool:
 
 def _is_plain_measure(name_words: Iterable[str]) -> bool:
     """Tell whether some words name a reward, a score or a loss, and nothing more."""
-    telling_words = set(name_words) - _AVERAGE_WORDS
-    return bool(telling_words) and telling_words <= _EVALUATED_WORDS
+    other_words = set(name_words) - _AVERAGE_WORDS
+    return bool(other_words) and other_words <= _EVALUATED_WORDS
 
 
 @lru_cache(maxsize=4096)
 def is_training_metric(metric: str) -> bool:
-    """Rule out evaluations, which may come late, and the epoch, which rides on every row."""
+    """Tell whether a metric is logged only by training steps, so is neither an evaluation nor the epoch.
+
+    The epoch is excluded because evaluation rows have it too.
+    """
     return not is_evaluation(metric) and not _EPOCH_METRIC.fullmatch(metric)
 
 
 def is_kind_word(key: str) -> bool:
-    """Tell whether a field is called nothing but `split`, `mode` or the like."""
+    """Tell whether a field's whole name is one word for a kind of row, such as `split` or `mode`."""
     return len(words(key)) == 1 and words(key)[0] in _KIND_WORDS
 
 
@@ -311,7 +324,7 @@ def kind_keys(keys: Iterable[str]) -> list[str]:
 
 
 def marks_evaluation(key: str, cell: object) -> bool:
-    """Tell whether the cell of one of the `kind_keys` marks its row as an evaluation."""
+    """Tell whether a field from `kind_keys` marks an evaluation, as `split="val"` or `is_eval=True` does."""
     if not _EVALUATION_FLAG.fullmatch(key):
         return isinstance(cell, str) and is_evaluation_word(cell)
     if isinstance(cell, float) and not key.startswith("is_"):
@@ -321,10 +334,11 @@ def marks_evaluation(key: str, cell: object) -> bool:
 
 def as_evaluation(row: Mapping[str, object]) -> dict[str, object]:
     """Put `eval_` before an evaluation's metrics, so that its `reward` is not the training reward."""
-    return {key if _is_same_in_evaluations(key) else EVAL_PREFIX + key: cell for key, cell in row.items()}
+    return {key if _needs_no_eval_prefix(key) else EVAL_PREFIX + key: cell for key, cell in row.items()}
 
 
-def _is_same_in_evaluations(key: str) -> bool:
+def _needs_no_eval_prefix(key: str) -> bool:
+    """Tell whether a field is a time, a step, a step limit, the epoch, or already named as an evaluation."""
     return key in TIME_KEYS or key in STEP_LIMIT_KEYS or not is_training_metric(key) or may_be_step(key)
 
 
@@ -333,12 +347,12 @@ def _is_same_in_evaluations(key: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_metric(name: str) -> bool:
-    """Rule out what trainers send to a tracker besides metrics, some of it on steps of another kind."""
+    """Tell whether a name in a tracker is a real metric, that is, in no trainer's `not_metrics`."""
     return not matches_any(name, NOT_METRICS)
 
 
 def from_table_heading(heading: str) -> str:
-    """Return the metric behind a heading of the trainer's table in a notebook, or of a pasted copy."""
+    """Convert a heading of Hugging Face's notebook table, such as `Training Loss`, to the metric's name."""
     if heading == "Training Loss":
         return LOSS
     if heading == "Validation Loss":
@@ -347,10 +361,10 @@ def from_table_heading(heading: str) -> str:
 
 
 def is_chart_band(name: str) -> bool:
-    """Tell whether a column is one of the two that a W&B chart's export has beside each metric."""
+    """Tell whether a column is the minimum or maximum that a W&B chart's export adds beside each metric."""
     return name.endswith(("__MIN", "__MAX"))
 
 
 def original_name(name: str) -> str:
-    """Remove the run's name, which W&B's exports put before each metric's."""
+    """Remove the run's name that a W&B export puts first: `my-run - reward` gives `reward`."""
     return name.rpartition(" - ")[2]

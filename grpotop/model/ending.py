@@ -21,13 +21,13 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Bytes of a console log, as they are, with the offset and the line at which they start."""
+    """Raw bytes of a console log, with the byte offset and the line number at which they start."""
 
     data: bytes
     offset: int
     line: int
     line_opening: bytes = b""
-    """The first bytes of that line, if the excerpt starts within it. They hold the line's prefix."""
+    """If the excerpt starts in mid-line, the first bytes of that line, which hold the launcher's prefix."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,15 @@ class Ending:
     summary: str
     evidence: str
     advice: str
-    """It names settings as `$LENGTH_CAP`, until its run's trainer is known."""
+    """Until the run's trainer is known, this has placeholders for settings, such as `$LENGTH_CAP`."""
     source: Path | None = None
     line: int | None = None
     offset: int | None = None
     rank: int | None = None
     frame: str | None = None
-    """For an exception, the innermost place in the user's own code."""
+    """For an exception, the innermost stack frame in the user's own code."""
     is_certain: bool = True
-    """False for a traceback alone, which a process that lives on may only have printed."""
+    """False if the only evidence is a traceback, since a process can print one and keep running."""
     of_training: bool = False
-    """Whether its own lines show that the job was a trainer."""
+    """Whether the lines of the ending themselves show that the job was a trainer."""
     trainer: str | None = None

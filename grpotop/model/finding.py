@@ -58,17 +58,17 @@ class Finding:
     kind: Kind
     severity: Severity
     metric: str
-    """The metric that shows it. It is empty for a finding about the job."""
+    """The metric that shows the symptom. It is empty for a finding about the job."""
     start_step: int
     end_step: int
     active: bool
-    """Whether it is still going on."""
+    """Whether the symptom is still present."""
     message: str
     advice: str
     part_of: Kind | None = None
-    """The kind of the more important finding whose story this one belongs to."""
+    """The kind of a more important finding that describes the same problem, if there is one."""
     pattern: str = ""
-    """A regular expression for the completions that show it."""
+    """A regular expression for the completions that show the symptom."""
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,11 @@ class Health:
     skipped: Mapping[Kind, str] = field(default_factory=dict)
     """The checks that could not run, and why."""
     errors: Mapping[Kind, str] = field(default_factory=dict)
-    """The checks that raised an exception, which is a fault of ours."""
+    """The checks that raised an exception, which is a bug in grpotop."""
     normal: tuple[str, ...] = ()
-    """What looks odd in this run and is not."""
+    """Explanations of things in this run that look wrong but are harmless."""
     unassessed: str | None = "it has not been checked yet"
-    """Why a lack of findings would mean nothing. It is None for a run that was understood."""
+    """Why having no findings does not show this run to be healthy. None if the run could be assessed."""
     unsound_from: int | None = None
     """The step from which a collapse, a NaN or a hack has spoilt the run's checkpoints."""
 

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 _QUEUED_STATES = ("PENDING", "EXPEDITING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT")
-"""How the states of a waiting job begin. `REQUEUE` has several forms."""
+"""Prefixes of the states of a waiting job. `REQUEUE` has several forms, such as `REQUEUE_HOLD`."""
 _SUSPENDED_STATES = ("SUSPENDED", "STOPPED")
 _FINAL_STATES = (
     "COMPLETED",
@@ -34,11 +34,11 @@ class SlurmStatus:
     """Why it waits in the queue."""
     node: str | None = None
     deadline: float | None = None
-    """When its time limit falls, while it runs."""
+    """The time at which a running job will reach its time limit."""
     has_run: bool = False
     """Whether it has ever started, even if it is now queued again."""
     resumed_at: float | None = None
-    """When it was seen to go on after Slurm had suspended it."""
+    """When grpotop saw the job running again after Slurm had suspended it."""
 
     @property
     def is_queued(self) -> bool:
@@ -57,7 +57,7 @@ class SlurmStatus:
         return self.state == _UNKNOWN_STATE
 
     def with_state_unknown(self) -> SlurmStatus:
-        """Keep only what cannot change, for when squeue does not answer or has forgotten the job."""
+        """Return a copy with an unknown state, for when squeue does not answer or no longer lists the job."""
         return SlurmStatus(self.id, self.name, _UNKNOWN_STATE, node=self.node, has_run=self.has_run)
 
     def seconds_left(self, now: float) -> int | None:
@@ -70,7 +70,7 @@ class JobKind(Enum):
     TRAINER = auto()
     """A process whose command line says that it trains."""
     POSSIBLE_TRAINER = auto()
-    """A Python process whose command line does not say what it does. It must be seen to write a run."""
+    """A Python process whose command line does not say what it does. It counts only if it writes a run."""
     SLURM = auto()
 
 
@@ -79,14 +79,14 @@ class Job:
     """One of the user's processes or Slurm jobs, which may be training."""
 
     key: str
-    """Names the job. No other job has it, not even one that gets the same pid later."""
+    """A unique id. A later process that reuses the pid gets a different key."""
     kind: JobKind
     started_at: float | None
     """None while it is queued."""
     files: frozenset[Path] = frozenset()
-    """The files that it writes, itself or through its helpers."""
+    """The files that the job or its child processes write."""
     consoles: tuple[Path, ...] = ()
-    """Those of them that get its stdout and stderr."""
+    """The files that get the job's stdout and stderr."""
     output_folder: Path | None = None
     nearby: tuple[Path, ...] = ()
     """The folders under which it probably writes."""
@@ -94,7 +94,7 @@ class Job:
     pid: int | None = None
     parent_pid: int | None = None
     command: int | None = None
-    """A hash of its command line, which the workers of one launch share. The line itself may hold secrets."""
+    """A hash of the command line, which the workers of one launch share. The line itself may hold secrets."""
     is_idle: bool = False
-    """Whether it has long used too little of a processor to be training."""
+    """Whether the job has long used too little CPU time to be training."""
     slurm: SlurmStatus | None = None

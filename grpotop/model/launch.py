@@ -13,12 +13,12 @@ class Launch:
     first_step: int = 0
     """From this step on, its rows replace those of the launches before it."""
     last_step: int = 0
-    """The furthest that it got, which may be past the first step of the next launch."""
+    """The highest step that this launch reached, which may be past the first step of the next launch."""
     settings: Settings = field(default_factory=dict)
     ending: Ending | None = None
-    """What its console says stopped it, if that is still on disk."""
+    """Why the launch stopped, if its console is still on disk and shows that."""
     has_rows: bool = True
-    """False for one that a console shows to have begun, but that has logged no step."""
+    """False if a console shows that the launch began, but it has logged no step."""
     started_at: float | None = None
     """The time of day of its first row, if rows have one."""
     output_folder: Path | None = None

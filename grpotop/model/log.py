@@ -20,7 +20,10 @@ class Home:
     path: Path
     is_output_folder: bool = False
     key: str = ""
-    """Tells apart the runs of one database, and joins the folders of one resumed W&B run."""
+    """If set, this identifies the run in place of `path`.
+
+    It separates the runs of one database, and joins the folders of one resumed W&B run.
+    """
 
     @property
     def identity(self) -> str:
@@ -28,14 +31,17 @@ class Home:
 
 
 def own_file(path: Path, log: Log) -> Home:
-    """Make a log's own file its home. The first run of a file keeps its home when a second begins."""
+    """Return the log's own file as its home.
+
+    A file's first run gets no key, so that its home does not change when a second run appears in the file.
+    """
     if log.position:
         return Home(path, key=f"{path}#{log.position}")
     return Home(path)
 
 
 def place_in_database(path: Path, log: Log) -> Home:
-    """Make a home for one of a database's runs. An id holds across the databases of one folder."""
+    """Return the home of one run in a database. Runs with the same id in one folder's databases share it."""
     if log.identity:
         return Home(path, key=f"{path.parent}#{log.identity}")
     return Home(path, key=f"{path}#{log.name}")
@@ -52,21 +58,21 @@ class Format:
     """Where two logs of a run have the same step, the higher wins. A console has 1, and a trainer state 8."""
     home_of: Callable[[Path, Log], Home] = own_file
     named_by_place: Callable[[Path, Log], Log] | None = None
-    """Completes the names of a log's metrics, where its file's place is part of them."""
+    """Adds to a log's metric names, for a format that keeps part of each name in the file's path."""
     precision_in_full: int | None = None
-    """The precision of a metric that is seen to be written with all its digits."""
+    """Replaces `precision` for a metric whose values turn out not to be rounded."""
     rounded: bool = False
     """Whether values may have been cut to a few digits."""
     binary: bool = False
     is_checkpoint: bool = False
-    """Whether it is written whole at each save, with the history so far."""
+    """Whether the file is written anew at each save, with the whole history so far."""
     is_console: bool = False
     """Whether it is a job's output, in which rows are only some of the lines."""
     is_tracker: bool = False
     """Whether each launch starts a log of its own."""
     holds_only_samples: bool = False
     exits_cleanly_on_crash: bool = False
-    """Whether some trainers tell it that all went well, whatever happened."""
+    """Whether the log may record a successful exit although the trainer crashed."""
     working_folders: slice = field(default_factory=lambda: slice(5))
     """Which of a file's parents may be the folder that its job ran in."""
 
@@ -92,32 +98,33 @@ class Log:
     launches: tuple[Launch, ...] = (Launch(),)
     replaced_rows: int = 0
     first_launch_metrics: Mapping[str, Series] = field(default_factory=dict)
-    """How the run began, once a restart has replaced that. It links a log to old checkpoints."""
+    """The first points of the first launch, saved at a restart, to match the log with older checkpoints."""
     problems: tuple[str, ...] = ()
     steps_inferred: bool = False
+    """Whether the file has no steps, so that its rows were numbered by counting."""
     finished: bool = False
     bar: Bar | None = None
     name: str | None = None
     """What the tracker, or a field of the rows, calls the run."""
     position: int = 0
-    """Its place among the logs of its file."""
+    """The index of this log among the logs of its file."""
     identity: str = ""
     """The id that a tracker gave the run."""
     only_tag: str = ""
-    """For TensorBoard's events, their tag if they all have the same."""
+    """For a TensorBoard file whose events all have the same tag, that tag."""
     looks_like_training: bool = True
-    """If not, it is a run only where the user names its file."""
+    """If False, the log is shown as a run only when the user names its file."""
 
     # Only a console has these.
     announced_steps: tuple[int, ...] = ()
-    """If it has only bars: the steps at which a row was printed somewhere else."""
+    """For a console with progress bars but no rows, the steps at which a row was printed somewhere else."""
     last_words: tuple[Excerpt, ...] = ()
-    """What it holds after the last sign of progress. `ending` is read from that."""
+    """The console's text after the last sign of progress. `ending` is read from this."""
     ending: Ending | None = None
     step_offsets: Series = EMPTY
-    """Where in the file each step is first mentioned."""
+    """For each step, the byte offset at which the file first mentions it."""
     latest_activity: bytes = b""
-    """Changes whenever any of its progress bars moves, or its sampler reports work."""
+    """An opaque value that changes whenever a progress bar moves or the sampler reports work."""
 
     @cached_property
     def restarts(self) -> tuple[int, ...]:

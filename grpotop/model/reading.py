@@ -18,33 +18,41 @@ class Reading:
     path: Path
     logs: tuple[Log, ...] = ()
     loaded: float = 0.0
+    """The share of the file that has been read, from 0 to 1."""
     trouble: str | None = None
     irrelevant: bool = False
-    """Whether the trouble is only that there is no log here."""
+    """Whether `trouble` only says that the file is not a log, rather than that it could not be read."""
     modified_at: float = 0.0
-    """By the file system's clock, and so only for comparing with other files."""
+    """The modification time. It is by the file system's clock, so compare it only with other files' times."""
     stepped_at: float = 0.0
-    """By the same clock, the latest time at which its last step can have been written."""
+    """The latest time at which the last step can have been written, by the file system's clock."""
     read_at: float = 0.0
-    """By our clock."""
+    """When the file was read, by this machine's clock."""
     seen_advancing_at: float | None = None
-    """By our clock, if it has advanced while we watched."""
+    """When grpotop last saw a new step arrive, by this machine's clock. None if it has seen none."""
     usual_gap_seconds: float | None = None
     bar_moved_at: float | None = None
-    """By our clock, when a progress bar last moved, if one has since the last step or while we watched."""
+    """When a progress bar last moved, by this machine's clock.
+
+    It is None unless a bar has moved since the last step, or while grpotop was watching.
+    """
     ended_at: float | None = None
-    """The file's time when its ending was first seen."""
+    """The file's modification time when its ending was first seen."""
     output_folders: tuple[Path | None, ...] = ()
     """For each log, the output folder that its settings name, where that exists."""
 
     def is_dated_by_its_file(self, log: Log) -> bool:
-        """Say whether only the file's time tells when `log` last advanced."""
+        """Tell whether the file's modification time is the only evidence of when `log` last advanced."""
         return not self.seen_advancing_at and _last_logged_at(log) is None
 
     def updated_at(self, log: Log) -> float | None:
-        """Return when `log` last advanced, by our clock, or None if its times lie in the future."""
+        """Return when `log` last advanced, by this machine's clock, or None if that time is in the future.
+
+        A step that grpotop saw arrive is the best evidence, then the last row's timestamp, and then the
+        file's time.
+        """
         logged_at = _last_logged_at(log)
-        # In a file of several runs, what we saw advance may have been another of them.
+        # In a file with several runs, the step that was seen to arrive may belong to another run.
         needs_own_time = logged_at is not None and len(self.logs) > 1
         if self.seen_advancing_at and not needs_own_time:
             return self.seen_advancing_at

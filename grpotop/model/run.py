@@ -31,7 +31,7 @@ class Roles:
     evaluations: frozenset[str] = frozenset()
     """Every metric that is measured on held-out data."""
     guessed: frozenset[str] = frozenset()
-    """The metrics among these that have their place only by the words of their names."""
+    """The metrics in `names`, `components` and `validation` that were guessed, not found in a record."""
 
     def role_of(self, metric: str) -> Role | None:
         for role, name in self.names.items():
@@ -66,7 +66,7 @@ class Progress:
 
     @property
     def fraction(self) -> float | None:
-        """Return the share of its steps that the run has done, if its last step is known."""
+        """Return the share of its steps that the run has done, or None if the step or limit is unknown."""
         if self.step is None or not self.max_steps:
             return None
         return min(1.0, self.step / self.max_steps)
@@ -85,7 +85,7 @@ class Progress:
 class ConsoleFile:
     path: Path
     step_offsets: Series = EMPTY
-    """Where in the file each step is first mentioned."""
+    """For each step, the byte offset at which the file first mentions it."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Checkpoint:
     step: int
     path: Path
     is_stale: bool = False
-    """Whether an earlier launch saved it, so that the metrics at its step are not about it."""
+    """Whether an earlier launch saved it, so that the metrics at its step describe different weights."""
     has_weights: bool = True
 
 
@@ -113,7 +113,7 @@ class Run:
     """All the sources of one training job, merged."""
 
     key: str
-    """Names the run for as long as its logs stay in one place. Its `name` may change as other runs appear."""
+    """A unique id, which is stable while the logs are not moved. `name` may change as other runs appear."""
     name: str
     path: Path
     metrics: Mapping[str, Series] = field(default_factory=dict)
@@ -122,9 +122,9 @@ class Run:
     extra_settings: tuple[str, ...] = ()
     """The names that the user has added to the list of settings that matter."""
     clock: Series = EMPTY
-    """The time of each step in seconds, from any fixed moment."""
+    """The time of each step in seconds. The zero point is arbitrary, so use only differences."""
     launches: tuple[Launch, ...] = (Launch(),)
-    """In order. There is always at least one."""
+    """The launches, oldest first. There is always at least one."""
     steps_inferred: bool = False
     sources: tuple[Origin, ...] = ()
     checkpoints_only: bool = False
@@ -140,13 +140,13 @@ class Run:
     ending: Ending | None = None
     slurm: SlurmStatus | None = None
     consoles: tuple[ConsoleFile, ...] = ()
-    """The files that got its output. The one that is most worth reading comes first."""
+    """The files that got the job's output, the most useful first."""
     samples: SampleSummary | None = None
     """None until its dumps have been looked for."""
     checkpoints: tuple[Checkpoint, ...] | None = None
     """By ascending step. None until they have been looked for."""
     is_starting: bool = False
-    """Whether a new launch has yet to log anything, so that all the data is an earlier one's."""
+    """Whether a new launch has logged nothing yet, so that all the data is from earlier launches."""
 
     def series(self, role: Role) -> Series:
         """Return the metric that plays a role, or an empty series if none does."""

@@ -10,9 +10,9 @@ from grpotop.model.series import Series
 from grpotop.model.terms import Role
 
 DERIVED_PREFIX = "samples/"
-"""It begins the name of each metric that is computed from samples."""
+"""The prefix of every metric that is computed from samples."""
 PATTERN_PREFIX = f"{DERIVED_PREFIX}match:"
-"""With a regular expression after it, it names the share of completions that match."""
+"""This prefix and a regular expression name the metric for the share of completions that match."""
 
 
 class Turn(NamedTuple):
@@ -46,10 +46,10 @@ class Sample:
 
 @dataclass(frozen=True)
 class SampleRequest:
-    """Which of a run's samples are wanted, to be read."""
+    """A request to read the samples of some steps of a run."""
 
     steps: tuple[int | None, ...]
-    """A page is wanted for each, from the nearest step that has samples. None stands for the newest."""
+    """Each step gets a page, from the nearest step that has samples. None means the newest step."""
     group_key: int | None = None
     """If this is set, only the samples of that prompt are wanted."""
 
@@ -66,7 +66,7 @@ class SamplePage:
     trouble: str | None = None
     """Why the step that was asked for could not be read."""
     caveat: str = ""
-    """Why these may not be all the step's training samples, or not its own."""
+    """A warning that these samples may be incomplete, or may not be this step's training samples."""
     computed_advantages: bool = False
     """Whether grpotop computed the advantages, because the dump has none."""
 
@@ -85,7 +85,7 @@ class Phrase:
     onset_step: int
     """The step at which its share began to move."""
     advantage: float | None
-    """How much higher the advantage is of completions that have it than of others in the same group."""
+    """The advantage of completions with the phrase, minus that of the others in the same group."""
     example: str = ""
     """A completion that has it."""
 
@@ -127,7 +127,7 @@ class Trends:
     """The phrases that rose or fell between some early steps and some late ones."""
 
     phrases: tuple[Phrase, ...] = ()
-    """The most telling first."""
+    """The phrases, the most important first."""
     early: tuple[int, int] = (0, 0)
     """The first and the last of the early steps."""
     late: tuple[int, int] = (0, 0)
@@ -170,13 +170,13 @@ class SampleSummary:
 
 @dataclass(frozen=True)
 class StudyRequest:
-    """What is wanted from a run's dumps, besides the curves and the trends of the whole."""
+    """What to compute from a run's dumps, besides the curves and the trends over all steps."""
 
     steps: tuple[int, int] | None = None
     """The first and the last step of a range whose own trends are wanted."""
     patterns: tuple[str, ...] = ()
     with_prompts: bool = False
     is_bounded: bool = False
-    """Whether an evenly spread sample of bounded size will do for everything but `patterns`."""
+    """Whether to read only an evenly spread subset of limited size, except when counting `patterns`."""
     counts_only: bool = False
     """Whether nothing but `patterns` is wanted."""

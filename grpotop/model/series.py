@@ -23,6 +23,7 @@ class Series:
 
     @classmethod
     def of(cls, by_step: Mapping[int, float]) -> Series:
+        """Build a series from a mapping, whose steps must already be in ascending order."""
         return cls(np.array(list(by_step), np.int64), np.array(list(by_step.values()), np.float64))
 
     def __len__(self) -> int:

@@ -23,11 +23,12 @@ class ConsoleRow:
 class ConsoleRequest:
     path: Path
     offset: int | None = None
-    """The line to read round. None is the last."""
+    """The byte offset of the line to read around. None means the last line."""
     hides_metrics: bool = False
     direction: int = 0
-    """If not 0, the line is the next one this way from `offset` that has `query`, or else an error."""
+    """1 to search forwards from `offset`, -1 to search backwards, or 0 for no search."""
     query: str = ""
+    """The text to search for. If it is empty, the search is for the next error."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class ConsolePage:
     request: ConsoleRequest
     rows: tuple[ConsoleRow, ...] = ()
     offset: int | None = None
-    """Of the line that was asked for. None if a search found nothing."""
+    """The byte offset of the line that was asked for, or None if a search found nothing."""
     size: int = 0
     has_start: bool = True
     has_end: bool = True
@@ -61,7 +62,7 @@ class Snapshot:
     runs: tuple[Run, ...] = ()
     searched: tuple[Path, ...] = ()
     settled: bool = False
-    """Whether the first search, and the first read of all that it found, are over."""
+    """Whether the first search has finished, and every file that it found has been read once."""
     notices: tuple[str, ...] = ()
     """Problems that belong to no run."""
     gpus: tuple[Gpu, ...] = ()
@@ -69,7 +70,7 @@ class Snapshot:
     """The answer to the latest request for samples."""
     console: ConsolePage | None = None
     errors: tuple[str, ...] = ()
-    """Faults of grpotop's own, which leave the rest incomplete or out of date."""
+    """Internal errors of grpotop. If there are any, the other fields may be incomplete or out of date."""
 
     @cached_property
     def runs_by_key(self) -> dict[str, Run]:

@@ -21,7 +21,7 @@ NO_ROWS_ADVICE = (
 
 
 def _knobs_for(settings: Settings) -> dict[Knob, str]:
-    """Follow transformers 5.23, in which gradient checkpointing has a new name."""
+    """Use the name that transformers 5.23 has for gradient checkpointing, if the run's settings have it."""
     if "activation_checkpointing" in settings:
         return {Knob.GRADIENT_CHECKPOINTING: "activation_checkpointing"}
     return {}
@@ -90,12 +90,12 @@ HUGGING_FACE = Trainer(
 
 
 def has_arguments(settings: Settings) -> bool:
-    """Tell whether these settings are its training arguments."""
+    """Tell whether a log's settings come from Hugging Face's `TrainingArguments`."""
     return HUGGING_FACE.knobs[Knob.LOG_INTERVAL] in settings
 
 
 def about_the_model(config: Mapping[str, object]) -> dict[str, object]:
-    """Put a model's or an adapter's configuration in the form in which trackers are given it."""
+    """Reshape a model's or an adapter's configuration to match what the trainer sends to a tracker."""
     if "peft_type" in config:
         return {"peft_config": {"default": config}}
     return {name: config.get(name) or None for name in _MODEL_SETTINGS}

@@ -42,7 +42,7 @@ OPEN_INSTRUCT = Trainer(
     },
     topics={Topic.TIME: ("time/*",)},
     counters=("episode",),
-    # Its `val/` means values seen in training.
+    # In open-instruct, `val/` stands for values measured during training, not for validation.
     not_evaluation=(
         "val/sequence_lengths*",
         "val/stop_rate",

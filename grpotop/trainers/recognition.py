@@ -1,7 +1,7 @@
-"""What grpotop looks for before it knows a log's trainer, gathered from all the records.
+"""The names that grpotop looks for before it knows a log's trainer, gathered from all the records.
 
-This is the only module that goes through every trainer to join their fields. These names find files,
-processes and columns. What a log's values mean is left to the record of the trainer that wrote it.
+They are used to find files, processes and columns. What a log's values mean is decided later, by the record
+of the trainer that wrote it.
 """
 
 from collections.abc import Iterable

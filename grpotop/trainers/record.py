@@ -1,7 +1,7 @@
-"""The form in which a trainer is described.
+"""The dataclasses that describe a trainer. One `Trainer` instance is called a record.
 
-Names are matched whole, never by substring, because "clip" and "KL" each have three meanings. In the name
-of a metric, `*` stands for any text. A record checks itself when it is made, and a mistake raises a
+Names are matched in full, never by substring, because "clip" and "KL" each have three meanings. In the name
+of a metric, `*` stands for any text. A record validates itself when it is created, and a mistake raises a
 `RecordError` that names the field.
 """
 
@@ -23,7 +23,10 @@ class RecordError(Exception):
 
 
 class Knob(Enum):
-    """A setting that grpotop reads or advises on. The value stands in where its name is unknown."""
+    """A setting that grpotop reads or advises on.
+
+    Advice prints the value if the trainer's name is unknown.
+    """
 
     LENGTH_CAP = "the length cap"
     LEARNING_RATE = "the learning rate"
@@ -71,7 +74,7 @@ class Phase(Enum):
 
 
 class Topic(Enum):
-    """What some metrics with no role are about. The value heads their group in a list."""
+    """A category for metrics that have no role. The value is the heading of their group in a list."""
 
     STALENESS = "Staleness"
     TURNS = "Turns and tools"
@@ -84,7 +87,7 @@ class Counts(Enum):
 
     STEPS = auto()
     ROLLOUTS = auto()
-    """These are the run's steps, and the updates that follow belong to them."""
+    """Rollouts are used as the run's steps, and the updates that follow one are put on its step."""
     UPDATES = auto()
 
 
@@ -96,31 +99,32 @@ class DictLabel:
     """A regular expression, whose group is the number."""
     counts: Counts = Counts.STEPS
     distinctive: bool = True
-    """If not, the dict must also parse, and have a name with a slash."""
+    """Whether the pattern alone identifies the line. If not, the dict must have a key with a slash."""
 
 
 @dataclass(frozen=True)
 class ConsoleSyntax:
     """Regular expressions for what a trainer prints.
 
-    Those that are searched for in all of a log begin with a literal, for speed.
+    A pattern that is searched for in a whole log should begin with literal text, which makes the search fast.
     """
 
     pairs_label: str = ""
-    """Stands before `name:value - name:value`. Its group is the step."""
+    """Matches the text before `name:value - name:value`. Its group is the step."""
     dict_labels: tuple[DictLabel, ...] = ()
     headings: Mapping[str, str] = field(default_factory=dict)
-    """What ends a line that metrics follow, a while after their step. Each has a prefix for their names."""
+    """Maps a pattern for the end of a heading line to a prefix for the metrics that are printed under it."""
     bar_label: str = ""
+    """The description on the trainer's own progress bar, such as `Running step`."""
     settings_start: str = ""
-    """Begins a dump of its settings: a dict over many lines, or a list of `name .... value`."""
+    """Matches the start of the printed settings: a dict over many lines, or lines of `name .... value`."""
     step_limit: str = ""
-    """Its group is the number of steps to be trained."""
+    """Matches the line that announces the number of steps to train, which is its group."""
     finished: str = ""
-    """Printed only after the last step."""
+    """Matches text that is printed only after the last step."""
     sample_start: str = ""
     sample_end: str = ""
-    """Between lines that begin with these, it prints a sample as plain text."""
+    """A sample is printed as plain text between lines that begin with `sample_start` and with this."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,7 @@ class Files:
     metrics: str = ""
     """The name of the one metrics file in an output folder."""
     launch_folder: str = ""
-    """A regular expression for the folder made for each launch, which says nothing without its parent."""
+    """A regular expression for the folder that is made for each launch. Its parent names the run."""
     hidden_folder: str = ""
     """The name of a hidden folder that holds its runs."""
     backup: str = ""
@@ -146,33 +150,33 @@ class CheckpointFiles:
     name: str = ""
     """A regular expression for a checkpoint's folder. Its group is the step."""
     name_is_common: bool = False
-    """Whether other things have such names too. In another trainer's run, it must then hold weights."""
+    """Whether other folders have such names too. If so, one in another trainer's run must hold weights."""
     counts_from_zero: bool = False
-    """Whether that step is one less than its console's."""
+    """Whether the step in the folder's name is one less than the step that the console prints."""
     default_folder: str = ""
-    """A glob for where they are if no setting says, from the folder that the job was started in."""
+    """A glob for the checkpoints' folder if no setting names it, relative to the job's working folder."""
     output_suffix: str = ""
-    """They are in a folder named like the output folder, with this on its end."""
+    """The suffix that turns the output folder's name into that of the checkpoints' folder."""
     twin_of_logs: bool = False
-    """Whether their path is that of the logs, with `checkpoints` in place of `logs`."""
+    """Whether the checkpoints' path is the logs' path with `checkpoints` in place of `logs`."""
     subfolder: str = ""
-    """The part of that folder which has the policy's."""
+    """The subfolder of the checkpoints' folder that holds the policy's checkpoints."""
     latest_note: str = ""
-    """The file beside them that gets a step once its checkpoint is whole."""
+    """The file beside the checkpoints to which the trainer writes the step of the latest complete one."""
     done_marker: str = ""
-    """The file inside one that is written once it is whole."""
+    """A file inside a checkpoint that shows the checkpoint to be complete."""
     remains: Names = ()
-    """What stays in one once the trainer has deleted its weights."""
+    """The files that stay in a checkpoint's folder after the trainer has deleted its weights."""
     remote_list: str = ""
-    """The file that lists them, where they are kept on a server."""
+    """The file that lists the checkpoints, if they are stored on a server."""
 
 
 @dataclass(frozen=True)
 class SampleFiles:
-    """Where a trainer writes completions, and what it calls the columns. JSON Lines are found unaided."""
+    """Where a trainer writes completions, and what it calls the columns. JSON Lines files need no glob."""
 
     parquet: str = ""
-    """A glob in the output folder. Each file holds one step, which ends its name."""
+    """A glob in the output folder. Each file holds one step, whose number ends the file's name."""
     wandb_tables: str = ""
     """A glob among W&B's tables. Each holds one step."""
     prompt: Names = ()
@@ -184,9 +188,9 @@ class SampleFiles:
     nested: Names = ()
     """Objects that hold a score for each reward function."""
     caveat: str = ""
-    """What else it takes for `Knob.SAMPLES` to put samples on disk."""
+    """What the user must do, besides setting `Knob.SAMPLES`, to get samples on disk."""
     batch_file: str = ""
-    """A file that gets a line whenever the trainer logs. Only a step's first line can be of training."""
+    """A file that gets a line of samples whenever the trainer logs. A step's later lines are not training."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,38 +211,38 @@ class Trainer:
 
     # Metrics.
     ambiguous: Names = ()
-    """Names among its roles that mean other things elsewhere, and so are not lent to an unknown trainer."""
+    """Names in `roles` that mean other things in other logs, so `UNKNOWN_TRAINER` does not use them."""
     components: Names = ()
     """Patterns for the means of its reward functions. The `*` is the function's name."""
     related: Mapping[Role, Names] = field(default_factory=dict)
-    """Further metrics that are listed and drawn as the role's own is."""
+    """For each role, other metrics that are listed and drawn beside the role's own metric."""
     topics: Mapping[Topic, Names] = field(default_factory=dict)
     timers: Mapping[Phase, Names] = field(default_factory=dict)
-    """Metrics in seconds, which add up to the phase. None may be timed inside another."""
+    """For each phase, the metrics in seconds that add up to it. No timer may be nested in another."""
     counters: Names = ()
-    """Metrics that only say how far the run has got."""
+    """Metrics that only measure progress, such as the epoch."""
     not_metrics: Names = ()
-    """What it sends to a tracker for other reasons."""
+    """Patterns for values that the trainer sends to a tracker but that are not training metrics."""
     not_evaluation: Names = ()
     """Training metrics whose names look like an evaluation's."""
     summed_kl: str = ""
-    """A KL that is summed over each sequence, where others are means over tokens."""
+    """The name of a KL metric that is summed over each sequence, rather than averaged over tokens."""
     kl_needs_weight: bool = False
     """Whether it has no reference model, and so no KL, while `Knob.KL_WEIGHT` is 0."""
     truncation_counts_ties: bool = False
     """Whether its truncation is really the share of answers that tie for the longest in their batch."""
     prompt_length: str = ""
-    """The mean length of prompts, where its length metric includes them."""
+    """The metric with the mean prompt length. Set it only if the length metric includes the prompt."""
     flat_group_counts: str = ""
     """A pattern for the metrics that together count the groups with equal rewards."""
     batch_spread_settings: Mapping[str, str] = field(default_factory=dict)
-    """With any of these settings, its share of flat groups is taken from the spread of the whole batch."""
+    """Settings and their values under which `Role.ZERO_STD` is measured over the batch, not by group."""
     penalised_spread_setting: str = ""
-    """A setting of the variant that takes the KL penalty from each reward, so that hardly a group is flat."""
+    """A setting that shows the KL penalty to be subtracted from each reward, so that few groups are flat."""
     reports_success_on_crash: bool = False
-    """Whether it tells W&B that all went well even after a crash, as a destructor does."""
+    """Whether the trainer closes its W&B run as successful even after a crash."""
     obvious_prefix: str = ""
-    """Left out of a metric's name where room is short."""
+    """A prefix that is left out of a metric's name where room is short."""
 
     # Rows.
     step_keys: Names = ()
@@ -248,26 +252,26 @@ class Trainer:
     row_wrapper: str = ""
     """The field of a JSON line that holds its metrics."""
     update_section: str = ""
-    """Metrics with this prefix count updates, where the reward counts rollouts."""
+    """The prefix of the metrics whose steps count optimiser updates, while the reward's count rollouts."""
 
     # Settings.
     settings: Names = ()
     """The settings that grpotop may keep even if they are text. None may hold a secret."""
     occasional_settings: Names = ()
-    """Those of them that only some of a run's files tell, so that their absence means nothing."""
+    """Those `settings` that only some of a run's files record, so that a missing one is not a difference."""
     knobs: Mapping[Knob, str] = field(default_factory=dict)
-    """What advice calls each knob: a setting or a flag, which the value to give it may follow."""
+    """The setting or flag that advice names for each knob. A suggested value may follow the name."""
     knob_aliases: Mapping[Knob, Names] = field(default_factory=dict)
     """Further settings in which a knob's value may be found."""
     knobs_with: Mapping[str, Mapping[Knob, str]] = field(default_factory=dict)
-    """Other names that hold where the key is the metric of a role."""
+    """Overrides for `knobs`, keyed by a metric. They apply to a run in which that metric has a role."""
     knobs_for: Callable[[Settings], Mapping[Knob, str]] | None = None
-    """Gives the names that hold in a run with these settings, where they depend on its version or engine."""
+    """Returns overrides for `knobs` from a run's settings, for names that depend on the version or engine."""
     implied_by: Mapping[str, Knob] = field(default_factory=dict)
     """Metrics that are logged only while a knob is on."""
     on_by_default: tuple[Knob, ...] = ()
     step_limit: Callable[[Settings], int | None] | None = None
-    """Works the number of steps out, where no one setting gives it."""
+    """Computes the number of steps from the settings, if no single setting holds it."""
     per_sequence_losses: Names = ()
     """The values of `Knob.LOSS_TYPE` that favour long wrong answers."""
 
@@ -275,7 +279,7 @@ class Trainer:
     programs: Names = ()
     """The commands and modules that launch it."""
     packages: Names = ()
-    """Its folders, as a traceback shows them."""
+    """The names of its Python packages, as they appear in the paths of a traceback."""
     console: ConsoleSyntax = field(default_factory=ConsoleSyntax)
     files: Files = Files()
     checkpoints: CheckpointFiles = CheckpointFiles()
@@ -296,7 +300,7 @@ class Trainer:
 
     @property
     def marker_sets(self) -> list[Names]:
-        """List its markers, each as the names that a log must have together."""
+        """List the markers, each as a tuple of names that a log must have together."""
         return [(marker,) if isinstance(marker, str) else marker for marker in self.markers]
 
     def setting_names(self, knob: Knob) -> Names:
@@ -308,7 +312,7 @@ class Trainer:
 
 
 def stored_name(option: str) -> str:
-    """Return the setting behind an option: `--save-interval 5` is stored as `save_interval`."""
+    """Convert a command-line option to its setting's name: `--save-interval 5` gives `save_interval`."""
     name = re.split("[ =]", option)[0]
     return name.removeprefix("--").replace("-", "_")
 
@@ -318,7 +322,7 @@ def matches_any(metric: str, patterns: Names) -> bool:
 
 
 def _check_tuples(trainer: str, part: Trainer | CheckpointFiles | SampleFiles) -> None:
-    """Refuse a string where a tuple belongs, which would be read as one name for each letter."""
+    """Raise `RecordError` for a string in place of a tuple of names, which would be read letter by letter."""
     for declared in fields(part):
         if "Names" not in str(declared.type):
             continue
@@ -330,6 +334,7 @@ def _check_tuples(trainer: str, part: Trainer | CheckpointFiles | SampleFiles) -
 
 
 def _check_markers(trainer: Trainer) -> None:
+    """Raise `RecordError` for a marker that is a step field. Those are removed from a log's metrics."""
     for names in trainer.marker_sets:
         for name in names:
             if name in trainer.step_keys or name in ("step", "global_step"):
@@ -339,12 +344,13 @@ def _check_markers(trainer: Trainer) -> None:
 
 
 def _check_expressions(trainer: Trainer) -> None:
-    """Refuse a regular expression for a step that has no group to hold the step."""
+    """Raise `RecordError` for a regular expression that should capture a step but has no group."""
     expressions = {
         "checkpoints.name": trainer.checkpoints.name,
         "console.pairs_label": trainer.console.pairs_label,
         "console.step_limit": trainer.console.step_limit,
     }
     for name, expression in expressions.items():
-        if expression and not re.search(r"\((?!\?)", expression):
+        has_capturing_group = re.search(r"\((?!\?)", expression) is not None
+        if expression and not has_capturing_group:
             raise RecordError(f"{trainer.name}: {name} needs parentheses around the number")

@@ -24,7 +24,7 @@ from grpotop.trainers.unknown import EVERYDAY, UNKNOWN_TRAINER
 _MOST_ENTRIES = 5000
 _LONGEST_NAME = 200
 _LONGEST_LIST = 16
-_SHORTEST_TELLING_NAME = 5  # `lr` and `n` say too little without their section.
+_SHORTEST_CLEAR_NAME = 5  # `lr` and `n` say too little without their section.
 _LARGEST_EXACT_NUMBER = 2**53
 
 NOT_SET = -1
@@ -48,10 +48,11 @@ FOLDERS = frozenset(
         *names_of(Knob.RESUME),
     )
 )
-"""The settings that name a place on disk."""
+"""The settings whose values are paths."""
 
 
 def setting(settings: Settings, knob: Knob, trainer: Trainer = UNKNOWN_TRAINER) -> Setting | None:
+    """Return a knob's value, from the first of its names that is in `settings`."""
     for name in names_of(knob, trainer):
         if name in settings:
             return settings[name]
@@ -68,20 +69,24 @@ def positive_setting(settings: Settings, knob: Knob, trainer: Trainer = UNKNOWN_
 
 
 def allowed_settings(config: Mapping[str, object], extra_names: Names = ()) -> dict[str, Setting]:
-    """Pick the listed settings, and then all other numbers, from a flat or nested configuration.
+    """Pick the settings that are safe to keep from a flat or nested configuration.
 
-    `extra_names` are the text settings that the user has added to the list.
+    Those are the settings that a trainer's record lists, the user's `extra_names`, and all other numbers
+    whose names do not suggest a secret.
     """
     settings = listed_settings(config, extra_names)
-    for name, value in _entries(config):
+    for name, value in _flattened(config):
         numbers = _as_numbers(value)
         if numbers is not None and name not in settings and not names_a_secret_number(name):
-            settings[sys.intern(printable(name))] = numbers  # A sweep's runs all have the same names.
+            settings[sys.intern(printable(name))] = numbers  # Interned, since many runs share the names.
     return settings
 
 
 def listed_settings(fields: Mapping[str, object], extra_names: Names = ()) -> dict[str, Setting]:
-    """Pick only the listed settings, from an object whose other numbers may be results."""
+    """Pick only the settings that a trainer's record or `extra_names` lists.
+
+    Use this for an object that is not known to be a configuration, since its other numbers may be results.
+    """
     settings = {}
     for name in (*TEXT_SETTINGS, *extra_names):
         if name not in fields and name.partition(".")[0] not in fields:
@@ -99,11 +104,11 @@ def is_listed(name: str, extra_names: Names = ()) -> bool:
 def short_name(name: str) -> str:
     """Shorten a dotted name: `actor.optim.lr` to `optim.lr`, and `data.train_files` to `train_files`."""
     parts = name.split(".")
-    kept_parts = 1 if len(parts[-1]) >= _SHORTEST_TELLING_NAME else 2
+    kept_parts = 1 if len(parts[-1]) >= _SHORTEST_CLEAR_NAME else 2
     return ".".join(parts[-kept_parts:]).lstrip("_")
 
 
-def _entries(config: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+def _flattened(config: Mapping[str, object]) -> Iterator[tuple[str, object]]:
     """Yield each value under its dotted name, the shallowest first. Private fields are left out."""
     sections = deque([("", config)])
     entries_left = _MOST_ENTRIES
@@ -134,13 +139,17 @@ def _as_numbers(value: object) -> Setting | None:
 
 
 def _is_plain_number(value: object) -> TypeGuard[bool | int | float]:
-    """Tell whether a number can be kept. NaN differs from itself, and JSON has no huge integers."""
+    """Tell whether a value is a finite float or an integer that fits in 64 bits.
+
+    NaN is unequal to itself, which would make settings differ, and larger integers do not survive JSON.
+    """
     if isinstance(value, int):
         return abs(value) < 2**63
     return isinstance(value, float) and math.isfinite(value)
 
 
 def _look_up(config: Mapping[str, object], name: str) -> object:
+    """Look up a dotted name, such as `optim.lr`, as one key or else as a path through nested objects."""
     if name in config:
         return config[name]
     section, _, rest = name.partition(".")
@@ -149,10 +158,11 @@ def _look_up(config: Mapping[str, object], name: str) -> object:
 
 
 def _as_setting(name: str, value: object) -> Setting | None:
+    """Convert a value to a setting, with any credentials in its text masked. Return None for other types."""
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, str) and name in FOLDERS and "://" not in value:
-        return printable(value)  # It is looked for on disk, so `runs/max_token=512/a` must stay whole.
+        return printable(value)  # Masking would break a path such as `runs/max_token=512/a`.
     if isinstance(value, str):
         return safe_line(value)  # The address of a model or of data may have a password in it.
     if isinstance(value, bool | int | float):

@@ -102,12 +102,12 @@ TRL = Trainer(
     },
     counters=HUGGING_FACE.counters,
     not_metrics=("profiling/*",),
-    # In its PPO, `val/` is for the value function.
+    # In TRL's PPO trainer, `val/` stands for the value function, not for validation.
     not_evaluation=("val/clipfrac_avg", "val/ratio", "val/ratio_var", "val/num_eos_tokens"),
     summed_kl="objective/kl",
     per_sequence_losses=("grpo",),
     batch_spread_settings={"scale_rewards": "batch", "multi_objective_aggregation": "normalize_then_sum"},
-    penalised_spread_setting="normalize_advantages",  # RLOO's.
+    penalised_spread_setting="normalize_advantages",  # Only the RLOO trainer has this setting.
     knob_aliases=HUGGING_FACE.knob_aliases,
     knobs_for=HUGGING_FACE.knobs_for,
     on_by_default=(Knob.GRADIENT_CHECKPOINTING,),
@@ -148,7 +148,7 @@ TRL = Trainer(
     ),
     occasional_settings=(*HUGGING_FACE.occasional_settings, *_MODEL_AND_DATA),
     programs=("trl", "llamafactory"),
-    # The first form is Unsloth's.
+    # Unsloth prints `| Total steps = 100`, and transformers prints `Total optimization steps = 100`.
     console=ConsoleSyntax(step_limit=r"Total (?:(?<=\| Total )|optimization )steps ?[=:] ?(\d[\d,]{0,12})"),
     files=Files(metrics="trainer_log.jsonl"),
     checkpoints=HUGGING_FACE.checkpoints,

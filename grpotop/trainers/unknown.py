@@ -1,4 +1,4 @@
-"""The records for what no known trainer claims: everyday names, and a log whose trainer is unknown."""
+"""Two generic records: the names that all trainers share, and the fallback for an unknown trainer."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
@@ -39,6 +39,7 @@ EVERYDAY = Trainer(
 
 
 def _merged(tables: Iterable[Mapping[_Key, Names]]) -> dict[_Key, Names]:
+    """Merge mappings by joining the tuples of names under each key, in order and without repeats."""
     merged: dict[_Key, Names] = {}
     for table in tables:
         for key, names in table.items():
@@ -46,8 +47,8 @@ def _merged(tables: Iterable[Mapping[_Key, Names]]) -> dict[_Key, Names]:
     return merged
 
 
-def _roles_to_lend(trainer: Trainer) -> dict[Role, Names]:
-    """Pick a trainer's role names that are safe elsewhere: those that are exact and not ambiguous."""
+def _unambiguous_roles(trainer: Trainer) -> dict[Role, Names]:
+    """Return a trainer's roles without the patterns and ambiguous names, which are unsafe in other logs."""
     return {
         role: tuple(name for name in names if "*" not in name and name not in trainer.ambiguous)
         for role, names in trainer.roles.items()
@@ -61,7 +62,7 @@ def _setting_names(trainer: Trainer) -> dict[Knob, Names]:
 UNKNOWN_TRAINER = Trainer(
     name="this trainer",
     markers=(),
-    roles=_merged(map(_roles_to_lend, TRAINERS)),
+    roles=_merged(map(_unambiguous_roles, TRAINERS)),
     components=TRL.components,
     related=_merged(trainer.related for trainer in TRAINERS),
     topics=_merged(trainer.topics for trainer in TRAINERS),
@@ -69,4 +70,7 @@ UNKNOWN_TRAINER = Trainer(
     not_evaluation=TRL.not_evaluation,
     knob_aliases=_merged(map(_setting_names, TRAINERS)),
 )
-"""Stands in where no marker claims a log. Home-made scripts borrow their names, most often from TRL."""
+"""The record for a log with no trainer's markers.
+
+It has the names of all trainers, because home-made scripts copy them, most often from TRL.
+"""

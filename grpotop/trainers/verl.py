@@ -15,27 +15,30 @@ from grpotop.trainers.record import (
 _OPTIMISER_LIMIT = "actor_rollout_ref.actor.optim.total_training_steps"
 _GRAD_CLIP = "actor_rollout_ref.actor.optim.clip_grad"
 _FORMER_GRAD_CLIP = "actor_rollout_ref.actor.grad_clip"  # Later versions accept it, and never read it.
-_SAMPLES_A_GPU = "actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu"
-_TOKENS_A_GPU = "actor_rollout_ref.actor.ppo_max_token_len_per_gpu"
+_SAMPLES_PER_GPU = "actor_rollout_ref.actor.ppo_micro_batch_size_per_gpu"
+_TOKENS_PER_GPU = "actor_rollout_ref.actor.ppo_max_token_len_per_gpu"
 
 
 def _step_limit(settings: Settings) -> int | None:
-    """Work the limit out from the optimiser's, which is computed at launch and counts updates."""
+    """Compute the number of training steps from the optimiser's limit, which counts updates."""
     updates = settings.get(_OPTIMISER_LIMIT)
     if not isinstance(updates, int) or updates <= 0:
         return None
     mode = settings.get("trainer.v1.trainer_mode") if settings.get("trainer.use_v1") else None
-    updates_a_step = settings.get(f"trainer.v1.{mode}.parameter_sync_step")
-    return updates // updates_a_step if isinstance(updates_a_step, int) and updates_a_step > 0 else updates
+    updates_per_step = settings.get(f"trainer.v1.{mode}.parameter_sync_step")
+    if isinstance(updates_per_step, int) and updates_per_step > 0:
+        return updates // updates_per_step
+    return updates
 
 
 def _knobs_for(settings: Settings) -> dict[Knob, str]:
+    """Return the names of the knobs that depend on the run's own settings, such as its training engine."""
     knobs = {}
     has_dynamic_batches = settings.get("actor_rollout_ref.actor.use_dynamic_bsz")
     if has_dynamic_batches:
-        knobs[Knob.MICRO_BATCH] = _TOKENS_A_GPU
+        knobs[Knob.MICRO_BATCH] = _TOKENS_PER_GPU
     elif has_dynamic_batches is None:
-        knobs[Knob.MICRO_BATCH] = f"{_SAMPLES_A_GPU} (with use_dynamic_bsz, {_TOKENS_A_GPU})"
+        knobs[Knob.MICRO_BATCH] = f"{_SAMPLES_PER_GPU} (with use_dynamic_bsz, {_TOKENS_PER_GPU})"
     if settings.get("actor_rollout_ref.actor.strategy") == "megatron":
         knobs[Knob.OFFLOAD] = "actor_rollout_ref.actor.megatron.optimizer_offload"
     if _FORMER_GRAD_CLIP in settings and _GRAD_CLIP not in settings:
@@ -98,7 +101,7 @@ VERL = Trainer(
         Knob.SEED: "data.seed",
         Knob.STEP_LIMIT: "trainer.total_training_steps",  # It is unset by default.
         Knob.SAVE_INTERVAL: "trainer.save_freq",
-        Knob.MICRO_BATCH: _SAMPLES_A_GPU,
+        Knob.MICRO_BATCH: _SAMPLES_PER_GPU,
         Knob.GRADIENT_CHECKPOINTING: "actor_rollout_ref.model.enable_gradient_checkpointing",
         Knob.SAMPLER_MEMORY: "actor_rollout_ref.rollout.gpu_memory_utilization",
         Knob.OFFLOAD: "actor_rollout_ref.actor.fsdp_config.optimizer_offload",
