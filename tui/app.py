@@ -97,7 +97,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
 
     def on_mount(self) -> None:
         # What had happened before the app opened is not news.
-        self._event_tracker.events(self.monitor.snapshot, time.time())
+        self._event_tracker.process_snapshot(self.monitor.snapshot, time.time())
         self.set_interval(_NEWS_POLL_SECONDS, self._announce_bad_news)
         self.app_resume_signal.subscribe(self, lambda _: self.action_redraw())
 
@@ -122,7 +122,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
 
     def _announce_bad_news(self) -> None:
         """Ring the bell once, and show a toast for each new death, stall and critical finding."""
-        events = self._event_tracker.events(self.dashboard.snapshot, time.time())
+        events = self._event_tracker.process_snapshot(self.dashboard.snapshot, time.time())
         bad_news = [event for event in events if _is_bad_news(event)]
         if bad_news:
             self.bell()

@@ -1,4 +1,4 @@
-"""Decides what to tell the user. Each thing is told once, and only if it happened while we watched."""
+"""Turns changes in runs into events for the user. Each is reported once, and only if it is new."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -12,10 +12,10 @@ from grpotop.model.snapshot import Snapshot
 
 _STOPPED_STATES = (State.DIED, State.ENDED)
 # Findings of these kinds only repeat a change of state, which has an event of its own.
-_KINDS_TOLD_AS_STATES = (Kind.DIED, Kind.STALLED)
-# A death of unknown cause is held back for this long, and for longer while a process of the job is still
-# there to print one. Both are our own choice.
+_KINDS_REPORTED_AS_STATES = (Kind.DIED, Kind.STALLED)
+# The event for a death of unknown cause is delayed by this long, in case the console then prints the cause.
 _WAIT_FOR_A_CAUSE_SECONDS = 10
+# The delay is this long while a process of the job is still alive. Both delays are our own choice.
 _WAIT_FOR_A_PROCESS_SECONDS = 30
 
 _KindAndMetric = tuple[Kind, str]
@@ -39,8 +39,8 @@ class RunEvent:
 
 
 @dataclass
-class _KnownStatus:
-    """What the user knows of one run: what they were told, or what was so before we watched."""
+class _ReportedStatus:
+    """A run's state and alarms as last reported to the user, or as they were when watching began."""
 
     state: State
     restart_count: int
@@ -48,7 +48,7 @@ class _KnownStatus:
     """The worst severity that each finding has had."""
 
     def update(self, run: Run) -> list[RunEvent]:
-        """Take in how a run stands, and return the events that its changes amount to."""
+        """Record a run's current state and alarms, and return an event for each change."""
         events = []
         for finding in self._update_findings(run):
             events.append(RunEvent(EventKind.FINDING, run, finding.message, finding.severity))
@@ -59,13 +59,13 @@ class _KnownStatus:
         return events
 
     def _update_findings(self, run: Run) -> list[Finding]:
-        """Take in a run's alarms, and return those that are new or worse than they were."""
+        """Record the severities of a run's alarms, and return the alarms that are new or have got worse."""
         alarms = {}
         for finding in run.health.alarms:
-            if finding.kind not in _KINDS_TOLD_AS_STATES:
+            if finding.kind not in _KINDS_REPORTED_AS_STATES:
                 alarms[finding.kind, finding.metric] = finding
         if len(run.restarts) != self.restart_count:
-            # A finding that a restart has removed is news again if it comes back.
+            # Forget the findings that the restart removed, so that they are reported again if they return.
             self.restart_count = len(run.restarts)
             self.severities = {key: severity for key, severity in self.severities.items() if key in alarms}
 
@@ -83,7 +83,8 @@ def _state_event(run: Run, previous_state: State) -> RunEvent | None:
     if state is previous_state:
         return None
     if state in _STOPPED_STATES and previous_state in _STOPPED_STATES:
-        return None  # A cause that is learnt later may turn a death into a cancellation. It is one ending.
+        # The ending was already reported. A cause found later may only turn a death into a cancellation.
+        return None
     if state is State.STALLED:
         return RunEvent(EventKind.STALLED, run, f"Stalled at step {step_text(run)}")
     if state in _STOPPED_STATES or state is State.FINISHED:
@@ -97,84 +98,89 @@ class EventTracker:
     def __init__(self, started_at: float) -> None:
         self._started_at = started_at
         self._last_snapshot: Snapshot | None = None
-        self._known: dict[str, _KnownStatus] = {}
-        """What the user knows of each run, by its key."""
-        self._held_since: dict[str, float] = {}
-        """When each death that is being held back was first seen, by the run's key."""
+        self._statuses: dict[str, _ReportedStatus] = {}
+        """The last reported status of each run, by the run's key."""
+        self._delayed_since: dict[str, float] = {}
+        """When each death whose event is being delayed was first seen, by the run's key."""
 
-    def events(self, snapshot: Snapshot, now: float) -> list[RunEvent]:
-        """Return what is new. The first settled snapshot says how things stood, and gives none.
+    def process_snapshot(self, snapshot: Snapshot, now: float) -> list[RunEvent]:
+        """Record a snapshot, and return the events that have happened since the previous one.
 
-        A death may be held back until its cause shows, so call this now and then even with the same snapshot.
+        Snapshots are ignored until one is settled. That one is the baseline, so it produces no events. The
+        event for a death may be delayed until its cause is known, so call this regularly even if the snapshot
+        is the same.
         """
         if not snapshot.settled:
             return []
         previous = self._last_snapshot
         self._last_snapshot = snapshot
         if previous is None:
-            self._learn_silently(snapshot)
+            self._record_baseline(snapshot)
             return []
-        if previous is snapshot and not self._held_since:
+        if previous is snapshot and not self._delayed_since:
             return []
-        self._pass_on_to_successors(previous, snapshot)
+        self._copy_statuses_to_merged_runs(previous, snapshot)
 
         events = []
-        still_held = {}
-        for run in self._runs_to_look_at(previous, snapshot):
-            held_since = self._held_since.get(run.key, now)
-            if self._may_yet_show_its_cause(run, now - held_since):
-                still_held[run.key] = held_since
+        still_delayed = {}
+        for run in self._runs_to_check(previous, snapshot):
+            delayed_since = self._delayed_since.get(run.key, now)
+            if self._should_wait_for_cause(run, now - delayed_since):
+                still_delayed[run.key] = delayed_since
             else:
-                events += self._events_of(run)
-        self._held_since = still_held
+                events += self._update_status(run)
+        self._delayed_since = still_delayed
         return events
 
-    def _learn_silently(self, snapshot: Snapshot) -> None:
+    def _record_baseline(self, snapshot: Snapshot) -> None:
+        """Record the status of every fully read run, and discard the events."""
         for run in snapshot.runs:
             if _is_fully_read(run):
-                self._events_of(run)
+                self._update_status(run)
 
-    def _pass_on_to_successors(self, previous: Snapshot, snapshot: Snapshot) -> None:
-        """Keep what is known of a run that has joined another, so that nothing is told twice."""
+    def _copy_statuses_to_merged_runs(self, previous: Snapshot, snapshot: Snapshot) -> None:
+        """Copy the status of each run that was merged into another, so that no event is reported twice."""
         for old_key, new_key in successors(previous, snapshot).items():
-            if old_key in self._known:
-                known = self._known[old_key]
-                self._known.setdefault(new_key, known).severities.update(known.severities)
+            if old_key in self._statuses:
+                old_status = self._statuses[old_key]
+                new_status = self._statuses.setdefault(new_key, old_status)
+                new_status.severities.update(old_status.severities)
 
-    def _runs_to_look_at(self, previous: Snapshot, snapshot: Snapshot) -> list[Run]:
-        """List the fully read runs that have changed, or whose death is being held back."""
+    def _runs_to_check(self, previous: Snapshot, snapshot: Snapshot) -> list[Run]:
+        """List the fully read runs that have changed, or whose death event is being delayed."""
         unchanged = set(previous.runs)
-        runs = [run for run in snapshot.runs if run not in unchanged or run.key in self._held_since]
+        runs = [run for run in snapshot.runs if run not in unchanged or run.key in self._delayed_since]
         return [run for run in runs if _is_fully_read(run)]
 
-    def _may_yet_show_its_cause(self, run: Run, seconds_waited: float) -> bool:
-        """Tell whether to hold back a death, since a launcher can report one before it prints the cause."""
+    def _should_wait_for_cause(self, run: Run, seconds_waited: float) -> bool:
+        """Tell whether to delay a death event, since a launcher can report a death before its cause."""
         ending = run.ending
         if not ending or ending.cause is not Cause.UNKNOWN:
             return False
         if not ending.source:
             return False  # No console reported it, so none will give a cause.
-        known = self._known.get(run.key)
-        if known and known.state in _STOPPED_STATES:
-            return False  # It has been told already.
+        status = self._statuses.get(run.key)
+        if status and status.state in _STOPPED_STATES:
+            # The death has already been reported.
+            return False
         if run.pids:
             return seconds_waited < _WAIT_FOR_A_PROCESS_SECONDS
         return seconds_waited < _WAIT_FOR_A_CAUSE_SECONDS
 
-    def _events_of(self, run: Run) -> list[RunEvent]:
-        """Record how a run stands, and return those of its changes that happened while we watched."""
-        is_first_sight = run.key not in self._known
-        if is_first_sight:
-            self._known[run.key] = _KnownStatus(State.LIVE, len(run.restarts))
-        events = self._known[run.key].update(run)
+    def _update_status(self, run: Run) -> list[RunEvent]:
+        """Record a run's current status, and return the events for changes made since watching began."""
+        is_new_run = run.key not in self._statuses
+        if is_new_run:
+            self._statuses[run.key] = _ReportedStatus(State.LIVE, len(run.restarts))
+        events = self._statuses[run.key].update(run)
 
         last_advanced_at = run.progress.updated_at or 0
         if last_advanced_at >= self._started_at:
             return events
-        # A run that has not advanced since we began can still stall or die. But it has no news if it is
-        # quiet, or if the search has only just come upon its old logs.
-        is_late_find = is_first_sight and bool(run.sources)
-        if is_late_find or run.progress.state is State.QUIET:
+        # The run has not advanced since watching began, but it can still stall or die. Its events are dropped
+        # if it is merely quiet, or if the search has only just found its old logs.
+        is_old_run_just_found = is_new_run and bool(run.sources)
+        if is_old_run_just_found or run.progress.state is State.QUIET:
             return []
         return events
 
@@ -184,33 +190,33 @@ def _is_fully_read(run: Run) -> bool:
 
 
 def successors(before: Snapshot, after: Snapshot) -> dict[str, str]:
-    """Map the key of each run that has joined another to that run's key.
+    """Map the key of each run that was merged into another run to the key of that other run.
 
-    A console log, for example, joins its output folder once the first checkpoint is saved.
+    A console log, for example, is merged with its output folder once the first checkpoint is saved.
     """
     remaining_keys = {run.key for run in after.runs}
     gone_runs = [run for run in before.runs if run.key not in remaining_keys]
     if not gone_runs:
         return {}
-    key_by_belonging = {}
+    key_by_identifier = {}
     for run in after.runs:
-        for belonging in _belongings(run):
-            key_by_belonging[belonging] = run.key
+        for identifier in _identifiers(run):
+            key_by_identifier[identifier] = run.key
 
     new_keys = {}
     for run in gone_runs:
-        for belonging in _belongings(run):
-            if belonging in key_by_belonging:
-                new_keys[run.key] = key_by_belonging[belonging]
+        for identifier in _identifiers(run):
+            if identifier in key_by_identifier:
+                new_keys[run.key] = key_by_identifier[identifier]
                 break
     return new_keys
 
 
-def _belongings(run: Run) -> list[Hashable]:
-    """List the files, processes and Slurm job of a run. It keeps them when it joins another."""
-    belongings: list[Hashable] = [source.path for source in run.sources]
-    belongings += [console.path for console in run.consoles]
-    belongings += run.pids
+def _identifiers(run: Run) -> list[Hashable]:
+    """List a run's file paths, process ids and Slurm job id, by which it is recognised after a merge."""
+    identifiers: list[Hashable] = [source.path for source in run.sources]
+    identifiers += [console.path for console in run.consoles]
+    identifiers += run.pids
     if run.slurm:
-        belongings.append(run.slurm.id)
-    return belongings
+        identifiers.append(run.slurm.id)
+    return identifiers

@@ -88,7 +88,7 @@ def two_sided_p(t: Floats, freedom: Floats) -> Floats:
             area += weight * half_range * density
         return area
 
-    return area_beyond(np.arctan(t / np.sqrt(freedom))) / area_beyond(np.zeros_like(t))
+    return area_beyond(np.arctan(np.abs(t) / np.sqrt(freedom))) / area_beyond(np.zeros_like(t))
 
 
 def _discoveries(p_values: Floats) -> Mask:

@@ -40,7 +40,7 @@ def run(options: Namespace) -> int:
         first_snapshot = _load_runs(monitor)
         warn(f"watching {count(len(monitor.snapshot.runs), 'run')}, and for new ones")
         for snapshot in _follow_snapshots(monitor, first_snapshot):
-            for event in tracker.events(snapshot, time.time()):
+            for event in tracker.process_snapshot(snapshot, time.time()):
                 if options.exec:
                     _start_user_command(options.exec, event, monitor)
                 _print_event(event, as_json=options.json)

@@ -14,7 +14,7 @@ RUN = run_of({"loss": [1]})
 def told(*runs):
     tracker = EventTracker(started_at=100)
     snapshots = (Snapshot((run,) if run else (), settled=True) for run in runs)
-    return [[event.message for event in tracker.events(snapshot, 200)] for snapshot in snapshots]
+    return [[event.message for event in tracker.process_snapshot(snapshot, 200)] for snapshot in snapshots]
 
 
 def at(state, updated_at=200, **changes):
@@ -59,9 +59,9 @@ def test_a_death_waits_a_moment_for_its_cause():
 
 def test_a_death_whose_cause_never_comes_is_told_once_all_the_same():
     tracker = EventTracker(started_at=100)
-    tracker.events(Snapshot((at(State.LIVE),), settled=True), 200)
+    tracker.process_snapshot(Snapshot((at(State.LIVE),), settled=True), 200)
     dead = Snapshot((failed(Cause.UNKNOWN),), settled=True)
-    assert [len(tracker.events(dead, now)) for now in (201, 205, 215, 230)] == [0, 0, 1, 0]
+    assert [len(tracker.process_snapshot(dead, now)) for now in (201, 205, 215, 230)] == [0, 0, 1, 0]
 
 
 def test_a_stall_is_one_event_though_it_is_a_finding_too():

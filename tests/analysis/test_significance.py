@@ -21,3 +21,7 @@ def test_a_sweep_with_no_true_difference_rarely_gets_one(groups, seeds):
 def test_welchs_test_against_a_worked_example():
     """Both variances are 1, so t is 3 / √(2/3) with 4 degrees of freedom."""
     assert pair_p_values([[4, 5, 6], [1, 2, 3]]) == pytest.approx([0.02131], abs=1e-5)
+
+
+def test_a_negative_t_has_the_same_p_value_as_a_positive_one():
+    assert two_sided_p(np.array([-2.776, 2.776]), np.array([4.0, 4.0])) == pytest.approx(0.05, abs=1e-4)

@@ -6,8 +6,8 @@ A check is a pure function in `checks/`. It reads metrics by their role, so it s
 2. It asks the track for the `Episode`s in which some condition was sustained.
 3. It yields a `Draft` of a finding about one of them, with `Advice`.
 
-One fault often shows in several metrics. The most important finding is then told first, and the others are
-marked as part of its story.
+One fault often shows in several metrics. The most important finding then comes first, and the related
+findings follow it with their `part_of` field set to its kind.
 """
 
 from collections.abc import Collection, Mapping
@@ -26,20 +26,21 @@ from grpotop.model.finding import MUTED, Finding, Health, Kind
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
 
-_SIGNS_OF_RL = (Role.REWARD, Role.REWARD_STD, Role.LENGTH, Role.TRUNCATION, Role.CLIP, Role.KL)
+# A run that logs a metric with any of these roles is taken to be reinforcement learning.
+_RL_ROLES = (Role.REWARD, Role.REWARD_STD, Role.LENGTH, Role.TRUNCATION, Role.CLIP, Role.KL)
 
 # Every threshold in this module is our own choice.
 
-# If fewer checks than this could run, a lack of findings means nothing.
+# If fewer checks than this could run, the run is reported as not assessed and not as healthy.
 _FEWEST_CHECKS = 3
-# Onsets are only estimates, so two findings meet if they are within a tenth of the leading one's first step
-# of each other, or within this many steps.
-_LEAST_SLACK_STEPS = 10
+# Start steps are only estimates, so a finding's step range is widened before it is compared with another's.
+# It is widened by a tenth of its start step, and by at least this many steps.
+_MIN_SLACK_STEPS = 10
 
 
 @dataclass
 class _Outcomes:
-    """What came of each check. One that ran and found nothing has an empty list of drafts."""
+    """The result of each check. A check that ran and found nothing has an empty list of drafts."""
 
     drafts: dict[Kind, list[Draft]] = field(default_factory=dict)
     skipped: dict[Kind, str] = field(default_factory=dict)
@@ -54,7 +55,7 @@ def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
     """Run every check that is not muted on a run's metrics."""
     outcomes = _run_checks(Evidence(run), muted)
     _skip_overruled(outcomes)
-    findings = _as_stories(_findings(run, outcomes))
+    findings = _group_related(_findings(run, outcomes))
     return Health(
         findings=tuple(findings),
         passed=tuple(kind for kind, drafts in outcomes.drafts.items() if not drafts),
@@ -67,11 +68,12 @@ def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
 
 
 def _run_checks(evidence: Evidence, muted: Collection[Kind]) -> _Outcomes:
-    """Run each check in turn, and note what it found, why it was skipped or how it failed."""
+    """Run each check in turn, and record its drafts, its reason for skipping or its exception."""
     outcomes = _Outcomes()
-    is_rl = any(evidence.has(role) for role in _SIGNS_OF_RL)
+    is_rl = any(evidence.has(role) for role in _RL_ROLES)
     for kind in Kind:
-        if kind not in CHECKS:  # It is about the job, and `job_findings` gives it.
+        if kind not in CHECKS:
+            # This kind is about the job, so `job_findings` reports it.
             continue
         if kind in muted:
             outcomes.skipped[kind] = MUTED
@@ -84,13 +86,17 @@ def _run_checks(evidence: Evidence, muted: Collection[Kind]) -> _Outcomes:
                 outcomes.drafts[kind] = list(CHECKS[kind].find(evidence))
         except SkippedError as reason:
             outcomes.skipped[kind] = str(reason)
-        except Exception as error:  # This one is reported, and the other checks still run.
+        except Exception as error:
+            # A bug in one check is reported, and the other checks still run.
             outcomes.errors[kind] = repr(error)
     return outcomes
 
 
 def _skip_overruled(outcomes: _Outcomes) -> None:
-    """Skip the checks that another check's active finding makes pointless, and drop what they found."""
+    """Mark as skipped each check that an active finding overrules, and drop that check's drafts.
+
+    For example, "reward is not improving" adds nothing while reward has collapsed.
+    """
     for kind, drafts in list(outcomes.drafts.items()):
         if not any(draft.active for draft in drafts):
             continue
@@ -120,10 +126,10 @@ def _findings(run: Run, outcomes: _Outcomes) -> list[Finding]:
     return findings
 
 
-def _as_stories(findings: list[Finding]) -> list[Finding]:
-    """Put the most important finding first, then those that are part of its story, and so on."""
+def _group_related(findings: list[Finding]) -> list[Finding]:
+    """Sort findings by importance, with each leading finding followed by those that are part of it."""
     ordered = []
-    remaining = sorted(findings, key=_order_of_telling)
+    remaining = sorted(findings, key=_importance_key)
     while remaining:
         lead, *others = remaining
         ordered.append(lead)
@@ -136,8 +142,8 @@ def _as_stories(findings: list[Finding]) -> list[Finding]:
     return ordered
 
 
-def _order_of_telling(finding: Finding) -> tuple[int, bool, bool, int, str]:
-    """Return a sort key that puts first the severe, then the active, then those with a high priority."""
+def _importance_key(finding: Finding) -> tuple[int, bool, bool, int, str]:
+    """Return a sort key: severe findings first, then non-trivial, then active, then high-priority ones."""
     check = CHECKS[finding.kind]
     return -finding.severity, check.is_trivial, not finding.active, -check.priority, finding.metric
 
@@ -145,7 +151,7 @@ def _order_of_telling(finding: Finding) -> tuple[int, bool, bool, int, str]:
 def _is_part_of(finding: Finding, lead: Finding) -> bool:
     """Tell whether a finding is of a kind that goes with `lead`, and happened at about the same steps."""
     check = CHECKS[lead.kind]
-    slack = max(_LEAST_SLACK_STEPS, tenth(lead.start_step))
+    slack = max(_MIN_SLACK_STEPS, tenth(lead.start_step))
     earliest = lead.start_step - slack
     latest = lead.end_step + slack
     if finding.kind in check.consequences:
@@ -156,15 +162,15 @@ def _is_part_of(finding: Finding, lead: Finding) -> bool:
 
 
 def _why_unassessed(run: Run, skipped: Mapping[Kind, str]) -> str | None:
-    """Say why a lack of findings would mean nothing. Return None for a run that was understood."""
+    """Say why the run cannot be called healthy even with no findings, or return None if it can."""
     if not run.metrics:
         return "nothing is logged yet"
     if Role.REWARD not in run.roles.names:
         return "no reward was found. If one is logged, name it under [roles] in config.toml"
-    unable = {kind: reason for kind, reason in skipped.items() if reason != MUTED}
-    if Kind.REWARD_COLLAPSE in unable:
-        return unable[Kind.REWARD_COLLAPSE]
-    able_count = len(CHECKS) - len(unable)
-    if able_count < _FEWEST_CHECKS:
-        return f"only {able_count} of {len(CHECKS)} checks could run"
+    skip_reasons = {kind: reason for kind, reason in skipped.items() if reason != MUTED}
+    if Kind.REWARD_COLLAPSE in skip_reasons:
+        return skip_reasons[Kind.REWARD_COLLAPSE]
+    runnable_count = len(CHECKS) - len(skip_reasons)
+    if runnable_count < _FEWEST_CHECKS:
+        return f"only {runnable_count} of {len(CHECKS)} checks could run"
     return None

@@ -13,14 +13,15 @@ from grpotop.model.terms import Role
 from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob
 
-# A trainer that has one of these always stores it with its arguments, so its absence shows that it has not.
+# A trainer that supports one of these knobs always saves it with its training arguments. If the arguments
+# lack the knob, the trainer does not support it.
 _ALWAYS_STORED = (Knob.KL_WEIGHT, Knob.LOSS_TYPE, Knob.SAMPLER_CORRECTION)
 _OUT_OF_MEMORY = (Cause.GPU_OOM, Cause.HOST_OOM)
 _KNOBS_THAT_COST_MEMORY = (Knob.LENGTH_CAP, Knob.GROUP_SIZE)
 
 
 def advice_text(advice: Advice, run: Run, all_drafts: Sequence[Draft]) -> str:
-    """Word one finding's advice for a run, given everything that was found in it."""
+    """Write the advice of one finding. `all_drafts` is everything found in the run, to avoid conflicts."""
     sentences = []
     if all(draft.severity is Severity.NOTE for draft in all_drafts):
         sentences.append(advice.reassurance)
@@ -32,12 +33,17 @@ def advice_text(advice: Advice, run: Run, all_drafts: Sequence[Draft]) -> str:
 
 
 def first_spoilt_step(drafts: Sequence[Draft]) -> int | None:
-    """Return the step from which some finding has spoilt the run's checkpoints, if any has."""
+    """Return the earliest start of a finding that makes later checkpoints unusable, or None."""
     return min((draft.start_step for draft in drafts if draft.advice.spoils_checkpoints), default=None)
 
 
 def _knobs_not_to_raise(run: Run, drafts: Sequence[Draft]) -> set[Knob]:
-    """Collect the knobs that some finding wants lower or no higher. Lowering wins, as the safer mistake."""
+    """Collect the knobs that no advice may suggest raising.
+
+    These are the knobs that a finding wants lowered or not raised, and those that cost memory if the run ran
+    out of it. Notes that have recovered do not count. When two findings disagree, lowering is the safer
+    advice.
+    """
     knobs: set[Knob] = set()
     for draft in drafts:
         if draft.active or draft.severity > Severity.NOTE:
@@ -67,7 +73,11 @@ def _changes_text(advice: Advice, run: Run, not_to_raise: set[Knob]) -> str:
 
 
 def _could_help(run: Run, knob: Knob) -> bool:
-    """Tell whether a knob exists in this run, is not yet set as advised, and has something to act on."""
+    """Tell whether changing a knob could help in this run.
+
+    It cannot if the trainer lacks the knob, if the knob is already set as advised, or if it would have no
+    effect, as with the upper clip limit in a run that never clips.
+    """
     would_be_stored = knob in _ALWAYS_STORED and has_arguments(run.settings)
     if would_be_stored and own_setting(run, knob) is None:
         return False
@@ -84,7 +94,7 @@ def _could_help(run: Run, knob: Knob) -> bool:
 
 
 def _resume_text(run: Run, spoilt_step: int) -> str:
-    """Say which checkpoint to resume from, for a run that has been spoilt since `spoilt_step`."""
+    """Say which checkpoint to resume from, given that those from `spoilt_step` on are unusable."""
     first_step, _ = run.extent
     reward = run.series(Role.REWARD)
     if reward:

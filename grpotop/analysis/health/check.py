@@ -43,7 +43,7 @@ class Draft:
     message: str
     advice: Advice
     pattern: str = ""
-    """A regular expression for the completions that show it."""
+    """A regular expression that matches the completions which show the problem."""
 
     @classmethod
     def of(cls, episode: Episode, severity: Severity, message: str, advice: Advice) -> Draft:
@@ -56,7 +56,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Harm:
-    """How severe an event is, given what reward did meanwhile."""
+    """The severity of an event such as a KL jump, judged by how reward moved at the same time."""
 
     severity: Severity
     effect: str = ""
@@ -68,21 +68,21 @@ CheckFunction = Callable[[Evidence], Iterator[Draft]]
 
 @dataclass(frozen=True)
 class Check:
-    """A function that looks for one kind of trouble, and how its findings stand to those of other checks."""
+    """A function that looks for one kind of trouble, and how its findings relate to other checks'."""
 
     find: CheckFunction
     priority: int
-    """From 1 to 100. Among equally severe findings, the one with the higher priority is told first."""
+    """From 1 to 100. Among equally severe findings, the one with the higher priority is listed first."""
     companions: Collection[Kind]
-    """The kinds that are told as part of its story, if their steps meet its own."""
+    """The kinds of finding that are listed under this check's finding, if their step ranges overlap."""
     consequences: Collection[Kind]
-    """The kinds that are told as part of its story, but only if they begin during it."""
+    """The kinds of finding that are listed under this check's finding, only if they begin during it."""
     overrules: Mapping[Kind, str]
-    """The kinds that are skipped while it has an active finding, each with the reason to give."""
+    """The kinds that are skipped while this check has an active finding, each with the reason to give."""
     needs_rl: bool
-    """Whether it is skipped in a run that shows no sign of reinforcement learning."""
+    """Whether this check is skipped in a run that logs no reinforcement learning metric."""
     is_trivial: bool
-    """Whether its findings are told last, after even those that have recovered."""
+    """Whether its findings are listed last among equally severe ones, even after recovered ones."""
 
 
 CHECKS: dict[Kind, Check] = {}

@@ -84,19 +84,20 @@ class Evidence:
         return reward is not None and reward.rose
 
     def reward_fell_with(self, episode: Episode) -> bool:
-        """Tell whether reward was really lower during an episode than just before it."""
+        """Tell whether reward was significantly lower during an episode than just before it."""
         shift = self.reward_shift(episode.first_step, episode.last_step)
         return shift is not None and shift <= -SIGNIFICANT
 
     def reward_rose_with(self, episode: Episode) -> bool:
-        """Tell whether reward was really higher during an episode than just before it."""
+        """Tell whether reward was significantly higher during an episode than just before it."""
         shift = self.reward_shift(episode.first_step, episode.last_step)
         return shift is not None and shift >= SIGNIFICANT
 
     def reward_shift(self, first_step: int, last_step: int) -> float | None:
-        """Return the z-score of reward's rise from just before some steps to during and just after them.
+        """Return the z-score of the change in mean reward at `first_step`. It is negative for a fall.
 
-        Return None if there are too few rows on either side.
+        One window of rows before `first_step` is compared with the rows from `first_step` to `last_step`,
+        which are extended to a full window if they are fewer. Return None if either side has too few rows.
         """
         reward = self.optional(Role.REWARD)
         if reward is None:

@@ -19,13 +19,14 @@ from grpotop.trainers.record import Knob
 
 # Every threshold in this module is our own choice.
 
-# Some groups vary at a step if less than this share of them are flat.
+# Rewards count as varying at a step if less than this share of its groups are flat.
 _ALL_FLAT_SHARE = 0.95
-# Where no spread is logged, indirect signs are believed only if they show in more than this share of steps.
-_LEAST_SHARE_OF_INDIRECT_SIGNS = 0.2
-# Nothing is concluded about a KL penalty from fewer batches than this in which all rewards were equal.
+# Where no reward spread is logged, a zero gradient or an unchanged mean reward is only indirect evidence. It
+# is trusted only if it occurs in more than this share of the steps.
+_LEAST_SHARE_WITHOUT_SPREAD = 0.2
+# A flat batch is a step at which all rewards were equal. Conclusions about a KL penalty need this many.
 _FEWEST_FLAT_BATCHES = 3
-# A gradient is put down to the KL penalty alone if it is at most this many times that of such a batch.
+# A gradient is attributed to the KL penalty alone if it is at most this many times a flat batch's.
 _PENALTY_GRADIENT_FACTOR = 2.5
 
 
@@ -50,14 +51,18 @@ class Flatness:
 
 
 def flatness(run: Run) -> Flatness:
-    """Gather every sign of flat groups in a run into one series. Skip the check if there is none."""
+    """Measure how flat a run's groups were at each step, from the best evidence that the run logs.
+
+    Raise `SkippedError` if the run logs no such evidence.
+    """
     groups = share_of_flat_groups(run)
     if groups:
-        # A logged share can miss a wholly flat step that another metric shows.
+        # The logged share can miss a step at which every group was flat, so it is set to 1 wherever another
+        # metric shows such a step.
         steps = groups.series.steps
         shares = groups.series.values
-        for sign in _signs_of_a_flat_step(run).values():
-            shares = np.where(sign.values_at(steps, np.nan) == 0, 1, shares)
+        for indicator in _flat_step_indicators(run).values():
+            shares = np.where(indicator.values_at(steps, np.nan) == 0, 1, shares)
         return Flatness(groups.metric, Series(steps, shares), FlatnessBasis.GROUPS)
     if _penalty_hides_flat_groups(run):
         return _flatness_by_gradient(run)
@@ -67,7 +72,7 @@ def flatness(run: Run) -> Flatness:
 def share_of_flat_groups(run: Run) -> Flatness | None:
     """Return the share of each step's groups that were flat, if the run's metrics give it."""
     names = run.roles.names
-    if Role.ZERO_STD in names and _logged_share_is_true(run):
+    if Role.ZERO_STD in names and _is_logged_share_reliable(run):
         return Flatness(names[Role.ZERO_STD], run.series(Role.ZERO_STD), FlatnessBasis.GROUPS)
     mixed = run.series(Role.MIXED)
     if mixed:
@@ -81,15 +86,18 @@ def share_of_flat_groups(run: Run) -> Flatness | None:
 
 
 def varies_within_groups(run: Run, steps: Ints) -> Mask:
-    """Tell at each of some steps whether the metrics show that some group had unequal rewards."""
+    """Tell at each of `steps` whether some group is known to have had unequal rewards.
+
+    False means either that every group was flat, or that the metrics do not show it.
+    """
     unknown = np.zeros(len(steps), bool)
     if is_evaluation(run.roles.names.get(Role.REWARD, "")):
         return unknown
     groups = share_of_flat_groups(run)
     if groups:
         return groups.series.values_at(steps, np.nan) < _ALL_FLAT_SHARE
-    # A share that is logged, but was refused for no KL penalty, is of whole batches. The spreads are then
-    # of whole batches too, and say nothing about groups.
+    # A share of flat groups is logged, but `share_of_flat_groups` rejected it. Unless a KL penalty was the
+    # reason, the trainer computes spreads over whole batches, and those say nothing about single groups.
     if Role.ZERO_STD in run.roles.names and not _penalty_hides_flat_groups(run):
         return unknown
     spreads = list(_spreads(run).values())
@@ -98,7 +106,7 @@ def varies_within_groups(run: Run, steps: Ints) -> Mask:
     return spreads[0].values_at(steps, np.nan) > 0
 
 
-def _logged_share_is_true(run: Run) -> bool:
+def _is_logged_share_reliable(run: Run) -> bool:
     """Tell whether the trainer's share of flat groups really counts groups whose rewards are equal."""
     return not _spread_is_of_the_batch(run) and not _penalty_hides_flat_groups(run)
 
@@ -110,9 +118,10 @@ def _spread_is_of_the_batch(run: Run) -> bool:
 
 
 def _penalty_hides_flat_groups(run: Run) -> bool:
-    """Tell whether the logged share of flat groups is of rewards less a KL penalty, which are never equal.
+    """Tell whether the trainer subtracts a KL penalty from the rewards before it counts flat groups.
 
-    The settings may show it. So does a share of 0 at steps where the whole batch scored alike.
+    The penalty differs for each answer, so no group then looks flat. The settings may show this. Otherwise it
+    shows as a logged share of 0 at steps where every reward in the batch was equal.
     """
     if trainer_of(run).penalised_spread_setting in run.settings:
         return run_setting(run, Knob.KL_WEIGHT) != 0
@@ -124,7 +133,7 @@ def _penalty_hides_flat_groups(run: Run) -> bool:
 
 
 def _share_from_counts(run: Run) -> Flatness | None:
-    """Add up the metrics that count the flat groups at each reward, for a trainer that logs such counts."""
+    """Compute the share of flat groups for a trainer that logs one count of them for each reward value."""
     pattern = trainer_of(run).flat_group_counts
     if not pattern:
         return None
@@ -139,7 +148,7 @@ def _share_from_counts(run: Run) -> Flatness | None:
 
 
 def _spreads(run: Run) -> dict[str, Series]:
-    """Return each spread of the advantages or the rewards, by metric. The most telling comes first."""
+    """Return each logged spread of the advantages or rewards by metric name, the most reliable first."""
     names = run.roles.names
     spreads = {}
     if Role.ADVANTAGE_STD in names:
@@ -154,43 +163,46 @@ def _spreads(run: Run) -> dict[str, Series]:
     return spreads
 
 
-def _signs_of_a_flat_step(run: Run) -> dict[str, Series]:
-    """Return the series, by metric, that are 0 only at a step where every group was flat."""
-    signs = _spreads(run)
+def _flat_step_indicators(run: Run) -> dict[str, Series]:
+    """Return, by metric name, the series in which a 0 means that every group of that step was flat."""
+    indicators = _spreads(run)
     norms = run.series(Role.GRAD_NORM)
     if norms:
-        # A gradient of 0 is no sign of flat groups at a step where their rewards are known to vary.
+        # A gradient of 0 must have another cause at a step where rewards are known to vary.
         has_another_cause = varies_within_groups(run, norms.steps)
-        telling_norms = np.where(has_another_cause, np.nan, norms.values)
-        signs[run.roles.names[Role.GRAD_NORM]] = Series(norms.steps, telling_norms)
-    return signs
+        usable_norms = np.where(has_another_cause, np.nan, norms.values)
+        indicators[run.roles.names[Role.GRAD_NORM]] = Series(norms.steps, usable_norms)
+    return indicators
 
 
 def _flat_steps(run: Run) -> Flatness:
-    """Find the wholly flat steps of a run that does not log a share of flat groups."""
-    signs = _signs_of_a_flat_step(run)
+    """Find the steps at which every group was flat, in a run that logs no share of flat groups."""
+    indicators = _flat_step_indicators(run)
     has_spread = bool(_spreads(run))
     reward = run.series(Role.REWARD)
     if not has_spread and len(reward) > 1:
-        # A mean that does not move at all is that of samples that all score alike.
-        signs[run.roles.names[Role.REWARD]] = Series(reward.steps[1:], np.diff(reward.values))
-    if not signs:
+        # If the mean reward is exactly that of the previous step, the samples probably all scored alike.
+        indicators[run.roles.names[Role.REWARD]] = Series(reward.steps[1:], np.diff(reward.values))
+    if not indicators:
         raise SkippedError("no reward spread is logged")
 
-    first_sign = next(iter(signs.values()))
-    steps = (reward or first_sign).steps
-    zeros = {metric: sign.values_at(steps, np.nan) == 0 for metric, sign in signs.items()}
-    is_flat = np.any(list(zeros.values()), axis=0)
-    if not has_spread and is_flat.mean() <= _LEAST_SHARE_OF_INDIRECT_SIGNS:
+    first_indicator = next(iter(indicators.values()))
+    steps = (reward or first_indicator).steps
+    is_zero_by_metric = {
+        metric: indicator.values_at(steps, np.nan) == 0 for metric, indicator in indicators.items()
+    }
+    is_flat = np.any(list(is_zero_by_metric.values()), axis=0)
+    if not has_spread and is_flat.mean() <= _LEAST_SHARE_WITHOUT_SPREAD:
         raise SkippedError("no reward spread is logged")
-    clearest_metric = max(zeros, key=lambda metric: zeros[metric].sum())
+    clearest_metric = max(is_zero_by_metric, key=lambda metric: is_zero_by_metric[metric].sum())
     return Flatness(clearest_metric, Series(steps, is_flat.astype(float)), FlatnessBasis.STEPS)
 
 
 def _flatness_by_gradient(run: Run) -> Flatness:
-    """Take a step for flat if its gradient is no larger than at the steps where all rewards were equal.
+    """Guess which steps were flat from their gradient norms, where a KL penalty hides flat groups.
 
-    At those steps the KL penalty alone made the gradient, so they show how large that part of it is.
+    At a step where all rewards were equal, the KL penalty alone made the gradient. Any step whose gradient is
+    not much larger than that is taken to be flat too.
     """
     norms = run.series(Role.GRAD_NORM).finite()
     is_flat_batch = run.series(Role.REWARD_STD).values_at(norms.steps, np.nan) == 0

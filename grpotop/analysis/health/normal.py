@@ -17,7 +17,10 @@ _RECENT_ROWS = 20
 
 
 def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
-    """List what may worry a newcomer to this run, and need not. A run that is stuck gets no such comfort."""
+    """List remarks on values that look wrong but are normal in GRPO, such as a loss of 0.
+
+    A run that has stopped learning gets none, because there the same values may be symptoms.
+    """
     if Role.REWARD not in run.roles.names or _is_stuck(run, findings):
         return ()
     remarks = (_loss_remark(run), _clip_remark(run), _kl_remark(run))
@@ -36,6 +39,7 @@ def _is_stuck(run: Run, findings: Iterable[Finding]) -> bool:
 
 
 def _loss_remark(run: Run) -> str | None:
+    """Explain a loss of 0 or below, if the run has one."""
     losses = run.series(Role.LOSS).values
     # A loss of exactly 0 is known to be harmless only where a gradient is logged beside it.
     is_zero_with_gradient = (losses == 0).any() and Role.GRAD_NORM in run.roles.names
@@ -45,6 +49,7 @@ def _loss_remark(run: Run) -> str | None:
 
 
 def _clip_remark(run: Run) -> str | None:
+    """Explain a clip ratio that is always 0, if the run has one."""
     clip = run.series(Role.CLIP)
     if clip and not clip.values.any():
         return f"A clip ratio of 0. {ZERO_CLIP}"
@@ -60,7 +65,8 @@ def _kl_remark(run: Run) -> str | None:
     weight = run_setting(run, Knob.KL_WEIGHT)
     if weight == 0:
         return f"No KL: with {name}=0 there is no reference model to measure it against."
-    # A checkpoint has every metric. Any other file may merely have left this one out.
+    # A checkpoint records every metric, so a KL that is missing there was never logged. Any other file may
+    # simply omit it.
     logs_no_kl = run.checkpoints_only and Role.KL not in run.roles.names
     if weight is None and logs_no_kl:
         return f"No KL: {trainer.name} logs none while {name} is 0, so {name} is probably 0."

@@ -20,22 +20,25 @@ from grpotop.model.series import Floats, Ints, Mask, Series
 
 # Every threshold in this module is our own choice.
 
-# No window is narrower than this, unless it is meant to be, however seldom the run logs.
+# However seldom a run logs, `Track.window` does not shrink a window below this many rows.
 FEWEST_ROWS = 3
 # A slope is clear at this many standard errors. It is above `SIGNIFICANT` because it is tested at every row.
 CLEAR_SLOPE = 5
-# A run's start is this many steps.
+# `Track.start_level` is the median over this many first steps.
 START_STEPS = 9
 
 # The logging interval is measured on this many rows, so that it stops changing as the run grows.
 _ROWS_FOR_THE_INTERVAL = 200
-# The early level is that of at most this many rows, or an early change would fade as the run grows.
+# `Track.early_mean` uses at most this many rows. Otherwise an early change would be averaged away as the run
+# grows.
 _MOST_EARLY_ROWS = 100
-# The opening is the mean of this many rows. It is a real level if under this share of the next rows reach it.
+# The "opening" is the mean of this many first rows.
 _OPENING_ROWS = 2
+# The opening is a level of its own, and not noise, if less than this share of the later rows reach it.
 _OPENING_MATCH_SHARE = 0.08
+# Later rows are compared with the opening only up to this row.
 _ROWS_THAT_MAY_MATCH_THE_OPENING = 1000
-# Where a tenth of a track is a single row, a peak is real if this share of it has been gained.
+# In a track of under 20 rows, a peak counts if it exceeds the early mean by this share of the peak.
 _SHORT_TRACK_GAIN = 0.3
 # Trouble that took up this share of a run deserves a warning even when it is over.
 _LARGE_SHARE_OF_A_RUN = 0.3
@@ -43,7 +46,7 @@ _LARGE_SHARE_OF_A_RUN = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """Every finite value of one metric. None are averaged away, so brief trouble stays in sight."""
+    """Every finite value of one metric. Nothing is downsampled, so a brief problem is not lost."""
 
     metric: str
     steps: Ints
@@ -71,14 +74,16 @@ class Track:
         return int(self.steps.searchsorted(step))
 
     def since(self, step: int) -> Track:
+        """Return the part of this track from a step on."""
         first = self.row(step)
         return Track(self.metric, self.steps[first:], self.values[first:], self.logging_interval)
 
     def window(self, steps: int) -> int:
-        """Return the number of rows that say as much as `steps` rows would if every step were logged.
+        """Convert a window of `steps` steps to a number of rows, allowing for how seldom the run logs.
 
-        Some trainers average the steps between two rows, and others skip them. This takes the middle way: a
-        run that logs every nth step needs √n times fewer rows. The number is made odd, so it has a median.
+        A run that logs every nth step gets √n times fewer rows. That is a compromise: a trainer that averages
+        the steps between two rows would need n times fewer, and one that skips them would need just as many.
+        The result is made odd, so that the window has a middle row for a median.
         """
         rows = round(steps / self.logging_interval**0.5)
         rows = min(steps, max(FEWEST_ROWS, rows))
@@ -87,63 +92,66 @@ class Track:
         return rows
 
     def rows_needed(self, steps: int) -> int:
-        """Return the fewest rows that can stand for `steps` steps: their `window`, but at most `steps`."""
+        """Return how many rows a check needs to judge `steps` steps. It is never more than `steps`."""
         return min(steps, self.window(steps))
 
-    def sustained(self, begins: Mask, lasts: Mask) -> list[Episode]:
-        """Find the episodes that begin where a strict test holds, and last while a looser test does.
+    def sustained(self, starts_when: Mask, continues_while: Mask) -> list[Episode]:
+        """Find the episodes that start where a strict test holds, and continue while a looser test does.
 
-        With one test for both, a value near its threshold would make a finding come and go.
+        Each mask has one entry for each row. Two thresholds (hysteresis) keep a finding from flickering when
+        a value hovers near one of them.
         """
-        if not begins.any():
+        if not starts_when.any():
             return []
         # A row is inside an episode if the strict test has held since both tests last failed.
         rows = np.arange(len(self))
-        latest_beginning = np.maximum.accumulate(np.where(begins, rows, -1))
-        latest_break = np.maximum.accumulate(np.where(begins | lasts, -1, rows))
-        is_inside = latest_beginning > latest_break
+        latest_start = np.maximum.accumulate(np.where(starts_when, rows, -1))
+        latest_break = np.maximum.accumulate(np.where(starts_when | continues_while, -1, rows))
+        is_inside = latest_start > latest_break
         # The edges alternate between the first row of an episode and the first row after it.
         edges = np.flatnonzero(np.diff(is_inside, prepend=False, append=False)).tolist()
         return [Episode(self, first, end - 1) for first, end in zip(edges[::2], edges[1::2], strict=True)]
 
-    def holds_now(self, begins: Mask, lasts: Mask) -> bool:
-        """Tell whether a `sustained` episode is still going on at the last row."""
-        episodes = self.sustained(begins, lasts)
+    def is_sustained_now(self, starts_when: Mask, continues_while: Mask) -> bool:
+        """Tell whether the last row is inside an episode, as `sustained` finds them."""
+        episodes = self.sustained(starts_when, continues_while)
         return bool(episodes) and episodes[-1].is_active
 
-    def from_row(self, first: int) -> Episode:
-        """Return the episode that runs from a row up to now."""
+    def episode_from_row(self, first: int) -> Episode:
+        """Return the episode from the row `first` to the last row."""
         return Episode(self, first, len(self) - 1)
 
     @property
-    def whole(self) -> Episode:
-        return self.from_row(0)
+    def all_rows(self) -> Episode:
+        """Return the episode that covers every row."""
+        return self.episode_from_row(0)
 
     @property
-    def start(self) -> float:
+    def start_level(self) -> float:
         """Return the median of the first few rows."""
         return float(np.median(self.values[: self.window(START_STEPS)]))
 
     @property
-    def high_start(self) -> float:
-        """Return the level that a fall is measured from, which is usually `start`.
+    def peak_start_level(self) -> float:
+        """Return the starting level to measure a fall from, which is usually `start_level`.
 
-        A track can collapse within its first few rows, and `start` is then low already. The first two rows
-        serve instead if they are higher, and later rows hardly ever reach them.
+        A metric can collapse within its first rows, as in 200, 190, 12, 9, 10, and `start_level` is then
+        already low. The mean of the first two rows is used instead if it is higher and later rows hardly ever
+        reach it.
         """
         opening = float(self.values[:_OPENING_ROWS].mean())
         later = self.values[_OPENING_ROWS:_ROWS_THAT_MAY_MATCH_THE_OPENING]
         if len(later) and np.mean(later >= opening) < _OPENING_MATCH_SHARE:
-            return max(self.start, opening)
-        return self.start
+            return max(self.start_level, opening)
+        return self.start_level
 
     @property
-    def early(self) -> float:
-        """Return the mean of the first tenth, or of less in a long run."""
+    def early_mean(self) -> float:
+        """Return the mean of the first tenth of the rows, or of the first `_MOST_EARLY_ROWS` if fewer."""
         return float(self._early_values.mean())
 
     @property
-    def late(self) -> float:
+    def late_mean(self) -> float:
         """Return the mean of the last tenth."""
         return float(self._late_values.mean())
 
@@ -165,12 +173,12 @@ class Track:
 
     @cached_property
     def peak_row(self) -> int | None:
-        """Return the middle row of the track's best tenth, or None if it did not really rise to that."""
+        """Return the middle row of the highest tenth, or None unless that is clearly above the early mean."""
         width = tenth(len(self))
         end = last_highest(trailing_mean(self.values, width)) + 1
         best = self.values[end - width : end]
         if width == 1:  # The track is too short for its noise to be known.
-            has_risen = best[0] - self.early > _SHORT_TRACK_GAIN * abs(best[0])
+            has_risen = best[0] - self.early_mean > _SHORT_TRACK_GAIN * abs(best[0])
         else:
             has_risen = compare(self._early_values, best, self.noise) > SIGNIFICANT
         if not has_risen:
@@ -181,9 +189,10 @@ class Track:
         """Tell whether the track has clearly risen, for a `direction` of 1, or clearly fallen, for -1."""
         scores = direction * self.slope_scores
         had_clear_slope = scores > CLEAR_SLOPE
-        if self.holds_now(had_clear_slope, lasts=scores > SIGNIFICANT):
+        if self.is_sustained_now(had_clear_slope, continues_while=scores > SIGNIFICANT):
             return True
-        # A long plateau flattens the slope of a move that was real, so a long run is judged by its levels.
+        # A long plateau after a real move flattens the fitted slope. So a long track that once had a clear
+        # slope is judged by comparing its early and late means.
         is_long = tenth(len(self)) >= _MOST_EARLY_ROWS
         if not is_long or not had_clear_slope.any():
             return False
@@ -248,7 +257,10 @@ class Episode:
         return f"From step {self.first_step} to {self.last_step}"
 
     def median_where(self, levels: Floats, holds: Mask) -> float:
-        """Return the median of `levels` at those of the episode's rows at which a test holds."""
+        """Return the median of `levels` over the episode's rows where `holds` is true.
+
+        Both arrays are as long as the whole track.
+        """
         return float(np.median(levels[self.rows][holds[self.rows]]))
 
     def starting_at(self, row: int) -> Episode:
@@ -259,9 +271,9 @@ class Episode:
         return self.starting_at(max(0, self.first - width + 1))
 
     def backdated(self, width: int) -> Episode:
-        """Move the start back by the half window that a trailing median takes to show a change.
+        """Move the start back by half a window, which is how long a trailing median lags behind a change.
 
-        What showed in the very first window was so from the first row.
+        An episode that showed in the very first window is taken to have started at row 0.
         """
         if self.first < width:
             return self.starting_at(0)
@@ -276,7 +288,7 @@ class Episode:
         return self.starting_at(earliest + int(excess_from_each_row.argmax()))
 
 
-def most_telling(episodes: Sequence[Episode]) -> Episode:
+def episode_to_report(episodes: Sequence[Episode]) -> Episode:
     """Choose the episode to report: the one that is still going on, or else the longest."""
     if episodes[-1].is_active:
         return episodes[-1]

@@ -19,16 +19,16 @@ _TURNS_TRIED = 60
 _ROWS_OF_A_SLOPE = 3
 
 
-def trailing_mean(values: Floats | Mask, width: int, least: int | None = None) -> Floats:
+def trailing_mean(values: Floats | Mask, width: int, min_rows: int | None = None) -> Floats:
     """Return the mean of the `width` rows that end at each row. For a mask, that is the share that is true.
 
-    It is NaN until there are `least` rows, or a whole window if `least` is not given.
+    It is NaN until there are `min_rows` rows, or a whole window if `min_rows` is not given.
     """
     sums = values.cumsum(dtype=np.float64)
     sums[width:] -= sums[:-width]
     counts = np.minimum(np.arange(1, len(values) + 1), width)
     means: Floats = sums / counts
-    means[: (least or width) - 1] = np.nan
+    means[: (min_rows or width) - 1] = np.nan
     return means
 
 
@@ -76,14 +76,15 @@ def last_highest(values: Floats) -> int:
 
 
 def turning_point(values: Floats) -> int:
-    """Find the row at which a level turns into a slope, by least squares."""
+    """Find the row at which flat values begin to rise or fall, by fitting a flat line and then a ramp."""
     stride = len(values) // _ROWS_FOR_A_TURN
     if stride > 1:
         averaged = trailing_mean(values, stride)[stride - 1 :: stride]
         return stride * turning_point(averaged)
     latest_turn = max(0, len(values) - _ROWS_OF_A_SLOPE)
     turns = np.unique(np.linspace(0, latest_turn, _TURNS_TRIED).astype(int))
-    # Each ramp is level up to one of the turns and rises from there. The one that explains most wins.
+    # Each candidate ramp is 0 up to its turn, and rises from there. The ramp that explains the most variance
+    # by least squares is chosen.
     ramps = np.maximum(0.0, np.arange(len(values)) - turns[:, None])
     ramps -= ramps.mean(axis=1, keepdims=True)
     sizes = np.maximum((ramps**2).sum(axis=1), np.finfo(float).tiny)
@@ -92,7 +93,7 @@ def turning_point(values: Floats) -> int:
 
 
 def change_point(values: Floats) -> int:
-    """Find the row at which one level gives way to another, by least squares."""
+    """Find the first row after a step change in the values, by fitting one mean to each side."""
     if len(values) < 2:
         return 0
     rows_before = np.arange(1, len(values))

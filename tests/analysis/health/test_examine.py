@@ -31,7 +31,11 @@ def test_a_failing_run_and_a_healthy_lookalike(kind):
     example = EXAMPLES[kind]
     [finding] = findings_of(example.failing, kind)
     assert (finding.severity is Severity.NOTE) is example.is_only_a_note
-    assert findings_of(example.lookalike, kind) == []
+    false_alarms = [finding.message for finding in findings_of(example.lookalike, kind)]
+    assert not false_alarms, (
+        f"The {kind.value} check must find nothing in its lookalike run, but it reported {false_alarms}. "
+        "Make the check stricter, or correct the lookalike in EXAMPLES in tests/analysis/health/synthetic.py."
+    )
 
 
 def test_every_check_has_an_example():
@@ -208,3 +212,8 @@ def test_every_kind_has_a_check_or_is_about_the_job():
 def test_a_kind_cannot_have_two_checks():
     with pytest.raises(ValueError, match="kl_blowup already has a check"):
         check(Kind.KL_BLOWUP, priority=1)(lambda evidence: iter(()))
+
+
+def test_the_reason_for_skipping_non_finite_names_every_metric_that_it_checks():
+    health = examine(run_of({"completions/mean_length": 100 * ONE}))
+    assert health.skipped[Kind.NON_FINITE] == "no loss, gradient norm, KL, reward or entropy is logged"

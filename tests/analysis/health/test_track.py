@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from grpotop.analysis.health.track import Track, lasting_severity, most_telling
+from grpotop.analysis.health.track import Track, episode_to_report, lasting_severity
 from grpotop.model.finding import Severity
 from grpotop.model.series import Series
 from tests.analysis.health.synthetic import stretches
@@ -15,7 +15,7 @@ def track_of(values, every=1):
 
 def episodes_in(values):
     track = track_of(values)
-    return track.sustained(track.values >= 2, lasts=track.values >= 1)
+    return track.sustained(track.values >= 2, continues_while=track.values >= 1)
 
 
 def test_an_episode_begins_on_the_strict_test_and_lasts_on_the_loose_one():
@@ -27,8 +27,8 @@ def test_an_episode_begins_on_the_strict_test_and_lasts_on_the_loose_one():
 
 
 def test_the_active_episode_is_told_or_else_the_longest():
-    assert most_telling(episodes_in([2, 2, 2, 0, 2])).first == 4
-    assert most_telling(episodes_in([2, 2, 2, 0, 2, 0])).first == 0
+    assert episode_to_report(episodes_in([2, 2, 2, 0, 2])).first == 4
+    assert episode_to_report(episodes_in([2, 2, 2, 0, 2, 0])).first == 0
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def test_an_early_rise_is_not_forgotten_on_a_long_plateau():
 
 
 def test_an_opening_level_that_recurs_is_only_noise():
-    assert track_of([9, 9] + [1] * 50).high_start == 9
-    assert track_of([9, 9, 1, 1, 1] * 10).high_start == 1
+    assert track_of([9, 9] + [1] * 50).peak_start_level == 9
+    assert track_of([9, 9, 1, 1, 1] * 10).peak_start_level == 1
 
 
 @pytest.mark.parametrize(

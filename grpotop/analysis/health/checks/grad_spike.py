@@ -15,38 +15,43 @@ from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _FEWEST_STEPS = 9
-# Spikes are active while one is among this many last rows.
+# The finding is active while a spike is among this many last rows.
 _RECENT_ROWS = 10
 
-# A size is a norm as a multiple of the usual one. Above this size, a row is a spike.
+# A row's "size" is its gradient norm divided by the usual norm. A row above this size is a spike.
 _SPIKE_SIZE = 10
-# Only below this size is a spike said to have done no harm.
+# The message says "did no harm" only if every spike is below this size.
 _HARMLESS_SIZE = 300
-# One vast spike is a warning, and so are this many huge ones.
-_VAST_SIZE = 10_000
+# A single spike of this size is a warning.
+_EXTREME_SIZE = 10_000
+# Spikes of this size are a warning once there are `_FEWEST_HUGE_SPIKES` of them.
 _HUGE_SIZE = 1000
 _FEWEST_HUGE_SPIKES = 3
-# So is a burst of this many spikes in this many last rows.
+# This many spikes of any size in the last `_BURST_ROWS` rows are a warning.
 _BURST_SPIKES = 5
 _BURST_ROWS = 20
-# So is a fall in reward by this many standard errors. Spikes are common, so it is more than other checks ask.
+# A spike is a warning if reward then falls by this many standard errors. Spikes are common, so this is
+# stricter than `SIGNIFICANT`.
 _HARM_ERRORS = 4
 
-# The usual norm is this quantile of the earlier ones. The median would be that of steps with no signal.
+# The usual norm is this quantile of the earlier norms. The median would be too low in a run where most steps
+# have no learning signal.
 _USUAL_QUANTILE = 0.9
-# It needs this many earlier rows, of which this many are not 0.
+# The usual norm needs this many earlier rows, of which `_FEWEST_USUAL_NORMS` must be non-zero.
 _FIRST_JUDGED_ROW = 7
 _FEWEST_USUAL_NORMS = 5
-# Spikes that come often must not become the usual, so huge ones above this norm are left out of it.
+# Frequent spikes must not raise the usual norm. So a norm is left out of it if it reaches both this value and
+# `_HUGE_SIZE` times the median.
 _LARGEST_USUAL_NORM = 10_000
-# For speed, it is measured on about this many rows, and again only when the run has grown by this share.
+# For speed, the usual norm is measured on at most this many evenly spaced rows.
 _ROWS_FOR_USUAL_NORM = 512
+# Also for speed, it is measured again only when the run has grown by this share.
 _GROWTH_BETWEEN_MEASUREMENTS = 0.25
 
 
 @check(Kind.GRAD_SPIKE, priority=15, needs_rl=False)
 def grad_spike(evidence: Evidence) -> Iterator[Draft]:
-    """Find gradient norms far above the usual. They are a note, unless vast, frequent or harmful."""
+    """Find gradient norms far above the usual. They are a note unless extreme, frequent or harmful."""
     metric = evidence.require(Role.GRAD_NORM, called="gradient norm", steps=_FEWEST_STEPS).metric
     norms = evidence.run.metrics[metric].finite()  # A track would clip the largest values.
     usual = _usual_norms(norms.values)
@@ -59,7 +64,7 @@ def grad_spike(evidence: Evidence) -> Iterator[Draft]:
     top_row = spike_rows[spikes.values.argmax()]
     top_step = int(norms.steps[top_row])
     reward_shifts = [evidence.reward_shift(step, step) for step in (spikes.first_step, top_step)]
-    harm = _judge(sizes, rows_ago, reward_shifts)
+    harm = _rate_spikes(sizes, rows_ago, reward_shifts)
 
     subject = "One gradient spike"
     if len(spikes) > 1:
@@ -81,23 +86,27 @@ def grad_spike(evidence: Evidence) -> Iterator[Draft]:
     )
 
 
-def _judge(sizes: Floats, rows_ago: Ints, reward_shifts: list[float | None]) -> Harm:
-    """Rate some spikes by their sizes, and by how reward moved after the first and after the largest."""
+def _rate_spikes(sizes: Floats, rows_ago: Ints, reward_shifts: list[float | None]) -> Harm:
+    """Rate the spikes by their sizes, their frequency and their effect on reward.
+
+    `reward_shifts` has the z-score of reward's change at the first spike and at the largest. A shift is None
+    where there are too few rows to measure it.
+    """
     known_shifts = [shift for shift in reward_shifts if shift is not None]
     if any(shift <= -_HARM_ERRORS for shift in known_shifts):
         return Harm(Severity.WARNING, "; reward fell after it")
-    if _are_grave(sizes, rows_ago):
+    if _are_extreme_or_frequent(sizes, rows_ago):
         return Harm(Severity.WARNING)
     if None not in reward_shifts and sizes.max() < _HARMLESS_SIZE:
         return Harm(Severity.NOTE, ", which did no harm")
     return Harm(Severity.NOTE)
 
 
-def _are_grave(sizes: Floats, rows_ago: Ints) -> bool:
+def _are_extreme_or_frequent(sizes: Floats, rows_ago: Ints) -> bool:
     """Tell whether some spikes deserve a warning whatever reward did."""
     is_burst = np.count_nonzero(rows_ago <= _BURST_ROWS) >= _BURST_SPIKES
     are_often_huge = np.count_nonzero(sizes >= _HUGE_SIZE) >= _FEWEST_HUGE_SPIKES
-    return bool(is_burst or are_often_huge or sizes.max() >= _VAST_SIZE)
+    return bool(is_burst or are_often_huge or sizes.max() >= _EXTREME_SIZE)
 
 
 def _usual_norms(norms: Floats) -> Floats:
@@ -111,7 +120,8 @@ def _usual_norms(norms: Floats) -> Floats:
         stride = row // _ROWS_FOR_USUAL_NORM + 1
         usual[row:next_row] = _usual_norm(norms[:row:stride])
         row = next_row
-    # The first rows have none before them. They are judged all together, and only for what is huge.
+    # The first rows have too few earlier rows to be compared with. They are compared with the usual norm of
+    # those same rows, and only a huge norm counts as a spike.
     first_usual = usual[_FIRST_JUDGED_ROW]
     is_huge = norms[:_FIRST_JUDGED_ROW] > _HUGE_SIZE * max(1, first_usual)
     usual[:_FIRST_JUDGED_ROW] = np.where(is_huge, first_usual, np.inf)

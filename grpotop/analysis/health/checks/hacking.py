@@ -21,18 +21,20 @@ from grpotop.trainers.record import Knob
 
 _FEWEST_STEPS = 20
 _FEWEST_REPETITION_STEPS = 5
-# A task's score that rose and then turned needs this many rows since its peak.
-_ROWS_SINCE_A_TURN = 20
-# A score has fallen if it has lost this share of its early level. It must lose the second share where nothing
-# shows that it is the task's, and no one component made the gain.
-_TELLING_LOSS = 0.25
-_TELLING_LOSS_IF_UNSURE = 0.5
-# One component made the gain if its share of it lies between these. Noise can take a share above 1.
+# A task score that rose and then fell is judged only once it has this many rows since its peak.
+_FEWEST_ROWS_SINCE_PEAK = 20
+# A score is suspect if it has lost this share of its early level.
+_SUSPECT_LOSS = 0.25
+# A component must lose this larger share if its name does not show that it scores the task, and no other
+# single component accounts for the gain in reward.
+_SUSPECT_LOSS_IF_UNSURE = 0.5
+# A component is the "winner" if its share of the gain is between these limits. Noise can push it above 1.
 _WINNER_LEAST_SHARE = 0.85
 _WINNER_MOST_SHARE = 1.1
-# A score is near its floor at this share of its best row.
+# A score is near its floor if it has ended at no more than this share of its best row.
 _FLOOR_SHARE_OF_BEST = 0.15
-# So is a score as low as this, since a share could reach 1, unless it is this near its best.
+# A score this low is near its floor too, since a success rate could reach 1. The exception is a score that is
+# still at `_NEAR_BEST_SHARE` of its best row, which may simply have a small scale.
 _FLOOR_SCORE = 0.05
 _NEAR_BEST_SHARE = 0.8
 # Repeated text is suspect once its share of the completions is up by this much.
@@ -46,15 +48,15 @@ class _Suspicion:
     """A metric that should have risen with the reward and did not, or that rose and should not have."""
 
     track: Track
-    fate: str
-    """What it did, in words that can follow "while"."""
-    sound_until: int = -1
-    """The step up to which it was still rising, if it ever was."""
+    description: str
+    """What the metric did, as a clause that can follow "while", such as "accuracy stayed 0"."""
+    peak_step: int | None = None
+    """The step up to which the metric was still rising, or None if it never rose."""
 
 
 @dataclass(frozen=True)
 class _Hack:
-    """A suspicion, the part of the reward that rose meanwhile, and the step at which it all began."""
+    """A suspicious metric, the stretch of the reward that rose meanwhile, and the step at which it began."""
 
     suspicion: _Suspicion
     reward: Track
@@ -90,13 +92,13 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
 
     track = hack.suspicion.track
     onset_row = min(track.row(hack.onset_step), len(track) - 1)
-    episode = track.from_row(onset_row)
+    episode = track.episode_from_row(onset_row)
     message = (
-        f"Reward rose from {number(hack.reward.early, 2)} to {number(hack.reward.late, 2)} "
-        f"while {hack.suspicion.fate}{_length_remark(evidence)}"
+        f"Reward rose from {number(hack.reward.early_mean, 2)} to {number(hack.reward.late_mean, 2)} "
+        f"while {hack.suspicion.description}{_length_remark(evidence)}"
     )
     draft = Draft.of(episode, Severity.WARNING, message, _advice(evidence.run, len(components)))
-    yield _with_paid_phrase(draft, evidence.run)
+    yield _with_rewarded_phrase(draft, evidence.run)
 
 
 def _has_other_evidence(evidence: Evidence) -> bool:
@@ -114,53 +116,66 @@ def _hack_after_learning(reward: Track, components: Mapping[str, Track]) -> _Hac
         peak_step = component.step(component.peak_row)
         later_score = component.since(peak_step)
         later_reward = reward.since(peak_step)
-        if min(len(later_score), len(later_reward)) < _ROWS_SINCE_A_TURN:
+        if min(len(later_score), len(later_reward)) < _FEWEST_ROWS_SINCE_PEAK:
             continue
-        if later_reward.rose and _has_lost(later_score, _TELLING_LOSS):
-            suspicion = _Suspicion(later_score, _fall_text(name, later_score.early, later_score.late))
+        if later_reward.rose and _fell_significantly_by(later_score, _SUSPECT_LOSS):
+            suspicion = _Suspicion(
+                later_score, _fall_text(name, later_score.early_mean, later_score.late_mean)
+            )
             return _Hack(suspicion, later_reward, later_reward.step(0))
     return None
 
 
 def _hack_throughout(evidence: Evidence, reward: Track, components: Mapping[str, Track]) -> _Hack | None:
-    """Find something that failed to keep up with the reward over the run as a whole."""
+    """Find a reward that rose over the whole run while a component or validation fell, or text looped."""
     if not reward.rose:
         return None
     outcomes = [track for name, track in components.items() if names_the_outcome(name)]
-    if any(_really_rose(outcome) for outcome in outcomes):  # The task is being learnt.
+    if any(_rose_above_floor(outcome) for outcome in outcomes):  # The task is being learnt.
         return None
-    suspicion = _component_left_behind(reward, components) or _fallen_set(evidence) or _loops(evidence)
+    suspicion = (
+        _component_left_behind(reward, components)
+        or _fallen_validation_set(evidence)
+        or _rising_repetition(evidence)
+    )
     if suspicion is None:
         return None
-    onset_step = max(_first_step_of_rise(reward), suspicion.sound_until + 1)
+    onset_step = _first_step_of_rise(reward)
+    if suspicion.peak_step is not None:
+        onset_step = max(onset_step, suspicion.peak_step + 1)
     return _Hack(suspicion, reward, onset_step)
 
 
 def _component_left_behind(reward: Track, components: Mapping[str, Track]) -> _Suspicion | None:
-    """Find a component that could be the task's, and that fell or stayed near 0."""
-    gains = {name: max(0.0, track.late - track.early) for name, track in components.items()}
+    """Find a component that could be the task's score, and that fell or stayed near 0.
+
+    The typical case is a format reward that makes all of the gain while accuracy stays at 0.
+    """
+    gains = {name: max(0.0, track.late_mean - track.early_mean) for name, track in components.items()}
     if not gains:
         return None
     leader = max(gains, key=lambda name: gains[name])
     winner = None
-    if components[leader].rose and _made_the_gain(leader, gains, reward):
+    if components[leader].rose and _accounts_for_the_gain(leader, gains, reward):
         winner = leader
     for name in _possible_task_scores(components):
-        if name == leader and gains[name] > 0:  # What gained most was not left behind.
+        if name == leader and gains[name] > 0:
+            # The component that gained most cannot be the one left behind.
             continue
-        fate = _poor_fate(name, components[name], winner)
-        if fate:
-            return _Suspicion(components[name], fate)
+        description = _describe_lack_of_progress(name, components[name], winner)
+        if description:
+            return _Suspicion(components[name], description)
     return None
 
 
-def _made_the_gain(name: str, gains: Mapping[str, float], reward: Track) -> bool:
-    """Tell whether one component accounts for nearly all of the gain.
+def _accounts_for_the_gain(name: str, gains: Mapping[str, float], reward: Track) -> bool:
+    """Tell whether the component `name` accounts for nearly all of the gain in reward.
 
-    Components may be weighted or may overlap, so it is held both against their sum and against the total.
+    Components may be weighted or may overlap, so its gain is compared both with the sum of all components'
+    gains and with the gain of the total reward. Either match is enough.
     """
-    for whole_gain in (sum(gains.values()), reward.late - reward.early):
-        if whole_gain and _WINNER_LEAST_SHARE < gains[name] / whole_gain < _WINNER_MOST_SHARE:
+    for total_gain in (sum(gains.values()), reward.late_mean - reward.early_mean):
+        if total_gain and _WINNER_LEAST_SHARE < gains[name] / total_gain < _WINNER_MOST_SHARE:
             return True
     return False
 
@@ -177,15 +192,19 @@ def _possible_task_scores(components: Mapping[str, Track]) -> list[str]:
     return others
 
 
-def _poor_fate(name: str, component: Track, winner: str | None) -> str | None:
-    """Say how a component failed to rise, if it did. `winner` is the component that made all the gain."""
-    is_telling = names_the_outcome(name) or winner is not None
-    least_loss = _TELLING_LOSS_IF_UNSURE
-    if is_telling:
-        least_loss = _TELLING_LOSS
-    if _has_lost(component, least_loss):
-        return _fall_text(name, component.early, component.late)
-    if not is_telling:
+def _describe_lack_of_progress(name: str, component: Track, winner: str | None) -> str | None:
+    """Describe how a component fell or stayed near 0, or return None if it did neither.
+
+    `winner` names the component that accounts for all of the gain, if one does. With no winner, a component
+    that is not named for the outcome counts only if it fell a long way.
+    """
+    is_strong_evidence = names_the_outcome(name) or winner is not None
+    least_loss = _SUSPECT_LOSS_IF_UNSURE
+    if is_strong_evidence:
+        least_loss = _SUSPECT_LOSS
+    if _fell_significantly_by(component, least_loss):
+        return _fall_text(name, component.early_mean, component.late_mean)
+    if not is_strong_evidence:
         return None
     if not component.values.any():
         return f"{name} stayed 0"
@@ -196,55 +215,60 @@ def _poor_fate(name: str, component: Track, winner: str | None) -> str | None:
     return None
 
 
-def _fallen_set(evidence: Evidence) -> _Suspicion | None:
-    """Find the validation set that fell most, if most of them fell. One alone may fall for other reasons."""
-    fallen = [decline for decline in declines(evidence) if _is_down_by(decline.track, _TELLING_LOSS)]
+def _fallen_validation_set(evidence: Evidence) -> _Suspicion | None:
+    """Find the validation set that fell most, provided that more than half of the sets fell.
+
+    A minority of the sets may fall for reasons other than a hack.
+    """
+    fallen = [decline for decline in declines(evidence) if _is_down_by(decline.track, _SUSPECT_LOSS)]
     if len(fallen) <= len(validation_tracks(evidence)) / 2:
         return None
     worst = fallen[0]
     track = worst.track
     if track.peak_row is None:
-        return _Suspicion(track, _fall_text(worst.name, track.early, track.late))
-    return _Suspicion(track, _fall_text(worst.name, worst.high, track.late), track.step(track.peak_row))
+        return _Suspicion(track, _fall_text(worst.name, track.early_mean, track.late_mean))
+    return _Suspicion(track, _fall_text(worst.name, worst.high, track.late_mean), track.step(track.peak_row))
 
 
-def _loops(evidence: Evidence) -> _Suspicion | None:
-    """Find a rise in repeated text. No task is done better by saying the same thing over and over."""
+def _rising_repetition(evidence: Evidence) -> _Suspicion | None:
+    """Find a large rise in the share of completions that repeat themselves."""
     repetition = evidence.optional(Role.REPETITION, steps=_FEWEST_REPETITION_STEPS)
-    if repetition is None or repetition.late < repetition.early + _REPETITION_RISE:
+    if repetition is None or repetition.late_mean < repetition.early_mean + _REPETITION_RISE:
         return None
-    return _Suspicion(repetition, f"repeated text rose to {percent(repetition.late, 2)}")
+    return _Suspicion(repetition, f"repeated text rose to {percent(repetition.late_mean, 2)}")
 
 
-def _has_lost(score: Track, share: float) -> bool:
+def _fell_significantly_by(score: Track, share: float) -> bool:
     """Tell whether a positive score has fallen beyond its noise, and by over `share` of its early level."""
-    return score.fell and score.early > 0 and _is_down_by(score, share)
+    return score.fell and score.early_mean > 0 and _is_down_by(score, share)
 
 
 def _is_down_by(score: Track, share: float) -> bool:
-    return score.late < (1 - share) * score.early
+    """Tell whether a score's late mean is below its early mean by more than `share` of the early mean."""
+    return score.late_mean < (1 - share) * score.early_mean
 
 
-def _really_rose(score: Track) -> bool:
+def _rose_above_floor(score: Track) -> bool:
     """Tell whether a score has a rising slope, and has ended above both its start and its floor."""
-    has_risen = score.slope_scores[-1] > SIGNIFICANT and score.late > score.early
+    has_risen = score.slope_scores[-1] > SIGNIFICANT and score.late_mean > score.early_mean
     return has_risen and not _is_near_floor(score)
 
 
 def _is_near_floor(score: Track) -> bool:
-    """Tell whether a score has ended near 0, next to its own best row or to a full score of 1."""
+    """Tell whether a score has ended near 0, compared with its own best row or with a full score of 1."""
     best = float(score.values.max())
-    if score.late <= _FLOOR_SHARE_OF_BEST * best:
+    if score.late_mean <= _FLOOR_SHARE_OF_BEST * best:
         return True
-    return score.late <= _FLOOR_SCORE and score.late < _NEAR_BEST_SHARE * best
+    return score.late_mean <= _FLOOR_SCORE and score.late_mean < _NEAR_BEST_SHARE * best
 
 
 def _first_step_of_rise(reward: Track) -> int:
     """Find the step at which reward began to rise.
 
-    A plateau after the rise would spoil the fit, so only the rows until it was halfway and clear are used.
+    A plateau after the rise would distort the fit. So the fit stops once reward has both made half of its
+    gain and shown a clear slope.
     """
-    halfway = first_true(reward.values >= (reward.early + reward.late) / 2)
+    halfway = first_true(reward.values >= (reward.early_mean + reward.late_mean) / 2)
     clear = first_true(reward.slope_scores > CLEAR_SLOPE)
     return reward.step(turning_point(reward.values[: max(halfway, clear) + 1]))
 
@@ -256,11 +280,11 @@ def _fall_text(name: str, high: float, low: float) -> str:
 def _length_remark(evidence: Evidence) -> str:
     """Return a clause about any large change of length, since that is a common way to game a reward."""
     length = evidence.optional(Role.LENGTH)
-    if length is None or length.early <= 0:
+    if length is None or length.early_mean <= 0:
         return ""
-    if length.late > 2 * length.early:
+    if length.late_mean > 2 * length.early_mean:
         return " and length more than doubled"
-    if length.late < length.early / 2:
+    if length.late_mean < length.early_mean / 2:
         return " and length halved"
     return ""
 
@@ -277,24 +301,29 @@ def _advice(run: Run, component_count: int) -> Advice:
     )
 
 
-def _with_paid_phrase(draft: Draft, run: Run) -> Draft:
-    """Quote the phrase that the reward seems to pay for, if the completions have one."""
-    phrase = _paid_phrase(run)
+def _with_rewarded_phrase(draft: Draft, run: Run) -> Draft:
+    """Add to a draft the phrase that the reward seems to favour, if the completions have one."""
+    phrase = _rewarded_phrase(run)
     if phrase is None:
         return draft
     rise = f"from {percent(phrase.share_before, 2)} to {percent(phrase.share_after, 2)} of completions"
     return replace(draft, message=f"{draft.message}. “{phrase.text}” rose {rise}", pattern=phrase.pattern)
 
 
-def _paid_phrase(run: Run) -> Phrase | None:
-    """Choose the most telling phrase that rose and is well paid, or else that rose and is not penalised."""
+def _rewarded_phrase(run: Run) -> Phrase | None:
+    """Choose a phrase that became more common, preferably one whose completions get a high advantage.
+
+    Failing that, any such phrase is accepted unless its advantage is negative.
+    """
     if run.samples is None:
         return None
     risen = [phrase for phrase in run.samples.trends.phrases if phrase.share_after > phrase.share_before]
-    return _first_paid(risen, _WELL_PAID_ADVANTAGE) or _first_paid(risen, least_advantage=0)
+    return _first_with_advantage(risen, _WELL_PAID_ADVANTAGE) or _first_with_advantage(
+        risen, least_advantage=0
+    )
 
 
-def _first_paid(phrases: list[Phrase], least_advantage: float) -> Phrase | None:
+def _first_with_advantage(phrases: list[Phrase], least_advantage: float) -> Phrase | None:
     for phrase in phrases:
         advantage = phrase.advantage or 0
         if advantage >= least_advantage:

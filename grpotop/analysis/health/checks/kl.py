@@ -18,47 +18,51 @@ from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
-# With fewer steps than this, a lack of findings means nothing.
+# In a run with fewer steps than this, the check is skipped and not passed if it finds nothing.
 _STEPS_TO_PASS = 9
 
-# These levels are of the KL for one token. A KL that is summed over an answer may be this many times larger.
+# The KL thresholds below are for one token. Where a trainer sums KL over an answer, they are multiplied by
+# this. The functions get that multiplier as `scale`.
 _TOKENS_PER_ANSWER = 100
-# Below the first level no jump matters, and one that did is over below the second.
+# A jump is reported only if it reaches this level.
 _NOTABLE_KL = 0.5
+# A jump is over when KL falls below this level.
 _STILL_NOTABLE_KL = 0.25
 # From this level, KL deserves a warning even though reward has not fallen.
 _HIGH_KL = 2
-# From this level, it is reported even if it got there slowly.
-_VAST_KL = 5
-# Single rows are reported if this many reach the first level, or if any reaches the second.
+# From this level, KL is reported even if it rose slowly, provided that it is `_JUMP_FACTOR` times its start.
+_EXTREME_KL = 5
+# Single rows are reported if this many reach `_SPIKE_KL`, or if any reaches `_LONE_SPIKE_KL`.
 _FEWEST_SPIKES = 3
 _SPIKE_KL = 100
 _LONE_SPIKE_KL = 10_000
-# Spikes are active while one is among this many last rows.
+# A finding about spikes is active while a spike is among this many last rows.
 _RECENT_ROWS = 10
 # The KL that is usual between spikes is measured on about this many rows, for speed.
 _ROWS_FOR_USUAL_KL = 2048
 
-# The opening is this many rows. It shows the start only if logging began within this many intervals.
+# KL is high from the start if this many first rows are all high.
 _OPENING_ROWS = 3
+# The first row must be within this many logging intervals of step 0, which rules out a resumed run.
 _OPENING_INTERVALS = 2
 
-# The present level is a median over the first number of steps. It is compared with the usual level, which is
-# a median over the second, as both stood the third number of steps before.
+# The current level of KL is the median over this many steps.
 _LEVEL_STEPS = 5
+# The usual level is the median over this many steps.
 _USUAL_STEPS = 21
+# The current level is compared with both medians as they were this many steps earlier.
 _LAG_STEPS = 9
-# A jump is to this many times the lower of those two. It must also be this many times the usual level, or
-# the end of a brief dip would count.
+# In a jump, the current level is this many times the lower of those two earlier medians.
 _JUMP_FACTOR = 10
+# It must also be over this many times the usual level. Otherwise the end of a brief dip would be a jump.
 _LEAST_FACTOR_OVER_USUAL = 5
-# A jump lasts while either the present level or the median over this many steps is high.
+# A jump continues while either the current level or the median over this many steps is high.
 _SLOW_STEPS = 15
 # A harmless jump is over once KL is down to this share of its peak.
 _SHARE_LEFT_WHEN_OVER = 1 / 4
-# A message gives the median of this many rows before the jump, and that of the rows above this share of its
-# peak.
+# In "KL jumped from A to B", A is the median of up to this many rows before the jump.
 _ROWS_BEFORE_A_JUMP = 30
+# B is the median of the jump's levels that reach this share of its peak.
 _PLATEAU_SHARE = 1 / 3
 
 
@@ -87,7 +91,7 @@ def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
     if not shows_the_start or opening.min() < _HIGH_KL * scale:
         return
     has_come_down = trailing_median(kl.values, _OPENING_ROWS) < _NOTABLE_KL * scale
-    episode = kl.whole
+    episode = kl.all_rows
     if has_come_down.any():
         episode = Episode(kl, 0, first_true(has_come_down) - 1)
     message = f"KL is {number(float(np.median(opening)), 2)} from the first step, where it should be about 0"
@@ -100,12 +104,12 @@ def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
 
 
 def _jump(evidence: Evidence, kl: Track, scale: int) -> Iterator[Draft]:
-    """Find a leap in KL's level. Of several, report the highest that harmed reward, or else the highest."""
+    """Find a sudden rise in KL. Report the highest during which reward fell, or else the highest of all."""
     width = kl.window(_LEVEL_STEPS)
     level = trailing_median(kl.values, width)
     slow_level = trailing_median(kl.values, kl.window(_SLOW_STEPS))
     is_raised = np.fmax(level, slow_level) >= _STILL_NOTABLE_KL * scale
-    episodes = kl.sustained(_has_jumped(kl, level, scale), lasts=is_raised)
+    episodes = kl.sustained(_has_jumped(kl, level, scale), continues_while=is_raised)
     if not episodes:
         return
 
@@ -114,15 +118,15 @@ def _jump(evidence: Evidence, kl: Track, scale: int) -> Iterator[Draft]:
     levels = level[episode.rows]
     peak = float(levels.max())
     reached = float(np.median(levels[levels >= _PLATEAU_SHARE * peak]))
-    harm = _judge_jump(evidence, episode.with_first_window(width), peak / scale, level[-1] / scale)
+    harm = _rate_jump(evidence, episode.with_first_window(width), peak / scale, level[-1] / scale)
     if harm.severity is Severity.NOTE:  # A harmless jump is over once most of it has passed.
         high_rows = np.flatnonzero(slow_level[: episode.last + 1] >= _SHARE_LEFT_WHEN_OVER * peak)
         episode = Episode(kl, episode.first, int(high_rows.max(initial=episode.first)))
-    yield _draft_of_jump(episode, width, reached, harm)
+    yield _jump_draft(episode, width, reached, harm)
 
 
-def _judge_jump(evidence: Evidence, episode: Episode, peak_kl: float, latest_kl: float) -> Harm:
-    """Rate a jump by what reward did meanwhile, and by how high the KL for one token was and still is."""
+def _rate_jump(evidence: Evidence, episode: Episode, peak_kl: float, latest_kl: float) -> Harm:
+    """Rate a jump by how reward moved during it, and by its peak and latest KL for one token."""
     if evidence.reward_fell_with(episode):
         if episode.is_active:
             return Harm(Severity.CRITICAL, ", and reward fell")
@@ -137,26 +141,30 @@ def _judge_jump(evidence: Evidence, episode: Episode, peak_kl: float, latest_kl:
 
 
 def _has_jumped(kl: Track, level: Floats, scale: int) -> Mask:
-    """Tell at each row whether KL's `level` is many times what it was just before, or has become vast."""
+    """Tell at each row whether KL's `level` is many times what it was just before, or is extreme."""
     lag = kl.window(_LAG_STEPS)
     usual = delayed(trailing_median(kl.values, kl.window(_USUAL_STEPS)), lag)
     earlier = np.fmin(usual, delayed(level, lag))
     is_sudden = (level >= _NOTABLE_KL * scale) & (level >= _JUMP_FACTOR * earlier)
     # In a run's first rows there is no usual level yet, and a comparison with NaN is false.
     is_back_to_usual = level <= _LEAST_FACTOR_OVER_USUAL * usual
-    start = min(kl.start, float(kl.values[0]))
-    is_vast = level >= max(_VAST_KL * scale, _JUMP_FACTOR * start)
-    has_jumped: Mask = (is_sudden & ~is_back_to_usual) | is_vast
+    start = min(kl.start_level, float(kl.values[0]))
+    is_extreme = level >= max(_EXTREME_KL * scale, _JUMP_FACTOR * start)
+    has_jumped: Mask = (is_sudden & ~is_back_to_usual) | is_extreme
     return has_jumped
 
 
-def _draft_of_jump(episode: Episode, width: int, reached: float, harm: Harm) -> Draft:
-    """Find where a jump to the level `reached` began, and put it in words. `width` is the level's window."""
+def _jump_draft(episode: Episode, width: int, reached: float, harm: Harm) -> Draft:
+    """Date the start of a jump to the level `reached`, and write its message and advice.
+
+    `width` is the number of rows in the trailing median that detected the jump.
+    """
     kl = episode.track
     earliest = max(0, episode.first - _ROWS_BEFORE_A_JUMP)
     end = max(1, episode.with_first_window(width).first)
     before = float(np.median(kl.values[earliest:end]))
-    if reached < 2 * before:  # It was high long before it passed the test.
+    if reached < 2 * before:
+        # KL crept up and did not jump, so the finding starts where KL first reached half of this level.
         episode = episode.starting_at(first_true(kl.values >= reached / 2))
         message = f"KL has been about {number(reached, 2)} since step {episode.first_step}"
     else:

@@ -13,7 +13,7 @@ from grpotop.analysis.health.flat_groups import (
     share_of_flat_groups,
     varies_within_groups,
 )
-from grpotop.analysis.health.track import Episode, Track, lasting_severity, most_telling
+from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import mean_between, trailing_mean
 from grpotop.analysis.knobs import own_setting
 from grpotop.formatting import percent
@@ -25,30 +25,34 @@ from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _FLAT_FEWEST_STEPS = 9
-# Over this many steps, the finding begins at this share of flat groups. A wholly flat step says more than a
-# flat group, so fewer of those are needed. It lasts until the share is this much lower.
+# The share of flat groups is averaged over this many steps.
 _FLAT_WINDOW_STEPS = 39
+# The finding starts when this share of the groups are flat.
 _FLAT_SHARE_OF_GROUPS = 0.8
+# Where only whole steps are known to be flat, this share of steps starts it. The limit is lower because a
+# step with only flat groups is stronger evidence than one flat group.
 _FLAT_SHARE_OF_STEPS = 0.7
+# The finding ends when the share is this far below the limit that started it.
 _FLAT_RECOVERY = 0.2
-# It is dated from where the share rose above this.
+# The finding's start is moved back to where the share rose above this.
 _FLAT_ONSET_SHARE = 0.6
-# Over this many steps or fewer, only a total lack of signal counts. That begins at the first share, lasts
-# down to the second, and is critical.
-_TOTAL_WINDOW_STEPS = 19
-_TOTAL_SHARE = 0.98
-_STILL_TOTAL_SHARE = 0.9
+# Over this shorter window, only a complete lack of signal counts. That can be critical.
+_ALL_FLAT_WINDOW_STEPS = 19
+# The lack of signal is complete from this share of flat groups, until it is below `_STILL_ALL_FLAT_SHARE`.
+_ALL_FLAT_SHARE = 0.98
+_STILL_ALL_FLAT_SHARE = 0.9
 
-# Shares of all-wrong and all-right groups tell why groups are flat if together they are more than this, and
-# one is this many times the other.
-_TELLING_SHARE = 0.5
-_TELLING_FACTOR = 3
-# Otherwise the score tells. It is poor up to this share of its range, and about the best from this share.
+# The logged shares of all-wrong and all-right groups are used if their sum is more than this.
+_CONCLUSIVE_SHARE = 0.5
+# One of those two shares explains the flat groups if it is over this many times the other.
+_DOMINANT_FACTOR = 3
+# Without those shares, the mean score decides. In this lowest share of its range, it means "all wrong".
 _POOR_SHARE_OF_RANGE = 0.25
+# From this share of the best score, it means "all right".
 _BEST_SHARE = 0.8
-# The best is usually 1, so a run that has never scored this much may not yet have seen a good answer.
+# A right answer usually scores 1. A run whose best score is below this may never have had one.
 _LEAST_BEST_SCORE = 0.9
-# A negative score within this share of the worst one is as good as 0.
+# A negative score counts as 0 if it is less than this share of the way from 0 to the worst score.
 _NEAR_ZERO_SHARE = 0.1
 
 
@@ -95,22 +99,22 @@ _FLAT_ADVICE = {
 )
 def zero_advantage(evidence: Evidence) -> Iterator[Draft]:
     """Find that most groups have equal rewards. It is critical if all do, unless the prompts are solved."""
-    signs = flatness(evidence.run)
-    flat = Track.of(signs.metric, signs.series)
+    measured = flatness(evidence.run)
+    flat = Track.of(measured.metric, measured.series)
     if len(flat) < flat.window(_FLAT_FEWEST_STEPS):
         raise evidence.too_few_rows()
-    episodes = _mostly_flat_episodes(flat, signs.basis)
+    episodes = _mostly_flat_episodes(flat, measured.basis)
     if not episodes:
         return
 
-    episode = most_telling(episodes).backdated_above(_FLAT_ONSET_SHARE, flat.window(_FLAT_WINDOW_STEPS))
+    episode = episode_to_report(episodes).backdated_above(_FLAT_ONSET_SHARE, flat.window(_FLAT_WINDOW_STEPS))
     difficulty = _difficulty(evidence.run, episode)
-    is_a_guess = signs.basis is FlatnessBasis.GRADIENT
+    is_a_guess = measured.basis is FlatnessBasis.GRADIENT
     is_solved = difficulty is _Difficulty.ALL_RIGHT
     severity = lasting_severity(episodes)
     if _is_wholly_flat_now(flat) and not is_a_guess and not is_solved:
         severity = Severity.CRITICAL
-    message = _flat_message(episode, signs.basis, difficulty)
+    message = _flat_message(episode, measured.basis, difficulty)
     yield Draft.of(episode, severity, message, _FLAT_ADVICE[difficulty])
 
 
@@ -119,18 +123,23 @@ def _mostly_flat_episodes(flat: Track, basis: FlatnessBasis) -> list[Episode]:
     limit = _FLAT_SHARE_OF_STEPS
     if basis is FlatnessBasis.GROUPS:
         limit = _FLAT_SHARE_OF_GROUPS
-    short_width = flat.window(_TOTAL_WINDOW_STEPS)
+    short_width = flat.window(_ALL_FLAT_WINDOW_STEPS)
     needed_share = np.full(len(flat), limit)
-    needed_share[:short_width] = _TOTAL_SHARE  # So few rows could be mostly flat by chance.
+    needed_share[:short_width] = _ALL_FLAT_SHARE  # So few rows could be mostly flat by chance.
 
-    share = trailing_mean(flat.values, flat.window(_FLAT_WINDOW_STEPS), least=flat.window(_FLAT_FEWEST_STEPS))
-    is_wholly_flat = trailing_mean(flat.values, short_width) >= _TOTAL_SHARE
-    return flat.sustained((share >= needed_share) | is_wholly_flat, lasts=share >= limit - _FLAT_RECOVERY)
+    share = trailing_mean(
+        flat.values, flat.window(_FLAT_WINDOW_STEPS), min_rows=flat.window(_FLAT_FEWEST_STEPS)
+    )
+    is_wholly_flat = trailing_mean(flat.values, short_width) >= _ALL_FLAT_SHARE
+    return flat.sustained(
+        (share >= needed_share) | is_wholly_flat, continues_while=share >= limit - _FLAT_RECOVERY
+    )
 
 
 def _is_wholly_flat_now(flat: Track) -> bool:
-    share = trailing_mean(flat.values, flat.window(_TOTAL_WINDOW_STEPS))
-    return flat.holds_now(share >= _TOTAL_SHARE, lasts=share >= _STILL_TOTAL_SHARE)
+    """Tell whether practically every group has been flat in the latest steps."""
+    share = trailing_mean(flat.values, flat.window(_ALL_FLAT_WINDOW_STEPS))
+    return flat.is_sustained_now(share >= _ALL_FLAT_SHARE, continues_while=share >= _STILL_ALL_FLAT_SHARE)
 
 
 def _flat_message(episode: Episode, basis: FlatnessBasis, difficulty: _Difficulty) -> str:
@@ -148,21 +157,21 @@ def _flat_message(episode: Episode, basis: FlatnessBasis, difficulty: _Difficult
 
 def _difficulty(run: Run, episode: Episode) -> _Difficulty:
     """Judge whether the flat groups of an episode were all right or all wrong."""
-    wrong = _mean_late_in(episode, run.series(Role.ALL_WRONG))
-    right = _mean_late_in(episode, run.series(Role.ALL_RIGHT))
-    are_shares_telling = wrong + right > _TELLING_SHARE
-    if not are_shares_telling:
+    wrong = _mean_in_later_half(episode, run.series(Role.ALL_WRONG))
+    right = _mean_in_later_half(episode, run.series(Role.ALL_RIGHT))
+    are_shares_conclusive = wrong + right > _CONCLUSIVE_SHARE
+    if not are_shares_conclusive:
         return _difficulty_by_score(run, episode)
-    if wrong > _TELLING_FACTOR * right:
+    if wrong > _DOMINANT_FACTOR * right:
         return _Difficulty.ALL_WRONG
-    if right > _TELLING_FACTOR * wrong:
+    if right > _DOMINANT_FACTOR * wrong:
         return _Difficulty.ALL_RIGHT
     return _Difficulty.UNKNOWN
 
 
 def _difficulty_by_score(run: Run, episode: Episode) -> _Difficulty:
     """Judge an episode's flat groups by where its score lay between the run's worst and best."""
-    # A component that is named for the outcome says more than a total that a format reward pads.
+    # Prefer a component such as accuracy, because a format reward can lift the total of a wrong answer.
     outcomes = [metric for name, metric in run.roles.components.items() if names_the_outcome(name)]
     if outcomes:
         scores = run.metrics[outcomes[0]].finite()
@@ -174,12 +183,13 @@ def _difficulty_by_score(run: Run, episode: Episode) -> _Difficulty:
         return _Difficulty.UNKNOWN
     worst = min(0.0, float(scores.values.min()))
     best = float(np.append(scores.values, best_single_scores.values).max())
-    return _difficulty_at(_mean_late_in(episode, scores), worst, best)
+    return _difficulty_at(_mean_in_later_half(episode, scores), worst, best)
 
 
 def _difficulty_at(score: float, worst: float, best: float) -> _Difficulty:
     """Tell whether a mean score is that of right answers or of wrong ones, on a scale from worst to best."""
-    if _NEAR_ZERO_SHARE * worst < score <= 0:  # Where rewards are all penalties, 0 is the best.
+    if _NEAR_ZERO_SHARE * worst < score <= 0:
+        # Where rewards are all penalties, a score near 0 is the best and does not mean "all wrong".
         return _Difficulty.UNKNOWN
     poor_score = max(0, worst + _POOR_SHARE_OF_RANGE * (best - worst))
     if score <= poor_score:
@@ -189,17 +199,18 @@ def _difficulty_at(score: float, worst: float, best: float) -> _Difficulty:
     return _Difficulty.UNKNOWN
 
 
-def _mean_late_in(episode: Episode, series: Series) -> float:
+def _mean_in_later_half(episode: Episode, series: Series) -> float:
     """Return a series' mean over the later half of an episode's steps, or NaN if it has no value there."""
     middle_step = (episode.first_step + episode.last_step) // 2
     return mean_between(series, middle_step, episode.last_step)
 
 
 _FROZEN_FEWEST_STEPS = 5
-# The finding begins when the gradient is 0 throughout this many steps, and lasts while it is in this share.
+# The finding starts when the gradient is 0 in all of this many steps.
 _FROZEN_WINDOW_STEPS = 9
+# It continues while the gradient is 0 in this share of the window.
 _STILL_FROZEN_SHARE = 0.7
-# It is dated from where more than this share of the rows had no gradient.
+# Its start is moved back to where more than this share of the rows had no gradient.
 _FROZEN_ONSET_SHARE = 0.5
 # A row that stands for several steps counts only if less than this share of its groups were flat.
 _RARELY_FLAT_SHARE = 0.3
@@ -210,13 +221,13 @@ _MASKED_SHARE = 0.9
 @check(Kind.NO_GRADIENT, priority=70, companions={Kind.REWARD_NOT_IMPROVING})
 def no_gradient(evidence: Evidence) -> Iterator[Draft]:
     """Find a gradient that is exactly 0 at steps whose rewards vary within groups."""
-    frozen = _frozen_rows(evidence)
+    frozen = _zero_gradient_track(evidence)
     width = frozen.window(_FROZEN_WINDOW_STEPS)
-    share = trailing_mean(frozen.values, width, least=frozen.window(_FROZEN_FEWEST_STEPS))
-    episodes = frozen.sustained(share == 1, lasts=share >= _STILL_FROZEN_SHARE)
+    share = trailing_mean(frozen.values, width, min_rows=frozen.window(_FROZEN_FEWEST_STEPS))
+    episodes = frozen.sustained(share == 1, continues_while=share >= _STILL_FROZEN_SHARE)
     if not episodes:
         return
-    episode = most_telling(episodes).backdated_above(_FROZEN_ONSET_SHARE, width)
+    episode = episode_to_report(episodes).backdated_above(_FROZEN_ONSET_SHARE, width)
     severity = lasting_severity(episodes)
     if episode.is_active:
         severity = Severity.CRITICAL
@@ -224,8 +235,11 @@ def no_gradient(evidence: Evidence) -> Iterator[Draft]:
     yield Draft.of(episode, severity, message, _frozen_advice(evidence))
 
 
-def _frozen_rows(evidence: Evidence) -> Track:
-    """Return a track of the steps that should have had a gradient. It is 1 where they had none, or else 0."""
+def _zero_gradient_track(evidence: Evidence) -> Track:
+    """Return a track that is 1 where the gradient norm was 0, and 0 elsewhere.
+
+    It has only the steps whose rewards varied within groups, since only those should have had a gradient.
+    """
     run = evidence.run
     track = evidence.require(Role.GRAD_NORM, called="gradient norm", steps=_FROZEN_FEWEST_STEPS)
     norms = run.metrics[track.metric]
@@ -240,7 +254,7 @@ def _frozen_rows(evidence: Evidence) -> Track:
 
 
 def _is_rarely_flat(run: Run, steps: Ints) -> Mask:
-    """Tell at each of some steps whether few of its groups are known to have been flat."""
+    """Tell at each of `steps` whether the share of flat groups is known, and is small."""
     groups = share_of_flat_groups(run)
     if groups is None:
         return np.zeros(len(steps), bool)
@@ -248,9 +262,10 @@ def _is_rarely_flat(run: Run, steps: Ints) -> Mask:
 
 
 def _frozen_advice(evidence: Evidence) -> Advice:
+    """Advise on a zero gradient. Masking is the likely cause if nearly every answer is cut off."""
     truncation = evidence.optional(Role.TRUNCATION)
     may_be_masked = own_setting(evidence.run, Knob.MASK_TRUNCATED) is not False
-    is_nearly_all_cut_off = truncation is not None and truncation.late >= _MASKED_SHARE
+    is_nearly_all_cut_off = truncation is not None and truncation.late_mean >= _MASKED_SHARE
     if is_nearly_all_cut_off and may_be_masked:
         return Advice(
             "Nearly every answer is cut off. If those are masked, no loss is left.", higher=(Knob.LENGTH_CAP,)

@@ -6,7 +6,7 @@ import numpy as np
 
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence
-from grpotop.analysis.health.track import Episode, Track, lasting_severity, most_telling
+from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import trailing_median
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
@@ -21,8 +21,9 @@ _RUNAWAY_START_STEPS = 15
 # Length has run away at this many times its start, if it has also grown by this many tokens.
 _RUNAWAY_FACTOR = 2.5
 _RUNAWAY_TOKENS = 50
-# That lasts down to the first multiple of the start, and is dated from where length last left the second.
+# The runaway continues while length is at least this many times its start.
 _STILL_LONG_FACTOR = 1.75
+# The finding is dated from the last row at which length was at most this many times its start.
 _MODEST_FACTOR = 1.5
 
 
@@ -34,11 +35,11 @@ def length_runaway(evidence: Evidence) -> Iterator[Draft]:
     start = float(np.median(length.values[:start_rows]))
     typical = trailing_median(length.values, length.window(_WINDOW_STEPS))
     is_long = typical >= max(_RUNAWAY_FACTOR * start, start + _RUNAWAY_TOKENS)
-    episodes = length.sustained(is_long, lasts=typical >= _STILL_LONG_FACTOR * start)
-    if not episodes or _growth_pays(evidence, episodes[-1]):
+    episodes = length.sustained(is_long, continues_while=typical >= _STILL_LONG_FACTOR * start)
+    if not episodes or _is_growth_rewarded(evidence, episodes[-1]):
         return
 
-    episode = most_telling(episodes)
+    episode = episode_to_report(episodes)
     reached = episode.median_where(typical, is_long)
     modest_rows = np.flatnonzero(typical[: episode.first] <= _MODEST_FACTOR * start)
     if len(modest_rows):
@@ -54,8 +55,11 @@ def length_runaway(evidence: Evidence) -> Iterator[Draft]:
     yield Draft.of(episode, lasting_severity(episodes), message, advice)
 
 
-def _growth_pays(evidence: Evidence, episode: Episode) -> bool:
-    """Tell whether longer answers earn more, which is what a reasoning run hopes for."""
+def _is_growth_rewarded(evidence: Evidence, episode: Episode) -> bool:
+    """Tell whether reward rose over the run, and did not fall when the answers grew longer.
+
+    Longer answers that earn more are the hoped-for result in a reasoning run, so they are not reported.
+    """
     moment_of_growth = Episode(episode.track, episode.first, episode.first)
     return evidence.reward_rose and not evidence.reward_fell_with(moment_of_growth)
 
@@ -63,13 +67,14 @@ def _growth_pays(evidence: Evidence, episode: Episode) -> bool:
 # Answers of at most this many tokens from the first step can be reported after this many steps.
 _ONE_WORD_TOKENS = 3
 _ONE_WORD_STEPS = 5
-# A fall needs this many steps, and a start of this many tokens.
+# A fall is looked for only after this many steps, and if length started at `_LEAST_START_TOKENS` or more.
 _COLLAPSE_FEWEST_STEPS = 11
 _LEAST_START_TOKENS = 10
-# Length has collapsed at the first share of its start, and stays so up to the second.
+# Length has collapsed when it is down to this share of its start.
 _COLLAPSED_SHARE = 0.25
+# The collapse continues while length is at most this share of its start.
 _STILL_SHORT_SHARE = 0.4
-# Once length is short, a median of only this many rows may show that it has collapsed.
+# Once length is below that share, a median of only this many rows can confirm the collapse sooner.
 _QUICK_ROWS = 3
 # While reward rises, answers that keep this many tokens and this share of their start are merely concise.
 _CONCISE_TOKENS = 16
@@ -80,9 +85,9 @@ _CONCISE_SHARE = 0.15
 def length_collapse(evidence: Evidence) -> Iterator[Draft]:
     """Find completions that have shrunk to a fraction of their length, or were always a word long."""
     length = evidence.require(Role.LENGTH, called="completion length", steps=_ONE_WORD_STEPS)
-    start = length.high_start
+    start = length.peak_start_level
     began_as_one_word = 0 < start <= _ONE_WORD_TOKENS
-    if began_as_one_word and length.late <= _ONE_WORD_TOKENS:
+    if began_as_one_word and length.late_mean <= _ONE_WORD_TOKENS:
         yield _one_word_answers(evidence, length)
         return
     if len(length) < length.window(_COLLAPSE_FEWEST_STEPS):
@@ -95,11 +100,11 @@ def length_collapse(evidence: Evidence) -> Iterator[Draft]:
     lowest_typical = np.minimum(typical, trailing_median(length.values, _QUICK_ROWS))
     is_short = typical <= _STILL_SHORT_SHARE * start
     is_collapsed = is_short & (lowest_typical <= _COLLAPSED_SHARE * start)
-    episodes = length.sustained(is_collapsed, lasts=is_short)
+    episodes = length.sustained(is_collapsed, continues_while=is_short)
     if not episodes:
         return
 
-    episode = most_telling(episodes).backdated(width)
+    episode = episode_to_report(episodes).backdated(width)
     severity = lasting_severity(episodes)
     message = f"Length fell from {number(start, 3)} to {number(episode.settled_level, 3)} tokens"
     is_merely_concise = episode.settled_level > max(_CONCISE_TOKENS, _CONCISE_SHARE * start)
@@ -115,14 +120,15 @@ def length_collapse(evidence: Evidence) -> Iterator[Draft]:
 
 
 def _one_word_answers(evidence: Evidence, length: Track) -> Draft:
+    """Report answers that were always a few tokens long. That is only a note if reward rose anyway."""
     severity = Severity.WARNING
     if evidence.reward_rose:
         severity = Severity.NOTE
     message = (
-        f"Answers have been about {number(length.whole.settled_level, 2)} tokens long from the first step"
+        f"Answers have been about {number(length.all_rows.settled_level, 2)} tokens long from the first step"
     )
     advice = Advice(
         "Unless the task wants one word, the model is stopping at once. Check the chat template and the stop "
         "tokens."
     )
-    return Draft.of(length.whole, severity, message, advice)
+    return Draft.of(length.all_rows, severity, message, advice)

@@ -20,8 +20,9 @@ from grpotop.trainers.record import Knob
 _MUST_BE_FINITE = (Role.LOSS, Role.GRAD_NORM, Role.KL, Role.REWARD, Role.ENTROPY)
 # The finding is active while one of this many last rows is not finite.
 _RECENT_ROWS = 3
-# The fp16 loss scaler overflows this many times to find its range, and then once in this many rows at most.
+# The fp16 loss scaler is allowed this many overflows while it finds its scale at the start.
 _FIRST_OVERFLOWS = 10
+# After that, it is allowed one overflow in this many rows.
 _ROWS_PER_LATER_OVERFLOW = 50
 
 _LOSS_SCALER = Advice("The fp16 loss scaler skips such steps. A few are harmless.")
@@ -54,7 +55,7 @@ class _BrokenMetric:
 
     @property
     def is_rare(self) -> bool:
-        """Tell whether it is broken in no more rows than the fp16 loss scaler would explain."""
+        """Tell whether the non-finite rows are few enough for the fp16 loss scaler to explain them."""
         expected_overflows = _FIRST_OVERFLOWS + len(self.series) / _ROWS_PER_LATER_OVERFLOW
         return len(self.rows) < min(expected_overflows, len(self.series) / 2)
 
@@ -69,7 +70,7 @@ class _BrokenMetric:
 def non_finite(evidence: Evidence) -> Iterator[Draft]:
     """Find a loss, gradient norm, KL, reward or entropy that is NaN or infinite."""
     if not any(evidence.has(role) for role in _MUST_BE_FINITE):
-        raise SkippedError("no loss, gradient norm, KL or reward is logged")
+        raise SkippedError("no loss, gradient norm, KL, reward or entropy is logged")
     broken = _broken_metrics(evidence.run)
     if not broken:
         return
@@ -77,7 +78,7 @@ def non_finite(evidence: Evidence) -> Iterator[Draft]:
     is_active = any(metric.is_recent for metric in broken)
 
     severity = Severity.WARNING
-    if _is_the_loss_scaler(evidence.run, broken):
+    if _is_only_fp16_overflow(evidence.run, broken):
         severity = Severity.NOTE
         advice = _LOSS_SCALER
     elif _are_weights_unharmed(evidence, broken):
@@ -107,8 +108,8 @@ def _broken_metrics(run: Run) -> list[_BrokenMetric]:
     return broken
 
 
-def _is_the_loss_scaler(run: Run, broken: list[_BrokenMetric]) -> bool:
-    """Tell whether all that is wrong is the few overflows of the gradient that training in fp16 expects."""
+def _is_only_fp16_overflow(run: Run, broken: list[_BrokenMetric]) -> bool:
+    """Tell whether the run uses fp16, and only has the few gradient overflows that are normal there."""
     if run_setting(run, Knob.FP16) is not True:
         return False
     return all(metric.role is Role.GRAD_NORM and metric.is_rare for metric in broken)

@@ -1,6 +1,6 @@
 """The check for a reward that falls far below a level that it had held.
 
-`collapse_signs` notices a fall by looking back from each row. Its beginning, its depth and its end are then
+`collapse_signs` detects a fall by looking back from each row. Its beginning, its depth and its end are then
 fitted to the rows around it, and the search goes on from its end.
 """
 
@@ -26,9 +26,9 @@ from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
-# These tend to come before a model falls apart, or with it.
+# These findings tend to come before a collapse, or at the same time.
 INSTABILITY = frozenset({Kind.KL_BLOWUP, Kind.ENTROPY_EXPLOSION, Kind.GRAD_SPIKE, Kind.SAMPLER_MISMATCH})
-# These tend to follow.
+# These findings tend to follow a collapse.
 AFTERMATH = frozenset(
     {
         Kind.LENGTH_RUNAWAY,
@@ -44,9 +44,10 @@ AFTERMATH = frozenset(
 
 _FEWEST_STEPS = 9
 
-# A fall is over once all but this share of it is made up. That is judged on a window in which the fall would
-# be this many standard errors, within these bounds.
+# A fall is over once reward has regained all but this share of what it lost.
 _SHARE_LEFT_AT_RECOVERY = 0.25
+# Recovery is judged on a window that is wide enough for the fall to be this many standard errors deep. The
+# next two constants limit that width.
 _RECOVERY_ERRORS = 8
 _FEWEST_RECOVERY_STEPS = 20
 _MOST_RECOVERY_ROWS = 100
@@ -55,11 +56,13 @@ _ROWS_FOR_RECOVERY_NOISE = 2048
 
 # An active fall of this share of the level is critical.
 _CRITICAL_SHARE_OF_LEVEL = 0.4
-# A past fall is only a note if it was as brief as this, and within this many times the noise of one row.
+# A past fall is only a note if it lasted at most this many steps, and its depth was less than `_DIP_NOISES`
+# times the noise of one row.
 _DIP_STEPS = 15
 _DIP_NOISES = 3
 
-# A search tests this many rows first, and this many times more at each further try. This affects only speed.
+# `_first_passing_row` tests this many rows first, and `_SEARCH_GROWTH` times more at each further try. These
+# affect only speed.
 _FIRST_SEARCH_ROWS = 2048
 _SEARCH_GROWTH = 8
 
@@ -131,58 +134,63 @@ def _falls(reward: Track) -> Iterator[_Fall]:
     """Find each fall in turn. Each is measured against the rows since the last one ended."""
     if is_too_steady_to_collapse(reward):
         return
-    since = 0
-    while len(reward) - since > FEWEST_ROWS:
-        remaining = reward.values[since:]
-        rows_until_noticed = _first_passing_row(remaining, lambda rows: shows_collapse(rows, reward))
-        if rows_until_noticed is None:
+    search_start = 0
+    while len(reward) - search_start > FEWEST_ROWS:
+        remaining = reward.values[search_start:]
+        rows_until_detected = _first_passing_row(remaining, lambda rows: shows_collapse(rows, reward))
+        if rows_until_detected is None:
             return
-        fall = _measure_fall(reward, since, noticed=since + rows_until_noticed)
+        fall = _measure_fall(reward, search_start, detected_row=search_start + rows_until_detected)
         if fall.depth > 0:
             yield fall
-        since = fall.episode.last + 1
+        search_start = fall.episode.last + 1
 
 
-def _measure_fall(reward: Track, since: int, noticed: int) -> _Fall:
-    """Fit a beginning, an end and two levels to the fall at row `noticed`, ignoring rows before `since`."""
+def _measure_fall(reward: Track, search_start: int, detected_row: int) -> _Fall:
+    """Measure the fall that was detected at `detected_row`: its rows, and the mean before and during it.
+
+    Rows before `search_start` belong to an earlier fall, and are ignored.
+    """
     held_rows = reward.window(HELD_STEPS)
-    first = since + _beginning(reward.values[since : noticed + 1], held_rows)
-    first_high_row = max(since, first - 2 * held_rows)
+    first = search_start + _first_row_of_fall(reward.values[search_start : detected_row + 1], held_rows)
+    first_high_row = max(search_start, first - 2 * held_rows)
     high = float(reward.values[first_high_row:first].mean())
-    episode = Episode(reward, first, _end(reward, first, noticed, high) - 1)
-    if episode.is_active:  # It may be getting deeper, so its later half counts.
+    episode = Episode(reward, first, _first_row_after_fall(reward, first, detected_row, high) - 1)
+    if episode.is_active:
+        # An active fall may still be getting deeper, so only its later half gives the low level.
         return _Fall(episode, high, low=float(_later_half(episode.values).mean()))
     return _Fall(episode, high, low=episode.mean)
 
 
-def _beginning(values: Floats, held_rows: int) -> int:
-    """Find the row at which a fall began, given the values up to the row at which it was noticed.
+def _first_row_of_fall(values: Floats, held_rows: int) -> int:
+    """Find the row at which a fall began, given the values up to the row at which it was detected.
 
-    It is the clearest change of level since the best stretch of `held_rows` rows.
+    That row is the clearest step change since the start of the best stretch of `held_rows` rows.
     """
-    levels = trailing_mean(values[:-1], held_rows, least=FEWEST_ROWS)
+    levels = trailing_mean(values[:-1], held_rows, min_rows=FEWEST_ROWS)
     best_window_end = int(np.nan_to_num(levels, nan=-np.inf).argmax())
     best_window_start = max(0, best_window_end - held_rows + 1)
     return best_window_start + change_point(values[best_window_start:])
 
 
-def _end(reward: Track, first: int, noticed: int, high: float) -> int:
-    """Find the first row after a fall from the level `high`, which began at row `first`.
+def _first_row_after_fall(reward: Track, first: int, detected_row: int, high: float) -> int:
+    """Find the first row after a fall from the level `high`, which began at the row `first`.
 
-    For a fall that is still going on, that is the number of rows.
+    Return the length of the track if the fall has not ended.
     """
     values = reward.values[first:]
-    low_rows = noticed - first + 1
+    low_rows = detected_row - first + 1
     depth = high - float(values[:low_rows].mean())
     width = _recovery_width(reward, first, depth)
     recovered = _first_passing_row(values, lambda rows: _has_recovered(rows, high, low_rows, width))
     if recovered is None:
-        # No whole window is back yet. The fall is over all the same if its later half is as high as before.
+        # No full window has recovered yet. The fall still counts as over if the later half of the rows search_start
+        # it began is back at the level `high`.
         if _later_half(values).mean() < high:
             return len(reward)
         recovered = len(values) - 1
     rise = first + change_point(values[: recovered + 1])
-    return max(noticed + 1, rise)
+    return max(detected_row + 1, rise)
 
 
 def _recovery_width(reward: Track, first: int, depth: float) -> int:
@@ -199,7 +207,7 @@ def _has_recovered(values: Floats, high: float, low_rows: int, width: int) -> Ma
 
     The first `low_rows` rows are those that showed the fall, so no recovery can lie among them.
     """
-    lowest = lowest_so_far(trailing_mean(values, width, least=min(width, low_rows)))
+    lowest = lowest_so_far(trailing_mean(values, width, min_rows=min(width, low_rows)))
     recovered_level = high - _SHARE_LEFT_AT_RECOVERY * (high - lowest)
     has_recovered: Mask = trailing_mean(values, width) >= recovered_level
     has_recovered[:low_rows] = False
@@ -211,7 +219,11 @@ def _later_half(values: Floats) -> Floats:
 
 
 def _first_passing_row(values: Floats, test: Callable[[Floats], Mask]) -> int | None:
-    """Find the first row that passes a test which looks only backwards, without testing far beyond it."""
+    """Return the first row at which `test` is true, or None.
+
+    The test is run on ever longer prefixes of `values`, to save testing a whole long run. So its result at a
+    row must not depend on later rows.
+    """
     rows = _FIRST_SEARCH_ROWS
     while True:
         passes = test(values[:rows])

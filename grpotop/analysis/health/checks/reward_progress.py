@@ -16,17 +16,20 @@ from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _FEWEST_STEPS = 40
-# Progress is counted in standard errors. The finding begins below the first of these, and ends at the second.
+# Progress is counted in standard errors. The finding starts when progress is below this.
 _LITTLE_PROGRESS = 2
+# The finding ends when progress reaches this.
 _CLEAR_PROGRESS = 3.5
 # Unsloth's RL guide advises waiting until this step for reward to move.
-_PATIENCE = 300
-# After that wait, and with rows worth this many steps, progress below this is a warning.
+_PATIENCE_STEP_COUNT = 300
+# After that wait, the note becomes a warning if the run has enough rows for this many steps, and its progress
+# is below `_NO_PROGRESS`.
 _WARNING_STEPS = 200
 _NO_PROGRESS = 0.5
-# A few unlucky rows at the start would flatter every later row, so this is taken off the gain over them.
+# A few unlucky first rows would make every later row look like progress. So this many standard errors are
+# subtracted from the gain over the start.
 _LUCK_OF_THE_START = 1
-# A reward that never passes 1 has little room left above this.
+# A reward that never exceeds 1 has little room to improve once it reaches this.
 _NEARLY_SOLVED = 0.9
 
 
@@ -38,26 +41,31 @@ def reward_not_improving(evidence: Evidence) -> Iterator[Draft]:
     progress = _progress_scores(reward)
     is_unclear = progress < _CLEAR_PROGRESS
     has_enough_rows = counts >= reward.rows_needed(_FEWEST_STEPS)
-    if not reward.holds_now(has_enough_rows & (progress < _LITTLE_PROGRESS), lasts=is_unclear):
+    if not reward.is_sustained_now(
+        has_enough_rows & (progress < _LITTLE_PROGRESS), continues_while=is_unclear
+    ):
         return
 
-    is_overdue = (counts >= reward.window(_WARNING_STEPS)) & (reward.steps - reward.step(0) >= _PATIENCE)
-    is_stuck = reward.holds_now(is_overdue & (progress < _NO_PROGRESS), lasts=is_unclear)
+    is_overdue = (counts >= reward.window(_WARNING_STEPS)) & (
+        reward.steps - reward.step(0) >= _PATIENCE_STEP_COUNT
+    )
+    is_stuck = reward.is_sustained_now(is_overdue & (progress < _NO_PROGRESS), continues_while=is_unclear)
     message = (
-        f"Reward has not improved beyond its noise: {number(reward.early, 3)} at the start, "
-        f"{number(reward.late, 3)} in the last tenth, with single rows off by {number(reward.noise, 2)}"
+        f"Reward has not improved beyond its noise: {number(reward.early_mean, 3)} at the start, "
+        f"{number(reward.late_mean, 3)} in the last tenth, with single rows off by {number(reward.noise, 2)}"
     )
     severity = Severity.NOTE
     if is_stuck:
         severity = Severity.WARNING
-    yield Draft.of(reward.whole, severity, message, _advice(reward))
+    yield Draft.of(reward.all_rows, severity, message, _advice(reward))
 
 
 def _progress_scores(reward: Track) -> Floats:
-    """Score the progress up to each row by its slope, or by its gain over the start if that is larger.
+    """Return, at each row, how much reward has improved so far, in standard errors.
 
-    The gain is needed because a quick climb followed by a long plateau has little slope. Wherever the chart's
-    title shows a rise, progress is beyond doubt.
+    That is the larger of two z-scores: the slope's, and that of the mean gain over the first rows. The gain
+    is needed because a quick climb and then a long plateau has little slope. The score is infinite wherever a
+    chart's title would show a rise, so that this check never contradicts the chart.
     """
     values = reward.values
     start_rows = reward.window(START_STEPS)
@@ -71,11 +79,11 @@ def _progress_scores(reward: Track) -> Floats:
 
 
 def _advice(reward: Track) -> Advice:
-    if reward.late >= _NEARLY_SOLVED and reward.values.max() <= 1:
+    if reward.late_mean >= _NEARLY_SOLVED and reward.values.max() <= 1:
         return Advice("It is already near 1, so the prompts may be too easy.")
     reassurance = ""
-    if reward.step(-1) < _PATIENCE:
-        reassurance = f"Some runs take {_PATIENCE} steps to move."
+    if reward.step(-1) < _PATIENCE_STEP_COUNT:
+        reassurance = f"Some runs take {_PATIENCE_STEP_COUNT} steps to move."
     return Advice(
         "Check that the reward tells good samples from bad.",
         higher=(Knob.LEARNING_RATE, Knob.GROUP_SIZE),

@@ -8,7 +8,7 @@ import numpy as np
 
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
-from grpotop.analysis.health.track import lasting_severity, most_telling
+from grpotop.analysis.health.track import episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import trailing_median
 from grpotop.formatting import number
 from grpotop.interpret.trainer import trainer_of
@@ -23,21 +23,25 @@ class _Bounds:
     low: float = -math.inf
     high: float = math.inf
 
-    def exclude(self, values: Floats) -> Mask:
+    def are_exceeded_by(self, values: Floats) -> Mask:
         """Tell which values lie outside these bounds."""
         return (values < self.low) | (values > self.high)
 
 
 @dataclass(frozen=True)
 class _GapMeasure:
-    """One measure of the gap. A mismatch begins outside `sound`, and ends only inside `recovered`."""
+    """One metric of the gap between sampler and trainer, with its limits.
+
+    A mismatch starts when the metric leaves the `sound` bounds, and ends when it is back within the narrower
+    `recovered` bounds.
+    """
 
     role: Role
     sound: _Bounds
     recovered: _Bounds
 
     def bound_text(self, gap: float) -> str:
-        """Say which sound bound an unsound gap has passed, as in "above 0.1"."""
+        """Name the limit that a mismatched gap has crossed, as in "above 0.1"."""
         if gap < self.recovered.low:
             return f"below {number(self.sound.low)}"
         return f"above {number(self.sound.high)}"
@@ -51,7 +55,7 @@ _MEASURES = (
     _GapMeasure(Role.LOGP_GAP, sound=_Bounds(high=0.1), recovered=_Bounds(high=0.075)),
     _GapMeasure(Role.SAMPLING_RATIO, sound=_Bounds(0.5, 2.0), recovered=_Bounds(0.6, 1.7)),
 )
-# The gap is a median over the first number of steps, or over the second while the run is shorter than that.
+# The gap is a median over this many steps, or over `_FEWEST_STEPS` while the run has fewer rows than this.
 _WINDOW_STEPS = 9
 _FEWEST_STEPS = 5
 
@@ -76,11 +80,13 @@ def _mismatch_in(measure: _GapMeasure, evidence: Evidence) -> Draft | None:
     if len(gap) < _WINDOW_STEPS:
         width = gap.window(_FEWEST_STEPS)
     level = trailing_median(gap.values, width)
-    episodes = gap.sustained(measure.sound.exclude(level), lasts=measure.recovered.exclude(level))
+    episodes = gap.sustained(
+        measure.sound.are_exceeded_by(level), continues_while=measure.recovered.are_exceeded_by(level)
+    )
     if not episodes:
         return None
 
-    episode = most_telling(episodes)
+    episode = episode_to_report(episodes)
     typical = float(np.median(level[episode.rows]))
     if measure.role is Role.SAMPLING_RATIO and _ratio_is_of_whole_answers(evidence):
         message = (
@@ -101,5 +107,9 @@ def _mismatch_in(measure: _GapMeasure, evidence: Evidence) -> Draft | None:
 
 
 def _ratio_is_of_whole_answers(evidence: Evidence) -> bool:
-    """Tell whether a wild ratio must be a product over tokens, since the gap for each was found sound."""
+    """Tell whether an extreme sampling ratio must be a product over all the tokens of an answer.
+
+    That is so if the trainer has such a mode, and the gap for each token is logged. That gap comes earlier in
+    `_MEASURES`, so it has already been found sound when the ratio is tested.
+    """
     return evidence.has(Role.LOGP_GAP) and Knob.RATIO_MODE in trainer_of(evidence.run).knobs

@@ -21,15 +21,16 @@ from grpotop.trainers.record import Phase
 _FEWEST_ROWS = 20
 # The first rows are slow because kernels are compiled and caches are filled, so they are left out.
 _WARM_UP_ROWS = 2
-# A run is cut into this many parts, and the last is compared with the quickest of the first few.
+# A run is cut into this many equal parts. The last is compared with the quickest of the first `_EARLY_PARTS`.
 _PARTS = 5
 _EARLY_PARTS = 3
 # Steps have slowed if both halves of the last part take this many times as long.
 _SLOWDOWN_FACTOR = 1.5
-# A part's pace leaves out the slowest step in each ten, and one more if this many steps are left over.
-_ROWS_THAT_MAY_HOLD_A_HICCUP = 3
-# Longer completions explain a slowdown if they grew by the first share as much, and part of it at the second.
+# The typical step time ignores one slow step for each ten steps, and one more if this many are left over.
+_LEFTOVER_ROWS_FOR_AN_OUTLIER = 3
+# Longer completions explain a slowdown if their relative growth is this share of the step time's.
 _EXPLAINING_SHARE = 0.7
+# They explain part of it from this share.
 _PARTLY_EXPLAINING_SHARE = 0.25
 # Validation or saving is costly if it takes this share of the run's time, and this many seconds in all.
 _COSTLY_SHARE = 0.2
@@ -37,6 +38,10 @@ _COSTLY_SECONDS = 600
 
 _PENALISE_LENGTH = Advice("If the length earns no reward, penalise it.")
 _LOOK_ELSEWHERE = Advice("Look for another job on the node, a slow reward function or a slow disk.")
+_ADVICE_BY_PAUSE = {
+    Phase.SAVING: Advice("Save less often, or save less in each checkpoint."),
+    Phase.VALIDATION: Advice("Validate less often, or on fewer prompts."),
+}
 
 
 @check(Kind.SLOWDOWN, priority=10)
@@ -59,23 +64,25 @@ def _slower_steps(run: Run, times: Timing) -> Iterator[Draft]:
     seconds = Track.of(run.roles.names.get(Role.STEP_TIME, ""), times.regular[_WARM_UP_ROWS:])
     width = len(seconds) // _PARTS
     early_parts = [Episode(seconds, part * width, (part + 1) * width - 1) for part in range(_EARLY_PARTS)]
-    early = min(early_parts, key=lambda part: _pace(part.values))
-    late = seconds.from_row(len(seconds) - width)
-    early_pace = _pace(early.values)
-    late_pace = _pace(late.values)
-    if any(_pace(half) < _SLOWDOWN_FACTOR * early_pace for half in np.array_split(late.values, 2)):
+    early = min(early_parts, key=lambda part: _typical_seconds(part.values))
+    late = seconds.episode_from_row(len(seconds) - width)
+    early_seconds = _typical_seconds(early.values)
+    late_seconds = _typical_seconds(late.values)
+    if any(
+        _typical_seconds(half) < _SLOWDOWN_FACTOR * early_seconds for half in np.array_split(late.values, 2)
+    ):
         return
 
-    message = f"A step went from {number(early_pace, 3)} s to {number(late_pace, 3)} s"
-    for phase in _slower_phases(times, early, late, by_seconds=(late_pace - early_pace) / 2):
+    message = f"A step went from {number(early_seconds, 3)} s to {number(late_seconds, 3)} s"
+    for phase in _slower_phases(times, early, late, by_seconds=(late_seconds - early_seconds) / 2):
         message += f", mostly in {phase.value}"
     # Outliers are capped, or the slowest single step would pass for the turning point.
-    capped = np.minimum(seconds.values[early.first :], 2 * late_pace)
-    episode = seconds.from_row(early.first + turning_point(capped))
+    capped = np.minimum(seconds.values[early.first :], 2 * late_seconds)
+    episode = seconds.episode_from_row(early.first + turning_point(capped))
 
     length = run.series(Role.LENGTH)
     explanation, advice = _explain_by_length(
-        _mean_during(length, early), _mean_during(length, late), late_pace / early_pace
+        _mean_during(length, early), _mean_during(length, late), late_seconds / early_seconds
     )
     yield Draft.of(episode, Severity.NOTE, f"{message}; {explanation}", advice)
 
@@ -89,15 +96,15 @@ def _slower_phases(times: Timing, early: Episode, late: Episode, by_seconds: flo
             yield phase
 
 
-def _pace(seconds: Floats) -> float:
-    """Return the mean time of some steps, without the slowest tenth.
+def _typical_seconds(seconds: Floats) -> float:
+    """Return the mean of some step times, without the slowest tenth.
 
-    A median would not do, because some trainers generate only at every few steps.
+    A median would be wrong for a trainer that generates only every few steps, with times such as 30, 1, 1, 1.
     """
-    hiccups, rows_left_over = divmod(len(seconds), 10)
-    if rows_left_over >= _ROWS_THAT_MAY_HOLD_A_HICCUP:
-        hiccups += 1
-    return float(np.sort(seconds)[: len(seconds) - hiccups].mean())
+    outlier_count, rows_left_over = divmod(len(seconds), 10)
+    if rows_left_over >= _LEFTOVER_ROWS_FOR_AN_OUTLIER:
+        outlier_count += 1
+    return float(np.sort(seconds)[: len(seconds) - outlier_count].mean())
 
 
 def _mean_during(series: Series, episode: Episode) -> float:
@@ -118,19 +125,26 @@ def _explain_by_length(early_length: float, late_length: float, time_factor: flo
 
 
 def _costly_pauses(run: Run, times: Timing) -> Iterator[Draft]:
-    """Find validation or saving that takes a large share of the run's time."""
+    """Find validation or saving that takes a large share of the run's time.
+
+    The share comes from `times`, which spreads each pause over the steps of its row. The seconds come from
+    the logged timer itself, so that the message quotes a pause as the trainer logged it.
+    """
     for phase in PAUSES:
         if phase not in times.phases:
             continue
-        share = float(times.phases[phase].sum() / times.total.sum())
-        metric = metrics_named(trainer_of(run).timers[phase], tuple(run.metrics))[0]
+        share_of_run = float(times.phases[phase].sum() / times.total.sum())
+        metric = _timer_metric(run, phase)
         pauses = run.metrics[metric].finite()
-        is_costly = share >= _COSTLY_SHARE and pauses.values.sum() >= _COSTLY_SECONDS
+        is_costly = share_of_run >= _COSTLY_SHARE and pauses.values.sum() >= _COSTLY_SECONDS
         if not is_costly:
             continue
-        longest = int(pauses.values.argmax())
-        seconds = float(pauses.values[longest])
-        steps = round(seconds / float(np.median(times.regular.values)))
+
+        longest_row = int(pauses.values.argmax())
+        longest_seconds = float(pauses.values[longest_row])
+        # `times.regular` has only positive values, so this is never 0.
+        seconds_per_step = float(np.median(times.regular.values))
+        equivalent_steps = round(longest_seconds / seconds_per_step)
         yield Draft(
             metric=metric,
             start_step=pauses.first_step,
@@ -138,9 +152,15 @@ def _costly_pauses(run: Run, times: Timing) -> Iterator[Draft]:
             active=True,
             severity=Severity.NOTE,
             message=(
-                f"{phase.value.capitalize()} took {share:.0%} of the run's time. "
-                f"At step {pauses.steps[longest]} it took {duration(seconds)}, "
-                f"as long as {count(steps, 'step')}"
+                f"{phase.value.capitalize()} took {share_of_run:.0%} of the run's time. "
+                f"At step {pauses.steps[longest_row]} it took {duration(longest_seconds)}, "
+                f"as long as {count(equivalent_steps, 'step')}"
             ),
-            advice=Advice("Do it less often, or on less."),
+            advice=_ADVICE_BY_PAUSE[phase],
         )
+
+
+def _timer_metric(run: Run, phase: Phase) -> str:
+    """Return the name of the first metric that times a phase. The run must log at least one."""
+    patterns = trainer_of(run).timers[phase]
+    return metrics_named(patterns, tuple(run.metrics))[0]

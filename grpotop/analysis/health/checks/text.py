@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
-from grpotop.analysis.health.track import Track, lasting_severity, most_telling
+from grpotop.analysis.health.track import Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import trailing_mean
 from grpotop.formatting import percent
 from grpotop.model.finding import Kind, Severity
@@ -14,11 +14,11 @@ from grpotop.trainers.record import Knob
 
 _FEWEST_ROWS = 4
 _WINDOW_ROWS = 5
-# A fault has spread once its share of the completions has doubled, and is up by this much.
+# A fault is reported once its share of the completions has doubled, and has also risen by this much.
 _LEAST_RISE = 0.2
-# At this share it is reported even if it was so from the start.
+# At this share a fault is reported even without a rise, unless the task may ask for it.
 _OVERWHELMING_SHARE = 0.7
-# It lasts while its share is up by this much, or is at least this large.
+# The finding continues while the share is this much above its start, or is at least `_LASTING_SHARE`.
 _LASTING_RISE = 0.1
 _LASTING_SHARE = 0.5
 
@@ -31,7 +31,7 @@ class _TextFault:
     description: str
     remedy: str
     may_be_the_task: bool = False
-    """Whether a task could ask for it, so that only a rise is a fault."""
+    """Whether a task, such as translation, could ask for such text. Only a rise is then reported."""
 
 
 _FAULTS = (
@@ -69,26 +69,29 @@ def degenerate_text(evidence: Evidence) -> Iterator[Draft]:
         track = evidence.optional(fault.role)
         if track is not None and len(track) >= _FEWEST_ROWS:
             has_enough_rows = True
-            yield from _spread_of(fault, track)
+            yield from _rise_of_fault(fault, track)
     if not has_enough_rows:
         raise evidence.too_few_rows()
 
 
-def _spread_of(fault: _TextFault, track: Track) -> Iterator[Draft]:
-    """Find a stretch in which far more completions had a fault than at the start. `track` is their share."""
+def _rise_of_fault(fault: _TextFault, track: Track) -> Iterator[Draft]:
+    """Find a stretch in which far more completions had a fault than at the start, or most had it.
+
+    `track` holds the share of each step's completions that have the fault.
+    """
     width = min(_WINDOW_ROWS, len(track) // 2)
     start = float(track.values[:width].mean())
     share = trailing_mean(track.values, width)
-    has_spread = share >= max(start + _LEAST_RISE, 2 * start)
+    is_widespread = share >= max(start + _LEAST_RISE, 2 * start)
     if not fault.may_be_the_task:
-        has_spread |= share >= _OVERWHELMING_SHARE
+        is_widespread |= share >= _OVERWHELMING_SHARE
     raised_share = start + _LASTING_RISE
     lasting_share = min(raised_share, _LASTING_SHARE)
-    episodes = track.sustained(has_spread, lasts=share >= lasting_share)
+    episodes = track.sustained(is_widespread, continues_while=share >= lasting_share)
     if not episodes:
         return
 
-    episode = most_telling(episodes)
+    episode = episode_to_report(episodes)
     level = episode.settled_level
     if level < raised_share:  # It was a burst, which had mostly passed by the episode's later half.
         level = episode.mean

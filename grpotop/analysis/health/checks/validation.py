@@ -17,16 +17,17 @@ from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
 _FEWEST_POINTS = 3
-# With fewer evaluations than this, a decline is not judged by their noise, and must be stark.
+# With fewer evaluations than this, their noise cannot be estimated, so only a drastic decline counts.
 POINTS_TO_JUDGE_BY_NOISE = 6
 # The last quarter of the evaluations is tried first, and then this many of the last ones.
 _WINDOW_POINTS = (3, 2, 1)
-# A decline takes this share of the best score, and is this many standard errors beyond the luck of the best.
+# A decline must lose this share of the best score.
 _LEAST_SHARE = 0.1
+# It must also be this many standard errors, plus an allowance for the best score having been lucky.
 _LEAST_ERRORS = 3.5
-# A stark decline halves the score, and takes this share of a full score.
-_STARK_SHARE_OF_FULL_SCORE = 0.2
-# A score above this is taken for a percentage. Any other is taken for a share.
+# A drastic decline halves the score, and loses this share of a full score (1 or 100).
+_DRASTIC_SHARE_OF_FULL_SCORE = 0.2
+# A score above this is taken to be out of 100, and any other to be out of 1.
 _LARGEST_SHARE_SCORE = 5
 # The score that a decline is said to have reached is the mean of at most this many last points.
 _REPORTED_POINTS = 2
@@ -61,7 +62,7 @@ def eval_decline(evidence: Evidence) -> Iterator[Draft]:
     if not all_declines:
         return
     worst, *others = all_declines
-    episode = worst.track.from_row(worst.best_row)
+    episode = worst.track.episode_from_row(worst.best_row)
 
     message = (
         f"{worst.name} fell from {number(worst.high, 3)} around step {episode.first_step} "
@@ -105,7 +106,11 @@ def declines(evidence: Evidence) -> list[Decline]:
 
 
 def _decline(name: str, track: Track) -> Decline | None:
-    """Compare a set's last evaluations with the best stretch of as many before them, the widest first."""
+    """Find a decline in one validation set, or return None.
+
+    The mean of the last few evaluations is compared with the best earlier window of the same width. Several
+    widths are tried, the widest first.
+    """
     values = track.values
     if len(values) < _FEWEST_POINTS:
         return None
@@ -125,7 +130,7 @@ def _decline(name: str, track: Track) -> Decline | None:
 
 
 def _has_declined(values: Floats, high: float, width: int) -> bool:
-    """Tell whether the mean of the last `width` scores is really below the level `high`."""
+    """Tell whether the mean of the last `width` scores is below `high` by a large, significant amount."""
     low = float(values[-width:].mean())
     drop = high - low
     is_still_down = high - values[-1] >= drop / 2
@@ -133,20 +138,20 @@ def _has_declined(values: Floats, high: float, width: int) -> bool:
     if not is_large or not is_still_down:
         return False
 
-    is_stark = _is_stark(high, low)
+    is_drastic = _is_drastic(high, low)
     if len(values) < POINTS_TO_JUDGE_BY_NOISE:
-        return is_stark
-    if is_stark and width > 1:  # One evaluation alone can be a fluke, however low it is.
+        return is_drastic
+    if is_drastic and width > 1:  # One evaluation alone can be a fluke, however low it is.
         return True
-    # The best of n normal values is flattered by about this many standard errors.
-    luck_of_the_best = np.sqrt(2 * np.log(len(values)))
+    # `high` was picked as the best of n noisy values, which inflates it by about this many standard errors.
+    selection_bias = np.sqrt(2 * np.log(len(values)))
     error = standard_error(score_noise(values), width)
-    return bool(drop > (luck_of_the_best + _LEAST_ERRORS) * error)
+    return bool(drop > (selection_bias + _LEAST_ERRORS) * error)
 
 
-def _is_stark(high: float, low: float) -> bool:
-    """Tell whether a score has halved, and has lost a good part of a full score in doing so."""
+def _is_drastic(high: float, low: float) -> bool:
+    """Tell whether a score has halved and lost a large part of a full score: 0.6 to 0.2, not 0.06 to 0.02."""
     full_score = 1
     if abs(high) > _LARGEST_SHARE_SCORE:
         full_score = 100
-    return low <= high / 2 and high - low >= _STARK_SHARE_OF_FULL_SCORE * full_score
+    return low <= high / 2 and high - low >= _DRASTIC_SHARE_OF_FULL_SCORE * full_score
