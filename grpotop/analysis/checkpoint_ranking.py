@@ -31,9 +31,9 @@ class Ranking:
     """The last checkpoint from before lasting trouble. It is None in a run that has had no such trouble."""
     by_validation: bool = False
     is_within_noise: bool | None = None
-    """Whether the best one's lead may be luck. It is None where that cannot be told."""
+    """Whether the best checkpoint's lead may be noise. It is None if that cannot be determined."""
     has_warning: bool = False
-    """Whether the verdict says something that whoever uses the best one should know."""
+    """Whether the verdict includes a warning about using the best checkpoint."""
     verdict: str = ""
 
     def marks(self, checkpoint: Checkpoint) -> list[str]:
@@ -85,9 +85,9 @@ class _Lead:
             return f"It ties with step {self.runner_up.step}."
         if self.is_within_noise is None:
             return "There are too few evaluations to tell its lead from noise."
-        side = "within" if self.is_within_noise else "beyond"
+        verdict = "within" if self.is_within_noise else "beyond"
         amount = number(self.amount, _LEAD_DIGITS)
-        return f"Its lead of {amount} over step {self.runner_up.step} is {side} noise."
+        return f"Its lead of {amount} over step {self.runner_up.step} is {verdict} noise."
 
 
 def ranking(run: Run) -> Ranking:
@@ -121,7 +121,10 @@ def ranking(run: Run) -> Ranking:
 
 
 def _by_validation(candidates: Sequence[ScoredCheckpoint], validation: Score | None) -> _Standings | None:
-    """Rank checkpoints by validation, provided that two of them, or the only one, have a score."""
+    """Rank checkpoints by their validation scores, or return None if too few have one.
+
+    Two scores are needed, unless there is only one checkpoint.
+    """
     scores = {row.checkpoint: row.validation for row in candidates if row.validation is not None}
     scores_needed = 2 if len(candidates) > 1 else 1
     if validation is None or len(scores) < scores_needed:
@@ -134,9 +137,9 @@ def _by_reward(candidates: Sequence[ScoredCheckpoint], run: Run) -> _Standings:
     """Rank checkpoints by the training reward around their steps."""
     candidates = _before_validation_declined(candidates, run) or candidates
     scores = {row.checkpoint: row.reward for row in candidates if row.reward is not None}
-    reason = (
-        "too few checkpoints were validated" if validation_score(run) else "no validation score is logged"
-    )
+    reason = "no validation score is logged"
+    if validation_score(run):
+        reason = "too few checkpoints were validated"
     description = f"smoothed training reward, as {reason}"
     return _Standings(scores, smoothed_reward_noise(run), description, by_validation=False)
 
@@ -144,7 +147,10 @@ def _by_reward(candidates: Sequence[ScoredCheckpoint], run: Run) -> _Standings:
 def _before_validation_declined(
     candidates: Sequence[ScoredCheckpoint], run: Run
 ) -> Sequence[ScoredCheckpoint]:
-    """Keep the checkpoints up to any decline in validation. After it, a higher reward is no merit."""
+    """Drop the checkpoints that were saved after validation began to decline.
+
+    From then on, a higher training reward does not mean a better model.
+    """
     declines = [finding.start_step for finding in run.health.findings if finding.kind is Kind.EVAL_DECLINE]
     if not declines:
         return candidates
@@ -166,8 +172,8 @@ def _explain_choice(run: Run, standings: _Standings, lead: _Lead | None) -> list
     """Write the sentences that say which checkpoint is the best, by what measure, and by how much."""
     best = standings.best_first[0]
     sound_count = len(sound_checkpoints(run))
-    among = " of the sound ones" if sound_count < len(usable_checkpoints(run)) else ""
-    sentences = [f"{best.path.name} is the best{among} on disk, by {standings.description}."]
+    qualifier = " of the sound ones" if sound_count < len(usable_checkpoints(run)) else ""
+    sentences = [f"{best.path.name} is the best{qualifier} on disk, by {standings.description}."]
     if lead:
         sentences.append(lead.sentence)
     unscored_count = sound_count - len(standings.scores)
@@ -182,7 +188,10 @@ def _explain_choice(run: Run, standings: _Standings, lead: _Lead | None) -> list
 
 
 def _better_step_sentence(run: Run, best: Checkpoint) -> str | None:
-    """Name the sound step with the highest validation score, if it beats the best checkpoint's."""
+    """Write a sentence about a step that scored higher in validation than the best checkpoint did.
+
+    Steps from the start of lasting trouble are ignored. Return None if there is no such step.
+    """
     validation = validation_score(run)
     if validation is None:
         return None
@@ -200,7 +209,7 @@ def _better_step_sentence(run: Run, best: Checkpoint) -> str | None:
 
 
 def _warnings(run: Run, standings: _Standings, last_sound: Checkpoint | None) -> list[str]:
-    """Write the sentences that whoever uses the best checkpoint should read."""
+    """Write the warnings that the user should read before using the best checkpoint."""
     best = standings.best_first[0]
     warnings = []
     if standings.by_validation and not _was_evaluated(run, best.step):
@@ -209,7 +218,7 @@ def _warnings(run: Run, standings: _Standings, last_sound: Checkpoint | None) ->
         )
     if last_sound:
         warnings.append(f"{last_sound.path.name} is the last sound one, as {_trouble_text(run)}.")
-    critical = _critical_finding_by(run, best.step)
+    critical = _critical_finding_up_to(run, best.step)
     if critical:
         warnings.append(f"It was saved after a critical finding: {critical.message}.")
     stale_count = sum(checkpoint.is_stale for checkpoint in run.checkpoints or ())
@@ -225,8 +234,11 @@ def _was_evaluated(run: Run, step: int) -> bool:
     return validation is not None and validation.series.at(step) is not None
 
 
-def _critical_finding_by(run: Run, step: int) -> Finding | None:
-    """Find a critical finding about a metric that had begun by a step. One about the job harms no weights."""
+def _critical_finding_up_to(run: Run, step: int) -> Finding | None:
+    """Find a critical finding about a metric that began at or before `step`.
+
+    Findings about the job, such as its death, have no metric. They are ignored because they harm no weights.
+    """
     for finding in run.health.findings:
         if finding.severity is Severity.CRITICAL and finding.metric and finding.start_step <= step:
             return finding
@@ -234,6 +246,7 @@ def _critical_finding_by(run: Run, step: int) -> Finding | None:
 
 
 def _why_none_is_best(run: Run) -> str:
+    """Write the verdict for a run in which no checkpoint could be ranked."""
     if not run.checkpoints:
         return _why_none_is_on_disk(run)
     if all(checkpoint.is_stale for checkpoint in run.checkpoints):

@@ -27,9 +27,9 @@ _ESTIMATE_DIGITS = 3
 class ScoredCheckpoint:
     checkpoint: Checkpoint
     evaluation: float | None = None
-    """The validation score at its own step."""
+    """The validation score that was logged at the checkpoint's step."""
     estimate: float | None = None
-    """The score that the evaluations beside it suggest, if its own step was not evaluated."""
+    """The score interpolated from nearby evaluations, if the checkpoint's step was not evaluated."""
     reward: float | None = None
     """The mean training reward of the rows around its step."""
 
@@ -49,9 +49,10 @@ class ScoredCheckpoint:
 
 
 def usable_checkpoints(run: Run) -> list[Checkpoint]:
-    """List the checkpoints of this launch that have their weights.
+    """List the checkpoints of the current launch that have their weights.
 
-    If no checkpoint on disk has weights, they may only have been left out of a copy, so none is ruled out.
+    If no checkpoint on disk has weights, the folder is probably a copy made without them. All the checkpoints
+    of the current launch are then listed.
     """
     on_disk = run.checkpoints or ()
     of_this_launch = [checkpoint for checkpoint in on_disk if not checkpoint.is_stale]
@@ -67,12 +68,13 @@ def last_before(run: Run, step: int) -> Checkpoint | None:
 
 
 def sound_checkpoints(run: Run) -> list[Checkpoint]:
-    """List the usable checkpoints from before any lasting trouble, and outside any collapse that passed."""
+    """List the usable checkpoints, except those saved after lasting trouble began or in a collapse."""
     return [checkpoint for checkpoint in usable_checkpoints(run) if _is_sound(checkpoint.step, run.health)]
 
 
 def _is_sound(step: int, health: Health) -> bool:
-    # A hack raises the validation reward too, so no score can speak for what came after the trouble began.
+    # Every checkpoint from `unsound_from` on is ruled out whatever its score, because reward hacking can
+    # raise the validation reward too.
     if health.unsound_from is not None and step >= health.unsound_from:
         return False
     collapses = [finding for finding in health.alarms if finding.kind is Kind.REWARD_COLLAPSE]
@@ -96,7 +98,10 @@ def score_checkpoint(checkpoint: Checkpoint, run: Run, validation: Score | None)
 
 
 def _estimated_score(scores: Series, step: int) -> float | None:
-    """Interpolate between evaluations. The first and the last also stand for steps within one interval."""
+    """Estimate the score at `step` by interpolating between the evaluations, or return None.
+
+    A step up to one evaluation interval before the first evaluation or after the last gets that one's score.
+    """
     if len(scores) < 2:
         return None
     interval = float(np.median(np.diff(scores.steps)))

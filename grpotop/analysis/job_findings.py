@@ -1,4 +1,4 @@
-"""Findings about a run's job and not its metrics. They follow its state, and never wait for a check."""
+"""Findings about a run's job, such as its death. They come from its state, and need no health check."""
 
 import sys
 from collections.abc import Collection
@@ -18,11 +18,14 @@ _EXPECTED_CAUSES = (Cause.TIME_LIMIT, Cause.PREEMPTED)
 
 
 def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: float) -> Health:
-    """Add the findings about a run's job to those that the checks gave."""
+    """Return `health` with the findings about the run's job added.
+
+    If the job's death could not be detected, that is listed among the skipped checks.
+    """
     findings = list(health.findings)
-    for finding in (_died(run), _stalled(run), _time_limit_near(run, now)):
+    for finding in (_death_finding(run), _stall_finding(run), _time_limit_finding(run, now)):
         if finding and finding.kind not in muted:
-            findings.insert(_place_for(finding, findings), finding)
+            findings.insert(_insertion_index(finding, findings), finding)
 
     skipped = dict(health.skipped)
     reason = _why_death_would_be_missed(run, muted)
@@ -32,10 +35,11 @@ def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: fl
 
 
 def _why_death_would_be_missed(run: Run, muted: Collection[Kind]) -> str | None:
+    """Say why the job's death would not be reported, or return None if it would be."""
     if Kind.DIED in muted:
         return MUTED
-    signs_of_the_job = (run.ending, run.consoles, run.pids, run.slurm)
-    if not any(signs_of_the_job):
+    job_evidence = (run.ending, run.consoles, run.pids, run.slurm)
+    if not any(job_evidence):
         return "no console log or process is known"
     return None
 
@@ -43,7 +47,8 @@ def _why_death_would_be_missed(run: Run, muted: Collection[Kind]) -> str | None:
 def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
     """Put an ending's advice in the trainer's own words, and add what this run's settings and files show."""
     advice = ending.advice
-    # Advice on the sampler's memory does not name the micro batch, and checkpointing would not help there.
+    # Only the advice for running out of memory in training names the micro batch. Gradient checkpointing
+    # would not help if the sampler ran out.
     is_out_of_training_memory = ending.cause is Cause.GPU_OOM and "$MICRO_BATCH" in advice
     if is_out_of_training_memory and not is_on(run, Knob.GRADIENT_CHECKPOINTING):
         advice += " Or turn on $GRADIENT_CHECKPOINTING."
@@ -58,10 +63,10 @@ def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
     return advice
 
 
-def _place_for(new: Finding, findings: list[Finding]) -> int:
-    """Return the index at which to insert a job's finding: before the first that is no more severe.
+def _insertion_index(new: Finding, findings: list[Finding]) -> int:
+    """Return where to insert the finding `new`: before the first finding that is no more severe.
 
-    A finding that is part of another's story is not parted from it.
+    It is never inserted between a finding and those that are listed as part of it.
     """
     for index, finding in enumerate(findings):
         if finding.part_of is None and finding.severity <= new.severity:
@@ -76,7 +81,7 @@ def _finding_at_last_step(run: Run, kind: Kind, severity: Severity, message: str
     )
 
 
-def _died(run: Run) -> Finding | None:
+def _death_finding(run: Run) -> Finding | None:
     """Report a job that stopped before its last step, unless somebody cancelled it."""
     ending = run.ending
     if ending is None or ending.cause is Cause.CANCELLED:
@@ -87,7 +92,7 @@ def _died(run: Run) -> Finding | None:
     return _finding_at_last_step(run, Kind.DIED, severity, ending_text(run), ending.advice)
 
 
-def _stalled(run: Run) -> Finding | None:
+def _stall_finding(run: Run) -> Finding | None:
     """Report a job that is still there, but has stopped taking steps."""
     if run.progress.state is not State.STALLED:
         return None
@@ -102,8 +107,11 @@ def _stalled(run: Run) -> Finding | None:
     return _finding_at_last_step(run, Kind.STALLED, Severity.WARNING, message, advice)
 
 
-def _time_limit_near(run: Run, now: float) -> Finding | None:
-    """Report a job whose time limit falls before its ETA. It is a note if a checkpoint is due by then."""
+def _time_limit_finding(run: Run, now: float) -> Finding | None:
+    """Report a job that will reach its time limit before it finishes.
+
+    The finding is a warning, or only a note if a checkpoint is due before the limit.
+    """
     last_step = _step_at_time_limit(run, now)
     if last_step is None:
         return None
@@ -127,7 +135,7 @@ def _time_limit_near(run: Run, now: float) -> Finding | None:
 
 
 def _step_at_time_limit(run: Run, now: float) -> int | None:
-    """Estimate the step at which Slurm will stop a run. Return None unless that is before its last one."""
+    """Estimate the step at which Slurm will stop a run. Return None if unknown, or if it finishes first."""
     progress = run.progress
     if run.slurm is None or not progress.eta_seconds or not progress.seconds_per_step:
         return None

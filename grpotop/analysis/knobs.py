@@ -14,12 +14,15 @@ def name_of(run: Run, knob: Knob) -> str:
 
 
 def in_own_words(advice: str, run: Run) -> str:
-    """Replace each `$KNOB` in some advice with its name in this run."""
+    """Replace each placeholder such as `$LEARNING_RATE` with what the run's trainer calls that knob."""
     return Template(advice).substitute({knob.name: name_of(run, knob) for knob in Knob})
 
 
 def own_setting(run: Run, knob: Knob) -> Setting | None:
-    """Look a knob up under the name that this run's trainer reads, and under no other."""
+    """Return a knob's value under the name that this run's trainer uses, or None if it is not recorded.
+
+    No other name for the knob is tried.
+    """
     option = _own_names(run).get(knob)
     if not option:
         return None
@@ -27,7 +30,11 @@ def own_setting(run: Run, knob: Knob) -> Setting | None:
 
 
 def is_on(run: Run, knob: Knob) -> bool:
-    """Say whether a switch is on, going by the settings, or else by the metrics and the trainer's default."""
+    """Tell whether an on/off knob is on.
+
+    The setting decides if it is recorded. Otherwise the knob is on if the run logs a metric that implies it,
+    or if the trainer turns it on by default.
+    """
     value = own_setting(run, knob)
     if value is not None:
         return bool(value)
@@ -39,7 +46,7 @@ def is_on(run: Run, knob: Knob) -> bool:
 
 
 def _own_names(run: Run) -> dict[Knob, str]:
-    """Return the trainer's name for each knob. A run's settings and metrics can change which name holds."""
+    """Return the trainer's name for each knob, including names that depend on settings or metrics."""
     trainer = trainer_of(run)
     names = dict(trainer.knobs)
     if trainer.knobs_for:

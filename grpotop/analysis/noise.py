@@ -30,14 +30,15 @@ _MOST_CORRELATION = 0.6
 
 # With fewer evaluations than this, one real jump cannot be told from noise.
 POINTS_FOR_NOISE = 7
-# A real jump puts the point before it and the point after it off their lines.
+# One real jump makes two second differences large, so this many of the largest are ignored.
 _POINTS_OF_A_JUMP = 2
-# An estimate from this many points is doubled, and one from more points is raised by less.
-_DISTRUSTED_POINTS = 4
-# Scores come in steps, so no evaluation is taken to be more exact than this share of the largest.
+# An estimate from few points is unreliable, so it is inflated. From this many second differences it is
+# doubled, and from more it is raised by less.
+_POINTS_THAT_DOUBLE_THE_ESTIMATE = 4
+# Scores are discrete, such as 17 right out of 30. So this share of the largest is always added as noise.
 _SCORE_RESOLUTION = 0.005
 
-# The checks' margins were chosen on runs of up to about this many rows.
+# The checks' margins were chosen on runs of up to about this many rows. Longer runs get wider margins.
 _ROWS_THAT_MARGINS_SUIT = 1024
 
 _Amount = TypeVar("_Amount", float, Floats)
@@ -63,7 +64,11 @@ def noise_so_far(values: Floats, lag: int = 1) -> Floats:
 
 
 def correlated_noise_so_far(values: Floats) -> Floats:
-    """Widen `noise_so_far` where neighbours move together, because averaging such rows cancels less."""
+    """Estimate the noise at each row like `noise_so_far`, but allow for correlated neighbours.
+
+    Averaging correlated rows cancels less noise than averaging independent ones, so the estimate is raised.
+    The correlation is inferred from how much less adjacent rows differ than rows further apart.
+    """
     near = noise_so_far(values)
     far = noise_so_far(values, lag=_INDEPENDENT_LAG)
     with np.errstate(divide="ignore", invalid="ignore"):  # The first rows have no noise yet.
@@ -73,23 +78,31 @@ def correlated_noise_so_far(values: Floats) -> Floats:
 
 
 def curve_noise(values: Floats) -> float:
-    """Estimate the noise of three or more points that lie so far apart that a trend would inflate `noise`."""
-    return _root_mean_square(_distances_off_line(values))
+    """Estimate the standard deviation of one point from second differences. It needs three points.
+
+    Use this in place of `noise` when the points are many steps apart, so that the trend alone makes
+    neighbours differ. A straight line has second differences of 0, whatever its slope.
+    """
+    return _root_mean_square(_scaled_second_differences(values))
 
 
 def score_noise(values: Floats) -> float:
-    """Estimate the noise of one evaluation. This is `curve_noise`, made cautious for a handful of points."""
-    distances = np.sort(_distances_off_line(values))
+    """Estimate the standard deviation of one validation score. Return infinity for under three scores.
+
+    This uses second differences like `curve_noise`. It also ignores one real jump if there are enough scores,
+    and inflates an estimate that rests on only a few.
+    """
+    distances = np.sort(_scaled_second_differences(values))
     if not len(distances):
         return math.inf
-    distrust = 1 + _DISTRUSTED_POINTS / len(distances)
+    small_sample_factor = 1 + _POINTS_THAT_DOUBLE_THE_ESTIMATE / len(distances)
     if len(values) >= POINTS_FOR_NOISE:
         distances = distances[:-_POINTS_OF_A_JUMP]
     resolution = _SCORE_RESOLUTION * float(np.abs(values).max())
-    return _root_mean_square(distances) * distrust + resolution
+    return _root_mean_square(distances) * small_sample_factor + resolution
 
 
-def _distances_off_line(values: Floats) -> Floats:
+def _scaled_second_differences(values: Floats) -> Floats:
     """Measure how far each point lies off the line through its neighbours, scaled to one point's noise."""
     # A second difference weighs three points by 1, -2 and 1, so it has six times the variance of one.
     distances: Floats = np.abs(np.diff(values, 2)) / np.sqrt(6)
@@ -135,9 +148,10 @@ def slope_scores(values: Floats) -> Floats:
 
 
 def luck_factors(rows: int) -> Floats:
-    """Return how much wider a margin must be at each row, because a longer run has more chances of a fluke.
+    """Return, for each row, the factor by which to widen a margin, since a long run has more flukes.
 
-    The largest of n normal values grows as the root of log n, so margins are 30% wider at 100,000 rows.
+    The largest of n normal values grows as the square root of log n. The factor is 1 up to
+    `_ROWS_THAT_MARGINS_SUIT` rows, and about 1.3 at 100,000.
     """
     counts = np.maximum(np.arange(1, rows + 1), _ROWS_THAT_MARGINS_SUIT)
     factors: Floats = np.sqrt(np.log(counts) / np.log(_ROWS_THAT_MARGINS_SUIT))

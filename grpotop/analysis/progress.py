@@ -16,19 +16,20 @@ from grpotop.trainers.record import Knob
 _RECENT_ROWS = 50
 # A relaunch has shown a pace of its own once it has logged this many rows.
 _FEWEST_ROWS_OF_A_LAUNCH = 4
-# A gap between rows counts for at most this many usual ones, so that one long pause does not decide an ETA.
+# A gap between rows is capped at this many times the median gap, so that one long pause does not dominate the
+# ETA.
 _MOST_USUAL_GAPS = 20
-# This is almost four months. A timer that says more holds something else, such as a timestamp.
+# This is almost four months. A larger value in a timer is not a duration, and may be a timestamp.
 _LONGEST_SECONDS = 1e7
 
 
 @dataclass(frozen=True)
 class RecentGaps:
-    """What the times between a run's recent rows say."""
+    """A run's recent speed, as measured from the timestamps of its rows."""
 
     seconds_per_step: float | None = None
     longest_seconds: float = 0.0
-    """The longest wait for one of those rows."""
+    """The longest time between two consecutive recent rows."""
 
 
 def plausible_seconds(timer: Series) -> Series:
@@ -47,7 +48,7 @@ def recent_gaps(clock: Series, restarts: tuple[int, ...]) -> RecentGaps:
     if not gaps.any():
         return RecentGaps()
 
-    # A mean counts evaluation and saving, as an ETA should.
+    # Use a capped mean and not the median, because an ETA must include time for evaluation and saving.
     usual_gap = np.median(gaps[gaps > 0])
     seconds = np.minimum(gaps, _MOST_USUAL_GAPS * usual_gap).sum()
     steps = np.diff(recent.steps)[is_usable].sum()
@@ -55,7 +56,10 @@ def recent_gaps(clock: Series, restarts: tuple[int, ...]) -> RecentGaps:
 
 
 def _recent_rows(clock: Series, restarts: tuple[int, ...]) -> Series:
-    """Choose the rows that show a run's pace. A relaunch keeps the earlier pace until it shows its own."""
+    """Choose the rows from which to measure a run's speed.
+
+    They are the latest rows. Those from before the last restart are left out once enough have followed it.
+    """
     recent = clock[-_RECENT_ROWS:]
     if not restarts:
         return recent
@@ -66,7 +70,7 @@ def _recent_rows(clock: Series, restarts: tuple[int, ...]) -> Series:
 
 
 def elapsed_seconds(clock: Series) -> Series:
-    """Return the time since the first row. Where a relaunch began its own clock again, none is counted."""
+    """Return the seconds since the first row. A gap where a relaunch reset the clock counts as 0."""
     if not len(clock):
         return EMPTY
     gaps = np.maximum(np.diff(clock.values), 0)
@@ -80,7 +84,8 @@ def next_checkpoint(run: Run) -> int | None:
     interval = positive_run_setting(run, Knob.SAVE_INTERVAL)
     if step is None or not interval or not saves_by_steps(run.settings):
         return None
-    if interval < 1:  # Such an interval is a share of the whole run.
+    if interval < 1:
+        # An interval below 1 is a fraction of the run's total steps.
         interval *= max_steps or 0
     steps_between_saves = max(1, round(interval))
     next_step = (step // steps_between_saves + 1) * steps_between_saves

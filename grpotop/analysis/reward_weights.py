@@ -23,25 +23,25 @@ from grpotop.trainers.record import Knob
 _MOST_ROWS = 1000
 _MOST_COMPONENTS = 64
 _MOST_PERMUTED_COMPONENTS = 4
-# A total may be this far from its weighted components, relative to their size, because of float32 sums.
+# Because of float32 rounding, a total may differ from its weighted components by this share of their size.
 _TOLERANCE = 1e-4
-# It may be this far from them where the log keeps only about four digits.
+# The tolerance is this large where the log keeps only about four digits.
 _ROUNDED_TOLERANCE = 2e-3
-# Least squares reproduces any total unless it has this many more rows than components.
+# With too few rows, least squares can fit any total. It needs this many more rows than components.
 _FEWEST_SPARE_ROWS = 3
 # A fitted weight is shown only if its error is below this share of it.
 _MOST_RELATIVE_ERROR = 0.05
-# A fitted weight nearer to 0 than this needs to be no more precise than one of this size.
+# For that test, a weight nearer to 0 than this counts as this large, so that a weight of 0 can pass.
 _SMALLEST_WEIGHT = 1e-4
-# No fit is taken to be more exact than this share of the largest total.
+# A fit's residual is taken to be at least this share of the largest total, even if the fit is exact.
 _LEAST_RELATIVE_RESIDUAL = 1e-9
-# A component is a mere combination of the others if less than this share of it is its own.
-_LEAST_OWN_SHARE = 1e-6
-# A fitted weight is one of those in the settings if it is within this share of it, or this near to it.
+# A component is a linear combination of the others if they explain all but this share of it.
+_LEAST_INDEPENDENT_SHARE = 1e-6
+# A fitted weight matches one in the settings if they differ by at most this share, plus `_MATCH_DISTANCE`.
 _MATCH_SHARE = 0.01
 _MATCH_DISTANCE = 1e-6
-# An order of the weights is ruled out if it reproduces less than this share of the rows that the best order
-# does. It is spared this many rows, since a few can agree by chance.
+# A permutation of the weights is ruled out if it reproduces less than this share of the rows that the best
+# permutation does, minus `_CHANCE_ROWS`, since a few rows can agree by chance.
 _LEAST_SHARE_OF_EXACT_ROWS = 0.5
 _CHANCE_ROWS = 5
 
@@ -59,7 +59,7 @@ class Weights:
     by_name: dict[str, float | None]
     """A weight is None where the data cannot tell it, as for a component that is always 0."""
     source: WeightSource
-    add_up: bool = True
+    sums_to_reward: bool = True
     """Whether the weighted means add up to the total. They do not if a function skips some samples."""
 
 
@@ -73,6 +73,7 @@ class _RewardTable:
     tolerance: float
 
     def is_reproduced_by(self, weights: Floats) -> bool:
+        """Tell whether the weighted sum of the components equals the total in every row, within tolerance."""
         errors = np.abs(self.components @ weights - self.totals)
         sizes = np.abs(self.components) @ np.abs(weights)
         return bool((errors <= self.tolerance * (sizes + sizes.mean())).all())
@@ -85,7 +86,11 @@ class _Fit:
 
 
 def reward_weights(run: Run) -> Weights | None:
-    """Find the weights of a run's reward components. Return None if nothing explains its total."""
+    """Find the weights of a run's reward components. Return None if no weights explain its total.
+
+    Weights are first fitted to the logged values. If the settings list weights too, those exact numbers are
+    preferred, in the order that the fit shows.
+    """
     total = run.series(Role.REWARD).finite()
     if not len(total) or not 0 < len(run.roles.components) <= _MOST_COMPONENTS:
         return None
@@ -94,15 +99,17 @@ def reward_weights(run: Run) -> Weights | None:
     listed = _listed_weights(run)
     fit = _fit(_reward_table(run, total), listed)
     if fit is None:
-        return _weights_of_partial_scores(run, total, listed)
+        return _weights_when_samples_are_skipped(run, total, listed)
 
     if listed:
         matched = _match_to_listed(fit.weights, listed)
         if matched is not None:
             return Weights(_by_name(run, matched), WeightSource.SETTINGS)
         some_match = np.isclose(fit.weights[:, None], listed, rtol=_MATCH_SHARE).any()
-        if some_match:  # The functions whose weights differ may score a fixed share of the samples.
-            return _weights_of_partial_scores(run, total, listed)
+        if some_match:
+            # Only some fitted weights match the settings. A function that scores a fixed share of the samples
+            # would cause that, because its fitted weight is scaled down by that share.
+            return _weights_when_samples_are_skipped(run, total, listed)
     return Weights(_by_name(run, fit.weights), fit.source)
 
 
@@ -113,7 +120,7 @@ def component_values(series: Series, steps: Ints) -> Floats:
 
 
 def _listed_weights(run: Run) -> tuple[float, ...]:
-    """Return the weights in a run's settings, or none unless there is one for each component."""
+    """Return the weights in a run's settings, or an empty tuple unless there is one for each component."""
     listed = run_setting(run, Knob.REWARD_WEIGHTS)
     if isinstance(listed, tuple) and len(listed) == len(run.roles.components):
         return listed
@@ -138,10 +145,10 @@ def _fit(table: _RewardTable, listed: tuple[float, ...]) -> _Fit | None:
     row_count, component_count = table.components.shape
     ones = np.ones(component_count)
     if table.is_reproduced_by(ones):
-        is_ever_paid = table.components.any(axis=0)
-        return _Fit(np.where(is_ever_paid, ones, np.nan), WeightSource.PLAIN_SUM)
+        is_ever_non_zero = table.components.any(axis=0)
+        return _Fit(np.where(is_ever_non_zero, ones, np.nan), WeightSource.PLAIN_SUM)
 
-    for order in _orders(listed):
+    for order in _permutations_to_try(listed):
         if table.is_reproduced_by(order):
             varies = table.components.std(axis=0) > 0
             return _Fit(np.where(varies, order, np.nan), WeightSource.SETTINGS)
@@ -154,8 +161,8 @@ def _fit(table: _RewardTable, listed: tuple[float, ...]) -> _Fit | None:
     return _Fit(_without_imprecise(fitted, table), WeightSource.LEAST_SQUARES)
 
 
-def _orders(listed: tuple[float, ...]) -> list[Floats]:
-    """List every order of the listed weights, or only their own if there are too many to try."""
+def _permutations_to_try(listed: tuple[float, ...]) -> list[Floats]:
+    """List every permutation of the listed weights, or only the given order if there are too many."""
     if not listed:
         return []
     if len(listed) > _MOST_PERMUTED_COMPONENTS:
@@ -169,9 +176,9 @@ def _least_squares(columns: Floats, target: Floats) -> Floats:
 
 
 def _without_imprecise(weights: Floats, table: _RewardTable) -> Floats:
-    """Replace with NaN each fitted weight that the data does not pin down.
+    """Replace with NaN each fitted weight that the data does not determine precisely.
 
-    A weight shows only through the part of its component that the other components cannot imitate. Its
+    Only the part of a component that is independent of the other components reveals its weight. The weight's
     standard error is the fit's residual divided by the size of that part.
     """
     residual = float(np.std(table.components @ weights - table.totals))
@@ -180,18 +187,18 @@ def _without_imprecise(weights: Floats, table: _RewardTable) -> Floats:
     for index, weight in enumerate(weights):
         column = table.components[:, index]
         other_columns = np.delete(table.components, index, axis=1)
-        imitation = other_columns @ _least_squares(other_columns, column)
-        own_size = np.linalg.norm(column - imitation)
-        if own_size <= _LEAST_OWN_SHARE * np.linalg.norm(column):
+        explained_by_others = other_columns @ _least_squares(other_columns, column)
+        independent_size = np.linalg.norm(column - explained_by_others)
+        if independent_size <= _LEAST_INDEPENDENT_SHARE * np.linalg.norm(column):
             continue
-        error = residual / own_size
+        error = residual / independent_size
         if error < _MOST_RELATIVE_ERROR * max(abs(weight), _SMALLEST_WEIGHT):
             precise_weights[index] = weight
     return precise_weights
 
 
 def _match_to_listed(fitted: Floats, listed: tuple[float, ...]) -> Floats | None:
-    """Put the listed weights in the order of the fitted ones. Return None if they are other numbers."""
+    """Replace each fitted weight with the listed weight that matches it. Return None if one has none."""
     unmatched = list(listed)
     matched = fitted.copy()
     is_unknown = np.isnan(fitted)
@@ -206,8 +213,12 @@ def _match_to_listed(fitted: Floats, listed: tuple[float, ...]) -> Floats | None
     return matched
 
 
-def _weights_of_partial_scores(run: Run, total: Series, listed: tuple[float, ...]) -> Weights | None:
-    """Assign the listed weights where some reward functions skip samples, so that no sum is the total."""
+def _weights_when_samples_are_skipped(run: Run, total: Series, listed: tuple[float, ...]) -> Weights | None:
+    """Match the listed weights to the components when no weighted sum reproduces the total.
+
+    That happens when a reward function skips some samples, since its logged mean covers only the others.
+    Return None if the settings list no weights, or if no order of them is plausible.
+    """
     if not listed:
         return None
     for metric in run.roles.components.values():
@@ -219,7 +230,7 @@ def _weights_of_partial_scores(run: Run, total: Series, listed: tuple[float, ...
     weights = _agreed_weights(_plausible_orders(listed, _reward_table(run, total)))
     if weights is None:
         return None
-    return Weights(_by_name(run, weights), WeightSource.SETTINGS, add_up=False)
+    return Weights(_by_name(run, weights), WeightSource.SETTINGS, sums_to_reward=False)
 
 
 def _plausible_orders(listed: tuple[float, ...], table: _RewardTable) -> list[Floats]:
@@ -230,9 +241,9 @@ def _plausible_orders(listed: tuple[float, ...], table: _RewardTable) -> list[Fl
     """
     if len(listed) > _MOST_PERMUTED_COMPONENTS:
         order_is_irrelevant = len(set(listed)) == 1
-        return _orders(listed) if order_is_irrelevant else []
+        return _permutations_to_try(listed) if order_is_irrelevant else []
     slack = _ROUNDED_TOLERANCE * float(np.abs(table.totals).max())
-    possible = [order for order in _orders(listed) if _can_reach_totals(order, table, slack)]
+    possible = [order for order in _permutations_to_try(listed) if _can_reach_totals(order, table, slack)]
     exact_rows = [_count_exact_rows(order, table, slack) for order in possible]
     fewest_rows = _LEAST_SHARE_OF_EXACT_ROWS * max(exact_rows, default=0) - _CHANCE_ROWS
     return [order for order, rows in zip(possible, exact_rows, strict=True) if rows >= fewest_rows]
@@ -253,7 +264,7 @@ def _count_exact_rows(weights: Floats, table: _RewardTable, slack: float) -> int
 
 
 def _agreed_weights(orders: list[Floats]) -> Floats | None:
-    """Return the weights on which all of some orders agree, with NaN for the rest."""
+    """Return the weight of each component on which all the `orders` agree, and NaN for the others."""
     if not orders:
         return None
     all_agree = (np.array(orders) == orders[0]).all(axis=0)

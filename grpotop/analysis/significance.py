@@ -22,20 +22,22 @@ _QUADRATURE_NODES = 24
 
 
 def differ_from_first(groups: Sequence[Sequence[float]]) -> list[bool]:
-    """Tell whether each group after the first differs from it. Each must have two values or more.
+    """Tell whether each later group differs significantly from the first. Each needs two values or more.
 
-    The first was picked for being the best of all, so every pair counts towards the correction.
+    The first group was picked for having the best mean, so the correction for multiple comparisons covers
+    every pair of groups, and not only the pairs that include the first.
     """
-    pair_differs = _discoveries(pair_p_values(groups))
-    # The pairs that hold the first group come first.
+    pair_differs = _significant_after_correction(pair_p_values(groups))
+    # `np.triu_indices` lists the pairs that include the first group before all the others.
     return [bool(differs) for differs in pair_differs[: len(groups) - 1]]
 
 
 def pair_p_values(groups: Sequence[Sequence[float]]) -> Floats:
-    """Test every pair of groups with Welch's test, in the order of `np.triu_indices`.
+    """Return the p-value of Welch's t-test for every pair of groups, in the order of `np.triu_indices`.
 
-    Scores come in steps, such as one problem in 30, so seeds can tie by luck. A tie does not show that they
-    have no spread: such a group borrows its rival's, and two such groups get a permutation test.
+    Scores are discrete, such as 17 right out of 30, so all the seeds of a group can tie by luck. That does
+    not show that the true variance is 0. A tied group is given the variance of the other group in the pair,
+    and a pair of tied groups gets a permutation test.
     """
     sizes = np.array([len(group) for group in groups])
     means = np.array([np.mean(group) for group in groups])
@@ -50,11 +52,11 @@ def pair_p_values(groups: Sequence[Sequence[float]]) -> Floats:
 
     # The degrees of freedom are Welch and Satterthwaite's, or those of the only group that has a spread.
     left_share = left_squared_error / squared_error
-    freedom = 1 / (left_share**2 / (sizes[left] - 1) + (1 - left_share) ** 2 / (sizes[right] - 1))
-    freedom = np.where(is_tied[left], sizes[right] - 1, freedom)
-    freedom = np.where(is_tied[right], sizes[left] - 1, freedom)
+    degrees_of_freedom = 1 / (left_share**2 / (sizes[left] - 1) + (1 - left_share) ** 2 / (sizes[right] - 1))
+    degrees_of_freedom = np.where(is_tied[left], sizes[right] - 1, degrees_of_freedom)
+    degrees_of_freedom = np.where(is_tied[right], sizes[left] - 1, degrees_of_freedom)
 
-    p_values = two_sided_p(t, freedom)
+    p_values = two_sided_p(t, degrees_of_freedom)
     for pair in np.flatnonzero(is_tied[left] & is_tied[right]):
         p_values[pair] = _permutation_p_of_ties(groups[left[pair]], groups[right[pair]])
     return p_values
@@ -66,17 +68,21 @@ def all_equal(values: Sequence[float]) -> bool:
 
 
 def _permutation_p_of_ties(left: Sequence[float], right: Sequence[float]) -> float:
-    """Return the chance that dealing these values out at random parts them so cleanly, either way round."""
+    """Return the two-sided permutation p-value for two groups whose values are each all equal.
+
+    Of all the ways to deal the values into groups of these sizes, the observed one is the most extreme. Its
+    probability is doubled to cover both directions.
+    """
     if all_equal([*left, *right]):
         return 1.0
     return 2 / math.comb(len(left) + len(right), len(left))
 
 
-def two_sided_p(t: Floats, freedom: Floats) -> Floats:
-    """Return the chance of a larger `t`, of either sign, in Student's distribution.
+def two_sided_p(t: Floats, degrees_of_freedom: Floats) -> Floats:
+    """Return the probability of a value at least as far from 0 as `t`, in Student's t-distribution.
 
-    With t = √ν·tan φ, the density is in proportion to cos φ to the power ν − 1. That is smooth over a finite
-    range of angles, so Gauss-Legendre quadrature integrates it well.
+    With ν degrees of freedom and t = √ν·tan φ, the density is proportional to cos φ to the power ν − 1. That
+    is smooth over a finite range of angles, so Gauss-Legendre quadrature integrates it well.
     """
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
 
@@ -84,14 +90,14 @@ def two_sided_p(t: Floats, freedom: Floats) -> Floats:
         half_range = (np.pi / 2 - angle) / 2
         area = np.zeros_like(t)
         for node, weight in zip(nodes, weights, strict=True):
-            density = np.cos(angle + half_range * (node + 1)) ** (freedom - 1)
+            density = np.cos(angle + half_range * (node + 1)) ** (degrees_of_freedom - 1)
             area += weight * half_range * density
         return area
 
-    return area_beyond(np.arctan(np.abs(t) / np.sqrt(freedom))) / area_beyond(np.zeros_like(t))
+    return area_beyond(np.arctan(np.abs(t) / np.sqrt(degrees_of_freedom))) / area_beyond(np.zeros_like(t))
 
 
-def _discoveries(p_values: Floats) -> Mask:
+def _significant_after_correction(p_values: Floats) -> Mask:
     """Tell which p-values are significant after Benjamini and Hochberg's correction."""
     ascending = np.sort(p_values)
     ranks = np.arange(1, len(ascending) + 1)

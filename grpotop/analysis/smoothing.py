@@ -12,20 +12,22 @@ from grpotop.model.series import Floats, Ints
 
 # A line with fewer points than this is drawn as it is.
 _FEWEST_POINTS = 20
-# The line may wobble by about this share of the chart's height.
+# Smoothing aims to leave noise of about this share of the chart's height.
 _ACCEPTED_WOBBLE = 0.015
 # The width is capped at this share of the points, but the cap is never below `_LOWEST_WIDTH_CAP`.
 _WIDTH_CAP_SHARE = 0.035
 _LOWEST_WIDTH_CAP = 1.5
 # A narrower Gaussian than this would change nothing that shows.
 _NARROWEST_WIDTH = 0.4
-# Half of the local slope is enough to keep up at the ends without swinging after the last point.
+# Only this share of the fitted slope is applied. That is enough not to lag at the ends of the line, and does
+# not overreact to the last point.
 _SLOPE_SHARE = 0.5
 
-# A spike stands out from its neighbours by this many usual jumps. That share of all jumps is usual.
+# A point is a spike if it lies beyond both of its neighbours by more than this many usual jumps.
 _SPIKE_JUMPS = 4
+# The usual jump is this quantile of the differences between neighbouring points.
 _USUAL_JUMP_QUANTILE = 0.85
-# If more than this share of the points are spikes, they belong to the curve.
+# If more than this share of the points are spikes, they are the curve's real shape, and are kept.
 _MOST_SPIKE_SHARE = 0.05
 
 # A Gaussian averages about this many points for each unit of its width: twice the root of pi.
@@ -47,7 +49,10 @@ class Bins:
 
 
 def binned(edges: Ints, values: Floats) -> Bins:
-    """Sum up finite values by column. Column `i` holds `values[edges[i]:edges[i + 1]]`."""
+    """Reduce finite values to the minimum, maximum and mean of each non-empty column of a chart.
+
+    Column `i` holds `values[edges[i]:edges[i + 1]]`.
+    """
     counts = np.diff(edges)
     columns = np.flatnonzero(counts)
     starts = edges[columns]
@@ -60,7 +65,10 @@ def binned(edges: Ints, values: Floats) -> Bins:
 
 
 def smoothed(x: Floats, y: Floats, strength: float) -> Floats:
-    """Smooth `y`, which is scaled to about [0, 1]. The noisier it is, the more it is smoothed."""
+    """Smooth `y`, which must be scaled to about [0, 1]. Noisier values get a wider Gaussian kernel.
+
+    `strength` multiplies the kernel's width, and 0 turns smoothing off.
+    """
     if len(y) < _FEWEST_POINTS or not strength:
         return y
     y = _without_lone_spikes(y)
@@ -74,7 +82,7 @@ def smoothed(x: Floats, y: Floats, strength: float) -> Floats:
 
 
 def _local_line(x: Floats, y: Floats, kernel: Floats) -> Floats:
-    """Fit a line around each point, weighted by `kernel`. A mere average would lag at the newest end."""
+    """Smooth by local linear regression, weighted by `kernel`. A moving average would lag at the ends."""
 
     def weighted_sum(values: Floats) -> Floats:
         reach = len(kernel) // 2
@@ -90,7 +98,10 @@ def _local_line(x: Floats, y: Floats, kernel: Floats) -> Floats:
 
 
 def _without_lone_spikes(y: Floats) -> Floats:
-    """Flatten spikes of one point. The chart's band shows them, and the line should not be dragged along."""
+    """Clip one-point spikes to the range of their neighbours, so that they do not distort the line.
+
+    The chart still shows the spikes, in the band between each column's minimum and maximum.
+    """
     previous = np.append(y[1], y[:-1])
     following = np.append(y[1:], y[-2])
     between_neighbours = np.clip(y, np.minimum(previous, following), np.maximum(previous, following))

@@ -20,12 +20,12 @@ _FLOAT_SLACK = 1e-9
 
 
 def most_relevant(runs: Sequence[Run]) -> Run:
-    """Choose the run to show first: preferably one that is going, that has metrics, and that is recent.
+    """Choose the run to show first: preferably one that is active, has metrics and is recent.
 
     Of those that are about equally recent, the first in `runs` is chosen.
     """
-    going = [run for run in runs if run.progress.state.is_going]
-    candidates = going or runs
+    active = [run for run in runs if run.progress.state.is_going]
+    candidates = active or runs
     with_metrics = [run for run in candidates if run.metrics]
     candidates = with_metrics or candidates
     cutoff = max(map(_updated_at, candidates)) - _EQUALLY_RECENT_SECONDS
@@ -63,7 +63,7 @@ def step_text(run: Run) -> str:
 
 
 def done_text(run: Run) -> str:
-    """Write how far a run has got, rounded down so that 100% means over. Return "" if that is unknown."""
+    """Write a run's progress as a percentage, or "" if it is unknown. It is rounded down, so 99.9% is 99%."""
     fraction = run.progress.fraction
     if fraction is None:
         return ""
@@ -157,7 +157,7 @@ def slurm_text(run: Run, now: float) -> str:
 
 
 def span_text(finding: Finding) -> str:
-    """Say which steps a finding covers and whether it goes on, as in `steps 40-52, recovered`."""
+    """Give a finding's steps and whether it is still active, as in `steps 40-52, recovered`."""
     if finding.start_step == finding.end_step:
         steps = f"step {finding.start_step}"
     else:

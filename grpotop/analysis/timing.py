@@ -26,17 +26,19 @@ _TRAINING = "training"
 
 # Every threshold in this module is our own choice.
 
-# Phases run at once if their sum usually exceeds the step's timer by more than this share.
+# Phases are taken to run concurrently if their sum usually exceeds the step's timer by over this share.
 _OVERLAP_SHARE = 0.05
-# A pause still fits into the rest of a step if it is too long by this share of the step, as timers round.
+# Timers are rounded, so a pause may exceed a step's unexplained time by this share of the step, and still
+# count as part of that step.
 _PAUSE_SLACK = 0.002
 # The time between steps is estimated only from this many gaps between rows, or more.
 _FEWEST_GAPS = 5
-# A count of tokens is a running total if it has this many changes, and more than this share are rises.
+# A token count is taken to be a running total if there are at least this many differences between its rows,
+# and more than `_RISING_SHARE_OF_A_TOTAL` of them are increases.
 _FEWEST_CHANGES_OF_A_TOTAL = 8
 _RISING_SHARE_OF_A_TOTAL = 0.95
-# An unknown timer must fit the rest of the step in more than this share of the rows, with this share of a
-# step as slack.
+# An unknown timer can explain unaccounted time only if it is no longer than the step's unexplained time in
+# more than this share of the rows. It may exceed that by `_UNKNOWN_TIMER_SLACK` of the step.
 _FITTING_SHARE_OF_ROWS = 0.95
 _UNKNOWN_TIMER_SLACK = 0.02
 # An unknown timer with a smaller share of the run's time is not worth naming.
@@ -56,7 +58,7 @@ class Timing:
     steps_per_row: float
     has_step_timer: bool
     overlaps: bool
-    """Whether phases run at once, so that their sum is more than the step took."""
+    """Whether phases run concurrently, so that their sum is more than the step took."""
 
     @property
     def has_phases(self) -> bool:
@@ -65,7 +67,7 @@ class Timing:
 
     @cached_property
     def parts(self) -> dict[str, Floats]:
-        """Return the seconds of each phase, and of what is in none, by name. They add up to `total`."""
+        """Return the seconds of each phase and the unaccounted seconds, by name. They add up to `total`."""
         parts = {phase.value: seconds for phase, seconds in self.phases.items()}
         if self.has_phases:
             parts[UNACCOUNTED] = self.rest_of_step + self.between_steps
@@ -85,7 +87,7 @@ class Timing:
         return Series(self.steps, seconds)[seconds > 0]
 
     def longest(self, part: str, rows: Mask) -> float:
-        """Return the longest that a part took in some rows."""
+        """Return the most seconds that one of `parts` took in the rows that the mask `rows` selects."""
         seconds = float(self.parts[part][rows].max())
         if part in PAUSE_NAMES:
             return seconds * self.steps_per_row  # A pause was spread over the steps of its row.
@@ -138,6 +140,7 @@ def _step_times_by_clock(run: Run) -> Series:
 
 @remembered
 def tokens_a_second(run: Run) -> Series:
+    """Return the throughput at each step that has both a token count and a step time."""
     tokens = _tokens_per_step(run)
     seconds = step_times(run).values_at(tokens.steps, 0.0)
     is_timed = seconds > 0
@@ -148,14 +151,14 @@ def _tokens_per_step(run: Run) -> Series:
     """Return the tokens of each step, whether the run logs those or a running total."""
     tokens = run.series(Role.TOKENS).finite()
     changes = np.diff(tokens.values)
-    is_running_total = run.roles.names.get(Role.TOKENS) in RUNNING_TOTALS or _nearly_always_rise(changes)
+    is_running_total = run.roles.names.get(Role.TOKENS) in RUNNING_TOTALS or _are_nearly_all_positive(changes)
     if not is_running_total:
         return tokens
     per_step = Series(tokens.steps[1:], changes / np.diff(tokens.steps))
     return per_step[changes >= 0]  # A resumed run counts from 0 again.
 
 
-def _nearly_always_rise(changes: Floats) -> bool:
+def _are_nearly_all_positive(changes: Floats) -> bool:
     if len(changes) < _FEWEST_CHANGES_OF_A_TOTAL:
         return False
     return bool(np.mean(changes > 0) > _RISING_SHARE_OF_A_TOTAL)
@@ -169,21 +172,24 @@ def timing(run: Run) -> Timing:
     # Where the phases of a step are timed, the clock is used only for the time between steps.
     step_timer = _logged_step_times(run) if has_phases else step_times(run)
     if not has_phases and not len(step_timer):
-        timers = {}  # Pauses alone would be shares of an unknown whole.
+        # With only pauses timed, there is no total time to take their share of.
+        timers = {}
 
     every_timer = [step_timer, *chain.from_iterable(timers.values())]
     steps = reduce(np.union1d, (timer.steps for timer in every_timer))
     steps_per_row = _steps_per_row(step_timer)
     phases = _seconds_by_phase(timers, steps, steps_per_row)
 
-    whole_step = step_timer.values_at(steps, 0.0)
-    rest_of_step = whole_step - sum(_regular_seconds(phases))
-    overlaps = len(step_timer) > 0 and bool(np.median(rest_of_step + _OVERLAP_SHARE * whole_step) < 0)
+    step_seconds = step_timer.values_at(steps, 0.0)
+    rest_of_step = step_seconds - sum(_regular_seconds(phases))
+    has_step_timer = len(step_timer) > 0
+    overlaps = has_step_timer and _phases_exceed_step(rest_of_step, step_seconds)
     rest_of_step = np.maximum(rest_of_step, 0)
-    # A trainer that times only whole steps leaves the pauses out. Any other may count them in.
+    # A logged step time excludes the pauses if the trainer times no other phase. If it does time phases, or
+    # if the step time comes from the clock, the pauses may be included.
     may_include_pauses = has_phases or Role.STEP_TIME not in run.roles.names
     if may_include_pauses:
-        rest_of_step = _without_pauses(rest_of_step, phases, whole_step)
+        rest_of_step = _without_pauses(rest_of_step, phases, step_seconds)
 
     timed = sum(phases.values(), rest_of_step)
     return Timing(
@@ -192,9 +198,14 @@ def timing(run: Run) -> Timing:
         rest_of_step=rest_of_step,
         between_steps=np.full(len(steps), _mean_untimed_seconds(run, steps, timed)),
         steps_per_row=steps_per_row,
-        has_step_timer=len(step_timer) > 0,
+        has_step_timer=has_step_timer,
         overlaps=overlaps,
     )
+
+
+def _phases_exceed_step(rest_of_step: Floats, step_seconds: Floats) -> bool:
+    """Tell whether the phases usually add up to clearly more than the step's own timer."""
+    return bool(np.median(rest_of_step + _OVERLAP_SHARE * step_seconds) < 0)
 
 
 def _phase_timers(run: Run) -> dict[Phase, list[Series]]:
@@ -227,15 +238,16 @@ def _seconds_by_phase(
     return phases
 
 
-def _without_pauses(rest_of_step: Floats, phases: Mapping[Phase, Floats], whole_step: Floats) -> Floats:
-    """Subtract each pause from the rest of its step wherever it fits there.
+def _without_pauses(rest_of_step: Floats, phases: Mapping[Phase, Floats], step_seconds: Floats) -> Floats:
+    """Subtract each pause from its step's unexplained time, wherever that time is long enough to hold it.
 
-    Whether the step's timer includes the pauses differs between versions of one trainer, so only this tells.
+    Some versions of a trainer include pauses in the step's timer and others do not. The logs do not say
+    which, so a pause that fits is assumed to be included.
     """
     for phase in PAUSES:
         if phase in phases:
             pause = phases[phase]
-            fits = pause <= rest_of_step + _PAUSE_SLACK * whole_step
+            fits = pause <= rest_of_step + _PAUSE_SLACK * step_seconds
             rest_of_step = np.where(fits, np.maximum(rest_of_step - pause, 0), rest_of_step)
     return rest_of_step
 
@@ -251,12 +263,16 @@ def _mean_untimed_seconds(run: Run, steps: Ints, timed_seconds: Floats) -> float
 
 @remembered
 def unknown_timers(run: Run) -> dict[str, float]:
-    """Find the timers of a fork or a script that may explain unaccounted time. Return their shares."""
+    """Find timers that the trainer's record does not list, and that may explain unaccounted time.
+
+    A fork or a user's script may add such timers. Return each one's share of the run's time, by metric name.
+    """
     times = timing(run)
     if not times.total.any():
         return {}
     if run.roles.trainer and not times.has_phases:
-        return {}  # The other timers of a trainer that times no phase are of single calls.
+        # If a known trainer times no phases, its other timers measure single calls and not parts of a step.
+        return {}
     shares = {}
     for name in _unlisted_timer_names(run):
         seconds = plausible_seconds(run.metrics[name]).values_at(times.steps, 0.0)

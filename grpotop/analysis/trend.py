@@ -13,7 +13,7 @@ from grpotop.model.series import Floats, Mask, Series
 _FEWEST_ROWS = 5
 # Noise is measured on about this many rows at most, because every chart asks for it at every draw.
 _MOST_ROWS_FOR_NOISE = 4096
-# A series is flat if its tenths differ by no more than this share of its size.
+# A series is flat if the means of its ten parts differ by at most this share of the largest mean.
 _FLAT_SHARE = 0.15
 # A recent mean is taken over at least this many rows.
 _FEWEST_RECENT_ROWS = 3
@@ -84,9 +84,9 @@ def shows_rise_so_far(values: Floats) -> Mask:
 
 
 def is_flat(series: Series) -> bool:
-    """Tell whether a series is known to have stayed level, which is more than that no change shows.
+    """Tell whether a series is known to have stayed level. This is stricter than finding no change.
 
-    Every tenth of it must lie near the others, and its noise must be too small to hide a larger move.
+    The means of its ten equal parts must all be close, and its noise must be too small to hide a larger move.
     """
     values = tame(series.finite().values)
     if len(values) < _FEWEST_ROWS:

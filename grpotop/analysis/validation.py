@@ -15,7 +15,7 @@ from grpotop.model.series import Series
 
 # Two evaluations differ if they are this many standard errors apart. It is our own choice.
 _ERRORS_BEYOND_NOISE = 2
-# Noise is measured by how far a point lies off the line through its two neighbours.
+# Noise is estimated from second differences, which need this many evaluations.
 _FEWEST_EVALUATIONS = 3
 # Trainers give this name to the score over all their sets.
 _OVERALL_SET = "all"
@@ -24,16 +24,17 @@ _TOO_FEW = "too few to tell"
 
 @dataclass(frozen=True)
 class Score:
-    """The one series that stands for a run's validation."""
+    """The single series that summarises a run's validation: one set's score, or the mean of several."""
 
     label: str
     series: Series
 
 
 def headline_sets(runs: Sequence[Run]) -> tuple[str, ...]:
-    """Choose the validation sets that stand for some runs: all that they share, or only the overall one.
+    """Choose the validation sets by which to summarise or compare some runs.
 
-    A run with no validation at all is ignored.
+    These are the sets that all the runs share. If one of those is an overall score, such as `test/all`, only
+    that one is chosen. Runs with no validation are ignored.
     """
     sets_of_each_run = [_sets_on_one_scale(run) for run in runs if run.roles.validation]
     if not sets_of_each_run:
@@ -46,10 +47,10 @@ def headline_sets(runs: Sequence[Run]) -> tuple[str, ...]:
 
 
 def _sets_on_one_scale(run: Run) -> set[str]:
-    """Pick the validation sets of a run whose scores can be averaged.
+    """Return the names of a run's validation sets whose scores can be averaged together.
 
-    Guessed metrics may be several measures of one set, on different scales. So one of those counts only if it
-    is the same kind of score as the first set's, such as an accuracy.
+    Metrics that were only guessed to be validation scores may be on different scales, such as an accuracy and
+    a reward. So a guessed metric is kept only if its name gives the same kind of score as the first set's.
     """
     metric_by_set = run.roles.validation
     first_kind = score_words(next(iter(metric_by_set.values())))
@@ -62,9 +63,10 @@ def _sets_on_one_scale(run: Run) -> set[str]:
 
 @remembered
 def validation_score(run: Run, sets: tuple[str, ...] = ()) -> Score | None:
-    """Average a run's scores on some sets, by default its headline sets. Return None if it lacks any of them.
+    """Average a run's scores on `sets`, by default its headline sets. Return None if it lacks one.
 
-    The mean is taken at the steps that have every set. If there are no such steps, the first set stands in.
+    The mean is taken at the steps where every set has a score. If there is no such step, the first set's
+    scores are returned alone.
     """
     sets = sets or headline_sets([run])
     if not sets or any(name not in run.roles.validation for name in sets):
@@ -98,10 +100,12 @@ def trend_text(series: Series) -> str:
     return "within noise"
 
 
-def lead_is_noise(lead: float, deviation: float) -> bool:
-    """Tell whether noise can explain the gap between two scores that each have this standard deviation."""
-    return lead <= _noise_margin(deviation)
+def lead_is_noise(lead: float, noise: float) -> bool:
+    """Tell whether a gap of `lead` between two scores may be noise. `noise` is one score's deviation."""
+    return lead <= _noise_margin(noise)
 
 
-def _noise_margin(deviation: float) -> float:
-    return float(_ERRORS_BEYOND_NOISE * standard_error(deviation, 1, 1))
+def _noise_margin(noise: float) -> float:
+    """Return the largest gap between two single scores that their standard deviation, `noise`, explains."""
+    error_of_difference = standard_error(noise, rows=1, other_rows=1)
+    return float(_ERRORS_BEYOND_NOISE * error_of_difference)

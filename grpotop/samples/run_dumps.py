@@ -34,7 +34,7 @@ def scoring_of(run: Run) -> Scoring:
 def _fitted_weights(run: Run) -> dict[str, float]:
     """Return the weights with which the logged components add up to the reward, if there are such."""
     fit = reward_weights(run)
-    if fit is None or not fit.add_up:
+    if fit is None or not fit.sums_to_reward:
         return {}
     weights = {}
     for name, weight in fit.by_name.items():

@@ -1,4 +1,4 @@
-"""Ranks groups of seeds. Groups whose values mean the same are ranked together, in one contest."""
+"""Ranks groups of seeds. Groups whose values are comparable are ranked together, in one contest."""
 
 import math
 from collections import defaultdict
@@ -37,7 +37,7 @@ _Seeds = list[Run]
 
 @dataclass(frozen=True)
 class Contest:
-    """Groups whose values mean the same, the best first."""
+    """Groups whose values are comparable, such as rewards from the same functions, the best first."""
 
     groups: tuple[SeedGroup, ...]
     steps: SharedSteps
@@ -97,15 +97,18 @@ def compare(runs: Sequence[Run], measure: str = REWARD) -> Comparison:
 
 
 def _comparable_groups(runs: Sequence[Run], measure: str) -> list[list[_Seeds]]:
-    """Sort the groups of seeds into lists that can be ranked together, that with the most runs first."""
-    shared_sets = headline_sets(runs)
-    groups_by_meaning: dict[Hashable, list[_Seeds]] = defaultdict(list)
-    for seeds in seed_groups(runs):
-        fullest_run = max(seeds, key=lambda run: len(run.metrics))
-        groups_by_meaning[_meaning_of(measure, fullest_run, shared_sets)].append(seeds)
+    """Sort the groups of seeds into lists that can be ranked together, the list with most runs first.
 
-    comparable_with_any = groups_by_meaning.pop(None, [])
-    comparable = sorted(groups_by_meaning.values(), key=lambda groups: sum(map(len, groups)), reverse=True)
+    Groups that are comparable with any other join the first list.
+    """
+    shared_sets = headline_sets(runs)
+    groups_by_key: dict[Hashable, list[_Seeds]] = defaultdict(list)
+    for seeds in seed_groups(runs):
+        run_with_most_metrics = max(seeds, key=lambda run: len(run.metrics))
+        groups_by_key[_comparability_key(measure, run_with_most_metrics, shared_sets)].append(seeds)
+
+    comparable_with_any = groups_by_key.pop(None, [])
+    comparable = sorted(groups_by_key.values(), key=lambda groups: sum(map(len, groups)), reverse=True)
     if comparable:
         comparable[0] += comparable_with_any
     elif comparable_with_any:
@@ -113,10 +116,11 @@ def _comparable_groups(runs: Sequence[Run], measure: str) -> list[list[_Seeds]]:
     return comparable
 
 
-def _meaning_of(measure: str, run: Run, shared_sets: tuple[str, ...]) -> Hashable:
-    """Return what two runs must share for their values of a measure to be comparable, or None if nothing.
+def _comparability_key(measure: str, run: Run, shared_sets: tuple[str, ...]) -> Hashable:
+    """Return a key that two runs must share for their values of a measure to be comparable.
 
-    For `eval` that is the validation sets, and for `reward` it is the reward's definition.
+    For `eval` the key is the validation sets, and for `reward` it is the reward's definition. It is None if
+    the run can be compared with any other, as for any other measure or for a run that lacks this one.
     """
     if measure == EVALUATION:
         sets = shared_sets or headline_sets([run])
@@ -129,7 +133,8 @@ def _meaning_of(measure: str, run: Run, shared_sets: tuple[str, ...]) -> Hashabl
 def _reward_definition(run: Run) -> _RewardDefinition:
     weights = run_setting(run, Knob.REWARD_WEIGHTS)
     if isinstance(weights, tuple) and set(weights) == {1}:
-        weights = None  # Weights of 1 are what a run that sets none has.
+        # Weights that are all 1 are the default, so they equal setting none.
+        weights = None
     is_evaluation = run.roles.names[Role.REWARD] in run.roles.evaluations
     return _RewardDefinition(reward_functions(run), weights, is_evaluation)
 
@@ -148,13 +153,13 @@ def _contest(groups_of_seeds: Sequence[_Seeds], measure: str) -> Contest:
         groups.append(SeedGroup(tuple(seeds), values, evaluation))
 
     lowest_first = is_cost(measure, runs)
-    groups.sort(key=lambda group: _rank(group, lowest_first=lowest_first))
+    groups.sort(key=lambda group: _ranking_key(group, lowest_first=lowest_first))
     judged = with_verdicts(groups, first_is_better=lowest_first or is_score(measure))
     return Contest(tuple(judged), steps, measure)
 
 
 def _sets_to_compare(runs: Sequence[Run]) -> tuple[str, ...]:
-    """Choose the validation sets that all the runs share, or else those that are the most usual."""
+    """Choose the validation sets that all the runs share, or else the commonest choice among the runs."""
     shared_sets = headline_sets(runs)
     if shared_sets:
         return shared_sets
@@ -184,7 +189,7 @@ def _mean_evaluation(runs: Sequence[Run], sets: tuple[str, ...], last_step: int)
     return fmean(latest_scores) if latest_scores else None
 
 
-def _rank(group: SeedGroup, *, lowest_first: bool) -> float:
+def _ranking_key(group: SeedGroup, *, lowest_first: bool) -> float:
     """Return a key that sorts groups by their means, with those that have none last."""
     mean = group.mean
     if mean is None:
@@ -206,6 +211,7 @@ def left_out_text(groups: Sequence[SeedGroup], contest: Contest) -> str:
 
 
 def _why_left_out(run: Run, contest: Contest) -> str:
+    """Say why a run has no value in a contest, as in "logs no reward" or "died at step 40"."""
     series = series_of(run, contest.measure)
     if not len(series):
         return f"logs no {contest.measure}"

@@ -18,7 +18,7 @@ _SPREAD_DIGITS = 2
 # A spread outside this range would need too many digits without an exponent.
 _SMALLEST_PLAIN_SPREAD = 1e-4
 _LARGEST_PLAIN_SPREAD = 1e4
-# A mean is shown to one part in this many, however large its spread is.
+# However large the spread is, enough decimals are shown to resolve the larger figure to one part in this.
 _PARTS_SHOWN = 30
 
 
@@ -52,7 +52,7 @@ class SeedGroup:
     """The mean of those runs' latest validation scores by the end of those steps."""
     is_best: bool = False
     is_within_noise: bool | None = None
-    """Whether its gap to the best group may be luck. It is None where that cannot be told."""
+    """Whether its gap to the best group may be seed noise. It is None if that cannot be determined."""
     verdict: GroupVerdict = GroupVerdict.NO_VALUE
 
     @property
@@ -121,7 +121,11 @@ class SeedGroup:
 
 
 def _decimals_to_show(mean: float, spread: float) -> int:
-    """Count the decimals that show the spread's first digit, and enough of the larger of the two figures."""
+    """Choose how many decimals to give a mean and its spread, such as 2 for `1.22 ± 0.10`.
+
+    There must be enough to show the spread's first significant digit, and to resolve the larger of the two
+    figures to one part in `_PARTS_SHOWN`.
+    """
     larger = max(spread, abs(mean))
     smallest_to_show = min(spread, larger / _PARTS_SHOWN)
     return max(0, -math.floor(math.log10(smallest_to_show)))

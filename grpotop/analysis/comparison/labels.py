@@ -24,13 +24,17 @@ def labels_of(lines: Sequence[Sequence[Run]]) -> LineLabels:
 
     A line is one run, or the seeds of one configuration.
     """
-    settings = _telling_settings(lines)
+    settings = _distinguishing_settings(lines)
     labels = tuple(_label(runs, settings) for runs in lines)
     return LineLabels(", ".join(map(short_name, settings)), labels)
 
 
-def _telling_settings(lines: Sequence[Sequence[Run]]) -> list[str]:
-    """List the settings that differ between lines, or none unless a few of them tell all the lines apart."""
+def _distinguishing_settings(lines: Sequence[Sequence[Run]]) -> list[str]:
+    """List the settings that differ between the lines, for use as labels.
+
+    Return an empty list if a line's settings are unknown, if too many differ, or if two lines would still get
+    the same label.
+    """
     first_runs = [runs[0] for runs in lines]
     if not all(map(has_settings, first_runs)):
         return []

@@ -18,7 +18,11 @@ _COST_ROLES = (Role.LOSS, Role.TRUNCATION, Role.STEP_TIME)
 
 
 def series_of(run: Run, measure: str, sets: tuple[str, ...] = ()) -> Series:
-    """Find the series that a measure names in a run. For `eval`, `sets` chooses the validation sets."""
+    """Find the series that a measure names in a run, or an empty series if there is none.
+
+    After `eval` and `reward`, the measure is tried as a metric, a role, a reward component, and the last part
+    of one training metric's name. For `eval`, `sets` chooses the validation sets.
+    """
     if measure == EVALUATION:
         score = validation_score(run, sets)
         return score.series if score else EMPTY
@@ -41,7 +45,11 @@ def _only_training_metric_ending_in(suffix: str, run: Run) -> Series:
 
 
 def metric_behind(measure: str, run: Run) -> str:
-    """Name the metric that plays a role in a run, or none. A measure that is no role names itself."""
+    """Return the name of the metric that a measure refers to in a run.
+
+    A measure that names a role gives that role's metric, or "" if the run has none. Any other measure is
+    returned unchanged.
+    """
     if measure in _ROLES_BY_NAME:
         return run.roles.names.get(_ROLES_BY_NAME[measure], "")
     return measure
@@ -83,7 +91,7 @@ def is_cost(measure: str, runs: Sequence[Run]) -> bool:
 
 
 def is_score(measure: str) -> bool:
-    """Tell whether a higher value of a measure is better. That is not so of a score's spread."""
+    """Tell whether a higher value of a measure is better. A standard deviation of a score does not count."""
     if measure == EVALUATION:
         return True
     return names_a_score(measure) and "std" not in words(measure)

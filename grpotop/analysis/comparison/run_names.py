@@ -21,27 +21,30 @@ _ID_WORD = re.compile(
       | (?:run|job|trial|v)\d+                  # A count of launches.""",
     re.VERBOSE,
 )
-# A smaller number is a likely seed even if it is round. It is our own choice.
+# A number below this is taken for a seed even if it is round, as in `x_s10`. It is our own choice.
 _SMALLEST_SIZE = 100
 
 
 def name_without_seed(run: Run) -> str:
-    """Remove the seed from a run's name, and with it the time of that seed's launch."""
+    """Remove the seed from a run's name, so that `lr3e-6_seed1` becomes `lr3e-6`.
+
+    If the name has a seed, any launch time is removed too. If nothing is left, return "seeds".
+    """
     name = run.name
-    if _names_a_seed(run):
+    if _has_seed_in_name(run):
         name = _LAUNCH_TIME.sub("", _SEED.sub("", name))
     return name.strip("-_./") or "seeds"
 
 
-def _names_a_seed(run: Run) -> bool:
+def _has_seed_in_name(run: Run) -> bool:
     return bool(_SEED.search(run.name))
 
 
 def can_be_seeds(runs: Sequence[Run]) -> bool:
-    """Tell whether runs with like names can be different seeds.
+    """Tell whether runs with similar names can be different seeds of one configuration.
 
-    They cannot if two names differ only by the time of launch, or if what looks like a seed in each is more
-    likely a step or a size, as in `x_s500` and `x_s1024`.
+    They cannot if two names differ only by the time of launch. Nor can they if every number that looks like a
+    short seed is more likely a step or a size, as in `x_s500` and `x_s1024`.
     """
     names_without_times = {_LAUNCH_TIME.sub("", run.name) for run in runs}
     if len(names_without_times) < len(runs):
@@ -61,12 +64,13 @@ def _looks_like_a_size(number: int) -> bool:
 
 
 def split_by_name(runs: list[Run]) -> list[list[Run]]:
-    """Part runs whose names give a seed and differ in something else, which their settings do not record.
+    """Split a group of runs whose names show a difference that their settings do not record.
 
-    Names with no seed in them, such as those that a tracker makes up, say nothing. Those runs stay together,
-    except that `x` joins `x_seed2`.
+    For example, `base_seed1`, `base_seed2` and `fix_seed1` become a `base` group and a `fix` group. A run
+    named just `base` joins the first. All other runs with no seed in their names form one more group, because
+    a name such as a tracker's `brisk-lake-7` says nothing about the configuration.
     """
-    seeded_runs = [run for run in runs if _names_a_seed(run)]
+    seeded_runs = [run for run in runs if _has_seed_in_name(run)]
     if not seeded_runs:
         return [runs]
     words_by_run = _configuration_words(runs)
@@ -74,15 +78,18 @@ def split_by_name(runs: list[Run]) -> list[list[Run]]:
 
     def configuration(run: Run) -> tuple[str, ...] | None:
         words = words_by_run[run]
-        return words if words in seeded_configurations else None
+        if words in seeded_configurations:
+            return words
+        return None  # All the runs whose names say nothing share this key, and so stay together.
 
     return grouped_by(configuration, runs)
 
 
 def _configuration_words(runs: Sequence[Run]) -> dict[Run, tuple[str, ...]]:
-    """Return the words of each run's name that may describe its configuration.
+    """Return, for each run, the words of its name that may describe its configuration.
 
-    An id that only one run has is of its launch. One that several share, such as a commit, is kept.
+    A word that looks like an id is dropped if only one run has it, since it identifies that launch. An id
+    that several runs share, such as a commit hash, is kept.
     """
     words_by_run = {run: _words_of(run.name) for run in runs}
     run_counts: Counter[str] = Counter()
@@ -97,7 +104,7 @@ def _configuration_words(runs: Sequence[Run]) -> dict[Run, tuple[str, ...]]:
 
 
 def _words_of(name: str) -> list[str]:
-    """Split a run's name into words, less its seed and whatever says when or where it was launched."""
+    """Split a run's name into lower-case words, without its seed or the time and place of its launch."""
     for pattern in (_LAUNCH_TIME, _SEED, _HYDRA_JOB_NUMBER):
         name = pattern.sub("", name)
     return [word for word in _WORD.findall(name.lower()) if not _LAUNCH_WORD.fullmatch(word)]

@@ -18,7 +18,10 @@ _EPOCH_TOLERANCE = 0.002
 
 
 def seed_groups(runs: Iterable[Run]) -> list[list[Run]]:
-    """Group the runs that differ only in their seed. Each test splits the groups of the one before it."""
+    """Group the runs that differ only in their seed.
+
+    Runs are first grouped by their main settings. Three further tests then split those groups in turn.
+    """
     groups = grouped_by(_configuration, runs)
     for split in (_split_by_conflicts, _split_by_seeds, split_by_name):
         smaller_groups = []
@@ -36,14 +39,15 @@ def _configuration(run: Run) -> Hashable:
 
 
 def _split_by_conflicts(runs: list[Run]) -> list[list[Run]]:
-    """Put each run into the first group whose first run it has no conflict with.
+    """Split runs into groups with no known difference in settings, rewards or data.
 
-    The runs with the most settings are placed first, since they can show the most conflicts.
+    Each run joins the first group whose first run it does not conflict with. The runs with the most settings
+    are placed first, since they can reveal the most conflicts.
     """
     groups: list[list[Run]] = []
     for run in sorted(runs, key=lambda run: len(run.settings), reverse=True):
         for group in groups:
-            if not _conflict(run, group[0]):
+            if not _runs_conflict(run, group[0]):
                 group.append(run)
                 break
         else:
@@ -51,8 +55,8 @@ def _split_by_conflicts(runs: list[Run]) -> list[list[Run]]:
     return groups
 
 
-def _conflict(run: Run, other_run: Run) -> bool:
-    """Tell whether two runs are known to have other settings, other rewards or other data."""
+def _runs_conflict(run: Run, other_run: Run) -> bool:
+    """Tell whether two runs are known to differ in their settings, reward functions or data."""
     return (
         settings_conflict(run, other_run)
         or _are_known_to_differ(reward_functions(run), reward_functions(other_run))
@@ -62,14 +66,14 @@ def _conflict(run: Run, other_run: Run) -> bool:
 
 
 def _are_known_to_differ(names: Set[str], other_names: Set[str]) -> bool:
-    """Compare the names that two runs log. A run that has none may not have logged them yet."""
+    """Tell whether two sets of names differ. An empty set may not be logged yet, so it never differs."""
     if not names or not other_names:
         return False
     return names != other_names
 
 
 def _epochs_differ(run: Run, other_run: Run) -> bool:
-    """Tell whether two runs are at different epochs at one step, which shows data of another size."""
+    """Tell whether two runs are at different epochs at the same step, as with datasets of different size."""
     series = run.metrics.get(EPOCH)
     other_series = other_run.metrics.get(EPOCH)
     if not series or not other_series:
@@ -90,10 +94,10 @@ def _may_be_rounded(epoch: float) -> bool:
 
 
 def _split_by_seeds(runs: list[Run]) -> list[list[Run]]:
-    """Keep runs together if each records a seed of its own. Otherwise let their names decide."""
+    """Keep runs together if their settings all give different seeds. Otherwise split them by name."""
     seeds = [seed_settings(run) for run in runs]
     if not any(seeds):
-        # Nothing shows that they are repeats, unless they are numbered as such.
+        # No run records a seed, so only names such as `run1` and `run2` can show that runs are repeats.
         return _group_by_name(runs, lambda run: name_without_seed(run).rstrip(digits))
     if len(set(seeds)) == len(runs):
         return [runs]
@@ -101,10 +105,10 @@ def _split_by_seeds(runs: list[Run]) -> list[list[Run]]:
 
 
 def _split_repeated_seeds(runs: list[Run]) -> list[list[Run]]:
-    """Part runs of which some have the same seed, and so differ in something unrecorded, such as the code.
+    """Split runs of which some have the same seed, and so must differ in something else, such as code.
 
-    Those that are named alike make a group. Of the rest, those with a seed of their own make one more group,
-    and the others stand alone.
+    Runs whose names match apart from the seed form a group. Of the remaining runs, those with a unique seed
+    form one more group, and each of the others is a group by itself.
     """
     named_groups = []
     other_runs = []

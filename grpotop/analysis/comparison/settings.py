@@ -14,11 +14,11 @@ from grpotop.trainers.recognition import OCCASIONAL_SETTINGS, TEXT_SETTINGS
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import FOLDERS, is_listed, names_of
 
-# Only some files record these, so it means nothing that a run lacks one.
+# Only some kinds of file record these settings, so a run that lacks one may still have set it.
 _OCCASIONAL = frozenset(OCCASIONAL_SETTINGS)
-# Any file that has a run's settings has these, so a run that lacks one had left it unset.
+# Every file that has a run's settings records these, so a run that lacks one left it unset.
 _ALWAYS_RECORDED = frozenset(TEXT_SETTINGS) - _OCCASIONAL
-# This stands among a setting's values for the runs that left it unset.
+# This placeholder is added to a setting's values when some run left the setting unset.
 _UNSET = ""
 # This many digits tell apart any two values that somebody would type. It is our own choice.
 _SETTING_DIGITS = 6
@@ -81,18 +81,22 @@ def settings_conflict(run: Run, other_run: Run) -> bool:
     shared_names = settings.keys() & other_settings.keys()
     if any(settings[name] != other_settings[name] for name in shared_names):
         return True
-    # Each kind of file records different settings. Only among like files was a missing one left unset.
+    # Each file format records different settings. So a missing setting shows a difference only if both runs
+    # were read from the same formats.
     if not has_settings(run) or _source_formats(run) != _source_formats(other_run):
         return False
-    return _leaves_unset(settings, other_settings) or _leaves_unset(other_settings, settings)
+    return _lacks_a_setting_of(settings, other_settings) or _lacks_a_setting_of(other_settings, settings)
 
 
 def _source_formats(run: Run) -> frozenset[str]:
     return frozenset(source.format for source in run.sources)
 
 
-def _leaves_unset(settings: Settings, other_settings: Settings) -> bool:
-    """Tell whether `settings` lacks one of `other_settings` in a section that it does record."""
+def _lacks_a_setting_of(settings: Settings, other_settings: Settings) -> bool:
+    """Tell whether `settings` lacks one of `other_settings`, although it records that setting's section.
+
+    For example, lacking `actor.optim.lr` counts only if `settings` has some other `actor.optim.*`.
+    """
     missing_names = other_settings.keys() - settings.keys() - _OCCASIONAL
     if not missing_names:
         return False
@@ -106,7 +110,7 @@ def _section_of(setting: str) -> str:
 
 
 def differing_settings(runs: Sequence[Run]) -> list[str]:
-    """List the settings that differ between some runs, the most telling first.
+    """List the settings that differ between some runs, the most informative first.
 
     The learning rate comes first and seeds come last. Folders, ports and the like are left out.
     """
@@ -126,6 +130,7 @@ def differing_settings(runs: Sequence[Run]) -> list[str]:
     extra_names = runs[0].extra_settings  # They come from config.toml, so every run has the same.
 
     def order(name: str) -> tuple[object, ...]:
+        # False sorts before True. Ties go to the setting that more runs have, and then that has more values.
         return (
             is_seed(name),
             name not in learning_rates,
@@ -145,8 +150,8 @@ def _unset_in_some(runs: Sequence[Run], run_counts: Counter[str]) -> list[str]:
     if len(trainers) != 1:
         return []  # A run of another trainer lacks a setting because that trainer has no such thing.
     missing = [name for name, run_count in run_counts.items() if run_count < len(configured)]
-    have_like_files = len(set(map(_source_formats, configured))) == 1
-    if have_like_files:
+    have_same_formats = len(set(map(_source_formats, configured))) == 1
+    if have_same_formats:
         return [name for name in missing if name not in _OCCASIONAL]
     return [name for name in missing if name in _ALWAYS_RECORDED]
 

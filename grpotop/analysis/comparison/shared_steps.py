@@ -13,11 +13,12 @@ from grpotop.model.series import Series
 # A few short runs must not cut down the steps of all the others, so such runs are left out. Each of these
 # limits is our own choice.
 
-# A silent run is taken to have stopped if it has got less far than this share of the median run.
+# A run that is neither live nor finished counts as stopped if its last step is below this share of the median
+# run's.
 _LEAST_SHARE_OF_MEDIAN_IF_SILENT = 0.8
-# Any run is left out below this share of the median run, even one that has finished.
+# Any run, even a finished one, is left out if its last step is below this share of the median run's.
 _LEAST_SHARE_OF_MEDIAN = 0.5
-# An unfinished run is left out below this share of the run that ends the slowest quarter.
+# An unfinished run is left out if its last step is below this share of the lower quartile of last steps.
 _LEAST_SHARE_OF_QUARTILE = 0.9
 
 
@@ -35,6 +36,7 @@ class SharedSteps:
         return f"over steps {self.first}-{self.last}"
 
     def are_reached_by(self, series: Series) -> bool:
+        """Tell whether a series' range of steps includes the last of these steps."""
         return len(series) > 0 and series.first_step <= self.last <= series.last_step
 
     def mean_of(self, series: Series) -> float | None:
@@ -58,7 +60,7 @@ def shared_steps(last_steps: Mapping[Run, int]) -> SharedSteps:
 
 
 def _last_shared_step(last_steps: Mapping[Run, int]) -> int:
-    """Find the furthest step that all runs have reached, except those that stopped short or lag far."""
+    """Find the last step that all the runs have reached, ignoring those that stopped early or lag far."""
     if not last_steps:
         return 0
     last_steps = _without_stopped_runs(last_steps)
@@ -83,7 +85,7 @@ def _without_stopped_runs(last_steps: Mapping[Run, int]) -> Mapping[Run, int]:
 
 
 def _stopped_short(run: Run, last_step: int, median_step: int) -> bool:
-    """Tell whether a run died, or fell silent before its own end or well before the other runs."""
+    """Tell whether a run died, or went silent before its own last step or well before the median run's."""
     if run.ending is not None:
         return True
     if run.progress.state in (State.LIVE, State.FINISHED):

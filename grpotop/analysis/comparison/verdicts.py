@@ -8,9 +8,10 @@ from grpotop.analysis.significance import all_equal, differ_from_first
 
 
 def with_verdicts(ranked: Sequence[SeedGroup], *, first_is_better: bool) -> list[SeedGroup]:
-    """Judge groups that are ranked by their means. Those with no value must come last.
+    """Give each group its verdict against the first. `ranked` is sorted by mean, with unmeasured last.
 
-    Without `first_is_better`, as for entropy, the first group is only called the highest.
+    If `first_is_better` is false, as for entropy, the verdicts say "highest" and "lower" in place of "best"
+    and "worse".
     """
     measured = [group for group in ranked if group.values]
     unmeasured = [group for group in ranked if not group.values]
@@ -39,6 +40,7 @@ def _beaten_beyond_noise(first: SeedGroup, rivals: Sequence[SeedGroup]) -> set[S
 
 
 def _judge_first(first: SeedGroup, rivals: Sequence[SeedGroup], *, first_is_better: bool) -> SeedGroup:
+    """Give the leading group its verdict. With only one seed, it is not called the best."""
     has_several_seeds = len(first.values) > 1
     if not rivals:
         verdict = GroupVerdict.ALONE
@@ -53,7 +55,7 @@ def _judge_first(first: SeedGroup, rivals: Sequence[SeedGroup], *, first_is_bett
 
 
 def _judge_unbeaten(rival: SeedGroup, first: SeedGroup) -> SeedGroup:
-    """Say why a rival's gap to the first group is not known to be real."""
+    """Give its verdict to a rival whose gap to the first group is not significant, or cannot be tested."""
     values = _values_of(rival)
     first_values = _values_of(first)
     if len(values) == 1:

@@ -184,7 +184,7 @@ def _first_row_after_fall(reward: Track, first: int, detected_row: int, high: fl
     width = _recovery_width(reward, first, depth)
     recovered = _first_passing_row(values, lambda rows: _has_recovered(rows, high, low_rows, width))
     if recovered is None:
-        # No full window has recovered yet. The fall still counts as over if the later half of the rows search_start
+        # No full window has recovered yet. The fall still counts as over if the later half of the rows since
         # it began is back at the level `high`.
         if _later_half(values).mean() < high:
             return len(reward)
