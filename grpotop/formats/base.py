@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
 
 HEAD_BYTES = 64 << 10
-"""This much of the start of a file decides its format."""
+"""The size of a file's "head", the first bytes from which its format is recognised."""
 SQLITE = b"SQLite format 3\0"
-"""The first bytes of a database. A `DatabaseReader` is shown these, and then the database's schema."""
+"""The first bytes of a database. A `DatabaseReader` gets these and the database's schema as its `head`."""
 
 _OBJECT_OPENING = re.compile(rb'\s*\{\s*"')
 _TEXT_AFTER_OBJECT = re.compile(rb"\n\}\s*\S")
+# This many bytes at the end of a document are searched for its closing brace.
 _CLOSING_BYTES = 64
 
 
@@ -48,27 +49,31 @@ class AnyReader(ABC):
 
 
 class Reader(AnyReader):
-    """Turns the bytes of one file into records, which it hands to its `interpreter`.
+    """Turns the bytes of one file into records, which it passes to its `interpreter`.
 
-    The bytes come in pieces that are cut anywhere. A reader holds no partial record: what `feed` does not
-    consume is offered again, read afresh, so bytes that a network file system fills in late are seen.
+    The bytes arrive in pieces that may be cut anywhere. A reader never buffers a partial record. Bytes that
+    `feed` does not consume are read from the file again and offered later, because a network file system may
+    fill them in late.
     """
 
     longest_record: ClassVar[int] = MAX_RECORD_BYTES
     head_decides_schema: ClassVar[bool] = False
-    """If so, a file is read again from its start whenever it grows, until it has a whole head."""
+    """If true, a file shorter than `HEAD_BYTES` is read again from its start each time that it grows."""
     interpreter: Interpreter
 
     def begin(self, head: bytes, end: bytes) -> int:
-        """See both ends of a new or changed file, and return the offset of its first record."""
+        """Inspect the first and last bytes of a new or changed file, and return its first record's offset."""
         return 0
 
     @abstractmethod
     def feed(self, data: bytes) -> int:
-        """Read the whole records at the start of `data`, and return how many bytes they take."""
+        """Read the complete records at the start of `data`, and return the number of bytes consumed."""
 
     def finish(self, tail: bytes) -> int:
-        """Do as `feed`, for what is left of a file that has stopped growing: a line with no line end."""
+        """Read what `feed` left of a file that has stopped growing, and return the bytes consumed.
+
+        `tail` is typically a last line that has no line end.
+        """
         return 0
 
     def logs(self) -> tuple[Log, ...]:
@@ -85,17 +90,19 @@ class Reader(AnyReader):
 
 
 class DocumentReader(Reader):
-    """Reads a file that is one JSON object. Such a file can only be rewritten, so it is always read whole."""
+    """Reads a file that is one JSON object. Such a file is never appended to, so it is parsed all at once."""
 
     longest_record = MAX_DOCUMENT_BYTES
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
-        self.interpreter = LogBuilder(self.format)  # Its empty log stands in until the document is whole.
+        # Supplies an empty log until the complete document has been parsed.
+        self.interpreter = LogBuilder(self.format)
         self.extra_settings = extra_settings
         self._logs: tuple[Log, ...] | None = None
 
     @abstractmethod
-    def logs_in(self, document: Row) -> tuple[Log, ...]: ...
+    def logs_in(self, document: Row) -> tuple[Log, ...]:
+        """Return a log for each run in the parsed document."""
 
     @property
     def is_whole(self) -> bool:
@@ -124,37 +131,40 @@ class DatabaseReader(AnyReader):
 
     @abstractmethod
     def continues(self, database: Connection) -> bool:
-        """Tell whether `database` still has the last row that was read."""
+        """Tell whether `database` still contains what has been read, so that reading can go on from there."""
 
     @abstractmethod
     def read(self, database: Connection) -> bool:
-        """Read one slice, and tell whether more is waiting."""
+        """Read the next batch of rows, and return whether there may be more."""
 
 
 class FolderReader(AnyReader):
     """Turns the lines of the files in one folder into logs.
 
-    A file whose name fits its format's `file_names` stands for the folder, and is shown to `recognises`.
+    The folder's format is recognised from the head of one file, whose name matches the format's `file_names`.
     """
 
     wanted_files: ClassVar[str]
-    """A regular expression for the files that it reads, by their path inside the folder."""
+    """A regular expression for the files to read, matched against their paths inside the folder."""
     subfolders: ClassVar[tuple[str, ...]] = ()
     files_grow: ClassVar[bool] = True
-    """If not, each file is read once, and may then be removed."""
+    """If false, each file is read only once, and its writer may delete it afterwards."""
 
     @staticmethod
     @abstractmethod
     def is_its_folder(folder: Path, names: Sequence[str]) -> bool:
-        """Tell by the names of its entries whether a folder is worth trying."""
+        """Tell from the names of a folder's entries whether the folder may be in this format."""
 
     @abstractmethod
     def feed(self, name: str, data: bytes) -> int:
-        """Do as `Reader.feed`, for the next bytes of the file at `name`."""
+        """Read the complete records in the next bytes of the file `name`, and return the bytes consumed."""
 
 
 def is_one_json_object(head: bytes) -> bool:
-    """Tell a JSON document from JSON Lines, and from a console log that opens with its settings."""
+    """Tell whether a file is a single JSON object.
+
+    JSON Lines are not, and neither is a console log that begins with its settings as JSON.
+    """
     head = head.removeprefix(BOM)
     if not _OBJECT_OPENING.match(head) or _TEXT_AFTER_OBJECT.search(head):
         return False

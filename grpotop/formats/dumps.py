@@ -1,4 +1,7 @@
-"""Dumps of completions, as far as they stand in for a run that has no log. `grpotop.samples` reads them."""
+"""Recognises dumps of completions, and makes a placeholder log for a run that has nothing else.
+
+The samples themselves are read by `grpotop.samples`.
+"""
 
 import re
 from collections.abc import Collection
@@ -17,13 +20,14 @@ from grpotop.parsing import BOM, Row, as_step, parse_json
 DUMP_FOLDER = re.compile(r"(?:train_)?(?:completions|rollouts?|samples|generations|dumps)(?:_data)?")
 _SCORE_KEYS = frozenset({*TOTAL_KEYS, *ADVANTAGE_KEYS, TRACES_KEY})
 _OPENING_KEYS = (*PROMPT_KEYS, "content", TRACES_KEY)
-"""One of these comes near the start of a sample, however long it is."""
-_LINES_TO_CHOOSE_A_STEP = 32  # Enough to see a counter start over within a step. Our own choice.
+"""However long a sample is, one of these keys comes near its start."""
+# Enough lines to see that a field is a counter within a step, and not the step. Our own choice.
+_LINES_TO_CHOOSE_A_STEP = 32
 
 
 @dataclass(frozen=True)
 class NumberedDumps:
-    """A folder's files of samples, whose names differ only in a step."""
+    """The dumps in one folder whose names differ only in their step, such as `1.jsonl` and `2.jsonl`."""
 
     steps: tuple[int, ...]
     newest: Path
@@ -46,14 +50,17 @@ SAMPLES = Format("samples", file_names="", precision=0, home_of=_home, holds_onl
 
 
 def log_of_dumps(steps: Collection[int], folder: Path | None) -> Log:
-    """Make a log with a row for each step of some dumps. `folder` is None for a lone file."""
+    """Make a log that has a row for each of the dumps' steps, and no metrics.
+
+    `folder` is the dumps' folder, or None for a single file.
+    """
     distinct_steps = np.unique(list(steps))
     rows = Series(distinct_steps, np.full(len(distinct_steps), np.nan))
     return Log(SAMPLES, rows=rows, identity=str(folder or ""))
 
 
 def is_dump(head: bytes) -> bool:
-    """Tell whether a file of JSON Lines that begins with `head` holds scored samples, unlike a data set."""
+    """Tell whether a JSON Lines file holds a run's samples. Those have scores or steps, unlike a data set."""
     first_line = head.removeprefix(BOM).partition(b"\n")[0]
     row = parse_json(first_line)
     if not isinstance(row, dict):
@@ -71,21 +78,21 @@ def step_field_of(head: bytes, last_line: bytes) -> StepField | None:
 
 
 def first_and_last_step(name: str, head: bytes, last_line: bytes) -> tuple[int, ...]:
-    """Find the steps at both ends of a dump, or else the one in its name."""
+    """Return the steps of a dump's first and last rows, or else any step in the file's name."""
     field = step_field_of(head, last_line)
-    # A `batch` or an `episode` that never moves is too little to make a run of.
+    # A field with a vague name, such as `batch` or `episode`, is trusted only if its value changes.
     if field and (field.is_sure or field.spans_steps):
         return field.first_step, field.last_step
     return steps_in_names([name])
 
 
 def names_evaluation_dumps(path: str) -> bool:
-    """Tell whether a dump's name, or that of a folder on the way to it, says that it is an evaluation's."""
+    """Tell whether any word in a dump's path, such as `eval` or `val`, marks it as an evaluation's."""
     return any(is_evaluation_word(word) for word in words(path))
 
 
 def _has_a_column_of_steps(row: Row) -> bool:
-    """Tell whether a row is a whole batch by column. Its rewards may then have any names."""
+    """Tell whether a row has a list of steps, as a batch stored by column does."""
     for key, cell in row.items():
         if may_be_step(key) and isinstance(cell, list) and cell and as_step(cell[0]) is not None:
             return True
@@ -93,7 +100,7 @@ def _has_a_column_of_steps(row: Row) -> bool:
 
 
 def _opens_a_very_long_sample(head: bytes) -> bool:
-    """Tell whether `head` is the start of one sample, whose line does not end within it."""
+    """Tell whether `head` is the start of a sample whose line is longer than `head` itself."""
     if not head.startswith(b'{"') or b"\n" in head:
         return False
     return any(f'"{key}"'.encode() in head for key in _OPENING_KEYS)

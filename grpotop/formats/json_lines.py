@@ -21,7 +21,7 @@ _MOST_OPENINGS_TRIED = 64
 
 
 def _home(path: Path, log: Log) -> Home:
-    """Take the folder for the home of a file that a trainer writes once in each output folder."""
+    """Return the folder as the home of a trainer's standard metrics file, and otherwise the file itself."""
     if path.name in (LOG_NAME, *METRICS_FILES) and not log.name:
         return Home(path.parent, is_output_folder=True)
     return own_file(path, log)
@@ -44,7 +44,7 @@ class JsonLinesReader(Reader):
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         for line in data[:end].removeprefix(BOM).splitlines():
             if line and not line.isspace():
-                self._take_line(line)
+                self._read_line(line)
         return end
 
     def finish(self, tail: bytes) -> int:
@@ -53,12 +53,16 @@ class JsonLinesReader(Reader):
         self.feed(tail + b"\n")
         return len(tail)
 
-    def _take_line(self, line: bytes) -> None:
+    def _read_line(self, line: bytes) -> None:
+        """Parse one line and add its row.
+
+        A damaged line is counted, and any intact row at its end is kept.
+        """
         row = parse_json(line)
         if not isinstance(row, dict):
             self.interpreter.skipped += 1
             row = _row_after_partial_line(line)
-        # A log may end with its whole history again, even after a failure.
+        # Some scripts end the log with a line that repeats the entire history, even after a failure.
         if not row or HISTORY in row:
             return
         if CALLBACK_HEADER_KEY in row:
@@ -66,15 +70,16 @@ class JsonLinesReader(Reader):
         self.interpreter.add_object(row)
 
 
-@lru_cache(maxsize=1)  # A head is looked at to recognise it, and again to find its schema.
+@lru_cache(maxsize=1)  # The same head is parsed to recognise the file, and again to find its schema.
 def first_objects(head: bytes) -> tuple[Row, ...]:
-    """Parse the objects on the first lines of a file. Return none if those lines are not JSON Lines."""
+    """Parse the objects on the first lines of a file. Return () if the file is not JSON Lines."""
     lines = [line for line in head.removeprefix(BOM).splitlines()[:FIRST_ROWS] if line.strip()]
     values = (parse_json(line) for line in lines if b'"' in line)
     objects = tuple(value for value in values if isinstance(value, dict))
     if not objects:
         return ()
-    # A console log may open with a line of settings, and a log of JSON may have many bad lines.
+    # Accept a file that starts with a row of metrics, however many bad lines follow. Otherwise at least half
+    # of the lines must be objects, since a console log may also start with a line of JSON settings.
     opens_with_row = lines[0].lstrip().startswith(b'{"') and holds_metrics(objects[0])
     if opens_with_row or 2 * len(objects) >= len(lines):
         return objects
@@ -82,7 +87,10 @@ def first_objects(head: bytes) -> tuple[Row, ...]:
 
 
 def _row_after_partial_line(line: bytes) -> Row | None:
-    """Find the first row of a resumed job, which it appended to what the killed job left of its last."""
+    """Recover the row that a resumed job appended to a killed job's partial line.
+
+    Such a line looks like `{"step": 41, "lo{"step": 40, "loss": 0.3}`.
+    """
     for opening in islice(_OBJECT_OPENING.finditer(line), _MOST_OPENINGS_TRIED):
         row = parse_json(line[opening.start() :])
         if isinstance(row, dict) and holds_metrics(row):

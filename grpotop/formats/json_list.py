@@ -1,4 +1,4 @@
-"""JSON objects that follow one another over any number of lines, in a list or with nothing around them."""
+"""A JSON list of objects, or a sequence of indented objects with no brackets around them."""
 
 import json
 import re
@@ -32,22 +32,23 @@ class JsonListReader(Reader):
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         self.interpreter = RowSorter(self.format, _first_rows(head), extra_settings, record_word="row")
-        self._is_closed = False
+        self._is_complete = False
 
     @staticmethod
     def recognises(head: bytes) -> bool:
         return are_rows_of_a_log(_first_rows(head))
 
     def begin(self, head: bytes, end: bytes) -> int:
+        """Check whether the file ends properly, and return the offset of its first row."""
         end = end.rstrip()
         ends_with_row = end.removesuffix(b"]").rstrip(b", \t\r\n").endswith(b"}")
-        is_open_list = bool(_LIST_OPENING.match(head)) and not end.endswith(b"]")
-        self._is_closed = ends_with_row and not is_open_list
-        return _rows_start(head) or 0
+        is_unclosed_list = bool(_LIST_OPENING.match(head)) and not end.endswith(b"]")
+        self._is_complete = ends_with_row and not is_unclosed_list
+        return _first_row_offset(head) or 0
 
     @property
     def is_whole(self) -> bool:
-        return self._is_closed
+        return self._is_complete
 
     def feed(self, data: bytes) -> int:
         parsed = whole_rows(data)
@@ -59,18 +60,18 @@ class JsonListReader(Reader):
         return parsed.size
 
     def logs(self) -> tuple[Log, ...]:
-        if self._is_closed:
+        if self._is_complete:
             return super().logs()
         return tuple(with_problem(log, CUT_SHORT) for log in super().logs())
 
 
-def _rows_start(head: bytes) -> int | None:
+def _first_row_offset(head: bytes) -> int | None:
     opening = _LIST_OPENING.match(head) or _SEQUENCE_OPENING.match(head)
     return opening.end() if opening else None
 
 
 def _first_rows(head: bytes) -> list[Row]:
-    start = _rows_start(head)
+    start = _first_row_offset(head)
     if start is None:
         return []
     return [row for row in whole_rows(head[start:]).rows[:FIRST_ROWS] if isinstance(row, dict)]
@@ -78,14 +79,15 @@ def _first_rows(head: bytes) -> list[Row]:
 
 class ParsedRows(NamedTuple):
     rows: list[object]
-    """None stands for one that is damaged."""
+    """The parsed rows, with None for each damaged one."""
     size: int
-    """How many bytes they take."""
+    """The number of bytes that the rows take up."""
 
 
 def whole_rows(data: bytes) -> ParsedRows:
-    """Parse the rows at the start of `data`, which begins somewhere inside a list."""
-    # Most pieces are whole rows up to their last brace, or to the end of the list, and parse in one call.
+    """Parse the complete rows at the start of `data`, which begins between two rows of a list."""
+    # Fast path: cut the data after its last brace, or at the end of the list, and parse it as one list. That
+    # fails if a row is damaged, or if the last brace is inside an incomplete row.
     end_of_list = _END_OF_LIST.search(data, max(0, len(data) - _CLOSING_BYTES))
     last_brace = end_of_list.start() if end_of_list else data.rfind(b"}")
     rows = parse_json(b"[" + data[: last_brace + 1].lstrip(b", \t\r\n") + b"]")
@@ -95,6 +97,7 @@ def whole_rows(data: bytes) -> ParsedRows:
 
 
 def _parse_one_by_one(data: bytes) -> ParsedRows:
+    """Parse rows one at a time, up to the first incomplete one. This is slower, but survives damage."""
     text = data.decode(errors="surrogateescape")
     rows: list[object] = []
     position = 0
@@ -108,11 +111,15 @@ def _parse_one_by_one(data: bytes) -> ParsedRows:
 
 
 def _parse_row(text: str, start: int) -> tuple[object, int] | None:
-    """Return the row at `start` and where it ends, or None if the rest of it may yet come."""
+    """Return the row at `start` and the index of its end, or None if the row is not complete yet.
+
+    A damaged row is returned as None together with its end, so that parsing can go on after it.
+    """
     try:
         row, end = _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError) as error:
-        # A row that is damaged, unlike one that is merely cut, has another row after it.
+        # If another row follows the error, this row is damaged, and not just incomplete. That does not hold
+        # for an unterminated string, whose own text may look like the start of a row.
         damaged_end = _END_BEFORE_NEXT_ROW.search(text, getattr(error, "pos", start))
         if not damaged_end or str(error).startswith("Unterminated"):
             return None

@@ -23,11 +23,12 @@ class JsonObjectReader(DocumentReader):
 
     @staticmethod
     def recognises(head: bytes) -> bool:
-        if not (
-            is_one_json_object(head) and _TRAINING_FIELD.search(head) and _LIST_OR_ROWS_BY_STEP.search(head)
-        ):
+        if not is_one_json_object(head):
             return False
-        # The first line of JSON Lines may have a list in it too, but it ends as a line does.
+        if not _TRAINING_FIELD.search(head) or not _LIST_OR_ROWS_BY_STEP.search(head):
+            return False
+        # A JSON Lines file with only one row is also one object, and may contain a list. It is told apart by
+        # its line end, and by having metrics at its top level.
         is_json_lines = head.endswith(b"\n") and any(map(holds_metrics, first_objects(head)))
         return not is_json_lines
 
@@ -37,7 +38,11 @@ class JsonObjectReader(DocumentReader):
 
 
 def _tables_in(section: Row, path: tuple[str, ...]) -> Iterator[NestedTable]:
-    """Yield whatever can be read as rows in one object of the document, and in those inside it."""
+    """Yield every table in one object of the document, and in the objects nested inside it.
+
+    A table may be rows keyed by step, a list of rows, lists of step and value pairs, or lists of numbers.
+    `path` is the keys that lead to `section`.
+    """
     if rows := _rows_keyed_by_step(section):
         yield NestedTable(path, rows)
         return
@@ -62,7 +67,7 @@ def _tables_in(section: Row, path: tuple[str, ...]) -> Iterator[NestedTable]:
 
 
 def _rows_keyed_by_step(section: Row) -> list[Row]:
-    """Read an object such as `{"1": {...}, "2": {...}}`. Return no rows for any other."""
+    """Return the rows of an object such as `{"1": {...}, "2": {...}}`, or [] if it has another form."""
     rows: list[Row] = []
     for key, row in section.items():
         if as_step(key) is None or not isinstance(row, dict):
@@ -72,7 +77,10 @@ def _rows_keyed_by_step(section: Row) -> list[Row]:
 
 
 def _step_value_pairs(name: str, items: list[object]) -> list[Row]:
-    """Read a metric that is kept as pairs of a step and a value. Return no rows for any other list."""
+    """Return the rows of a metric's list of points, or [] if the list has another form.
+
+    Each point is either `[1, 0.5]` or `{"step": 1, "value": 0.5}`, and no step may repeat.
+    """
     value_by_step: dict[int, object] = {}
     for item in items:
         if isinstance(item, dict) and "value" in item:
@@ -87,7 +95,7 @@ def _step_value_pairs(name: str, items: list[object]) -> list[Row]:
 
 
 def _tables_of_columns(lists: dict[str, list[object]], path: tuple[str, ...]) -> Iterator[NestedTable]:
-    """Take lists of numbers that have the same length for the columns of one table."""
+    """Group lists of numbers by their length, and yield each group as the columns of one table."""
     columns_by_length: dict[int, dict[str, list[object]]] = defaultdict(dict)
     for name, cells in lists.items():
         if any(as_number(cell) is not None for cell in cells):

@@ -22,10 +22,10 @@ from grpotop.trainers.record import Names
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-_POINTS_A_SLICE = 20_000
+_POINTS_PER_SLICE = 20_000
 _META_FILE = r"meta\.yaml"
 _META_FIELD = re.compile(r"^(run_id|run_name|lifecycle_stage): '?(.*?)'?\r?$", re.MULTILINE)
-_SPELLED_OUT_AT = re.compile(r"_at_(?=\d)")  # MLflow allows no @ in a name.
+_SPELLED_OUT_AT = re.compile(r"_at_(?=\d)")  # MLflow allows no @ in a name, so `pass@1` is `pass_at_1`.
 
 
 class _MlflowPoint(NamedTuple):
@@ -36,7 +36,7 @@ class _MlflowPoint(NamedTuple):
 
 
 class _MlflowRun:
-    """One run. Its status is no sign of how it ended: MLflow says FINISHED at exit, after a crash too."""
+    """Collects one run's points. The run's status is ignored, as MLflow says FINISHED after a crash too."""
 
     def __init__(self, format: Format, extra_settings: Names) -> None:
         self.identity = ""
@@ -44,16 +44,17 @@ class _MlflowRun:
         self.is_deleted = False
         self._interpreter = TrackedPoints(format, extra_settings, record_word="point")
         self._tag_of_key: dict[str, int] = {}
-        self._waiting_points: list[_MlflowPoint] = []
+        self._pending_points: list[_MlflowPoint] = []
 
-    def take_parameter(self, key: str, text: str) -> None:
+    def add_parameter(self, key: str, text: str) -> None:
         # Some trainers join the parts of a nested name with slashes.
         self._interpreter.add_config({key.replace("/", "."): setting_from_text(text)})
 
-    def take_point(self, key: str, value: object, milliseconds: object, step: object) -> None:
+    def add_point(self, key: str, value: object, milliseconds: object, step: object) -> None:
+        """Queue one value of a metric. System metrics are ignored, and a malformed point is counted."""
         number = as_number(value)
-        whole_step = as_step(step)
-        if number is None or whole_step is None:
+        step_number = as_step(step)
+        if number is None or step_number is None:
             self._interpreter.skipped += 1
             return
         if key.startswith("system/"):
@@ -62,18 +63,21 @@ class _MlflowRun:
             number = math.copysign(math.inf, number)
         tag = self._tag_of_key.setdefault(key, len(self._tag_of_key))
         seconds = (as_number(milliseconds) or 0) / 1000
-        self._waiting_points.append(_MlflowPoint(tag, whole_step, seconds, number))
+        self._pending_points.append(_MlflowPoint(tag, step_number, seconds, number))
 
     def log(self) -> Log:
-        if self._waiting_points:
-            self._hand_over_points()
+        if self._pending_points:
+            self._flush_points()
         return with_end_noted(replace(self._interpreter.log(), name=self.name, identity=self.identity))
 
-    def _hand_over_points(self) -> None:
-        """Pass on the waiting points in the order of writing, which only their times give across files."""
+    def _flush_points(self) -> None:
+        """Pass the pending points to the interpreter, in the order in which they were written.
+
+        A run's folder has a file for each metric, so only the timestamps give that order.
+        """
         check_metric_count(len(self._tag_of_key))
-        points = sorted(self._waiting_points, key=lambda point: point.time)
-        self._waiting_points = []
+        points = sorted(self._pending_points, key=lambda point: point.time)
+        self._pending_points = []
         names = [_SPELLED_OUT_AT.sub("@", key) for key in self._tag_of_key]
         tags, steps, times, values = map(np.array, zip(*points, strict=True))
         self._interpreter.add_points(names, tags, steps, times, values)
@@ -102,29 +106,30 @@ class MlflowReader(DatabaseReader):
         rows = database.execute(
             "SELECT rowid, run_uuid, key, value, timestamp, step, is_nan FROM metrics"
             " WHERE rowid > ? ORDER BY rowid LIMIT ?",
-            (self._last_row_id, _POINTS_A_SLICE),
+            (self._last_row_id, _POINTS_PER_SLICE),
         ).fetchall()
-        moved_runs = set()
+        updated_run_ids = set()
         for row_id, run_id, key, value, timestamp, step, is_nan in rows:
             if run_id not in self._runs:
                 self._runs[run_id] = _MlflowRun(self.format, self._extra_settings)
-            self._runs[run_id].take_point(str(key), math.nan if is_nan else value, timestamp, step)
-            moved_runs.add(run_id)
+            self._runs[run_id].add_point(str(key), math.nan if is_nan else value, timestamp, step)
+            updated_run_ids.add(run_id)
             self._last_row_id = row_id
         self._rows_read += len(rows)
-        for run_id in moved_runs:
+        for run_id in updated_run_ids:
             self._read_parameters(database, run_id)
-        self._read_names(database)
-        return len(rows) == _POINTS_A_SLICE
+        self._read_run_details(database)
+        return len(rows) == _POINTS_PER_SLICE
 
     def logs(self) -> tuple[Log, ...]:
         return tuple(run.log() for run in self._runs.values() if not run.is_deleted)
 
     def _read_parameters(self, database: Connection, run_id: str) -> None:
         for key, text in database.execute("SELECT key, value FROM params WHERE run_uuid = ?", (run_id,)):
-            self._runs[run_id].take_parameter(str(key), str(text))
+            self._runs[run_id].add_parameter(str(key), str(text))
 
-    def _read_names(self, database: Connection) -> None:
+    def _read_run_details(self, database: Connection) -> None:
+        """Update each known run's id, name and deletion from the `runs` table."""
         for run_id, name, stage in database.execute("SELECT run_uuid, name, lifecycle_stage FROM runs"):
             if run := self._runs.get(run_id):
                 run.identity = str(run_id)
@@ -137,7 +142,7 @@ def _own_folder(path: Path, log: Log) -> Home:
 
 
 class MlflowFolderReader(FolderReader):
-    """A metric's file has a line for each point: milliseconds, value and step."""
+    """Reads a run's folder, in which each metric's file has lines of `MILLISECONDS VALUE STEP`."""
 
     format = Format("MLflow", file_names=_META_FILE, precision=6, home_of=_own_folder, is_tracker=True)
     wanted_files = rf"{_META_FILE}|(?:metrics|params)/.*"
@@ -158,11 +163,11 @@ class MlflowFolderReader(FolderReader):
         folder, _, key = name.partition("/")
         if folder == "metrics":
             data = data[: data.rfind(b"\n") + 1]
-            self._take_points(key, data.decode(errors="replace"))
+            self._read_metric_lines(key, data.decode(errors="replace"))
         elif folder == "params":
-            self._run.take_parameter(key, data.decode(errors="replace"))
+            self._run.add_parameter(key, data.decode(errors="replace"))
         else:
-            self._take_meta(data.decode(errors="replace"))
+            self._read_meta_file(data.decode(errors="replace"))
         return len(data)
 
     def logs(self) -> tuple[Log, ...]:
@@ -170,13 +175,13 @@ class MlflowFolderReader(FolderReader):
             return ()
         return (self._run.log(),)
 
-    def _take_points(self, key: str, text: str) -> None:
+    def _read_metric_lines(self, key: str, text: str) -> None:
         for line in text.splitlines():
             # A damaged line has too few cells, and the padding makes it count as skipped.
             milliseconds, value, step = [*line.split(), "", "", ""][:3]
-            self._run.take_point(key, value, milliseconds, step)
+            self._run.add_point(key, value, milliseconds, step)
 
-    def _take_meta(self, text: str) -> None:
+    def _read_meta_file(self, text: str) -> None:
         fields = dict(_META_FIELD.findall(text))
         self._run.identity = fields.get("run_id", self._run.identity)
         self._run.name = fields.get("run_name", self._run.name)

@@ -1,4 +1,7 @@
-"""Jupyter notebooks: the table that Hugging Face's trainer draws, and what cells print. Never their code."""
+"""Jupyter notebooks: the table that Hugging Face's trainer draws, and the text that cells print.
+
+The cells' code is ignored.
+"""
 
 import re
 from dataclasses import replace
@@ -26,8 +29,11 @@ class NotebookReader(DocumentReader):
         return is_one_json_object(head) and bool(_NOTEBOOK_FIELD.search(head))
 
     def logs_in(self, document: Row) -> tuple[Log, ...]:
-        """Return the last training. One with a reward comes before one without, such as a warm-up."""
-        trainings = list(filter(None, map(self._training_in, _objects(document.get("cells")))))
+        """Return the log of the cell that is most likely the RL run. Among equals, the last cell wins.
+
+        For example, a training with a reward is preferred to a supervised warm-up.
+        """
+        trainings = list(filter(None, map(self._log_of_cell, _dicts_in(document.get("cells")))))
         if not trainings:
             return ()
         highest = max(map(likeliness, trainings))
@@ -36,19 +42,21 @@ class NotebookReader(DocumentReader):
             return (likeliest[0],)
         return (with_problem(likeliest[-1], f"it holds {len(likeliest)} trainings, and the last is shown"),)
 
-    def _training_in(self, cell: Row) -> Log | None:
-        outputs = _objects(cell.get("outputs"))
-        logs = [self._printed_log("".join(_text(output.get("text")) for output in outputs))]
-        for data in _objects([output.get("data") for output in outputs]):
-            page = _text(data.get("text/html"))
+    def _log_of_cell(self, cell: Row) -> Log | None:
+        """Return the best log among a cell's printed text and its trainer tables, or None if it has none."""
+        outputs = _dicts_in(cell.get("outputs"))
+        logs = [self._printed_log("".join(_joined_text(output.get("text")) for output in outputs))]
+        for data in _dicts_in([output.get("data") for output in outputs]):
+            page = _joined_text(data.get("text/html"))
             progress = _PROGRESS.search(page)
             if progress and "<table" in page:
-                logs.append(
-                    self._table_log(page, _true_bar(page, drawn=int(progress[1]), total=int(progress[2])))
-                )
-        return max((log for log in reversed(logs) if log.metrics), key=likeliness, default=None)
+                bar = _corrected_bar(page, drawn=int(progress[1]), total=int(progress[2]))
+                logs.append(self._table_log(page, bar))
+        latest_first = [log for log in reversed(logs) if log.metrics]
+        return max(latest_first, key=likeliness, default=None)
 
     def _printed_log(self, text: str) -> Log:
+        """Parse the text that a cell printed, as if it were a console log."""
         from grpotop.formats.console.reader import ConsoleReader  # Its patterns are slow to compile.
 
         data = text.encode(errors="replace") + b"\n"
@@ -58,11 +66,13 @@ class NotebookReader(DocumentReader):
         return replace(reader.logs()[0], format=self.format, last_words=())
 
     def _table_log(self, page: str, bar: Bar) -> Log:
+        """Parse the HTML table of metrics that the trainer draws under its progress bar."""
         headings, *lines = map(_cells_of, page.split("</tr>"))
         names = _metric_names(headings)
         rows: list[Row] = [dict(zip(names, cells, strict=False)) for cells in lines if cells]
         builder = LogBuilder(self.format)
-        builder.steps_inferred = "Step" not in names  # It then has a row for each epoch.
+        # A table with no Step column has a row for each epoch. Those are spread evenly up to the bar's step.
+        builder.steps_inferred = "Step" not in names
         for number, row in enumerate(rows, 1):
             inferred_step = bar.step * number // len(rows) if builder.steps_inferred else None
             if builder.add(row, inferred_step) is None:
@@ -71,10 +81,12 @@ class NotebookReader(DocumentReader):
         return replace(log, bar=replace(bar, step=max(bar.step, log.last_step or 0)))
 
 
-def _true_bar(page: str, drawn: int, total: int) -> Bar:
-    """Correct the trainer's bar, which shows the step under way and rounds its rate to 0.01 a second.
+def _corrected_bar(page: str, drawn: int, total: int) -> Bar:
+    """Convert the bar that the trainer draws in a notebook to the number of completed steps.
 
-    It is therefore full one step early. Only when training ends does it drop the epoch's decimals.
+    The drawn bar shows the step in progress, so it is full one step early. Training has ended only once the
+    label's epoch has no decimals. The speed is derived from the time left, because the label's rate is
+    rounded to 0.01 steps a second.
     """
     label = page[:_LABEL_CHARACTERS]
     if drawn >= total and not _MID_EPOCH.search(label):
@@ -93,7 +105,10 @@ def _cells_of(table_row: str) -> list[str]:
 
 
 def _metric_names(headings: list[str]) -> list[str]:
-    """Undo the table's headings. An evaluation's follow its loss, and are its metrics in title case."""
+    """Convert the table's headings back to metric names.
+
+    The headings after the validation loss are evaluation metrics in title case: `Reward` is `eval_reward`.
+    """
     names: list[str] = []
     for heading in headings:
         name = from_table_heading(heading)
@@ -103,14 +118,14 @@ def _metric_names(headings: list[str]) -> list[str]:
     return names
 
 
-def _objects(value: object) -> list[Row]:
+def _dicts_in(value: object) -> list[Row]:
     if not isinstance(value, list):
         return []
     return [item for item in value if isinstance(item, dict)]
 
 
-def _text(value: object) -> str:
-    """Join a notebook's text, which it keeps whole or as a list of lines."""
+def _joined_text(value: object) -> str:
+    """Return a notebook's text field, which is stored either as a string or as a list of lines."""
     if isinstance(value, list):
         return "".join(map(str, value))
     return str(value or "")

@@ -1,6 +1,6 @@
-"""Every format's reader, and the choice among them. Content decides a file's format, never its name.
+"""Lists every format's reader, and chooses one for a file by its content, never by its name.
 
-All these modules load at every launch. So each imports what is slow to load only once it reads a file.
+The readers' modules are imported at every launch, so they postpone slow imports until they read a file.
 """
 
 import re
@@ -39,12 +39,12 @@ READERS: tuple[type[AnyReader], ...] = (
     JsonLinesReader,
     TableReader,
 )
-"""The first that recognises a file reads it, so the most particular come first. Other text is a console."""
+"""The first reader that recognises a file is used, so specific ones come first. Other text is a console."""
 
 _FOLDER_READERS = [reader for reader in READERS if issubclass(reader, FolderReader)]
 _FILE_FORMATS = [CONSOLE, *(reader.format for reader in READERS if reader not in _FOLDER_READERS)]
-_LIKELY_NAME = re.compile("|".join(format.file_names for format in _FILE_FORMATS))
-_STANDS_FOR_FOLDER = re.compile("|".join(reader.format.file_names for reader in _FOLDER_READERS))
+_USUAL_NAME = re.compile("|".join(format.file_names for format in _FILE_FORMATS))
+_IDENTIFIES_FOLDER = re.compile("|".join(reader.format.file_names for reader in _FOLDER_READERS))
 _NEVER_A_LOG = re.compile(
     r"""\..* | debug(?:-\w+)?\.log | (?:tokenizer.*|vocab|.*config|.*\.index|.*\.table)\.json | merges\.txt
     | .*-(?:wal|shm|journal) | .*\.(?:
@@ -73,7 +73,7 @@ def reader_for(head: bytes, extra_settings: Names = ()) -> AnyReader:
 
 
 def is_text(head: bytes) -> bool:
-    """Tell text from binary data. A network file system may leave zeros before or after text."""
+    """Tell whether a file is text. NUL bytes before or after the text may come from a network file system."""
     return b"\0" not in head[:_TEXT_SAMPLE_BYTES].strip(b"\0")
 
 
@@ -84,7 +84,7 @@ def may_be_log(name: str) -> bool:
 
 def has_usual_name(name: str) -> bool:
     """Tell whether a file has a name that logs commonly have, so that a search should open it first."""
-    return bool(_LIKELY_NAME.fullmatch(name))
+    return bool(_USUAL_NAME.fullmatch(name))
 
 
 def is_one_log(folder: Path, names: Sequence[str]) -> bool:
@@ -93,12 +93,12 @@ def is_one_log(folder: Path, names: Sequence[str]) -> bool:
 
 
 def stands_for_folder(name: str) -> bool:
-    """Tell whether a file shows the format of a folder that is one log."""
-    return bool(_STANDS_FOR_FOLDER.fullmatch(name))
+    """Tell whether a file of this name, such as `meta.yaml`, identifies the format of its whole folder."""
+    return bool(_IDENTIFIES_FOLDER.fullmatch(name))
 
 
 def run_folder(file: Path) -> Path | None:
-    """Return the folder that holds the rest of a run, where the place of a file that is unread shows it."""
+    """Guess from a log's path alone which folder holds the rest of its run. Return None if it is unclear."""
     if file.suffix == ".wandb" or file.name == LOG_NAME:
         return file.parent
     return output_folder_of_events(file)

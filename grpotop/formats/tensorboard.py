@@ -21,13 +21,18 @@ _MODEL_TAG = b"model_config/text_summary"
 
 @dataclass(frozen=True)
 class _ChartLine:
-    """One line of a chart. `add_scalars` puts each in a folder of its own, under the chart's tag alone."""
+    """One line of a chart written by `SummaryWriter.add_scalars`.
 
-    writers_folder: Path
+    Each line gets its own folder and event file. The file has only the chart's tag, so the line's name must
+    be taken from the folder.
+    """
+
+    writer_folder: Path
     name: str
 
 
 def _chart_line(path: Path, log: Log) -> _ChartLine | None:
+    """Return the chart line that an event file holds, or None if `add_scalars` did not write the file."""
     tag = log.only_tag
     if not tag:
         return None
@@ -43,6 +48,7 @@ def _chart_line(path: Path, log: Log) -> _ChartLine | None:
 
 
 def _with_line_name(path: Path, log: Log) -> Log:
+    """Rename the only metric of an `add_scalars` file to `TAG/LINE`. Other logs are returned unchanged."""
     line = _chart_line(path, log)
     if line is None:
         return log
@@ -51,20 +57,24 @@ def _with_line_name(path: Path, log: Log) -> Log:
 
 
 def _home(path: Path, log: Log) -> Home:
-    """Take the output folder for the home of a trainer's events. A bare writer uses `runs/` too, anywhere."""
+    """Return the trainer's output folder as the home of an event file, or else the writer's folder.
+
+    A plain `SummaryWriter` also writes to `runs/`, in whatever folder the script ran in. So the parent of
+    `runs/` counts as an output folder only if the log looks like a trainer's.
+    """
     line = _chart_line(path, log)
-    folder = line.writers_folder if line else path.parent
-    is_trainers = is_from_hugging_face(log)
-    if folder.name == _RUNS_FOLDER and is_trainers:
+    folder = line.writer_folder if line else path.parent
+    is_from_trainer = is_from_hugging_face(log)
+    if folder.name == _RUNS_FOLDER and is_from_trainer:
         return Home(folder.parent, is_output_folder=True)
     is_dated_rl_run = _DATED_FOLDER.match(folder.name) and REWARD in log.metrics
-    if folder.parent.name == _RUNS_FOLDER and (is_trainers or is_dated_rl_run):
+    if folder.parent.name == _RUNS_FOLDER and (is_from_trainer or is_dated_rl_run):
         return Home(folder.parent.parent, is_output_folder=True)
     return Home(folder)
 
 
 def output_folder_of_events(file: Path) -> Path | None:
-    """Guess a run's output folder from the place of an event file that has not been read."""
+    """Guess a run's output folder from the path of an event file, without reading the file."""
     if "tfevents" in file.name and file.parent.parent.name == _RUNS_FOLDER:
         return file.parents[2]
     return None
@@ -90,7 +100,8 @@ class TensorBoardReader(Reader):
 
     @staticmethod
     def recognises(head: bytes) -> bool:
-        # The file opens with the length of its first record, in eight bytes of which only three can be used.
+        # A quick test before the slow import. The file starts with its first record's length, as eight
+        # little-endian bytes. That length is above 0 and below 16 MB, so only its first three bytes are used.
         if not any(head[:3]) or head[3:8] != bytes(5):
             return False
         from grpotop.formats.binary.tfrecord import is_tfrecord
@@ -101,7 +112,7 @@ class TensorBoardReader(Reader):
         events = self._decoder.decode(data)
         self.interpreter.skipped += events.damaged
         for tag, text in events.texts:
-            self._take_text(tag, text)
+            self._read_config_text(tag, text)
         if len(events.scalars):
             columns = (events.scalars[name].copy() for name in ("tag", "step", "time", "value"))
             self.interpreter.add_points(self._decoder.tag_names, *columns)
@@ -113,7 +124,8 @@ class TensorBoardReader(Reader):
             log = replace(log, only_tag=next(iter(log.metrics)))
         return (with_end_noted(without_sections(log)),)
 
-    def _take_text(self, tag: bytes, text: bytes) -> None:
+    def _read_config_text(self, tag: bytes, text: bytes) -> None:
+        """Take the settings from a text summary, if it has the trainer's arguments or the model's config."""
         if tag not in (_ARGUMENTS_TAG, _MODEL_TAG):
             return
         config = parse_json(text)

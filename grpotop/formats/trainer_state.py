@@ -1,7 +1,7 @@
 """Hugging Face's `trainer_state.json`.
 
-The file is rewritten whole at each checkpoint, but its history only grows. So the history is read
-as a stream that starts after its opening bracket, and the fields around it are read apart.
+The file is rewritten at each checkpoint, but its `log_history` list only grows. So that list is read
+incrementally, from its opening bracket, and the fields before and after it are parsed separately.
 """
 
 import re
@@ -26,6 +26,7 @@ _MOST_ENDS_TRIED = 64
 
 
 def _home(path: Path, log: Log) -> Home:
+    """Return the trainer's output folder as the home. A renamed copy outside a checkpoint is its own home."""
     if CHECKPOINT_FOLDER.fullmatch(path.parent.name):
         return Home(path.parent.parent, is_output_folder=True)
     if path.name == STATE_NAME:
@@ -41,7 +42,7 @@ class TrainerStateReader(Reader):
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         self.interpreter = LogBuilder(self.format, extra_settings, record_word="row", lenient=False)
-        self._is_closed = False
+        self._is_complete = False
         self._global_step: int | None = None
 
     @staticmethod
@@ -49,13 +50,14 @@ class TrainerStateReader(Reader):
         return history_start(head) is not None
 
     def begin(self, head: bytes, end: bytes) -> int:
+        """Read the settings from the fields around the history, and return the offset of the first row."""
         start = history_start(head)
         fields_after = closing_fields(end)
-        self._is_closed = fields_after is not None
+        self._is_complete = fields_after is not None
         if start is None:
             return 0
-        # While the file is being rewritten, the fields of the last whole one stand.
-        if self._is_closed or not self.has_rows:
+        # While the file is half rewritten, keep the settings from its last complete version.
+        if self._is_complete or not self.has_rows:
             fields = (_opening_fields(head[:start]) or {}) | (fields_after or {})
             self.interpreter.settings = listed_settings(fields, self.interpreter.extra_settings)
             self._global_step = as_step(fields.get("global_step"))
@@ -63,7 +65,7 @@ class TrainerStateReader(Reader):
 
     @property
     def is_whole(self) -> bool:
-        return self._is_closed
+        return self._is_complete
 
     def feed(self, data: bytes) -> int:
         parsed = whole_rows(data)
@@ -74,7 +76,7 @@ class TrainerStateReader(Reader):
 
     def logs(self) -> tuple[Log, ...]:
         log = self.interpreter.log()
-        if not self._is_closed:
+        if not self._is_complete:
             return (with_problem(log, CUT_SHORT),)
         if self._global_step is None:
             return (log,)
@@ -84,7 +86,7 @@ class TrainerStateReader(Reader):
 
 
 def history_start(head: bytes) -> int | None:
-    """Find where the rows begin, if `head` is the start of a trainer state."""
+    """Return the offset of the first row of `log_history`, or None if `head` is not a trainer state."""
     opening = _HISTORY_OPENING.search(head)
     if not opening or _opening_fields(head[: opening.end()]) is None:
         return None
@@ -95,7 +97,7 @@ def closing_fields(end: bytes) -> Row | None:
     """Parse the fields after the history, from the last bytes of a file. Return None if it is cut short."""
     for bracket in list(_POSSIBLE_HISTORY_END.finditer(end))[-_MOST_ENDS_TRIED:]:
         if end[: bracket.start()].rstrip().endswith((b"}", b"[")):
-            # What follows the history is the rest of an object, which a stand-in for its start completes.
+            # The text after the history looks like `, "max_steps": 500}`. A dummy field makes it valid JSON.
             fields = parse_json(b'{"":0' + end[bracket.end() :])
             if isinstance(fields, dict):
                 return fields
@@ -103,5 +105,6 @@ def closing_fields(end: bytes) -> Row | None:
 
 
 def _opening_fields(opening: bytes) -> Row | None:
+    """Parse the fields before the history, by closing the list and the object that `opening` leaves open."""
     fields = parse_json(opening.decode("utf-8-sig", "replace") + "]}")
     return fields if isinstance(fields, dict) else None

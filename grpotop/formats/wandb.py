@@ -15,7 +15,10 @@ _LAUNCH_FOLDER = re.compile(r"(?:offline-)?run-\d{8}_\d{6}-(?P<run_id>\w+)")
 
 
 def wandb_home(path: Path, log: Log) -> Home:
-    """Find the home of a file that may be W&B's. Each launch has a folder, named after the run's id."""
+    """Return the home of a file in a W&B launch folder, or else the file itself.
+
+    Each launch has its own folder, `run-DATE_TIME-ID`. Launches with the same id get the same key.
+    """
     for folder in (path.parent, path.parent.parent):
         if match := _LAUNCH_FOLDER.fullmatch(folder.name):
             return Home(folder, key=f"{folder.parent}#{match['run_id']}")
@@ -51,11 +54,9 @@ class WandbReader(Reader):
         return _FILE_HEADER_BYTES
 
     def feed(self, data: bytes) -> int:
+        # These are imported late because protobuf is slow to load.
         from grpotop.formats.binary.leveldb import records
-        from grpotop.formats.binary.wandb_records import (
-            HistoryRecord,
-            decode_record,
-        )  # Protobuf loads slowly.
+        from grpotop.formats.binary.wandb_records import HistoryRecord, decode_record
 
         chunk = records(data, self._offset)
         self._offset += chunk.consumed
@@ -68,10 +69,11 @@ class WandbReader(Reader):
             elif record is None:
                 self.interpreter.skipped += 1
             else:
-                self._take_facts(record.config, record.name, record.exit_code)
+                self._update_run(record.config, record.name, record.exit_code)
         return chunk.consumed
 
-    def _take_facts(self, config: dict[str, object], name: str, exit_code: int | None) -> None:
+    def _update_run(self, config: dict[str, object], name: str, exit_code: int | None) -> None:
+        """Store whichever of the run's configuration, name and exit code a record has."""
         if config:
             self.interpreter.add_config(config)
         if name:

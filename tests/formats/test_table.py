@@ -33,6 +33,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(name):
     ("text", "cause"),
     [
         ("step;reward\n1;1,234\n", "line 2: 1,234 may have a decimal mark or a thousands separator"),
+        ("step;reward\n1,000;1\n2,000;0\n", "line 2: 1,000 may have a decimal mark or a thousands separator"),
         ("step,reward,reward\n1,2,3\n", "2 columns are named 'reward'"),
         ("step,reward\n1,0,5\n2,0,7\n", "line 2 has 3 cells, and the header 2"),
     ],
@@ -42,7 +43,11 @@ def test_an_ambiguous_table_names_the_cause(text, cause):
         read(text.encode())
 
 
-def test_a_row_appended_to_a_stump_and_a_total_are_skipped():
+def test_a_step_that_is_an_integer_only_with_a_thousands_separator_is_not_ambiguous():
+    assert points(read(b"step;reward\n1,234;1\n2,345;0\n").metrics["reward"]) == [(1234, 1), (2345, 0)]
+
+
+def test_a_row_appended_to_a_partial_line_and_a_total_are_skipped():
     log = read(b"step,a,b\n1,1,1\n2,23,3,3\n4,4,4\nTotal,8,8\n")
     assert (log.rows.steps.tolist(), log.problems) == ([1, 4], ("skipped 2 bad lines",))
 

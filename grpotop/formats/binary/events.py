@@ -47,24 +47,24 @@ _NESTING_FIELDS = 0x0A_00_0A_00_2A  # Little-endian, with each length masked out
 _NESTING_MASK = 0xFF_00_FF_00_FF
 _VALUE_FIELD = 0x15
 _VALUE_BYTES = 5
-_MORE_BIT = 0x80  # In a varint, it says that another byte follows.
-_PADDING_BYTES = 256  # So that no look ahead runs off the end.
+_CONTINUATION_BIT = 0x80  # Set in each byte of a varint but the last.
+_PADDING_BYTES = 256  # Appended to the data, so that reading ahead never passes its end.
 
 
 @dataclass
 class Events:
-    """What a chunk of a file holds."""
+    """The events that were decoded from one chunk of a file."""
 
     scalars: NDArray[np.void]
     """In the order of writing, each with the fields `tag`, `step`, `time` and `value`."""
     consumed: int
     damaged: int
     texts: list[tuple[bytes, bytes]] = field(default_factory=list)
-    """Each with its tag."""
+    """The text summaries, each as a pair of its tag and its text."""
 
 
 class _TagNumbers(dict[bytes, int]):
-    """Numbers each tag as it is first looked up."""
+    """Maps tags to consecutive numbers. Looking up a new tag assigns it the next number."""
 
     def __init__(self) -> None:
         self.names: list[str] = []
@@ -81,10 +81,11 @@ class EventDecoder:
 
     @property
     def tag_names(self) -> list[str]:
-        """A scalar's `tag` is a position in this list."""
+        """The tags seen so far. A scalar's `tag` field is an index into this list."""
         return self._tags.names
 
     def decode(self, data: bytes) -> Events:
+        """Decode the complete records in `data`: plain scalars with numpy, and all others with protobuf."""
         records = frames(data)
         is_plain, scalars = self._plain_scalars(data + bytes(_PADDING_BYTES), records.starts, records.ends)
         events = Events(scalars, records.consumed, records.damaged)
@@ -99,23 +100,27 @@ class EventDecoder:
         return events
 
     def _plain_scalars(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Mask, NDArray[np.void]]:
-        """Decode the events that are exactly a time, a step, and one short tag with a float."""
+        """Decode the events that have the plain layout shown at the top of this module.
+
+        Return a mask of those events among all the records, and their scalars.
+        """
         octets = np.frombuffer(data, np.uint8)
         steps = _read_steps(octets, starts + _TIME_BYTES)
+        # The bytes `2A LENGTH 0A LENGTH 0A LENGTH` after the step, read as one little-endian integer.
         nesting = unaligned(data, "<i8")[steps.ends]
         summary_lengths = (nesting >> 8) & 0xFF
         tag_lengths = (nesting >> 40) & 0xFF
         tag_starts = steps.ends + _NESTING_BYTES
         is_plain = (
             (octets[starts] == _TIME_FIELD)
-            & steps.are_whole
+            & steps.are_complete
             & (nesting & _NESTING_MASK == _NESTING_FIELDS)
-            & (summary_lengths < _MORE_BIT)
+            & (summary_lengths < _CONTINUATION_BIT)
             & (steps.ends + 2 + summary_lengths == ends)
             & (tag_starts + tag_lengths + _VALUE_BYTES == ends)
             & (octets[ends - _VALUE_BYTES] == _VALUE_FIELD)
         )
-        tags = _cut_out(data, tag_starts[is_plain], tag_lengths[is_plain])
+        tags = _slice_many(data, tag_starts[is_plain], tag_lengths[is_plain])
         scalars = np.empty(len(tags), _SCALAR)
         scalars["event"] = np.flatnonzero(is_plain)
         scalars["tag"] = np.fromiter(map(self._tags.__getitem__, tags), np.int64, len(tags))
@@ -125,7 +130,10 @@ class EventDecoder:
         return is_plain, scalars
 
     def _decode_event(self, index: int, payload: bytes, events: Events) -> list[tuple[float, ...]]:
-        """Return the scalars of any event, and note its texts or its damage in `events`."""
+        """Decode one event with protobuf, and return its scalars.
+
+        Add its texts, or any damage, to `events`.
+        """
         try:
             event = _Event.FromString(payload)
         except DecodeError:
@@ -144,11 +152,11 @@ class EventDecoder:
 class _StepFields(NamedTuple):
     values: Ints
     ends: Ints
-    are_whole: Mask
+    are_complete: Mask
 
 
 def _read_steps(octets: NDArray[np.uint8], positions: Ints) -> _StepFields:
-    """Read the step field of all events at once, seven bits at a time."""
+    """Decode the step varint at each of `positions`, for all events at once. A missing step is 0."""
     has_more = octets[positions] == _STEP_FIELD
     positions = positions + has_more
     steps = np.zeros(len(positions), np.int64)
@@ -156,14 +164,18 @@ def _read_steps(octets: NDArray[np.uint8], positions: Ints) -> _StepFields:
         if not has_more.any():
             break
         current = octets[positions]
-        steps |= ((current % _MORE_BIT).astype(np.int64) * has_more) << (7 * byte_number)
+        steps |= ((current % _CONTINUATION_BIT).astype(np.int64) * has_more) << (7 * byte_number)
         positions = positions + has_more
-        has_more = has_more & (current >= _MORE_BIT)
-    return _StepFields(steps, positions, are_whole=~has_more)
+        has_more = has_more & (current >= _CONTINUATION_BIT)
+    return _StepFields(steps, positions, are_complete=~has_more)
 
 
-def _cut_out(data: bytes, starts: Ints, lengths: Ints) -> list[bytes]:
-    """Slice many short pieces out of `data` at once: take equal widths, and blank the excess."""
+def _slice_many(data: bytes, starts: Ints, lengths: Ints) -> list[bytes]:
+    """Return `data[start : start + length]` for many short pieces, without a Python loop.
+
+    All pieces are cut at the greatest length, and the excess bytes are set to zero. numpy's string type then
+    drops those trailing zeros.
+    """
     width = int(lengths.max(initial=1))
     padded = unaligned(data, f"V{width}")[starts].view(np.uint8).reshape(-1, width)
     blanked = padded * (np.arange(width) < lengths[:, None])
@@ -172,6 +184,7 @@ def _cut_out(data: bytes, starts: Ints, lengths: Ints) -> list[bytes]:
 
 
 def _tensor_scalar(tensor: Any) -> float | None:
+    """Return the value of a numeric tensor that has exactly one element, and otherwise None."""
     if tensor.dtype not in _TENSOR_TYPES:
         return None
     dtype = np.dtype(_TENSOR_TYPES[tensor.dtype])

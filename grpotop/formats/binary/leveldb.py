@@ -24,9 +24,10 @@ class Records:
 
 
 def records(data: bytes, offset: int) -> Records:
-    """Read the whole records in `data`, which lies at `offset` in its file.
+    """Read the complete records in `data`, which starts at `offset` in its file.
 
-    Damage with a good record after it is skipped. At the end of `data` it waits, as it may heal.
+    Damaged bytes are skipped if a good record follows them. Otherwise they are left unconsumed, because the
+    writer or a network file system may still fill them in.
     """
     payloads: list[bytes] = []
     consumed = 0
@@ -43,7 +44,7 @@ def records(data: bytes, offset: int) -> Records:
 
 
 def _record_at(data: bytes, position: int, offset: int) -> tuple[bytes, int] | None:
-    """Join the pieces of one record, and return it and where it ends. Return None if it is cut or damaged."""
+    """Join the pieces of one record. Return its payload and its end, or None if it is cut or damaged."""
     pieces: list[bytes] = []
     while True:
         # The end of a block is filled with zeros if it has no room for a header.
@@ -58,7 +59,7 @@ def _record_at(data: bytes, position: int, offset: int) -> tuple[bytes, int] | N
         expected_types = (_MIDDLE, _LAST) if pieces else (_WHOLE, _FIRST)
         if piece_type not in expected_types or position > len(data):
             return None
-        if zlib.crc32(data[start - 1 : position]) != checksum:  # It covers the type too.
+        if zlib.crc32(data[start - 1 : position]) != checksum:  # The checksum includes the type byte.
             return None
         pieces.append(data[start:position])
         if piece_type in (_WHOLE, _LAST):
@@ -66,6 +67,7 @@ def _record_at(data: bytes, position: int, offset: int) -> tuple[bytes, int] | N
 
 
 def _next_good_record(data: bytes, position: int, offset: int) -> tuple[bytes, int] | None:
+    """Find the first valid record after `position`, by trying each byte that could be an opening type."""
     for match in _OPENING_TYPE.finditer(data, position + _HEADER.size):
         if record := _record_at(data, match.end() - _HEADER.size, offset):
             return record

@@ -1,4 +1,4 @@
-"""Protobuf message classes from a few lines of schema, in place of TensorFlow's and W&B's packages."""
+"""Builds protobuf message classes from short schemas, so that TensorFlow and W&B need not be installed."""
 
 from typing import Any
 
@@ -14,9 +14,10 @@ _SCALARS = {
 
 
 def message_class(**messages: dict[str, tuple[int, str]]) -> Any:
-    """Build the class of the first of `messages`.
+    """Build the class of the first of `messages`. The others are the types that it contains.
 
-    Each message maps its fields' names to a number and a type. A type in brackets, as in `[bytes]`, repeats.
+    Each message maps its field names to a field number and a type. A type in brackets, such as `[bytes]`, is
+    a repeated field.
     """
     file = descriptor_pb2.FileDescriptorProto(name="schema.proto")
     for message_name, fields in messages.items():

@@ -16,7 +16,7 @@ _HEADER_BYTES = _LENGTH_BYTES + _CHECKSUM_BYTES
 _FRAME_BYTES = _HEADER_BYTES + _CHECKSUM_BYTES
 # Where a record could begin: a length that is above zero and below 16 MB.
 _POSSIBLE_HEADER = re.compile(rb"(?=(?!\0\0\0)...\0{5})", re.DOTALL)
-_EVENT_OPENING = 0x09  # The first byte of an event, which names its time.
+_EVENT_OPENING = 0x09  # The first byte of every event: the protobuf key of its time field.
 _SHORT_PAYLOAD_BYTES = 255
 
 
@@ -31,13 +31,13 @@ _CHECKSUM_OF_LENGTH = np.array(
 
 
 def unaligned(data: bytes, dtype: str) -> NDArray[Any]:
-    """View `data` as the value of type `dtype` that begins at each of its bytes."""
+    """View `data` as an array whose item i is the value of type `dtype` that starts at byte i."""
     return np.ndarray(max(0, len(data) - np.dtype(dtype).itemsize + 1), dtype, data, strides=(1,))
 
 
 @dataclass(frozen=True)
 class Frames:
-    """Where the good payloads of a chunk are."""
+    """The offsets of a chunk's valid payloads, the bytes consumed, and the number of damaged stretches."""
 
     starts: Ints
     ends: Ints
@@ -46,22 +46,23 @@ class Frames:
 
 
 def is_tfrecord(head: bytes) -> bool:
-    return len(head) >= _HEADER_BYTES and _checksum_holds(head, 0, _LENGTH_BYTES)
+    return len(head) >= _HEADER_BYTES and _has_valid_checksum(head, 0, _LENGTH_BYTES)
 
 
 def frames(data: bytes) -> Frames:
-    """Find the whole records in `data`.
+    """Find the complete records in `data`.
 
-    Damage with a good record after it is skipped. At the end of `data` it waits, as it may heal.
+    Damaged bytes are skipped if a good record follows them. Otherwise they are left unconsumed, because the
+    writer or a network file system may still fill them in.
     """
-    stretches = [_good_boundaries(data, 0)]
-    while (position := _next_good_record(data, int(stretches[-1][-1]) + 1)) is not None:
-        stretches.append(_good_boundaries(data, position))
+    good_stretches = [_good_boundaries(data, 0)]
+    while (position := _next_good_record(data, int(good_stretches[-1][-1]) + 1)) is not None:
+        good_stretches.append(_good_boundaries(data, position))
     return Frames(
-        starts=np.concatenate([boundaries[:-1] + _HEADER_BYTES for boundaries in stretches]),
-        ends=np.concatenate([boundaries[1:] - _CHECKSUM_BYTES for boundaries in stretches]),
-        consumed=int(stretches[-1][-1]),
-        damaged=len(stretches) - 1,
+        starts=np.concatenate([boundaries[:-1] + _HEADER_BYTES for boundaries in good_stretches]),
+        ends=np.concatenate([boundaries[1:] - _CHECKSUM_BYTES for boundaries in good_stretches]),
+        consumed=int(good_stretches[-1][-1]),
+        damaged=len(good_stretches) - 1,
     )
 
 
@@ -78,17 +79,22 @@ def _good_boundaries(data: bytes, position: int) -> Ints:
 
 
 def _checksums(data: bytes, starts: Ints, lengths: Ints) -> Ints:
+    """Compute the CRC of each payload."""
     checksums = np.empty(len(starts), np.int64)
     # numpy cuts out payloads of one length far faster than slicing does.
     for length in np.unique(lengths).tolist():
-        alike = np.flatnonzero(lengths == length)
-        payloads = unaligned(data, f"V{length}")[starts[alike]].tolist()
-        checksums[alike] = np.fromiter(map(crc32c, payloads), np.int64, len(alike))
+        indices = np.flatnonzero(lengths == length)
+        payloads = unaligned(data, f"V{length}")[starts[indices]].tolist()
+        checksums[indices] = np.fromiter(map(crc32c, payloads), np.int64, len(indices))
     return checksums
 
 
 def _boundaries(data: bytes, position: int) -> Ints:
-    """Follow the lengths from record to record. A chain of short records is passed in one leap."""
+    """Return the boundaries of the complete records from `position` on, without checking their payloads.
+
+    Following each record's length in Python would be slow. So short records are found all at once with numpy,
+    and each unbroken chain of them is added in one step.
+    """
     short_starts, short_ends = _short_records(data)
     # A chain breaks where a short record is not followed at once by another.
     chain_ends = np.append(np.flatnonzero(short_ends[:-1] != short_starts[1:]) + 1, len(short_starts))
@@ -107,7 +113,7 @@ def _boundaries(data: bytes, position: int) -> Ints:
 
 
 def _short_records(data: bytes) -> tuple[Ints, Ints]:
-    """Find where all short events start and end, by their headers alone."""
+    """Return the starts and ends of all records with a short payload, found by their headers' checksums."""
     starts = np.flatnonzero(np.frombuffer(data, np.uint8)[_HEADER_BYTES:] == _EVENT_OPENING)
     lengths = unaligned(data, "<u8")[starts].clip(0, _SHORT_PAYLOAD_BYTES).astype(np.int64)
     has_right_checksum = _CHECKSUM_OF_LENGTH[lengths] == unaligned(data, "<u4")[starts + _LENGTH_BYTES]
@@ -116,17 +122,18 @@ def _short_records(data: bytes) -> tuple[Ints, Ints]:
 
 
 def _next_good_record(data: bytes, position: int) -> int | None:
+    """Return the offset of the first record from `position` on whose two checksums are both valid."""
     for match in _POSSIBLE_HEADER.finditer(data, position):
         start = match.start()
         length = int.from_bytes(data[start : start + _LENGTH_BYTES], "little")
-        if _checksum_holds(data, start, _LENGTH_BYTES) and _checksum_holds(
-            data, start + _HEADER_BYTES, length
-        ):
+        has_valid_header = _has_valid_checksum(data, start, _LENGTH_BYTES)
+        if has_valid_header and _has_valid_checksum(data, start + _HEADER_BYTES, length):
             return start
     return None
 
 
-def _checksum_holds(data: bytes, start: int, length: int) -> bool:
+def _has_valid_checksum(data: bytes, start: int, length: int) -> bool:
+    """Tell whether the `length` bytes at `start` are followed by their correct checksum."""
     end = start + length
     expected: bytes = _masked(crc32c(data[start:end])).to_bytes(_CHECKSUM_BYTES, "little")
     return data[end : end + _CHECKSUM_BYTES] == expected

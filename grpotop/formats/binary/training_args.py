@@ -1,4 +1,4 @@
-"""Settings from `training_args.bin`, a zipped pickle, read as a list of opcodes and never loaded."""
+"""Reads settings from `training_args.bin`, a zipped pickle, by scanning its opcodes without unpickling."""
 
 import pickletools
 import zipfile
@@ -14,7 +14,7 @@ _MARK = object()
 
 
 def training_args(file: BinaryIO) -> Row:
-    """Read all the arguments, secrets included. Return none if the file is damaged or half written."""
+    """Read all the arguments, including any secrets. Return {} if the file is damaged or half written."""
     try:
         with zipfile.ZipFile(file) as archive:
             pickles = [name for name in archive.namelist() if name.endswith("data.pkl")]
@@ -25,15 +25,18 @@ def training_args(file: BinaryIO) -> Row:
 
 
 def _plain_data(pickled: bytes) -> object:
-    """Follow the pickle's stack with plain data. An object stands for its fields, an enum for its value."""
+    """Simulate the pickle's stack machine, building only dicts, lists and literals.
+
+    No class is imported or called. An object becomes the dict of its fields, and an enum becomes its value.
+    """
     stack: list[object] = []
     memo: dict[object, object] = {}
     for opcode, argument, _ in pickletools.genops(pickled):
         if opcode.name == "STOP":
             break
         if opcode.name.endswith("PUT") or opcode.name == "MEMOIZE":
-            place = len(memo) if argument is None else argument
-            memo[place] = stack[-1]
+            memo_key = len(memo) if argument is None else argument
+            memo[memo_key] = stack[-1]
         elif opcode.name.endswith("GET"):
             stack.append(memo[argument])
         elif opcode.name == "MARK":
@@ -45,14 +48,17 @@ def _plain_data(pickled: bytes) -> object:
 
 
 def _pop_operands(stack: list[object], opcode: pickletools.OpcodeInfo) -> list[object]:
-    """Take what an opcode works on off the stack: all that is above its mark, and some items below that."""
+    """Pop an opcode's operands, and return them in the order in which they were pushed.
+
+    An opcode such as SETITEMS takes everything above the last mark, and a fixed number of items below it.
+    """
     operands = []
-    below_mark = len(opcode.stack_before)
+    count_below_mark = len(opcode.stack_before)
     if pickletools.markobject in opcode.stack_before:
-        below_mark = opcode.stack_before.index(pickletools.markobject)
+        count_below_mark = opcode.stack_before.index(pickletools.markobject)
         while (item := stack.pop()) is not _MARK:
             operands.append(item)
-    operands.extend([stack.pop() for _ in range(below_mark)])
+    operands.extend([stack.pop() for _ in range(count_below_mark)])
     return operands[::-1]
 
 

@@ -35,7 +35,7 @@ class HistoryRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class RunRecord:
-    """Any other record. Each has at most some of these."""
+    """Any record other than a history row. The fields that a record lacks are empty or None."""
 
     config: Row
     name: str
@@ -60,7 +60,10 @@ def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
 
 
 def _flat_row(items: Any) -> Row | None:
-    """Build a row quickly, if each item has a name in one part and all have it in the same field."""
+    """Build a row from a merged history's lists of names and values, which is the fast path.
+
+    Return None if the lists do not pair up: if a name is nested, or if some are `keys` and others `paths`.
+    """
     if items.keys and items.paths:
         return None
     raw_names = (items.keys or items.paths)[:]
@@ -71,18 +74,22 @@ def _flat_row(items: Any) -> Row | None:
     values = parse_json(b"[" + b",".join(items.jsons[:]) + b"]")
     if not isinstance(values, list) or len(values) != len(names):
         return None
-    row = _row_in_fixed_order(frozenset(names)).copy()
+    row = _empty_sorted_row(frozenset(names)).copy()
     row.update(zip(names, values, strict=True))
     return row
 
 
 @lru_cache(maxsize=256)
-def _row_in_fixed_order(names: frozenset[str]) -> Row:
-    """Make an empty row. wandb shuffles each row's items, and rows in one order are read much faster."""
+def _empty_sorted_row(names: frozenset[str]) -> Row:
+    """Make a row with sorted keys and no values.
+
+    wandb shuffles each row's items, but rows are interpreted much faster if they share one order of keys.
+    """
     return dict.fromkeys(sorted(names))
 
 
 def _nested_row(items: Iterable[Any]) -> Row:
+    """Build a row item by item. A name with several parts becomes nested dicts."""
     row: dict[str, Any] = {}
     for item in items:
         *sections, name = (part.decode(errors="replace") for part in item.path or [item.key])

@@ -2,13 +2,13 @@
 
 This module says where consoles lie on disk. The others are imported only when a console is met:
 
-- `reader` takes the bytes, `scanning` finds the lines that may matter, and `recorder` hands each one on.
-- `prefixes` takes off what launchers put before a line, for all the others and for `grpotop.jobs.endings`.
+- `reader` receives the bytes, `scanning` finds the relevant lines, and `recorder` dispatches each of them.
+- `prefixes` removes what launchers put before a line. `grpotop.jobs.endings` uses it too.
 - `trainer_lines`, `multiline` and `python_literals` parse what known trainers print. `numbered_rows` records
   the rows that come with a step. `hugging_face_dicts` and `dict_steps` find the steps of those that do not.
-- `custom_lines` and the other `custom_` modules read what a script prints in its own words.
-- `progress_bars` follows tqdm's bars, and `stage` notices when another training begins.
-- `step_offsets`, `last_words` and `chatter` say where and when the job last made progress.
+- `custom_lines` and the other `custom_` modules read metrics that a script prints in a format of its own.
+- `progress_bars` follows tqdm's bars, and `stage` detects when another training begins.
+- `step_offsets`, `last_words` and `chatter` work out where and when the job last made progress.
 - `view_rows` makes the rows of the console view.
 """
 
@@ -35,7 +35,10 @@ def is_console_copy(path: Path) -> bool:
 
 
 def twin_of(path: Path) -> Path | None:
-    """Return the file that would have a job's stderr if `path` has its stdout, or the other way round."""
+    """Return the path of a job's stderr file given its stdout file, or the other way round.
+
+    Return None if the name does not say which stream the file holds. The other file need not exist.
+    """
     for stream, other in (("out", "err"), ("err", "out")):
         # This covers `job.out`, `stdout.txt` and `out-12.log`, and then PBS's `job.o12`.
         name = re.sub(rf"(?:(?<=std)|(?<![a-z])){stream}(?=$|\.|[-_]\d)", other, path.name)

@@ -1,7 +1,8 @@
 """Measures how long a console went on printing after its last step.
 
-A hung job's sampler may print warnings for hours, so the file's own time does not date the step. The times
-in those lines do. Only their differences count, since their time zone is unknown.
+A hung job's sampler may print warnings for hours, so the file's modification time is not the time of the last
+step. The timestamps in those lines show how much earlier the step was. Only differences between timestamps
+are used, since their time zone is unknown.
 """
 
 import re
@@ -15,49 +16,51 @@ SAMPLER_AT_WORK = re.compile(rb" throughput(?:(?<=generation throughput)| \(toke
 """What vLLM and SGLang print while they generate, as in a validation that draws no bar."""
 
 _FIRST_LINE = re.compile(rb"[\r\n]*[^\r\n]*")
-# It begins with the colon, for speed. A progress bar's elapsed and remaining times have a `<` between them.
+# Matches HH:MM:SS, but not the `01:02:03<04:05:06` of a progress bar. The pattern starts at the first colon
+# and looks back for the hours, because a leading literal makes the search fast.
 _TIME_OF_DAY = re.compile(rb":(?<=(?<![\d<])(\d\d):)([0-5]\d):([0-5]\d)(?![\d<])")
 _DAY_SECONDS = 24 * 3600
 _TIME_ZONE_STEP_SECONDS = 15 * 60
-# Both are our own choice.
+# How far the last timestamp may be from the file's modification time. Our own choice.
 _CLOCK_SLACK_SECONDS = 120
-_LONGEST_PAUSE_SECONDS = 25 * 60  # Any two time zones in one log would differ by more.
+# A longer gap between timestamps is ignored, as it may be a difference of time zones. Our own choice.
+_LONGEST_PAUSE_SECONDS = 25 * 60
 
 
 @dataclass(frozen=True)
 class Chatter:
-    """Both times are the least that the lines prove, and run up to the file's last write."""
+    """How long before the file's last write things happened. Both durations are lower bounds."""
 
     seconds_since_step: float
     seconds_since_other_bar: float | None
-    """Since some other progress bar, such as an evaluation's, moved. None if none has since the step."""
+    """Since another bar moved or the sampler reported work. None if neither has happened since the step."""
 
 
 def chatter_in(last_words: Excerpt, written_at: float) -> Chatter:
-    """Measure what a console printed from its last sign of progress on."""
+    """Measure the output since a console's last progress. `written_at` is the file's modification time."""
     text = last_words.data
     seconds_since_step = _seconds_spanned(text, written_at)
-    work_at = _last_sign_of_work(text)
-    if work_at is None:
+    activity_offset = _last_activity_offset(text)
+    if activity_offset is None:
         return Chatter(seconds_since_step, None)
-    return Chatter(seconds_since_step, _seconds_spanned(text[work_at:], written_at))
+    return Chatter(seconds_since_step, _seconds_spanned(text[activity_offset:], written_at))
 
 
-def _last_sign_of_work(text: bytes) -> int | None:
-    """Find where a bar last showed a new count, or the sampler was at work.
+def _last_activity_offset(text: bytes) -> int | None:
+    """Return the last offset at which a bar showed a new count or the sampler reported work, if any.
 
-    The text's first line is the step itself, and does not count.
+    The first line of `text` is the last training step itself, and is ignored.
     """
     first_line = _FIRST_LINE.match(text)
     step_ends_at = first_line.end() if first_line else 0
-    offsets = [offset for offset in _moves_of_bars(text) if offset > step_ends_at]
+    offsets = [offset for offset in _offsets_of_bar_moves(text) if offset > step_ends_at]
     reports = list(SAMPLER_AT_WORK.finditer(text, step_ends_at))
     if reports:
         offsets.append(text.rfind(b"\n", 0, reports[-1].start()) + 1)  # Its time is at the start of its line.
     return max(offsets, default=None)
 
 
-def _moves_of_bars(text: bytes) -> list[int]:
+def _offsets_of_bar_moves(text: bytes) -> list[int]:
     """List the offsets at which a bar shows another count than it did before."""
     count_by_total: dict[bytes, bytes] = {}
     offsets = []
@@ -69,13 +72,13 @@ def _moves_of_bars(text: bytes) -> list[int]:
 
 
 def _seconds_spanned(text: bytes, written_at: float) -> float:
-    """Add up the gaps between the times of day in a text, going back from the last."""
+    """Return the seconds that the timestamps in a text span, by adding up their gaps from the last one."""
     times = [
         3600 * int(hours) + 60 * int(minutes) + int(seconds)
         for hours, minutes, seconds in _TIME_OF_DAY.findall(text)
     ]
-    # A time that a model wrote, or that is no clock's, does not fit the file's time in any zone.
-    if not times or not _fits_in_some_zone(times[-1], written_at):
+    # If the last timestamp does not match the file's own time, it may be a duration or a model's text.
+    if not times or not _matches_in_some_time_zone(times[-1], written_at):
         return 0.0
     earliest = times[-1]
     span = 0.0
@@ -87,7 +90,7 @@ def _seconds_spanned(text: bytes, written_at: float) -> float:
     return span
 
 
-def _fits_in_some_zone(time_of_day: int, moment: float) -> bool:
+def _matches_in_some_time_zone(time_of_day: int, moment: float) -> bool:
     """Tell whether a clock in some time zone showed about this time of day at `moment`."""
     offset = (moment - time_of_day) % _TIME_ZONE_STEP_SECONDS
     return min(offset, _TIME_ZONE_STEP_SECONDS - offset) <= _CLOCK_SLACK_SECONDS

@@ -16,33 +16,35 @@ _ENTRY = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _ENTRY_WITH_TEXT = re.compile(r"[ {]+\S[^:]{0,120}: \S")
-# Both are our own choice.
+# A block is abandoned after this many unrelated lines before its first entry. Both limits are our own choice.
 _MOST_LINES_BEFORE_BODY = 3
 _MOST_LINES = 3000
 
 
 class _Section(NamedTuple):
+    """A heading such as `rewards:`, whose name is put before those of the entries indented under it."""
+
     indent: int
     name: str
 
 
 class Block:
-    """The lines that one process prints under a header, up to the first that is no entry."""
+    """The lines that one process prints under a header, up to the first line that is not an entry."""
 
     def __init__(self, speaker: str, name_prefix: str = "") -> None:
         self.speaker = speaker
         self._name_prefix = name_prefix
         self._sections: list[_Section] = []
-        self._has_begun = False
-        self._other_lines_left = _MOST_LINES_BEFORE_BODY
+        self._has_entries = False
+        self._non_entry_lines_left = _MOST_LINES_BEFORE_BODY
         self._lines_left = _MOST_LINES
 
     @property
     def is_open(self) -> bool:
-        return self._other_lines_left > 0 and self._lines_left > 0
+        return self._non_entry_lines_left > 0 and self._lines_left > 0
 
-    def take(self, line: Line) -> Row:
-        """Take the next line, and return the values that it adds."""
+    def read_line(self, line: Line) -> Row:
+        """Read the next line, and return its values. A line that is not an entry may close the block."""
         self._lines_left -= 1
         if line.speaker != self.speaker:
             return {}
@@ -51,16 +53,19 @@ class Block:
             return {}
         row = self._parse(with_plain_numbers(text))
         if row is not None:
-            self._has_begun = True
+            self._has_entries = True
             return row
-        if self._has_begun:
-            self._other_lines_left = 0
+        if self._has_entries:
+            self._non_entry_lines_left = 0
         elif text:
-            self._other_lines_left -= 1
+            self._non_entry_lines_left -= 1
         return {}
 
     def _parse(self, text: str) -> Row | None:
-        """Return the values on a line, which may be none. Return None if it cannot be part of a block."""
+        """Return the values on a line, or None if the line cannot be part of a block.
+
+        The result is empty for a line that belongs to the block but has no number, such as a section heading.
+        """
         if _COLUMN_RULE.match(text):
             return _parse_table_row(text)
         entry = _ENTRY.fullmatch(text)
@@ -77,7 +82,7 @@ class Block:
         self._sections = [section for section in self._sections if section.indent < indent]
         if not entry["value"]:
             if " " in entry["name"]:
-                return None  # It is a title, or a logger's.
+                return None  # Several words before a colon are a title or a log message.
             self._sections.append(_Section(indent, entry["name"]))
             return {}
         path = [section.name for section in self._sections] + [entry["name"]]
@@ -88,7 +93,7 @@ class Block:
 
 
 def _parse_table_row(text: str) -> Row:
-    """Parse cells that hold names and values in turn. A name that was cut short to fit is left out."""
+    """Parse a row such as `│ loss │ 0.3 │ kl │ 0.01 │`. Names that were truncated with `…` are skipped."""
     cells = [cell.strip() for cell in _COLUMN_RULE.split(text)[1:-1]]
     row: Row = {}
     for name, value in zip(cells[::2], cells[1::2], strict=False):

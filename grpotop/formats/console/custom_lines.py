@@ -1,4 +1,4 @@
-"""Finds records in a console whose script prints its metrics in its own words.
+"""Finds the metrics in a console whose script prints them in a format of its own.
 
 A record is a line with a step marker and values, or a header with a block of values under it.
 """
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from grpotop.collecting import grouped_by
 from grpotop.formats.console.custom_blocks import Block
-from grpotop.formats.console.custom_markers import MarkedLine, Marker, parse_marked_line
+from grpotop.formats.console.custom_markers import MarkedLine, StepMarker, parse_marked_line
 from grpotop.formats.console.custom_shapes import ShapeKey, Shapes
 from grpotop.formats.console.prefixes import Line, without_prefixes
 from grpotop.formats.console.scanning import RawLine, Triggers
@@ -27,7 +27,7 @@ from grpotop.parsing import Row
 from grpotop.trainers.recognition import CONSOLE_HEADINGS, LONE_MARKERS
 
 _HEADINGS = {re.compile(f"{pattern}$"): name_prefix for pattern, name_prefix in CONSOLE_HEADINGS.items()}
-_TRAINERS_METRICS = frozenset(LONE_MARKERS)
+_KNOWN_TRAINER_METRICS = frozenset(LONE_MARKERS)
 _ENDS_IN_VALUE = re.compile(r"(?:: \d+\.\d+|\}|│)$")
 _INDENTED_VALUE = re.compile(r" +\S+: \S+")
 
@@ -37,9 +37,10 @@ _NUMBER_OF_A_RECORD = rf"""["']?[ :=#\[(]{{0,8}}\d(?={_MEASUREMENT_FOLLOWS}|{_FE
 
 
 def _counter_triggers() -> list[str]:
-    """Write patterns that find every counter with its number.
+    """Build the patterns that find a counter word followed by its number, as in `iter 12`.
 
-    Each costs a pass over the text. So words that begin alike share one, and `step` has none: `ep` finds it.
+    Each pattern costs one pass over the text, so words with the same first two letters share a pattern. A
+    word that ends in another counter word needs none: the pattern for `ep` also finds `step`.
     """
     words = [word for word in COUNTER_OF_WORD if not word[1:].endswith(tuple(COUNTER_OF_WORD))]
     groups = grouped_by(lambda word: word[:2], words)
@@ -56,8 +57,8 @@ CUSTOM_TRIGGERS = Triggers(
 
 
 @dataclass(frozen=True)
-class _Place:
-    """Where in the run a record belongs."""
+class _RecordStep:
+    """The step that a record belongs to, with the name of its counter and the run's step limit."""
 
     counter: str
     step: int
@@ -68,8 +69,8 @@ class _Place:
 @dataclass
 class _OpenBlock:
     block: Block
-    place: _Place
-    is_declared: bool = False
+    record_step: _RecordStep
+    is_known_format: bool = False
     """Whether it is under a known trainer's heading."""
     first_name: str | None = None
 
@@ -77,102 +78,109 @@ class _OpenBlock:
 class CustomLines:
     def __init__(self) -> None:
         self.shapes = Shapes()
-        self._epoch: Marker | None = None
+        self._last_epoch_header: StepMarker | None = None
         """The latest header that gave an epoch."""
         self._epoch_steps: dict[tuple[str, str], EpochSteps] = {}
-        """By the counter of the steps, and that of the loop around them."""
-        self._banner: _Place | None = None
-        """The latest header with a total, which a model's "Step 1:" does not have."""
-        self._open: _OpenBlock | None = None
+        """Keyed by the names of the step counter and of the outer loop's counter."""
+        self._last_header_with_total: _RecordStep | None = None
+        """The latest header with a total, like `Step 3/500`. A "Step 1:" in a model's answer has no total."""
+        self._open_block: _OpenBlock | None = None
 
     @property
     def is_in_block(self) -> bool:
-        """Whether it needs to see the very next line."""
-        return self._open is not None
+        """Whether a block is open, so that the next line must be read even if it matches no trigger."""
+        return self._open_block is not None
 
-    def take(self, raw_line: RawLine) -> int | None:
-        """Take a line, and return its step if it is part of a trusted record."""
+    def read_line(self, raw_line: RawLine) -> int | None:
+        """Read a line. Return its step if it added values to a trusted shape, and otherwise None."""
         line = without_prefixes(raw_line.text.replace("\xa0", " "), raw_line.opening)
         for heading, name_prefix in _HEADINGS.items():
             if heading.search(line.text):
-                self._open_under_heading(line, name_prefix)
+                self._open_block_under_heading(line, name_prefix)
                 return None
-        if self._open and _INDENTED_VALUE.fullmatch(line.text):  # Here `  step: 41.0` is a timing.
-            return self._take_block_line(self._open, line)
+        # Inside a block, an indented `step: 41.0` is a timing and not a step marker.
+        if self._open_block and _INDENTED_VALUE.fullmatch(line.text):
+            return self._read_block_line(self._open_block, line)
         marked = parse_marked_line(line.text)
         if marked:
-            return self._take_marked_line(marked, line.speaker)
-        if self._open:
-            return self._take_block_line(self._open, line)
+            return self._read_marked_line(marked, line.speaker)
+        if self._open_block:
+            return self._read_block_line(self._open_block, line)
         return None
 
-    def is_whole(self, text: str) -> bool:
-        """Tell whether a last line that has no line end is complete, going by how the others end."""
+    def is_complete_line(self, text: str) -> bool:
+        """Tell whether a last line with no line end is complete, by how earlier records ended."""
         marked = parse_marked_line(without_prefixes(text).text)
         if marked is None:
             return self.is_in_block and bool(_ENDS_IN_VALUE.search(text))
-        return bool(marked.row) and self.shapes.is_a_last_name(next(reversed(marked.row)))
+        return bool(marked.row) and self.shapes.any_ends_with(next(reversed(marked.row)))
 
-    def _open_under_heading(self, line: Line, name_prefix: str) -> None:
-        """Open a block under a known trainer's heading, which comes a while after the header of its step."""
-        place = self._banner
-        if place is None and is_evaluation(name_prefix):
-            place = _Place(STEP_COUNTERS[0], 0)  # Only an evaluation comes before the first step.
-        self._open = None
-        if place:
-            self._open = _OpenBlock(Block(line.speaker, name_prefix), place, is_declared=True)
+    def _open_block_under_heading(self, line: Line, name_prefix: str) -> None:
+        """Open a block under a known trainer's heading, at the step of the last header that had a total."""
+        record_step = self._last_header_with_total
+        if record_step is None and is_evaluation(name_prefix):
+            record_step = _RecordStep(STEP_COUNTERS[0], 0)  # Only an evaluation comes before the first step.
+        self._open_block = None
+        if record_step:
+            self._open_block = _OpenBlock(Block(line.speaker, name_prefix), record_step, is_known_format=True)
 
-    def _take_marked_line(self, line: MarkedLine, speaker: str) -> int | None:
-        if self._open and (line.marker.total or self._open.block.speaker == speaker):
-            self._open = None
-        place = self._place(line)
+    def _read_marked_line(self, line: MarkedLine, speaker: str) -> int | None:
+        """Record the values on a line with a step marker. If it has none, open a block under it."""
+        # A marker ends the open block if it has a total, or if it comes from the block's own process.
+        if self._open_block and (line.marker.total or self._open_block.block.speaker == speaker):
+            self._open_block = None
+        record_step = self._record_step_of(line)
         if line.row:
-            return self._record(line.row, place, first_name=next(iter(line.row)))
+            return self._add_to_shape(line.row, record_step, first_name=next(iter(line.row)))
 
         if line.marker.counter == EPOCH:
-            self._epoch = line.marker
+            self._last_epoch_header = line.marker
         elif line.marker.total:
-            self._banner = place
-        if self._open is None:
-            self._open = _OpenBlock(Block(speaker), place)
+            self._last_header_with_total = record_step
+        if self._open_block is None:
+            self._open_block = _OpenBlock(Block(speaker), record_step)
         return None
 
-    def _take_block_line(self, opened: _OpenBlock, line: Line) -> int | None:
-        row = opened.block.take(line)
-        if not opened.block.is_open:
-            self._open = None
+    def _read_block_line(self, open_block: _OpenBlock, line: Line) -> int | None:
+        row = open_block.block.read_line(line)
+        if not open_block.block.is_open:
+            self._open_block = None
         if not row:
             return None
-        if opened.first_name is None:
-            opened.first_name = next(iter(row))
-        return self._record(row, opened.place, opened.first_name, is_declared=opened.is_declared)
+        if open_block.first_name is None:
+            open_block.first_name = next(iter(row))
+        return self._add_to_shape(
+            row, open_block.record_step, open_block.first_name, is_known_format=open_block.is_known_format
+        )
 
-    def _record(self, row: Row, place: _Place, first_name: str, *, is_declared: bool = False) -> int | None:
+    def _add_to_shape(
+        self, row: Row, record_step: _RecordStep, first_name: str, *, is_known_format: bool = False
+    ) -> int | None:
         """Add a row to its shape, and return its step if that shape is trusted."""
-        shape = self.shapes.get(ShapeKey(place.counter, first_name, place.is_evaluation))
-        shape.is_declared |= is_declared or not _TRAINERS_METRICS.isdisjoint(row)
-        if place.is_evaluation:
+        shape = self.shapes.get(ShapeKey(record_step.counter, first_name, record_step.is_evaluation))
+        shape.is_known_format |= is_known_format or not _KNOWN_TRAINER_METRICS.isdisjoint(row)
+        if record_step.is_evaluation:
             row = as_evaluation(row)
-        shape.add(row, place.step, place.limit)
-        return place.step if shape.is_trusted else None
+        shape.add(row, record_step.step, record_step.limit)
+        return record_step.step if shape.is_trusted else None
 
-    def _place(self, line: MarkedLine) -> _Place:
-        """Work out a line's step and limit, which may be counted within an epoch."""
+    def _record_step_of(self, line: MarkedLine) -> _RecordStep:
+        """Work out a line's overall step and the step limit, for steps that may restart with each epoch."""
         marker = line.marker
-        outer = line.outer
+        outer = line.outer_loop
         if outer is None and marker.counter != EPOCH:
-            outer = self._epoch
+            outer = self._last_epoch_header
         step = int(marker.number)
         limit = marker.total
         if outer and not marker.is_overall:
             epoch_steps = self._epoch_steps.setdefault((marker.counter, outer.counter), EpochSteps())
             step = epoch_steps.total(step, outer.number if _is_training_step(line) else None)
             limit = _overall_limit(marker.total, outer.total, epoch_steps.starts_over)
-        return _Place(marker.counter, min(step, MAX_STEP), limit, line.is_evaluation)
+        return _RecordStep(marker.counter, min(step, MAX_STEP), limit, line.is_evaluation)
 
 
 def _is_training_step(line: MarkedLine) -> bool:
-    """Tell whether a line is surely the trainer's, so that it may show the start of an epoch."""
+    """Tell whether a line clearly reports a training step. Only such a line may start a new epoch."""
     if line.is_evaluation:
         return False
     if line.row:
@@ -181,7 +189,11 @@ def _is_training_step(line: MarkedLine) -> bool:
 
 
 def _overall_limit(total: int | None, epochs: int | None, starts_over: bool | None) -> int | None:
-    """Work out the run's steps from a total that may be one epoch's. Only the second epoch shows if it is."""
+    """Return the run's total number of steps, or None if it is not known.
+
+    The `total` in `Step 12/500` may be per epoch or for the whole run. `starts_over` says whether steps
+    restart with each epoch, and is None until the second epoch shows that.
+    """
     if starts_over is None:
         return total if epochs == 1 else None
     if not starts_over:

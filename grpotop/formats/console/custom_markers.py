@@ -1,4 +1,4 @@
-"""Parses a line in a script's own words: a step marker such as `Step 12/500`, and then named values."""
+"""Parses a line in a script's own format: a step marker such as `Step 12/500`, and then named values."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ from grpotop.parsing import Row, mean_of, parse_json
 
 BAR_COUNTER = "bar"
 """The counter of values that are shown in a progress bar."""
-_FRACTION_COUNTER = "fraction"  # That of `[12/500]`, which does not say what it counts.
+# The counter of a bare fraction such as `[12/500]`, which does not say what it counts.
+_FRACTION_COUNTER = "fraction"
 _COUNTERS_BEST_FIRST = (*STEP_COUNTERS, _FRACTION_COUNTER, *LOOP_COUNTERS, EPOCH)
 
 _MARKER = re.compile(
@@ -37,7 +38,7 @@ UNIT = r"(?:[mµ]?s|secs?|min|[mh]|[gm]i?b|tok(?:en)?s?|steps|chars|x|\w{1,20}/(
 _NAME_WORD = r"[^\W\d][\w/.@%-]{0,80}(?:\([\w/%-]{1,12}\))?"
 _PAIR = re.compile(
     rf"""(?<![\w/.@])(?P<name>{_NAME_WORD}(?:\ {_NAME_WORD}){{0,3}}?)["']?
-        (?: (?P<sign>\ *[:=]\ *["']?|\ +) (?P<value>{NUMBER}) (?:/(?P<whole>\d+)|(?P<percent>%))?
+        (?: (?P<separator>\ *[:=]\ *["']?|\ +) (?P<value>{NUMBER}) (?:/(?P<denominator>\d+)|(?P<percent>%))?
             (?:\ ?{UNIT}(?![\w/]|\ ?[:=]))? (?!\.?\w|:\d)
           | \ *=[^\s,|;]+ | :\ *[\w.:-]+(?=\ *(?:[,|;]|$)) )  # Or else the value is text.
     """,
@@ -51,46 +52,53 @@ _HEADER_WORDS = frozenset(
 )
 _TABLE_BORDERS = ("│", "┃", "╭")
 
-# These tell a log's line from a model's prose. All are our own choice.
+# The limits below separate a log's lines from a model's prose. They are our own choice.
 LONGEST_LINE = 8000
 _LONGEST_LABEL = 99
 _MOST_WORDS_IN_A_LABEL = 4
-_TELLING_WORDS_OF_A_LABEL = 2  # The last ones. Those before them are a logger's.
+# Only a label's last words can mark an evaluation. Earlier words belong to the logger's header.
+_LABEL_WORDS_CHECKED = 2
 _FURTHEST_NEXT_MARKER = 80
 _LONGEST_GAP_BETWEEN_PAIRS = 30
 _MOST_WORDS_BEFORE_A_SPACED_VALUE = 2
 
 
 @dataclass(frozen=True)
-class Marker:
+class StepMarker:
+    """A counter with its value, such as `Step 12/500` or `Epoch 2`."""
+
     counter: str
     """What it counts, such as `step` or `epoch`."""
     number: float
     total: int | None
     is_overall: bool = False
-    """Whether it says that it counts through all epochs."""
+    """Whether its name, such as `global step`, shows that it does not restart with each epoch."""
 
 
 @dataclass(frozen=True)
 class MarkedLine:
-    marker: Marker
-    outer: Marker | None
+    marker: StepMarker
+    outer_loop: StepMarker | None
     """The epoch, or another loop that the step may count within."""
     is_evaluation: bool
     row: Row
-    """Empty for a header, which has nothing but its markers. A name whose value is text has None."""
+    """The named values, with None for a value that is text. It is empty if the line is only a header."""
 
 
 def parse_marked_line(text: str) -> MarkedLine | None:
-    """Parse a line that has had its prefixes taken off. Return None if it does not begin with a marker."""
-    text = _LIST_OF_REWARDS.sub(_as_mean, with_plain_numbers(text[:LONGEST_LINE]))
+    """Parse a line such as `Epoch 1 | Step 12/500 | loss: 0.3`, whose prefixes have been removed.
+
+    Of several markers, the one most likely to count steps is chosen. Return None unless the line begins with
+    a marker, or with a short label and then a marker.
+    """
+    text = _LIST_OF_REWARDS.sub(_replace_list_with_mean, with_plain_numbers(text[:LONGEST_LINE]))
     if "%|" in text:
         return _parse_bar_with_values(text)
     first = _MARKER.search(text)
     if not first or not _is_label(text[: first.start()]):
         return None
-    matches = _run_of_markers(text, first)
-    markers = [_marker(match) for match in matches]
+    matches = _consecutive_markers(text, first)
+    markers = [_marker_from_match(match) for match in matches]
     marker = min(reversed(markers), key=_rank)
     if not marker.number.is_integer():
         return None
@@ -100,31 +108,33 @@ def parse_marked_line(text: str) -> MarkedLine | None:
     remark_words = _words_before_values(after_markers, row)
     if not row and not all(map(_may_be_in_a_header, remark_words)):
         return None
-    label_words = _PLAIN_WORD.findall(text[: first.start()])[-_TELLING_WORDS_OF_A_LABEL:]
+    label_words = _PLAIN_WORD.findall(text[: first.start()])[-_LABEL_WORDS_CHECKED:]
     is_evaluation = any(map(is_evaluation_word, [*label_words, *remark_words]))
     outer = None if marker is markers[0] else markers[0]
     return MarkedLine(marker, outer, is_evaluation, row)
 
 
 def parse_pairs(text: str) -> Row:
-    """Parse names with values, up to where free text begins.
+    """Parse named values, such as `loss: 0.3, kl=0.01`, up to where free text begins.
 
-    A space alone joins a name to its value only if the name is short and the line has several.
+    A name and a value may also be separated by just a space, as in `loss 0.3 | mean reward 0.5`. Prose looks
+    like that too, so such a name has at most two words, and a lone pair such as `gives 42` is rejected.
     """
     row: Row = {}
     position = 0
-    has_sign = False
+    has_colon_or_equals = False
     for pair in _PAIR.finditer(text):
         gap = text[position : pair.start()].strip(" |,-")
         if len(gap) > _LONGEST_GAP_BETWEEN_PAIRS:
             break
-        is_spaced = pair["sign"] is not None and pair["sign"].isspace()
-        if is_spaced and len(pair["name"].split()) > _MOST_WORDS_BEFORE_A_SPACED_VALUE:
+        is_space_separated = pair["separator"] is not None and pair["separator"].isspace()
+        if not is_space_separated:
+            has_colon_or_equals = True
+        elif len(pair["name"].split()) > _MOST_WORDS_BEFORE_A_SPACED_VALUE:
             break
-        has_sign |= not is_spaced
         position = pair.end()
-        row.setdefault(pair["name"], _value_of(pair))
-    if has_sign or len(row) > 1:
+        row.setdefault(pair["name"], _number_in_pair(pair))
+    if has_colon_or_equals or len(row) > 1:
         return row
     return {}
 
@@ -134,22 +144,23 @@ def as_float(number: str) -> float:
     return float(_NOT_IN_A_FLOAT.sub("", number.lower()))
 
 
-def _value_of(pair: re.Match[str]) -> float | None:
-    """Return a pair's number, with `45%` and `3/8` as shares. Return None if its value is text."""
+def _number_in_pair(pair: re.Match[str]) -> float | None:
+    """Return a pair's number, with `45%` and `3/8` as fractions of 1. Return None if its value is text."""
     if not pair["value"]:
         return None
-    whole = 100 if pair["percent"] else float(pair["whole"] or 1)
-    if not whole:
+    denominator = 100 if pair["percent"] else float(pair["denominator"] or 1)
+    if denominator == 0:
         return None
-    return as_float(pair["value"]) / whole
+    return as_float(pair["value"]) / denominator
 
 
-def _as_mean(rewards: re.Match[str]) -> str:
+def _replace_list_with_mean(rewards: re.Match[str]) -> str:
+    """Rewrite a match such as `rewards: [0.0, 1.0]` as `rewards: 0.5`."""
     return f"{rewards['name']}{mean_of(parse_json(rewards['list']))}"
 
 
 def _parse_bar_with_values(text: str) -> MarkedLine | None:
-    """Parse a progress bar in which a script shows its values after the rate."""
+    """Parse a bar with values after its rate, as in `12/500 [00:10<06:40, 1.2it/s, loss=0.3]`."""
     bar = _BAR_WITH_VALUES.search(text)
     if not bar:
         return None
@@ -158,13 +169,16 @@ def _parse_bar_with_values(text: str) -> MarkedLine | None:
         return None
     label = text[: bar.start()]
     marker_in_label = _MARKER.search(label)
-    outer = _marker(marker_in_label) if marker_in_label else None
-    marker = Marker(BAR_COUNTER, float(bar["done"]), int(bar["all"]))
+    outer = _marker_from_match(marker_in_label) if marker_in_label else None
+    marker = StepMarker(BAR_COUNTER, float(bar["done"]), int(bar["all"]))
     return MarkedLine(marker, outer, is_evaluation_word(label), row)
 
 
 def _is_label(before_marker: str) -> bool:
-    """Tell a logger's header, or a few words such as `GRPO training`, from the start of a sentence."""
+    """Tell whether the text before a marker is a logger's header or a short label like `GRPO training`.
+
+    Longer text is probably a sentence in a model's output.
+    """
     if may_precede_metrics(before_marker.rstrip("{\"'")):
         return True
     if len(before_marker) > _LONGEST_LABEL or before_marker.startswith(_TABLE_BORDERS):
@@ -172,7 +186,7 @@ def _is_label(before_marker: str) -> bool:
     return len(_PLAIN_WORD.findall(before_marker)) <= _MOST_WORDS_IN_A_LABEL
 
 
-def _run_of_markers(text: str, first: re.Match[str]) -> list[re.Match[str]]:
+def _consecutive_markers(text: str, first: re.Match[str]) -> list[re.Match[str]]:
     """List a marker and those that follow it with only punctuation between, as in `Epoch 1 | Step 12`."""
     matches = [first]
     while True:
@@ -183,17 +197,17 @@ def _run_of_markers(text: str, first: re.Match[str]) -> list[re.Match[str]]:
         matches.append(match)
 
 
-def _marker(match: re.Match[str]) -> Marker:
+def _marker_from_match(match: re.Match[str]) -> StepMarker:
     if not match["word"]:
         done = match["done"] or match["bare_done"]
-        return Marker(_FRACTION_COUNTER, float(done), int(match["all"] or match["bare_all"]))
+        return StepMarker(_FRACTION_COUNTER, float(done), int(match["all"] or match["bare_all"]))
     total = int(match["total"]) if match["total"] else None
     is_overall = f"{match['qualifier']} {match['word']}".lower() in _OVERALL_STEPS
-    return Marker(COUNTER_OF_WORD[match["word"].lower()], float(match["number"]), total, is_overall)
+    return StepMarker(COUNTER_OF_WORD[match["word"].lower()], float(match["number"]), total, is_overall)
 
 
-def _rank(marker: Marker) -> int:
-    """Say how surely a marker is the step. The lowest is the surest."""
+def _rank(marker: StepMarker) -> int:
+    """Rank a marker by how likely it is to count training steps. The lowest rank is the likeliest."""
     if marker.is_overall:
         return -1
     return _COUNTERS_BEST_FIRST.index(marker.counter)

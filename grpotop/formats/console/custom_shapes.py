@@ -1,7 +1,8 @@
 """Chooses which of a console's custom records are the training log.
 
-Engines and models print steps and numbers too. So records are kept apart by their shape, and a shape is
-trusted only once it has come again with a higher step, and seldom with a lower one.
+Inference engines and models print steps and numbers too. So records are grouped by *shape*, which is the name
+of their counter and of their first value. A shape is trusted only once it has recurred with a higher step,
+and only while its step seldom goes down.
 """
 
 from dataclasses import replace
@@ -16,26 +17,30 @@ from grpotop.model.log import Log
 from grpotop.parsing import Row
 from grpotop.trainers.settings import STEP_LIMIT
 
-# All of these are our own choice.
+# These two limits bound memory. They and the thresholds below are our own choice.
 _MOST_SHAPES = 64
 _MOST_NAMES = 2000
-# A step that falls more often than these allow counts within episodes, and does not show relaunches.
+# A step counter falls at each relaunch. One that falls more often than these limits allow is counting
+# something else, such as the turns of an episode. A short log may have one fall for every two rises, up to
+# three falls, and a long log one for every 25 rises.
 _MOST_EARLY_FALLS = 3
 _RISES_PER_EARLY_FALL = 2
 _RISES_PER_FALL = 25
+# When shapes are ranked, each fall cancels this many rises.
 _RISES_THAT_A_FALL_COSTS = 10
-_MOST_NUMBERS_IN_A_SUM = 2  # A model's sums are mostly in one or two whole numbers.
+# A model's arithmetic, such as `Step 2: score = 12`, mostly has only one or two integers.
+_MOST_NUMBERS_IN_ARITHMETIC = 2
 
 
 class ShapeKey(NamedTuple):
     counter: str
     first_name: str
-    """The first name of a record. Later ones may come and go."""
+    """The name of a record's first value. The other names may vary from record to record."""
     is_evaluation: bool
 
 
-class _Worth(NamedTuple):
-    """What makes a shape the training log, the weightiest first."""
+class _ShapeRank(NamedTuple):
+    """The criteria for choosing the training log among shapes, compared in this order."""
 
     is_training: bool
     has_reward: bool
@@ -53,18 +58,20 @@ class Shape:
         self.has_number: dict[str, bool] = {}
         """For each name, whether its value has ever been a number."""
         self.rises = 0
+        """How many records had a higher step than the one before. `falls` counts those with a lower step."""
         self.falls = 0
-        self.is_declared = False
-        """Whether it is in the form of a known trainer, and so need not come again to be believed."""
+        self.is_known_format = False
+        """Whether it has a known trainer's heading or metrics, in which case one record is enough."""
         self._last_step: int | None = None
         self._measures_training = False
 
     @property
     def recurs(self) -> bool:
-        if self.is_declared:
+        """Whether the shape's step has risen, and has fallen no more often than relaunches would explain."""
+        if self.is_known_format:
             return True
-        early_falls = min(_MOST_EARLY_FALLS, self.rises // _RISES_PER_EARLY_FALL)
-        return self.rises > 0 and self.falls <= max(early_falls, self.rises // _RISES_PER_FALL)
+        allowed_early_falls = min(_MOST_EARLY_FALLS, self.rises // _RISES_PER_EARLY_FALL)
+        return self.rises > 0 and self.falls <= max(allowed_early_falls, self.rises // _RISES_PER_FALL)
 
     @property
     def is_trusted(self) -> bool:
@@ -74,9 +81,9 @@ class Shape:
     def is_evaluation(self) -> bool:
         return not any(map(is_training_metric, self.has_number))
 
-    def worth(self) -> _Worth:
+    def rank(self) -> _ShapeRank:
         has_reward, has_update = training_evidence(self.has_number)
-        return _Worth(
+        return _ShapeRank(
             is_training=not self.is_evaluation,
             has_reward=has_reward,
             is_printed_as_lines=self.key.counter != BAR_COUNTER,
@@ -85,6 +92,7 @@ class Shape:
         )
 
     def add(self, row: Row, step: int, limit: int | None) -> None:
+        """Add a record to the shape's log, and update the statistics that decide whether it is trusted."""
         if self._last_step is not None:
             self.rises += step > self._last_step
             self.falls += step < self._last_step
@@ -92,17 +100,16 @@ class Shape:
         if len(self.has_number) < _MOST_NAMES:
             for name, value in row.items():
                 self.has_number[name] = value is not None or self.has_number.get(name, False)
-        if not self._measures_training:
-            self._measures_training = self._is_more_than_a_sum(row) and any(
-                map(names_training, self.has_number)
-            )
+        if not self._measures_training and self._is_more_than_arithmetic(row):
+            self._measures_training = any(map(names_training, self.has_number))
         self.builder.settings = {STEP_LIMIT: limit} if limit else {}
         self.builder.add({name: value for name, value in row.items() if name in self.has_number}, step)
 
-    def accompanies(self, main: "Shape") -> bool:
-        """Tell whether this shape's metrics belong in the log of the `main` one.
+    def belongs_in_log_of(self, main: "Shape") -> bool:
+        """Tell whether this shape's metrics should be merged into the log of the `main` shape.
 
-        A lone evaluation does. A shape that says nothing of training must come at least half as often.
+        It must use the same counter, and its step must not fall more often. A trusted shape or an evaluation
+        is then always merged. Any other shape must recur more than half as often as `main`.
         """
         if self.key.counter != main.key.counter or self.falls > main.falls:
             return False
@@ -110,8 +117,9 @@ class Shape:
             return True
         return self.recurs and 2 * self.rises > main.rises
 
-    def _is_more_than_a_sum(self, row: Row) -> bool:
-        if sum(self.has_number.values()) > _MOST_NUMBERS_IN_A_SUM:
+    def _is_more_than_arithmetic(self, row: Row) -> bool:
+        """Tell whether there are too many numbers, or a non-integer, for this to be a model's arithmetic."""
+        if sum(self.has_number.values()) > _MOST_NUMBERS_IN_ARITHMETIC:
             return True
         return any(isinstance(value, float) and not value.is_integer() for value in row.values())
 
@@ -121,7 +129,7 @@ class Shapes:
         self._shapes: dict[ShapeKey, Shape] = {}
 
     def get(self, key: ShapeKey) -> Shape:
-        """Return the shape with this key. A new one may push out the least promising."""
+        """Return the shape with this key, creating it if needed. At the limit, the weakest is evicted."""
         if key not in self._shapes:
             if len(self._shapes) == _MOST_SHAPES:
                 least = min(
@@ -131,7 +139,7 @@ class Shapes:
             self._shapes[key] = Shape(key)
         return self._shapes[key]
 
-    def is_a_last_name(self, name: str) -> bool:
+    def any_ends_with(self, name: str) -> bool:
         """Tell whether the records of any shape end with this name."""
         return any(next(reversed(shape.has_number)) == name for shape in self._shapes.values())
 
@@ -140,26 +148,29 @@ class Shapes:
             shape.builder.flush()
 
     def log(self) -> Log | None:
-        """Return the log of the worthiest shape, with the metrics of those that accompany it."""
+        """Return the log of the best trusted shape, merged with related shapes.
+
+        Return None if none is trusted.
+        """
         trusted = [shape for shape in self._shapes.values() if shape.is_trusted]
         if not trusted:
             return None
-        main = max(trusted, key=Shape.worth)
+        main = max(trusted, key=Shape.rank)
         log = main.builder.log()
         for other in self._shapes.values():
-            if other is not main and other.accompanies(main):
+            if other is not main and other.belongs_in_log_of(main):
                 log = _with_metrics_of(other, log)
         text_fields = [name for name, has_number in main.has_number.items() if not has_number]
         return replace(log, looks_like_training=looks_like_training(log, text_fields))
 
 
 def _with_metrics_of(shape: Shape, log: Log) -> Log:
-    """Add a shape's other metrics to a log, up to the step that is under way."""
-    step_under_way = (log.last_step or 0) + 1
+    """Add the metrics of `shape` that `log` lacks, up to one step after the log's last step."""
+    running_step = (log.last_step or 0) + 1
     metrics = dict(log.metrics)
     shape.builder.flush()
     for name, series in shape.builder.history.metrics.items():
-        kept = series.before(step_under_way + 1)
+        kept = series.before(running_step + 1)
         if len(kept):
             metrics.setdefault(name, kept)
     return replace(log, metrics=metrics)

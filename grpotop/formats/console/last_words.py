@@ -5,9 +5,9 @@ from dataclasses import replace
 from grpotop.formats.console.prefixes import opening_after
 from grpotop.model.ending import Excerpt
 
-# All of these are our own choice.
+# The size of the most recent output that is kept in full. This and the sizes below are our own choice.
 _MOST_LATEST_BYTES = 512 << 10
-# Of what is older than that, the stretches around the first tracebacks are kept, since the cause is there.
+# Of older output, only the text around the first tracebacks is kept, since those show the root cause.
 _MOST_TRACEBACKS = 4
 _BYTES_BEFORE_TRACEBACK = 4 << 10
 _BYTES_FROM_TRACEBACK = 60 << 10
@@ -19,22 +19,25 @@ class LastWords:
         self._tracebacks: list[Excerpt] = []
         self._latest = Excerpt(b"", offset=0, line=1)
 
-    def add(self, data: bytes, progress_at: int) -> None:
-        """Add the next bytes, and forget all that lies before the offset of the last sign of progress."""
+    def add(self, data: bytes, progress_offset: int) -> None:
+        """Append the next bytes of the console, and discard everything before `progress_offset`."""
         latest = _extended(self._latest, data)
-        self._tracebacks = [excerpt for excerpt in self._tracebacks if excerpt.offset >= progress_at]
-        if progress_at > latest.offset:
-            latest = _without_first(latest, progress_at - latest.offset)
+        self._tracebacks = [excerpt for excerpt in self._tracebacks if excerpt.offset >= progress_offset]
+        if progress_offset > latest.offset:
+            latest = _without_first_bytes(latest, progress_offset - latest.offset)
         excess = len(latest.data) - _MOST_LATEST_BYTES
         if excess > 0:
             self._keep_tracebacks(replace(latest, data=latest.data[:excess]))
-            latest = _without_first(latest, excess)
+            latest = _without_first_bytes(latest, excess)
         self._latest = latest
 
-    def excerpts(self, open_line: bytes) -> tuple[Excerpt, ...]:
-        """Return what is kept, followed by `open_line`. Excerpts that touch are joined, so no line is cut."""
+    def excerpts(self, partial_line: bytes) -> tuple[Excerpt, ...]:
+        """Return the kept text, followed by `partial_line`.
+
+        Adjacent excerpts are joined, so no line is split.
+        """
         joined: list[Excerpt] = []
-        for excerpt in (*self._tracebacks, _extended(self._latest, open_line)):
+        for excerpt in (*self._tracebacks, _extended(self._latest, partial_line)):
             if joined and _end_of(joined[-1]) == excerpt.offset:
                 joined[-1] = _extended(joined[-1], excerpt.data)
             else:
@@ -45,6 +48,7 @@ class LastWords:
         """Save the stretches around any tracebacks in text that is about to be dropped."""
         position = 0
         if self._tracebacks and _end_of(self._tracebacks[-1]) == dropped.offset:
+            # The last saved excerpt ends where this text begins, so first fill it up to its full size.
             unfinished = self._tracebacks[-1]
             position = max(0, _BYTES_BEFORE_TRACEBACK + _BYTES_FROM_TRACEBACK - len(unfinished.data))
             self._tracebacks[-1] = _extended(unfinished, dropped.data[:position])
@@ -54,7 +58,9 @@ class LastWords:
                 return
             start = max(position, header_at - _BYTES_BEFORE_TRACEBACK)
             position = header_at + _BYTES_FROM_TRACEBACK
-            self._tracebacks.append(_without_first(replace(dropped, data=dropped.data[:position]), start))
+            self._tracebacks.append(
+                _without_first_bytes(replace(dropped, data=dropped.data[:position]), start)
+            )
 
 
 def _end_of(excerpt: Excerpt) -> int:
@@ -65,7 +71,8 @@ def _extended(excerpt: Excerpt, data: bytes) -> Excerpt:
     return replace(excerpt, data=excerpt.data + data)
 
 
-def _without_first(excerpt: Excerpt, length: int) -> Excerpt:
+def _without_first_bytes(excerpt: Excerpt, length: int) -> Excerpt:
+    """Drop the first `length` bytes of an excerpt, and update its offset and line number to match."""
     dropped = excerpt.data[:length]
     return Excerpt(
         data=excerpt.data[length:],

@@ -9,30 +9,30 @@ from grpotop.formats.console.scanning import RawLine
 from grpotop.parsing import Row, setting_from_text
 
 _MOST_LINES = 5000  # Our own choice. The longest dumps of settings have under a thousand.
-# This is how `pprint` goes on with a dict. A key in double quotes is some other dump's.
+# A continuation line of a dict from `pprint`. A line with a key in double quotes belongs to other output.
 _PPRINT_CONTINUATION = re.compile(r"""\s+(?!"\w+":)['"\d\[({-].*[,}'"]""")
 _DOTTED_SETTING = re.compile(r" +(?P<name>\w+) \.{3,} (?P<value>.*)")
 
 
 class MultilineRecord(ABC):
-    """Takes the lines of the process that began it, until it is complete."""
+    """Collects the lines of the process that began the record, and ignores those of other processes."""
 
     def __init__(self, first_line: RawLine) -> None:
         self.is_open = True
         self._speaker = without_prefixes(first_line.text, first_line.opening).speaker
         self._lines_left = _MOST_LINES
 
-    def take(self, raw_line: RawLine) -> None:
+    def add_line(self, raw_line: RawLine) -> None:
         line = without_prefixes(raw_line.text, raw_line.opening)
         if line.text and line.speaker == self._speaker:
-            self._take_own(line.text)
+            self._add_own_line(line.text)
         self._lines_left -= 1
         if not self._lines_left:
             self.is_open = False
 
     @abstractmethod
-    def _take_own(self, text: str) -> None:
-        """Take a line of its own process, and close the record if that ends it."""
+    def _add_own_line(self, text: str) -> None:
+        """Add a line from the record's own process, and clear `is_open` if the record has ended."""
 
 
 class _MultilineDict(MultilineRecord):
@@ -52,13 +52,13 @@ class _MultilineDict(MultilineRecord):
 
 
 class MetricsDict(_MultilineDict):
-    """A dict of metrics that `pprint`, or whoever copied the log, broke at its commas."""
+    """A dict of metrics that was wrapped at its commas, by `pprint` or by whoever copied the log."""
 
     @staticmethod
     def begins_on(text: str) -> bool:
         return text.rstrip().endswith(",") and _unclosed_braces(text) > 0
 
-    def _take_own(self, text: str) -> None:
+    def _add_own_line(self, text: str) -> None:
         if text.startswith((" ", "'", '"')):
             self._append(text)
         else:
@@ -77,7 +77,7 @@ class SettingsDict(_MultilineDict):
         _, brace, contents = self.text.partition("{'")
         return parse_dict(brace + contents) or {}
 
-    def _take_own(self, text: str) -> None:
+    def _add_own_line(self, text: str) -> None:
         text = before_other_actor(text)
         if _PPRINT_CONTINUATION.fullmatch(text):
             self._append(text)
@@ -90,7 +90,7 @@ class SettingsList(MultilineRecord):
         super().__init__(first_line)
         self.settings: Row = {}
 
-    def _take_own(self, text: str) -> None:
+    def _add_own_line(self, text: str) -> None:
         setting = _DOTTED_SETTING.match(text)
         if setting:
             self.settings[setting["name"]] = setting_from_text(setting["value"])

@@ -1,4 +1,4 @@
-"""The one grammar of what launchers, log collectors and loggers put before a console's lines.
+"""Parses the prefixes that launchers, log collectors and loggers put before a console's lines.
 
 Rows, progress bars, endings and the console view all read a line through this module. Prefixes may be stacked
 in any order, as when `kubectl` shows the output of `torchrun`.
@@ -14,7 +14,7 @@ from grpotop.interpret.vocabulary import COUNTER_OF_WORD, EVALUATION_WORDS, is_e
 from grpotop.trainers.recognition import CONSOLE_SYNTAXES
 
 _LONGEST_PREFIX = 600
-"""No stack of prefixes is longer. This also bounds the work that a long line can cause. Our own choice."""
+"""The most characters that a line's prefixes may take, which limits the work per line. Our own choice."""
 
 _DATE = r"""(?: (?:[A-Z][a-z]{2},?\ )?                        # Mon
                 (?: \d{2,4}[-/.]\d\d(?:[-/.]\d{2,4})? | \d{8}  # 2026-03-02, 03/02 or 20260302
@@ -31,7 +31,7 @@ _LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
 
 # Kubernetes ends a pod's name with a number, or with five characters that include no vowel.
 _POD = r"[a-z][a-z\d-]{0,60}-(?:\d+|(?=[a-z]{0,4}\d)[a-z\d]{5}|[b-df-hj-np-tv-xz]{5})"
-# A host's name is told from a word by a digit or a hyphen, and from a script's by its ending.
+# A host name needs a digit or a hyphen, unlike an ordinary word. `_DOMAIN` rules out script names.
 _HOST_NAME = r"""(?=[A-Za-z_]{1,60}[\d-])
     (?: [\w-]{1,60}\d | [a-z]{1,30}\d[a-z\d]{0,20} | [a-z][a-z\d]{0,30}-[a-z\d-]{1,60} )"""
 _DOMAIN = r"(?:\.[a-z\d-]{1,30}){0,6} (?<!\.py)(?<!\.sh)"
@@ -47,14 +47,14 @@ _PROGRAM = rf"(?: \ (?!{_MEANINGFUL_WORD})[a-z][a-z\d-]{{0,40}} (?::(?=\ {_NO_LO
 _SEPARATOR = r"(?: : | \ \|\|?(?!.*\|$) | \ - | \ > )?"
 _END = r"(?:[ \t]|$)"
 _END_OF_TAG = rf"{_SEPARATOR} (?:{_END}|(?<=\])(?=\[))"
-# This is for prefixes that add no space of their own, so that one which indents the line stays.
+# Ends a prefix that may add no space of its own. A space that could be the line's indentation is kept.
 _TIGHT_END = r"""(?:\ (?=[^\s'"]))?"""
 
 _PREFIX = re.compile(
     rf"""(?=\S|\ {{1,4}}\d) (?:  # For speed, this rules out most indented lines at once.
 
-    # Each kind of prefix has a group, by which `lastgroup` tells it. These first ones have none, since
-    # they say nothing about who wrote the line.
+    # Each kind of prefix has a named group, so `lastgroup` gives the kind. Times and log levels have no
+    # group, since they do not identify the writer of the line.
       (?: {_TIME} | \[{_TIME}\] | \[{_UPTIME}\] | {_UPTIME} ) {_END_OF_TAG} # ts, journald and Kubernetes
     | std(?:out|err)\ [FP]{_END}                                            # Container runtimes
     | \d+\.\ds\ \d+{_END}                                                   # Kaggle
@@ -90,7 +90,7 @@ _PREFIX = re.compile(
     re.VERBOSE,
 )
 _FREE_NAME_GROUPS = ("host", "service", "pod", "label")
-"""These have no fixed form, so they may also match the script's own first words."""
+"""These kinds of prefix have no fixed form, so they may also match the first words of a message."""
 _NUMBERED_NAME = re.compile(rf"{_POD}|[a-z]*=?\d+")
 _EXCEPTION = re.compile(r"Error|Exception|\.error")
 _FRACTION = re.compile(r"\d+/\d+")
@@ -106,15 +106,17 @@ _LEADING_BAR = re.compile(r".{0,200}?%\|[^|]{0,900}\| *[\d.]+\w?/[\d.]+\w? \[[^\
 _ACTOR_TAG = re.compile(r"\([^()]{0,80}pid=\d+[^()]{0,40}\)")
 _ENDS_IN_ACTOR_TAG = re.compile(r" pid=\d+[^()]{0,40}\) $")
 _BRACKETS = re.compile(r"\[[^\[\]]{1,60}\]:?")
-# A level or a source line shows a logger, except as Google Cloud and Airflow put them before every line.
-_LOGGER_SIGN = re.compile(r"(?<!\} )\b(?:INFO|WARNING)\b(?!\t)|\.py:\d+(?![\d}])")
+# A log level or a source line identifies a logger's message. The lookarounds exclude the forms that Google
+# Cloud and Airflow put before every line, whoever printed it.
+_LEVEL_OR_SOURCE_LINE = re.compile(r"(?<!\} )\b(?:INFO|WARNING)\b(?!\t)|\.py:\d+(?![\d}])")
 _ANY_TIME = re.compile(r"\d\d:\d\d:\d\d|\d{4}[-/]\d\d")
 _LOGGER_HEADER = re.compile(r"^.{0,80}?\b(?:INFO|DEBUG)\b\]?(?: *[-|:])?(?: ?[\w.:<>]+:\d+ -)? ?")
-_LONGEST_LOGGER_MESSAGE = 200  # This much of one may come before its metrics. Our own choice.
+# The most characters of a logger's message that may come before its metrics. Our own choice.
+_LONGEST_LOGGER_MESSAGE = 200
 
 
 class Line(NamedTuple):
-    """A line of a console, with its prefixes taken off and understood."""
+    """A console line without its prefixes, and what those prefixes said about its writer."""
 
     text: str
     machine: str = ""
@@ -127,12 +129,12 @@ class Line(NamedTuple):
 
     @property
     def speaker(self) -> str:
-        """Lines with the same speaker come from one process, in order."""
+        """Identifies the process that wrote the line. Lines with the same speaker are in their true order."""
         return self.machine + self.process
 
 
 def cleaned(text: str) -> str:
-    """Remove colours, the zeros that a network file system leaves, and Ray's count of repeats."""
+    """Remove escape codes, NUL bytes left by a network file system, and Ray's `[repeated 3x ...]`."""
     text = without_escapes(text).strip("\ufeff\0")
     if "[repeated " in text:
         return _REPEAT_COUNT.sub("", text).rstrip()
@@ -140,10 +142,10 @@ def cleaned(text: str) -> str:
 
 
 def without_prefixes(text: str, opening: bytes = b"") -> Line:
-    """Take the prefixes off a line. The indentation that follows them stays.
+    """Remove the prefixes from a line, and parse them. Indentation after the prefixes is kept.
 
-    A launcher puts its prefix only after a line feed. So text that follows a carriage return needs the
-    `opening` of its whole line, as `opening_after` gives it, to know its machine.
+    A launcher writes its prefix only after a line feed. For text that follows a carriage return, pass the
+    first bytes since the last line feed as `opening` (see `opening_after`), which name the machine.
     """
     text = cleaned(text).rstrip("\r\n")
     machine = ""
@@ -171,7 +173,7 @@ def _prefixes_of(text: str) -> Iterator[re.Match[str]]:
     position = 0
     while position < _LONGEST_PREFIX:
         prefix = _PREFIX.match(text, position)
-        if not prefix or _is_scripts_own(prefix):
+        if not prefix or _is_part_of_message(prefix):
             return
         yield prefix
         position = prefix.end()
@@ -182,16 +184,18 @@ def _names_a_machine(kind: str, name: str) -> bool:
     return kind != "label" or bool(_NUMBERED_NAME.fullmatch(name))
 
 
-def _is_scripts_own(prefix: re.Match[str]) -> bool:
-    """Tell whether what looks like a prefix is the script's own, as `[step12]` and `[prompt]` are."""
+def _is_part_of_message(prefix: re.Match[str]) -> bool:
+    """Tell whether an apparent prefix was printed by the script itself, as `[step12]` and `[prompt]` are."""
     if prefix.lastgroup not in _FREE_NAME_GROUPS:
         return False
-    return bool(_SAMPLE_MARKER.match(prefix.string, prefix.start())) or _has_meaning(prefix[prefix.lastgroup])
+    return bool(_SAMPLE_MARKER.match(prefix.string, prefix.start())) or _is_meaningful_name(
+        prefix[prefix.lastgroup]
+    )
 
 
 @lru_cache(maxsize=1024)
-def _has_meaning(name: str) -> bool:
-    """Tell whether a name is an exception's, gives a step as `step12` does, or marks an evaluation."""
+def _is_meaningful_name(name: str) -> bool:
+    """Tell whether a name carries information, like `ValueError`, `12/500`, `step12` or `eval`."""
     if _FRACTION.fullmatch(name) or _EXCEPTION.search(name):
         return True
     counter = _WORD_AND_NUMBER.fullmatch(name)
@@ -209,7 +213,10 @@ def _machine_in(opening: bytes) -> str:
 
 
 def opening_after(opening: bytes, data: bytes) -> bytes:
-    """Return the first bytes of the line that is open after `data`, given those from before `data`."""
+    """Return the first bytes of the unfinished line at the end of `data`.
+
+    `opening` is the same thing for the text before `data`, and is extended if `data` has no line feed.
+    """
     line_start = data.rfind(b"\n") + 1
     if line_start:
         return data[line_start : line_start + _LONGEST_PREFIX]
@@ -217,12 +224,13 @@ def opening_after(opening: bytes, data: bytes) -> bytes:
 
 
 def without_prefixes_or_bar(text: str, opening: bytes = b"") -> Line:
-    """Do as `without_prefixes`, and also remove a progress bar onto whose end the text was printed."""
+    """Remove a line's prefixes, and also any progress bar that the text was printed after."""
     line = without_prefixes(text, opening)
     rest = text_after_bar(line.text)
     if rest is None:
         return line
-    # What stands between a carriage return and the bar is the bar's own label, whatever it looks like.
+    # After a carriage return, the text before the bar is the bar's own label, even if it looks like a host
+    # name. Only `opening` then names the machine.
     machine = _machine_in(opening) if opening else line.machine
     line = without_prefixes(rest)
     return line._replace(machine=machine or line.machine)
@@ -241,7 +249,7 @@ def starts_with_prefix(text: str) -> bool:
 
 
 def before_other_actor(text: str) -> str:
-    """Cut a line short where Ray has written another line into it."""
+    """Return the text before the first Ray actor tag, where Ray has written another line into this one."""
     return _ACTOR_TAG.split(text, maxsplit=1)[0].rstrip()
 
 
@@ -256,9 +264,10 @@ def is_only_prefixes(text: str) -> bool:
 
 
 def may_precede_metrics(before: str) -> bool:
-    """Tell whether metrics that follow this text were printed by the trainer, and not quoted by a model.
+    """Tell whether metrics that follow `before` on a line were printed by the trainer.
 
-    They may follow prefixes, a progress bar, or the start of a logger's message.
+    Real metrics follow only prefixes, a progress bar, or the start of a logger's message. After other text,
+    such as `The log said `, they are probably quoted in a model's output.
     """
     if not before:
         return True
@@ -267,15 +276,16 @@ def may_precede_metrics(before: str) -> bool:
     # Ray's tag counts wherever it stands, as it may follow a killed job's partial line.
     if not words or _ENDS_IN_ACTOR_TAG.search(before):
         return True
-    return _is_from_a_logger(before, words)
+    return _is_start_of_logger_message(before, words)
 
 
-def _is_from_a_logger(text: str, words: str) -> bool:
-    """Tell whether some text begins a logger's message. `words` is what it has besides prefixes."""
+def _is_start_of_logger_message(text: str, words: str) -> bool:
+    """Tell whether `text` is the start of a logger's message. `words` is `text` without its prefixes."""
     if len(words) > _LONGEST_LOGGER_MESSAGE or "{" in words or "}" in words:
         return False
-    if _LOGGER_SIGN.search(text):
+    if _LEVEL_OR_SOURCE_LINE.search(text):
         return True
-    # A time alone may be a collector's, which stands before a model's sentences too.
+    # A timestamp alone is weak evidence, because log collectors put one before a model's sentences too. So
+    # the remaining words must also look like a label, such as `trainer` or `train metrics:`.
     is_label = " " not in words or words.endswith((":", "|", "-", ">", "="))
     return is_label and bool(_ANY_TIME.search(text))

@@ -1,7 +1,8 @@
-"""Parses tqdm's progress bars, and tells which of them is the trainer's.
+"""Parses tqdm's progress bars, and works out which of them is the trainer's.
 
-To print anything, tqdm blanks its bar and then redraws it at once. Such a redraw is called a mark here: it
-shows the true step at which something was printed, even if the text itself waits in a buffer.
+To print text, `tqdm.write` overwrites its bar with spaces ("blanks" it), prints, and redraws the bar. Such a
+redraw is called a *mark* in this package. A mark records the step at which something was printed, even if the
+text itself waits in stdout's buffer and reaches the file much later.
 """
 
 import math
@@ -17,7 +18,7 @@ from grpotop.parsing import clock_seconds
 from grpotop.trainers.record import Names
 
 LONGEST_BAR = 2048
-"""No bar is longer, in bytes, even with its prefixes. Our own choice."""
+"""The most bytes that a progress bar is assumed to take, including its prefixes. Our own choice."""
 BAR_TRIGGERS = Triggers(
     r"%\|(?![^\n]{0,300}toks/s)",  # A sampling engine's bars, which count tokens, are far too many.
     r"\n(?<= \n)(?<= {20}\n)",  # A bar that has been blanked.
@@ -30,29 +31,34 @@ _BAR = re.compile(
 _USUAL_TRAINING_LABELS = ("Train", "Training", "Train Progress", "Training Progress")
 _BAR_AND_LINE_FEED = re.compile(rb"(?:\]|\[A) *\n+\Z")
 
-# Both are our own choice.
+# Limits the memory used by a script that draws bars with many different totals. Our own choice.
 _MOST_BARS = 32
-_SHORTEST_RESUME_JUMP = 11  # A bar that is redrawn rarely also starts with a jump, but with a short one.
+# A bar that jumps from 0 to at least this step is taken to be a resumed run's. A bar that is rarely redrawn
+# also starts with a jump, but with a shorter one. Our own choice.
+_SHORTEST_RESUME_JUMP = 11
 
 
 @dataclass(frozen=True)
 class BarLine:
-    """One drawing of a bar."""
+    """One drawing of a bar, such as ` 12%|█▏ | 60/500 [05:00<36:40, 5.00s/it]`."""
 
     step: int
     total: int
     elapsed_seconds: float
     seconds_per_step: float | None
     is_labelled: bool
-    """Whether it calls itself the training bar."""
+    """Whether a label such as `Training Progress:` identifies it as the training bar."""
 
 
-def parse_bar(text: str, trainers_labels: Names) -> BarLine | None:
-    """Parse a bar that could be the trainer's: one that is not nested, and not named for another task."""
+def parse_bar(text: str, training_labels: Names) -> BarLine | None:
+    """Parse a progress bar that could be the training bar.
+
+    Return None for other text, for a nested bar, and for a bar with another task's label, such as `Map:`.
+    """
     start = text.find("%|", 0, LONGEST_BAR)
     if start < 0:
         return None
-    label = _label_in(text[:start].rstrip("0123456789"), trainers_labels)
+    label = _training_label_in(text[:start].rstrip("0123456789"), training_labels)
     if label is None:
         return None
     bar = _BAR.match(text, start)
@@ -68,10 +74,13 @@ def parse_bar(text: str, trainers_labels: Names) -> BarLine | None:
 
 
 @lru_cache(maxsize=64)
-def _label_in(before_bar: str, trainers_labels: Names) -> str | None:
-    """Return a bar's training label, an empty text if it has no label, or None if it has another task's."""
+def _training_label_in(before_bar: str, training_labels: Names) -> str | None:
+    """Return the training label in the text before a bar.
+
+    Return "" if the bar has no label, and None if it has the label of some other task.
+    """
     before_bar = cleaned(before_bar)
-    labels = "|".join((*_USUAL_TRAINING_LABELS, *trainers_labels))
+    labels = "|".join((*_USUAL_TRAINING_LABELS, *training_labels))
     label = re.search(f"(?:{labels}): *$", before_bar)
     if label:
         return label[0] if is_only_prefixes(before_bar[: label.start()]) else None
@@ -79,75 +88,89 @@ def _label_in(before_bar: str, trainers_labels: Names) -> str | None:
 
 
 def _seconds_per_step(rate: float, unit: str) -> float | None:
+    """Convert tqdm's rate, which is in `s/it` or in `it/s`. A rate of 0 means that it is unknown."""
     if not rate:
         return None
     return rate if unit.startswith("s/") else 1 / rate
 
 
-class Moment(NamedTuple):
+class BarPosition(NamedTuple):
+    """The step and the elapsed time that a bar showed."""
+
     step: int
     elapsed_seconds: float = math.nan
 
 
 class ProgressBar:
-    """One bar, from its first drawing to its last. One with a `total` of 0 stands in where there is none."""
+    """The state of one bar across all its drawings.
+
+    A bar with a `total` of 0 is a placeholder for a console that has no bar.
+    """
 
     def __init__(self, total: int = 0) -> None:
         self.total = total
-        self.now = Moment(0)
+        self.position = BarPosition(0)
         self.seconds_per_step: float | None = None
         self.times_drawn = 0
         self.times_marked = 0
-        self.marks: deque[Moment] = deque()
-        """The marks that no printed dict has claimed yet."""
+        self.unused_marks: deque[BarPosition] = deque()
+        """The marks that have not yet been matched to a printed dict, oldest first."""
         self.skipped_steps = 0
-        """How many steps it jumped over from 0, as the bar of a resumed run does."""
+        """How many steps the bar jumped over from 0, as the bar of a resumed run does."""
 
     @property
-    def is_marked(self) -> bool:
+    def was_ever_marked(self) -> bool:
         return self.times_marked > 0
 
     @property
     def is_full(self) -> bool:
-        return 0 < self.total <= self.now.step
+        return 0 < self.total <= self.position.step
 
     def draw(self, line: BarLine) -> None:
-        stood_at_zero = self.times_drawn > 0 and self.now.step == 0
+        """Update the position and the speed from a new drawing, and detect the jump of a resumed run."""
+        stood_at_zero = self.times_drawn > 0 and self.position.step == 0
         if stood_at_zero and line.step >= _SHORTEST_RESUME_JUMP:
             self.skipped_steps = line.step - 1
         self.times_drawn += 1
-        self.now = Moment(line.step, line.elapsed_seconds)
+        self.position = BarPosition(line.step, line.elapsed_seconds)
         self.seconds_per_step = line.seconds_per_step or self.seconds_per_step
 
-    def mark(self, dicts_since_blank: int) -> None:
-        """Note that the latest drawing was a redraw after a blank."""
-        if dicts_since_blank == 1 and len(self.marks) >= 2:
-            # That dict was not buffered, so the spare marks are from the script's own `tqdm.write`.
-            self.marks.clear()
+    def add_mark(self, dicts_since_blank: int) -> None:
+        """Record the current position as a mark, because the bar was redrawn after being blanked."""
+        if dicts_since_blank == 1 and len(self.unused_marks) >= 2:
+            # A single dict arrived between the blank and the redraw, so stdout is not buffered. The unused
+            # marks therefore came from the script's own `tqdm.write` calls, and no dict will match them.
+            self.unused_marks.clear()
         self.times_marked += 1
-        self.marks.append(self.now)
+        self.unused_marks.append(self.position)
 
 
 class ProgressBars:
-    """Data loaders, evaluations and the script's own loops all draw bars. Each is known by its total."""
+    """Tracks all the bars in a console, and which of them is the training bar.
+
+    Data loaders, evaluations and the script's own loops all draw bars. Bars are told apart by their totals.
+    """
 
     def __init__(self) -> None:
-        self.trainers: ProgressBar | None = None
+        self.training_bar: ProgressBar | None = None
         self.last_drawn: ProgressBar | None = None
         self.is_blanked = False
         """Whether the bar that was last drawn has been blanked, and is about to be redrawn."""
         self._by_total: dict[int, ProgressBar] = {}
         self._has_carriage_returns = False
 
-    def knows(self, total: int) -> bool:
+    def has_bar_with_total(self, total: int) -> bool:
         return total in self._by_total
 
-    def note_bar_line(self, line: RawLine) -> None:
-        """Learn from a line with a bar whether this console still has its carriage returns."""
+    def detect_carriage_returns(self, line: RawLine) -> None:
+        """Remember whether a bar follows a carriage return.
+
+        Some log collectors turn those into line feeds.
+        """
         self._has_carriage_returns |= line.before.endswith(b"\r")
 
-    def note_spaces(self, line: RawLine) -> None:
-        """Note a line of nothing but spaces, which is a blanked bar if it lies on top of one."""
+    def detect_blanking(self, line: RawLine) -> None:
+        """Set `is_blanked` if a line of nothing but spaces overwrites the last bar."""
         if not self.last_drawn:
             return
         if line.before.endswith(b"\r"):
@@ -156,44 +179,51 @@ class ProgressBars:
             self.is_blanked = True  # Another program has turned the carriage returns into line feeds.
 
     def draw(self, line: BarLine, dicts_since_blank: int, step_limit: object) -> ProgressBar:
-        """Move the bar that a line continues, or begin a new one, and return it."""
-        bar = self._continued_by(line) or self._begin(line.total)
+        """Update the bar that a line continues, or start a new bar, and return that bar.
+
+        The bar becomes the training bar if it has been marked or has a training label. Failing that, a bar
+        whose total equals `step_limit` is the best guess.
+        """
+        bar = self._bar_continued_by(line) or self._start_bar(line.total)
         bar.draw(line)
         if self.is_blanked and bar.times_drawn > 1:
-            bar.mark(dicts_since_blank)
+            bar.add_mark(dicts_since_blank)
         self.is_blanked = False
         self.last_drawn = bar
 
-        trainers_is_certain = self.trainers is not None and self.trainers.is_marked
-        is_best_guess = line.total == step_limit and not trainers_is_certain
-        if bar.is_marked or line.is_labelled or is_best_guess:
-            self.trainers = bar
+        training_bar_is_certain = self.training_bar is not None and self.training_bar.was_ever_marked
+        is_best_guess = line.total == step_limit and not training_bar_is_certain
+        if bar.was_ever_marked or line.is_labelled or is_best_guess:
+            self.training_bar = bar
         return bar
 
-    def likeliest_for_a_row(self) -> ProgressBar | None:
+    def likeliest_bar_for_row(self) -> ProgressBar | None:
         """Choose the bar that a row with no step most likely belongs to, going by the bars alone."""
-        if self.trainers and self.trainers.is_marked:
-            return self.trainers
+        if self.training_bar and self.training_bar.was_ever_marked:
+            return self.training_bar
         if self.last_drawn and not self.last_drawn.is_full:
             return self.last_drawn
-        return self.trainers
+        return self.training_bar
 
-    def _continued_by(self, line: BarLine) -> ProgressBar | None:
-        # Another loop's bar may have the trainer's total, but not its step and its elapsed time as well.
-        if self.trainers and self.trainers.total == line.total:
-            now = self.trainers.now
-            if line.step >= now.step and line.elapsed_seconds >= now.elapsed_seconds > 0:
-                return self.trainers
+    def _bar_continued_by(self, line: BarLine) -> ProgressBar | None:
+        """Return the known bar of which `line` is a later drawing, or None if the line starts a new bar."""
+        # Another loop's bar may have replaced the training bar in `_by_total`. A line still belongs to the
+        # training bar if neither its step nor its elapsed time has gone back.
+        if self.training_bar and self.training_bar.total == line.total:
+            last = self.training_bar.position
+            if line.step >= last.step and line.elapsed_seconds >= last.elapsed_seconds > 0:
+                return self.training_bar
         bar = self._by_total.get(line.total)
-        if bar and line.step >= bar.now.step:
+        if bar and line.step >= bar.position.step:
             return bar
         return None
 
-    def _begin(self, total: int) -> ProgressBar:
+    def _start_bar(self, total: int) -> ProgressBar:
+        """Register a new bar. If there are too many, first forget all but the training bar."""
         if len(self._by_total) > _MOST_BARS:
             self._by_total.clear()
-            if self.trainers:
-                self._by_total[self.trainers.total] = self.trainers
+            if self.training_bar:
+                self._by_total[self.training_bar.total] = self.training_bar
         bar = ProgressBar(total)
         self._by_total[total] = bar
         return bar

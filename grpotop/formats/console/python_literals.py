@@ -41,7 +41,10 @@ def parse_dict(text: str) -> Row | None:
 
 
 def _parse_as_json(text: str) -> Row | None:
-    """Parse a dict the quick way. One of numbers is JSON but for its quotes and a few words."""
+    """Parse a dict by converting it to JSON, which is much faster than Python's parser.
+
+    A dict of numbers differs from JSON only in its quotes and in words such as `None` and `nan`.
+    """
     if '"' in text:
         return None
     json_text = _NOT_JSON.sub(lambda word: _AS_JSON[word[0]], with_plain_numbers(text)).replace("'", '"')

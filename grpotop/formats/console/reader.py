@@ -13,9 +13,8 @@ from grpotop.interpret.log_builder import LogBuilder
 from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
-_RECENT_BYTES = (
-    8192  # A sampler's report that lies further back than this is no sign of life. Our own choice.
-)
+# A sampler's throughput report counts as activity only within this many bytes of the end. Our own choice.
+_RECENT_BYTES = 8192
 
 
 class ConsoleReader(Reader):
@@ -27,7 +26,7 @@ class ConsoleReader(Reader):
         self._recorder = Recorder(self.interpreter)
         self._position = Position()
         self._last_words = LastWords()
-        self._open_line = b""
+        self._partial_line = b""
         self._latest_activity = b""
 
     @staticmethod
@@ -40,37 +39,40 @@ class ConsoleReader(Reader):
 
     def feed(self, data: bytes) -> int:
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-        self._recorder.take(Chunk(data[:end], self._position))
+        self._recorder.read_chunk(Chunk(data[:end], self._position))
         if len(data) - end < LONGEST_BAR:
-            open_line = data[end:].decode(errors="replace")
-            if self._recorder.take_open_bar(open_line, self._position.offset + end):
+            partial_line = data[end:].decode(errors="replace")
+            if self._recorder.read_unterminated_bar(partial_line, self._position.offset + end):
                 end = len(data)
-        self._note_activity(data, end)
-        self._consume(data[:end])
-        self._open_line = b""
+        self._update_latest_activity(data, end)
+        self._advance_past(data[:end])
+        self._partial_line = b""
         return end
 
     def finish(self, tail: bytes) -> int:
         used = 0
-        if self._recorder.is_whole_record(tail.decode(errors="replace")):
-            self._recorder.take(Chunk(tail + b"\n", self._position))
-            self._consume(tail)
+        if self._recorder.is_complete_record(tail.decode(errors="replace")):
+            self._recorder.read_chunk(Chunk(tail + b"\n", self._position))
+            self._advance_past(tail)
             used = len(tail)
         else:
-            self._open_line = tail
+            self._partial_line = tail
         self._recorder.finish()
         return used
 
     def logs(self) -> tuple[Log, ...]:
-        last_words = self._last_words.excerpts(self._open_line)
+        last_words = self._last_words.excerpts(self._partial_line)
         return (replace(self._recorder.log(), last_words=last_words, latest_activity=self._latest_activity),)
 
-    def _consume(self, data: bytes) -> None:
+    def _advance_past(self, data: bytes) -> None:
         self._position = self._position.after(data)
-        self._last_words.add(data, self._recorder.progress_at)
+        self._last_words.add(data, self._recorder.progress_offset)
 
-    def _note_activity(self, data: bytes, end: int) -> None:
-        """Keep something that changes whenever any bar moves, or the sampler reports work."""
+    def _update_latest_activity(self, data: bytes, end: int) -> None:
+        """Update the token that changes whenever any bar moves or the sampler reports its throughput.
+
+        The token is the last bar's count, or the current offset in the file. Only its changes have meaning.
+        """
         last_bar = BAR_COUNT.match(data, max(0, data.rfind(b"%|")))
         if last_bar:
             self._latest_activity = last_bar["count"] + b"/" + last_bar["total"]

@@ -27,10 +27,14 @@ class Triggers:
         return None
 
     def line_starts(self, text: bytes, first: int) -> set[int]:
-        """Find the lines, from the offset `first` on, that hold any trigger. `text` ends in a line feed."""
+        """Return the start of each line that matches a trigger, from the index `first` on.
+
+        `text` must end in a line feed.
+        """
         starts = set()
         for literal, pattern in zip(self._literals, self._patterns, strict=True):
-            if literal not in text:  # This is quicker still than a search.
+            # A substring test is faster than a regular expression, and rules out most patterns.
+            if literal not in text:
                 continue
             position = first
             while match := pattern.search(text, position):
@@ -40,7 +44,7 @@ class Triggers:
 
 
 def _long_literal_of(pattern: re.Pattern[bytes]) -> bytes:
-    """Return the plain text with which a pattern begins, or nothing if that is short."""
+    """Return the literal text at the start of a pattern, or b"" if that is under five characters."""
     literal = _LONG_LITERAL.match(pattern.pattern)
     return literal[0] if literal else b""
 
@@ -52,60 +56,76 @@ class RawLine(NamedTuple):
     text: str
     offset: int
     before: bytes
-    """The last few bytes before it."""
+    """The last few bytes before this line."""
     opening: bytes
-    """If it does not follow a line feed, the first bytes after the last one. They hold its prefix."""
+    """The first bytes since the last line feed, if this line follows a carriage return, and otherwise empty.
+
+    They contain the launcher's prefix, which is not repeated after a carriage return.
+    """
     ends_in_line_feed: bool
 
 
 @dataclass(frozen=True)
 class Position:
-    """A place in a console, with what the next line needs to know of the text before it."""
+    """An offset in a console, with the context that the next line needs. `RawLine` explains the fields."""
 
     offset: int = 0
     before: bytes = b"\n"
     opening: bytes = b""
 
     def after(self, data: bytes) -> "Position":
+        """Return the position that is reached by reading `data` from this one."""
         before = (self.before + data[-_CONTEXT_BYTES:])[-_CONTEXT_BYTES:]
         return Position(self.offset + len(data), before, opening_after(self.opening, data))
 
 
 class Chunk:
-    """Some whole lines of a console."""
+    """A run of complete lines from a console.
+
+    The text is stored after a few bytes of what preceded it, so that the first line has context too.
+    """
 
     def __init__(self, data: bytes, start: Position) -> None:
         self._start = start
-        self._first = len(start.before)
-        self._offset_of_text = start.offset - self._first
+        self._data_start = len(start.before)
+        self._offset_of_text = start.offset - self._data_start
         self._text = start.before + data
-        self._flat = self._text.replace(b"\r", b"\n")
+        self._text_without_cr = self._text.replace(b"\r", b"\n")
 
     def find(self, triggers: Triggers) -> set[int]:
         """Return the offsets in the file of the lines that hold any of the triggers."""
-        return {self._offset_of_text + start for start in triggers.line_starts(self._flat, self._first)}
+        return {
+            self._offset_of_text + start
+            for start in triggers.line_starts(self._text_without_cr, self._data_start)
+        }
 
     def find_in_lower_case(self, triggers: Triggers) -> set[int]:
-        starts = triggers.line_starts(self._flat.lower(), self._first)
+        starts = triggers.line_starts(self._text_without_cr.lower(), self._data_start)
         return {self._offset_of_text + start for start in starts}
 
     def lines(self, offsets: set[int], wants_next_line: Callable[[], bool]) -> Iterator[RawLine]:
-        """Yield the lines at `offsets`, and also each next line for as long as the caller wants it."""
+        """Yield the lines at the file `offsets`, in order.
+
+        Any other line is yielded only if `wants_next_line()` is true when it comes up, which lets the caller
+        follow a record over several lines.
+        """
         text = self._text
-        upcoming = sorted((offset - self._offset_of_text for offset in offsets), reverse=True)
+        # These are in reverse order, so that the next one can be popped from the end.
+        remaining_starts = sorted((offset - self._offset_of_text for offset in offsets), reverse=True)
         opening = self._start.opening
-        previous_start = self._first
-        start = self._first
+        previous_start = self._data_start
+        start = self._data_start
         while start < len(text):
-            if upcoming and upcoming[-1] == start:
-                upcoming.pop()
+            if remaining_starts and remaining_starts[-1] == start:
+                remaining_starts.pop()
             elif not wants_next_line():
-                start = upcoming[-1] if upcoming else len(text)
+                start = remaining_starts[-1] if remaining_starts else len(text)
                 continue
             opening = opening_after(opening, text[previous_start:start])
             previous_start = start
-            end = self._flat.index(b"\n", start)
-            if text[start - 1 : start + 1] != b"\r\n":  # That is one line end, with no line between.
+            end = self._text_without_cr.index(b"\n", start)
+            # CRLF is one line end, so there is no empty line between its two characters.
+            if text[start - 1 : start + 1] != b"\r\n":
                 yield self._line(start, end, opening)
             start = end + 1
 

@@ -1,7 +1,7 @@
-"""Knows which trainer a console is showing, and notices when another training begins after it.
+"""Tracks which trainer a console is showing, and detects when another training begins after it.
 
-A job may run several stages, such as a supervised warm-up and then RL. That the first has finished says
-nothing about the second.
+A job may run several stages, such as a supervised warm-up and then RL. The job must not be reported as
+finished just because its first stage has finished.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from grpotop.trainers.unknown import UNKNOWN_TRAINER
 
 @dataclass(frozen=True)
 class Phrases:
-    """What a trainer prints besides its rows."""
+    """The patterns of what a trainer prints besides its rows. `ConsoleSyntax` explains each of them."""
 
     finished: Triggers
     step_limit: Triggers
@@ -39,9 +39,11 @@ def phrases_of(trainer: Trainer) -> Phrases:
 
 
 class Stage:
+    """The training stage that the console is in, and any evidence that a next stage is starting."""
+
     def __init__(self, builder: LogBuilder, bars: ProgressBars, offsets: StepOffsets) -> None:
         self.trainer = UNKNOWN_TRAINER
-        """The trainer in whose form the latest training row was printed."""
+        """The trainer whose format the latest training row was printed in."""
         self._builder = builder
         self._bars = bars
         self._offsets = offsets
@@ -50,40 +52,47 @@ class Stage:
 
     @property
     def is_over(self) -> bool:
-        trainers_bar = self._bars.trainers
-        return self._builder.finished or (trainers_bar is not None and trainers_bar.is_full)
+        training_bar = self._bars.training_bar
+        return self._builder.finished or (training_bar is not None and training_bar.is_full)
 
     @property
     def phrases(self) -> Phrases:
-        """The phrases that apply. Once this stage is over, any trainer may be next."""
+        """The current trainer's phrases. Once this stage is over, those of all trainers apply."""
         return phrases_of(UNKNOWN_TRAINER if self.is_over else self.trainer)
 
     @property
-    def has_successor(self) -> bool:
-        """Whether another training has begun, and has logged no row yet.
+    def next_stage_has_begun(self) -> bool:
+        """Whether another training has begun, but has not logged a row yet.
 
-        A bar that fills up with no row was something else, such as a final evaluation.
+        A bar that reaches its total without any row was something else, such as a final evaluation.
         """
         return self._next_is_announced or (self._next_bar is not None and not self._next_bar.is_full)
 
-    def note_row(self) -> None:
+    def clear_next_stage(self) -> None:
+        """Forget any evidence of a next stage.
+
+        Call this for each row, since a row shows the current stage.
+        """
         self._next_is_announced = False
         self._next_bar = None
 
-    def note_announcement(self) -> None:
-        """Note a line that a trainer prints as it starts: its settings, or its number of steps."""
+    def handle_startup_line(self) -> None:
+        """Handle a line that a trainer prints at startup: its settings, or its number of steps.
+
+        If the current stage is over, such a line means that the next stage has begun.
+        """
         if not self.is_over:
             return
-        if not self.has_successor:
-            self._offsets.note_start()
+        if not self.next_stage_has_begun:
+            self._offsets.record_training_start()
         self._next_is_announced = True
 
-    def note_failed_setup(self) -> None:
-        """Note a traceback from the making of a trainer, which shows that one was about to start."""
+    def handle_failed_setup(self) -> None:
+        """Handle a traceback from a trainer's constructor, which shows that a next stage was starting."""
         self._next_is_announced = True
 
-    def note_bar_after_end(self, bar: ProgressBar) -> None:
-        """Note a bar that was drawn when this stage was over."""
-        if bar.times_drawn == 1 and not self.has_successor:
-            self._offsets.note_start()
+    def handle_bar_after_end(self, bar: ProgressBar) -> None:
+        """Handle a bar that was drawn after this stage ended. A new bar may belong to the next stage."""
+        if bar.times_drawn == 1 and not self.next_stage_has_begun:
+            self._offsets.record_training_start()
             self._next_bar = bar

@@ -1,4 +1,4 @@
-"""Notes where in a console each step is first mentioned, and where training last moved on."""
+"""Records the byte offset at which a console first shows each step, and that of its latest progress."""
 
 from array import array
 from bisect import bisect_left
@@ -10,30 +10,32 @@ from grpotop.model.series import EMPTY, Series
 
 class StepOffsets:
     def __init__(self) -> None:
-        self.line_at = 0
-        """The offset of the line that is being read. All that is noted is taken to be on that line."""
-        self.progress_at = 0
-        """The offset of the last line that showed progress. No error before it ended the job."""
-        self._unconfirmed_at: int | None = None
+        self.line_offset = 0
+        """The offset of the line being read. The caller sets it before calling any `record_` method."""
+        self.progress_offset = 0
+        """The offset of the last line that showed progress. An error before it cannot have ended the job."""
+        self._unconfirmed_offset: int | None = None
+        """The offset of a bar that counts as progress only once the bar moves again."""
         self._bar_step: int | None = None
         self._steps = array("q")
         self._offsets = array("d")
-        self._series: Series | None = EMPTY
+        self._cached_series: Series | None = EMPTY
 
-    def note_start(self) -> None:
-        """Note that another training is starting, so that no earlier error is taken for its ending."""
-        self._note_progress()
+    def record_training_start(self) -> None:
+        """Count the start of another training as progress, so that earlier errors are not its ending."""
+        self._count_line_as_progress()
 
-    def note_row(self, step: int | None) -> None:
+    def record_row(self, step: int | None) -> None:
         if step is not None:
-            self._note_progress()
-            self._note_step(step)
+            self._count_line_as_progress()
+            self._record_step(step)
 
-    def note_bar(self, step: int, *, may_be_closing: bool) -> None:
-        """Note a drawing of the trainer's bar.
+    def record_bar(self, step: int, *, may_be_closing: bool) -> None:
+        """Record a drawing of the training bar.
 
-        A bar is drawn once more as a crash closes it, and may then show a step that it had skipped. So a
-        drawing that may be such a one counts as progress only when the next has come.
+        When a job crashes, tqdm closes its bar by drawing it once more, after the traceback, possibly with a
+        step that it had not shown yet. That drawing must not hide the traceback. So if `may_be_closing` is
+        true, the drawing counts as progress only after the bar has moved again.
         """
         previous_step = self._bar_step
         self._bar_step = step
@@ -43,31 +45,34 @@ class StepOffsets:
         if is_relaunch:
             self._forget_from(step)
         if may_be_closing and not is_relaunch:
-            self.progress_at = self._unconfirmed_at or self.progress_at
-            self._unconfirmed_at = self.line_at
+            self.progress_offset = self._unconfirmed_offset or self.progress_offset
+            self._unconfirmed_offset = self.line_offset
         else:
-            self._note_progress()
-        self._note_step(step)
+            self._count_line_as_progress()
+        self._record_step(step)
 
     def series(self) -> Series:
-        if self._series is None:
-            self._series = Series(np.array(self._steps, np.int64), np.array(self._offsets))
-        return self._series
+        """Return the byte offset of each step."""
+        if self._cached_series is None:
+            self._cached_series = Series(np.array(self._steps, np.int64), np.array(self._offsets))
+        return self._cached_series
 
-    def _note_progress(self) -> None:
-        self.progress_at = self.line_at
-        self._unconfirmed_at = None
+    def _count_line_as_progress(self) -> None:
+        self.progress_offset = self.line_offset
+        self._unconfirmed_offset = None
 
-    def _note_step(self, step: int) -> None:
+    def _record_step(self, step: int) -> None:
+        """Store the current line's offset if `step` is new. A step that goes back means a relaunch."""
         if self._steps and step < self._steps[-1] - 1:  # A row may lag one step behind its bar.
             self._forget_from(step)
         if not self._steps or step > self._steps[-1]:
             self._steps.append(step)
-            self._offsets.append(self.line_at)
-            self._series = None
+            self._offsets.append(self.line_offset)
+            self._cached_series = None
 
     def _forget_from(self, step: int) -> None:
+        """Drop the offsets of `step` and of all later steps."""
         kept = bisect_left(self._steps, step)
         del self._steps[kept:]
         del self._offsets[kept:]
-        self._series = None
+        self._cached_series = None

@@ -64,11 +64,14 @@ class TrainerLine:
     step: int | None = None
     counts: Counts = Counts.STEPS
     rest: str = ""
-    """Other output that landed on its end. The last value may have been cut."""
+    """Other output that was written onto the end of the line. The row's last value may be cut short."""
 
 
 def parse_trainer_lines(text: str) -> Iterator[TrainerLine]:
-    """Parse a line that may hold several rows. A resumed job appends to the line that a killed job left."""
+    """Yield each row on a line.
+
+    There can be several, because a resumed job appends its first row to a killed job's partial line.
+    """
     for _ in range(_MOST_ROWS_ON_A_LINE):
         line = parse_trainer_line(text)
         if line is None:
@@ -76,42 +79,50 @@ def parse_trainer_lines(text: str) -> Iterator[TrainerLine]:
         yield line
         if line.row is not None and not line.rest:
             return
+        # The row was damaged or interrupted. Go on from the last row that starts on the line, or else from
+        # the text that interrupted it.
         row_starts = [match.start() for match in _ROW_START.finditer(text)]
         text = text[row_starts[-1] :] if len(row_starts) > 1 else line.rest
 
 
 def parse_trainer_line(text: str) -> TrainerLine | None:
-    """Parse the first row on a line. Return None if it is no trainer's line of metrics."""
+    """Parse the first row on a line. Return None if the line is not in any known trainer's format."""
     text = cleaned(text).rstrip(" \t\0")
     before, brace, after = text.partition("{'")
-    line = _pairs_line(text, label_ends_by=len(before))
+    line = _parse_pairs_line(text, label_ends_by=len(before))
     if line or not brace:
         return line
-    return _dict_line(before, brace + after)
+    return _parse_dict_line(before, brace + after)
 
 
-def _pairs_line(text: str, label_ends_by: int) -> TrainerLine | None:
+def _parse_pairs_line(text: str, label_ends_by: int) -> TrainerLine | None:
+    """Parse a line such as `step:12 - actor/kl:0.01 - critic/score:0.5`.
+
+    The `step:12 - ` label must end by the index `label_ends_by`, so that it is not inside a dict.
+    """
     for pattern, trainer in _PAIRS_LABELS.items():
         label = pattern.search(text, 0, label_ends_by)
         if not label:
             continue
         pairs = text[label.end() :]
         if "/" in pairs and may_precede_metrics(text[: label.start()]):
-            row = _all_pairs(pairs)
+            row = _parse_clean_pairs(pairs)
             rest = ""
             if row is None:
-                row, rest = _leading_pairs(pairs)
+                row, rest = _parse_leading_pairs(pairs)
             return TrainerLine(Form.PAIRS, trainer, row or None, int(label[1]), rest=rest)
     return None
 
 
-def _all_pairs(text: str) -> Row | None:
-    """Parse `name:value - name:value` the quick way. Return None if the text has anything else."""
+def _parse_clean_pairs(text: str) -> Row | None:
+    """Parse `name:value - name:value` by splitting, which is fast. Return None if there is other text."""
     row: Row = {}
     for pair in with_plain_numbers(text).split(" - "):
         name, _, value = pair.rpartition(":")
-        has_another_line = name in row or "pid=" in name or (":" in name and _COLON_AND_NUMBER.search(name))
-        if not name or has_another_line:
+        contains_another_line = (
+            name in row or "pid=" in name or (":" in name and _COLON_AND_NUMBER.search(name))
+        )
+        if not name or contains_another_line:
             return None
         try:
             row[name] = float(value)
@@ -122,8 +133,11 @@ def _all_pairs(text: str) -> Row | None:
     return row
 
 
-def _leading_pairs(text: str) -> tuple[Row, str]:
-    """Parse the pairs as far as they go, and return them with the text that follows."""
+def _parse_leading_pairs(text: str) -> tuple[Row, str]:
+    """Parse the pairs at the start of an interrupted line, and return them with the remaining text.
+
+    The last pair is dropped if its number may be incomplete, or may have merged with the other text.
+    """
     row: Row = {}
     position = 0
     while True:
@@ -135,26 +149,30 @@ def _leading_pairs(text: str) -> tuple[Row, str]:
         if not pair["more"]:
             break
     rest = text[position:]
-    runs_into_last_value = not rest or rest[0] in "0123456789.e"
-    if row and runs_into_last_value:
+    last_value_may_be_cut = not rest or rest[0] in "0123456789.e"
+    if row and last_value_may_be_cut:
         row.popitem()
     return row, rest
 
 
-def _dict_line(before: str, text: str) -> TrainerLine | None:
+def _parse_dict_line(before: str, text: str) -> TrainerLine | None:
+    """Parse a dict, with or without a label such as `Global step 12: ` in the text `before` it."""
     dict_text, rest = _split_after_dict(text)
     for pattern, label in _DICT_LABELS.items():
         match = pattern.search(before[-_LONGEST_DICT_LABEL:])
         if not match or not may_precede_metrics(before.removesuffix(match[0])):
             continue
         row = parse_dict(dict_text)
+        # Any script might print a plain label such as `step 12: `, so that also needs a name like
+        # `train/loss`.
         if label.distinctive or any("/" in name for name in row or ()):
             return TrainerLine(Form.LABELLED_DICT, DICT_LABELS[label], row, int(match[1]), label.counts, rest)
         return None
-    return _bare_dict_line(before, dict_text, rest)
+    return _parse_bare_dict_line(before, dict_text, rest)
 
 
-def _bare_dict_line(before: str, dict_text: str, rest: str) -> TrainerLine | None:
+def _parse_bare_dict_line(before: str, dict_text: str, rest: str) -> TrainerLine | None:
+    """Parse a dict with no label, if its first key or another key is typical of Hugging Face's trainer."""
     opens_as_a_row = dict_text.startswith(_ROW_OPENINGS)
     if not opens_as_a_row and not _ROW_KEY.search(dict_text):
         return None
@@ -167,7 +185,7 @@ def _bare_dict_line(before: str, dict_text: str, rest: str) -> TrainerLine | Non
 
 
 def _split_after_dict(text: str) -> tuple[str, str]:
-    """Split a dict from what another process or thread wrote before its line had ended."""
+    """Split a line into a dict and any output that another process or thread wrote directly after it."""
     dict_text, brace, rest = text.partition("}")
     other_output = rest.lstrip(" ")
     if other_output and (starts_with_prefix(other_output) or _LOGGER_DICT_OR_BAR.match(other_output)):

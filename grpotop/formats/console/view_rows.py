@@ -8,7 +8,7 @@ from grpotop.formats.console.prefixes import text_after_bar, without_prefixes
 from grpotop.formats.console.trainer_lines import parse_trainer_line
 from grpotop.model.snapshot import ConsoleRow
 
-# Each pattern of an error stands under a word that every line which fits it has, in lower case.
+# Patterns of error lines. Each key is a lower-case substring of every line that its pattern matches.
 _ERROR_PATTERNS = {
     b"error": r"\b(?:\w*Error(?:\(\w+\))?: |ERROR\b|error: )",
     b"exception": r"Exception(?:\(\w+\))?: ",
@@ -42,13 +42,15 @@ def console_rows(data: bytes, offset: int, hides_metrics: bool) -> list[ConsoleR
 
 
 def _row_for(text: str, offset: int, hides_metrics: bool) -> ConsoleRow | None:
+    """Make the view's row for one line. Return None if the line is empty or hidden."""
     if _is_empty(text):
         return None
     text = text.rstrip()
     printed_onto_bar = text_after_bar(text)
     if printed_onto_bar == "":
         return ConsoleRow(offset, safe_line(text), is_bar=True)
-    text = printed_onto_bar or text  # That bar is drawn again further down.
+    # If text was printed after a bar, show only the text, because tqdm redraws the bar further down.
+    text = printed_onto_bar or text
 
     trainer_line = parse_trainer_line(text)
     is_metrics = trainer_line is not None and trainer_line.row is not None
@@ -59,9 +61,9 @@ def _row_for(text: str, offset: int, hides_metrics: bool) -> ConsoleRow | None:
 
 
 def _is_empty(text: str) -> bool:
-    """Tell whether a line has nothing but prefixes.
+    """Tell whether a line is empty, or has nothing but prefixes.
 
-    A time or a host's name with no space after it is no prefix here, but what `date` or `hostname` printed.
+    A bare time or host name with no space after it is kept, since it is the output of `date` or `hostname`.
     """
     if not text:
         return True
@@ -69,12 +71,12 @@ def _is_empty(text: str) -> bool:
 
 
 def _is_error(text: str) -> bool:
-    """Tell whether a line reports an error. One in a drawn table of completions is a model's."""
+    """Tell whether a line reports an error. Lines in a drawn table of completions are model output."""
     return bool(_ERROR.search(text)) and not without_prefixes(text).text.startswith("│")
 
 
 def collapsed(rows: Iterable[ConsoleRow]) -> list[ConsoleRow]:
-    """Keep only the last state of each bar, until some other text than metrics comes between."""
+    """Drop each drawing of a bar that is redrawn later with only bars and metrics in between."""
     kept: list[ConsoleRow] = []
     redrawn_later: set[str] = set()
     for row in reversed(list(rows)):
@@ -91,7 +93,7 @@ def collapsed(rows: Iterable[ConsoleRow]) -> list[ConsoleRow]:
 
 
 def _identity_of_bar(text: str) -> str | None:
-    """Return what stays the same in all the drawings of one bar."""
+    """Return a key that is the same for all drawings of one bar: its writer, its label and its total."""
     bar = _BAR_LABEL_AND_TOTAL.match(text)
     if not bar:
         return None
