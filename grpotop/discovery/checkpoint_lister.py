@@ -9,13 +9,14 @@ from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.slices import Work
 from grpotop.model.run import Checkpoint
 
-# It rests for a fixed time, or for a multiple of the time that it took on a slow mount. Our own choice.
-_LEAST_REST_SECONDS = 5
-_REST_FACTOR = 20
+# The wait between listings is a fixed time, or a multiple of the last listing's duration if that is longer.
+# The multiple limits the load on a slow mount.
+_MIN_COOLDOWN_SECONDS = 5
+_COOLDOWN_FACTOR = 20
 
 
 class CheckpointLister(OnDemand[tuple[RunRequest[None], ...], Mapping[str, tuple[Checkpoint, ...]]]):
-    """Keeps `result` at the checkpoints of each run that is asked for, by the run's key."""
+    """Lists the checkpoints of the requested runs. `result` maps each run's key to its checkpoints."""
 
     def __init__(self) -> None:
         super().__init__(Path("checkpoints"), {})
@@ -26,6 +27,6 @@ class CheckpointLister(OnDemand[tuple[RunRequest[None], ...], Mapping[str, tuple
         for request in requests:
             found[request.run_key] = checkpoints_of(request.run, request.other_runs)
             yield
-        self._rest(max(_LEAST_REST_SECONDS, _REST_FACTOR * (time.monotonic() - started)))
+        self._rest(max(_MIN_COOLDOWN_SECONDS, _COOLDOWN_FACTOR * (time.monotonic() - started)))
         if found != self.result:
             self.result = found

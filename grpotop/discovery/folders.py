@@ -1,4 +1,4 @@
-"""One folder's entries, sorted into what may be a log, what is worth entering, and the rest."""
+"""Lists one folder, and classifies its entries as possible logs, subfolders to search, or neither."""
 
 import os
 import re
@@ -23,12 +23,12 @@ _PROMISING_FOLDER = re.compile(
     r"out|run|log|checkpoint|ckpt|exp|result|save|train|grpo|wandb|board", re.IGNORECASE
 )
 # A folder with one of these entries is a virtual environment or a cache.
-_MARKS_OF_TOOLING = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
-# These bound the cost of one folder, such as a data set's. All are our own choice.
+_TOOLING_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+# These limits bound the cost of listing a huge folder, such as a data set.
 _MAX_ENTRIES = 50_000
 _MAX_LIKELY_FILES = 2000
 _MAX_OTHER_FILES = 100
-# A folder whose time is this far from ours cannot be changing now, even if its host's clock is wrong.
+# A folder whose modification time is this far from now is assumed not to be changing, even with clock skew.
 _LONG_AGO_SECONDS = 3600
 
 
@@ -39,14 +39,14 @@ def is_promising(folder: Path) -> bool:
 
 @dataclass(frozen=True)
 class FolderContents:
-    """What a folder holds that matters to the search. Files are strings, as those are quicker than paths."""
+    """The entries of a folder that matter to the search. Files are strings, which are faster than paths."""
 
     likely_files: tuple[str, ...] = ()
     """The files whose names are usual for a log."""
     other_files: tuple[str, ...] = ()
-    """The files that may still be logs, whatever their names."""
+    """The files with unusual names that could still be logs."""
     states: tuple[Path, ...] = ()
-    """Where this folder's trainer states are, or will be once a save ends."""
+    """The paths of the trainer states in this folder and its checkpoints. Some may not be written yet."""
     folders: tuple[Path, ...] = ()
     is_one_log: bool = False
     """Whether the folder's files together are one log, as in an MLflow run."""
@@ -55,14 +55,14 @@ class FolderContents:
     written_at: Mapping[str, float] = field(default_factory=dict, compare=False)
     """The time of each file and state, as it was when the folder was listed."""
     changed_at: float = field(default=0.0, compare=False)
-    """The later of the folder's own time and its files'."""
+    """The latest modification time of the folder and its listed files."""
 
     def file_names(self) -> set[str]:
         return {*self.likely_files, *self.other_files}
 
 
 class Folder:
-    """A source that keeps `result` at a folder's contents.
+    """A source whose `result` is the current contents of one folder.
 
     `depth_left`, `not_before` and `is_forgotten` are set by the search, on the monitor's thread.
     """
@@ -84,12 +84,13 @@ class Folder:
         return self._is_listing_confirmed and self._listed_version == _version(status)
 
     def poll(self) -> bool:
+        """List the folder again if it may have changed, and update `result`. No work is left pending."""
         try:
             status = os.stat(self.path)
             if self.is_up_to_date(status):
                 return False
             contents = self._list(status.st_mtime)
-            self._note_listing(status)
+            self._record_listed_version(status)
         except OSError as error:
             self._listed_version = None
             trouble = None if isinstance(error, FileNotFoundError) else cause(error)
@@ -98,10 +99,11 @@ class Folder:
             self.result = contents
         return False
 
-    def _note_listing(self, status: os.stat_result) -> None:
-        """Remember which version was listed. A folder that changed lately must be listed a second time.
+    def _record_listed_version(self, status: os.stat_result) -> None:
+        """Record which version of the folder was listed, and whether that listing can be trusted.
 
-        That is because an entry made in the same clock tick as a listing leaves the folder's time as it was.
+        An entry created in the same clock tick as the listing does not change the folder's modification time.
+        A recently changed folder is therefore trusted only after a second listing of the same version.
         """
         is_second_listing = _version(status) == self._listed_version
         changed_long_ago = abs(time.time() - status.st_mtime) > _LONG_AGO_SECONDS
@@ -109,16 +111,17 @@ class Folder:
         self._listed_version = _version(status)
 
     def _list(self, modified_at: float) -> FolderContents:
+        """Read the folder's entries and classify them. A virtual environment or a cache counts as empty."""
         with os.scandir(self.path) as scan:
             entries = sorted(islice(scan, _MAX_ENTRIES), key=lambda entry: entry.name)
         names = [entry.name for entry in entries]
-        if not self._is_root and not _MARKS_OF_TOOLING.isdisjoint(names):
+        if not self._is_root and not _TOOLING_MARKERS.isdisjoint(names):
             return FolderContents()
         if is_one_log(self.path, names):
             return FolderContents(is_one_log=True)
 
         dumps, dump_names = numbered_dumps(self.path, names)
-        found = _sort_entries(entry for entry in entries if entry.name not in dump_names)
+        found = _classify_entries(entry for entry in entries if entry.name not in dump_names)
         likely_files = _times_by_real_path(found.likely_files[-_MAX_LIKELY_FILES:])
         other_files = _times_by_real_path(found.other_files[:_MAX_OTHER_FILES])
         written_at = {**found.state_times, **likely_files, **other_files}
@@ -136,7 +139,7 @@ class Folder:
 
 
 @dataclass
-class _SortedEntries:
+class _ClassifiedEntries:
     likely_files: list[os.DirEntry[str]] = field(default_factory=list)
     other_files: list[os.DirEntry[str]] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
@@ -144,9 +147,9 @@ class _SortedEntries:
     """The path of each trainer state, and when it or its checkpoint was written."""
 
 
-def _sort_entries(entries: Iterable[os.DirEntry[str]]) -> _SortedEntries:
-    """Sort entries by what they may hold, and leave out those that can hold no log."""
-    found = _SortedEntries()
+def _classify_entries(entries: Iterable[os.DirEntry[str]]) -> _ClassifiedEntries:
+    """Classify entries as trainer states, subfolders or possible logs, and leave out the rest."""
+    found = _ClassifiedEntries()
     for entry in entries:
         name = entry.name
         if name == STATE_NAME:
@@ -163,7 +166,7 @@ def _sort_entries(entries: Iterable[os.DirEntry[str]]) -> _SortedEntries:
 
 
 def _version(status: os.stat_result) -> tuple[int, int]:
-    """Return what changes about a folder when it is replaced, or gains or loses an entry."""
+    """Return a folder's inode and modification time, which show a replacement or a change of entries."""
     return status.st_ino, status.st_mtime_ns
 
 
@@ -174,7 +177,7 @@ def _times_by_real_path(entries: Iterable[os.DirEntry[str]]) -> dict[str, float]
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
-    except OSError:  # It is a link that leads to itself.
+    except OSError:  # For example, a symlink loop.
         return False
 
 
@@ -186,5 +189,5 @@ def _written_at(entry: os.DirEntry[str]) -> float:
 
 
 def _real_path(entry: os.DirEntry[str]) -> str:
-    """Resolve a link. Everything is known by its real path, so links neither loop nor show a run twice."""
+    """Return an entry's path with symlinks resolved, so that links cause no loops and no duplicate runs."""
     return os.path.realpath(entry.path) if entry.is_symlink() else entry.path

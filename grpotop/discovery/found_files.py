@@ -12,15 +12,16 @@ from grpotop.follow.source import PollQueue, Priority
 from grpotop.follow.trainer_states import TrainerStates
 from grpotop.model.reading import GONE
 
-# A file with no metrics in this many bytes is given up on. Both are our own choice. A console may print a
-# great deal before its first step, but a file with an unusual name is seldom a log.
+# Reading stops if a file has no metrics in this many bytes. A console may print a great deal before its first
+# step, so a file with a usual name gets far more than one with an unusual name.
 LIKELY_SEARCH_BYTES = 64 << 20
 OTHER_SEARCH_BYTES = 1 << 20
-_FEWEST_FILES_A_BATCH = 32  # Each batch costs a pass over all the runs. It is our own choice.
+# Each batch costs a pass over all the runs, so batches should not be tiny.
+_MIN_FILES_PER_BATCH = 32
 
 
 class FoundFiles:
-    """Makes a `LogFile` for each path, and submits it or puts it off. Only the monitor's thread uses it."""
+    """Creates a `LogFile` for each path, and submits or defers it. Only the monitor's thread uses it."""
 
     def __init__(
         self, queue: PollQueue, rounds: PollRounds, options: ReadOptions, *, newest_only: bool
@@ -33,11 +34,11 @@ class FoundFiles:
         self._options = options
         self._newest_only = newest_only
         self._backlog = StatusBacklog() if newest_only else Backlog()
-        self._gone_logs: set[LogFile] = set()
+        self._deleted_logs: set[LogFile] = set()
 
     @property
     def count_on_disk(self) -> int:
-        return len(self.by_path) - len(self._gone_logs)
+        return len(self.by_path) - len(self._deleted_logs)
 
     @property
     def has_backlog(self) -> bool:
@@ -52,20 +53,22 @@ class FoundFiles:
         written_at: float | None = None,
         kind: type[LogFile] = LogFile,
     ) -> LogFile:
-        """Follow a file, or relax the limits on one that is followed already.
+        """Start following a file, or relax the limits of a file that is already followed, and return it.
 
-        With `written_at` it may be put off in favour of newer files. Without, it is wanted at once.
+        `search_bytes` limits how far the file is searched for metrics, and None means no limit. The file is
+        left unread if it was last modified before `not_before`. If its modification time is given as
+        `written_at`, it may be deferred in favour of newer files. Otherwise it is submitted immediately.
         """
         file = self.by_path.get(path)
         if file is None:
             file = kind(path, self._options, search_bytes=search_bytes)
             file.not_before = not_before
-            self._follow(file)
-            self._read(file, written_at)
+            self._register(file)
+            self._submit_or_defer(file, written_at)
         elif _relax_limits(file, search_bytes, not_before):
-            self._read(file, written_at)
+            self._submit_or_defer(file, written_at)
         elif written_at is None and file in self._backlog:
-            self._read(file, None)
+            self._submit_or_defer(file, None)
         return file
 
     def add_trainer_states(self, folder: Folder) -> None:
@@ -74,63 +77,69 @@ class FoundFiles:
         states = self.by_path.get(folder.path)
         if not isinstance(states, TrainerStates):
             states = TrainerStates(folder.path, self._options)
-            self._follow(states)
+            self._register(states)
         states.candidates = contents.states
         states.not_before = folder.not_before
-        if states.result.logs:  # It is on screen, so its news must not be put off.
-            self._read(states, None)
+        if states.result.logs:  # The run is already shown, so do not defer its update.
+            self._submit_or_defer(states, None)
         else:
             saved_at = max((contents.written_at.get(str(path), 0) for path in contents.states), default=0)
-            self._read(states, saved_at)
+            self._submit_or_defer(states, saved_at)
 
-    def take_result(self, file: LogFile) -> None:
-        """Note whether a file that has just been polled is there, and whether it holds a log."""
+    def record_result(self, file: LogFile) -> None:
+        """Record whether a file that was just polled still exists, and whether it holds a log."""
         reading = file.result
         if reading.trouble != GONE:
-            self._gone_logs.discard(file)
+            self._deleted_logs.discard(file)
         if reading.logs and file not in self.logs:
             self.logs.add(file)
             self._rounds.add_log(file)
 
     def forget(self, file: LogFile) -> None:
-        """Drop a file that has gone. A log stays on screen, so it is only polled to show the loss."""
+        """Stop following a deleted file. If it held a log, keep it and poll it, so its run shows the loss."""
         if file in self.logs:
-            self._gone_logs.add(file)
+            self._deleted_logs.add(file)
             self._queue.submit(file)
             return
         del self.by_path[file.path]
         self._backlog.remove(file)
         self._rounds.remove(file)
 
-    def read_backlog_if_due(self) -> None:
-        """Submit the files that were put off, once the folders have been searched."""
+    def submit_backlog_if_due(self) -> None:
+        """Submit the deferred files, once the folders have been searched."""
         if not self.has_backlog:
             return
-        # A status bar chooses each batch by what the one before held, so it waits for all the work.
+        # A status bar chooses each batch from the results of the previous one, so it waits for all polls.
         must_wait = self._queue.is_busy() if self._newest_only else self._queue.has_work_before(Priority.BULK)
         if not must_wait:
-            self._submit_all(self._backlog.take_next(self.logs))
+            self._submit_all(self._backlog.pop_next_batch(self.logs))
 
-    def read_more_recent(self) -> bool:
-        """Submit as many recent files again as there are logs, and tell whether any was left to submit."""
-        files = self._backlog.take_recent(max(_FEWEST_FILES_A_BATCH, len(self.logs)))
+    def submit_next_recent_batch(self) -> bool:
+        """Submit the newest deferred files that could be a live run's, and return whether there were any.
+
+        A batch is as large as the number of logs read so far, so the batches roughly double in size.
+        """
+        files = self._backlog.pop_recent(max(_MIN_FILES_PER_BATCH, len(self.logs)))
         self._submit_all(files)
         return bool(files)
 
-    def read_near(self, paths: Iterable[Path]) -> None:
-        """Submit the files that were put off and could belong to the same runs as the logs at `paths`."""
-        self._submit_all(self._backlog.take_near(self.by_path[path] for path in paths))
+    def submit_files_near(self, paths: Iterable[Path]) -> None:
+        """Submit the deferred files that could belong to the same runs as the logs at `paths`."""
+        self._submit_all(self._backlog.pop_near(self.by_path[path] for path in paths))
 
-    def _follow(self, file: LogFile) -> None:
+    def _register(self, file: LogFile) -> None:
         self.by_path[file.path] = file
         self._rounds.add(file)
 
-    def _read(self, file: LogFile, written_at: float | None) -> None:
-        """Submit a file, or put it off if `written_at` shows that many others are newer."""
+    def _submit_or_defer(self, file: LogFile, written_at: float | None) -> None:
+        """Submit a file, or add it to the backlog if `written_at` shows that many other files are newer.
+
+        A file with an unusual name is submitted at the lowest priority instead, except for a status bar.
+        """
         self._backlog.remove(file)
         if file.search_bytes == OTHER_SEARCH_BYTES and not self._newest_only:
             self._queue.submit(file, Priority.OTHER_FILE)
-        elif written_at is None or not self._backlog.put_off(file, written_at):
+        elif written_at is None or not self._backlog.defer_if_old(file, written_at):
             self._queue.submit(file, Priority.LIKELY_FILE)
 
     def _submit_all(self, files: Iterable[LogFile]) -> None:
@@ -139,9 +148,10 @@ class FoundFiles:
 
 
 def _relax_limits(file: LogFile, search_bytes: int | None, not_before: float) -> bool:
-    """Apply the limits with which a file was found again, if they are looser. Tell whether they were."""
+    """Loosen a file's limits if it was found again with looser ones, and return whether any changed."""
     lifts_byte_limit = file.search_bytes is not None and search_bytes is None
-    if not_before >= file.not_before and not lifts_byte_limit:
+    allows_older_file = not_before < file.not_before
+    if not allows_older_file and not lifts_byte_limit:
         return False
     file.not_before = min(not_before, file.not_before)
     if file.search_bytes is not None:

@@ -1,6 +1,6 @@
-"""Tells from a run's launches which of its files an abandoned launch left behind.
+"""Uses a run's launches to detect the files that an abandoned launch left behind.
 
-Dumps of samples and checkpoints are both files of one step each, so both are judged here.
+Sample dumps and checkpoints both belong to a single step, so the same rules apply to both.
 """
 
 import os
@@ -14,8 +14,9 @@ from grpotop.interpret.launches import COPY_SECONDS, Write
 from grpotop.model.launch import Launch
 from grpotop.model.run import Run
 
-# A trainer may save a step's files before it has logged the step before. Our own choice.
-_UNDATED_FIRST_STEPS = 2
+# A trainer may save the files of its first steps before it logs its first row. Those steps are therefore
+# exempt from the rule that a file must be newer than its launch.
+_EXEMPT_FIRST_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,31 @@ class EarlierFolder:
 
 def earlier_folders(run: Run) -> list[EarlierFolder]:
     """List the folders that a run wrote to before its present one, the oldest first."""
-    present_folders = (home_of(run), run.last_launch.output_folder)
+    current_folders = (home_of(run), run.last_launch.output_folder)
     abandoned_from = {}
     for launch, restart_step in zip(run.launches, run.restarts, strict=False):
-        if launch.output_folder and launch.output_folder not in present_folders:
+        if launch.output_folder and launch.output_folder not in current_folders:
             abandoned_from[launch.output_folder] = restart_step
     return [EarlierFolder(path, step) for path, step in abandoned_from.items()]
 
 
 def left_over_steps(run: Run, written_at: Mapping[int, float]) -> set[int]:
-    """Pick out the steps whose files were not written by the launch that the run's metrics come from.
+    """Return the steps whose files were left behind by an abandoned launch.
 
-    `written_at` gives the time of each step's file, all in one folder.
+    `written_at` gives the modification time of each step's file, all in one folder. For example, if a run
+    reached step 100 and was then resumed from step 50, the old files of steps 51 to 100 are left over.
     """
     if not written_at:
         return set()
-    launches = _launches_with_true_steps(run)
+    launches = _launches_with_known_steps(run)
     latest = _latest_write(run, written_at)
-    clock_lead = _lead_of_logged_times(run)
+    clock_skew = _clock_skew_seconds(run)
     left_over = set()
-    for step, moment in written_at.items():
+    for step, timestamp in written_at.items():
         is_left_over = (
-            Write(step, moment).is_left_over(latest)
+            Write(step, timestamp).is_left_over(latest)
             or _only_an_earlier_launch_reached(step, launches)
-            or _predates_its_launch(Write(step, moment + clock_lead), launches)
+            or _predates_its_launch(Write(step, timestamp + clock_skew), launches)
         )
         if is_left_over:
             left_over.add(step)
@@ -60,7 +62,7 @@ def left_over_steps(run: Run, written_at: Mapping[int, float]) -> set[int]:
 
 
 def last_modified_at(paths: Iterable[Path]) -> float:
-    """Return the time of the newest of some files, or 0 if all have gone."""
+    """Return the latest modification time of some files, or 0 if none exists."""
     newest = 0.0
     for path in paths:
         with suppress(OSError):
@@ -73,8 +75,8 @@ def last_log_write(run: Run) -> Write:
     return Write(run.progress.step or 0, last_modified_at(source.path for source in run.sources))
 
 
-def _launches_with_true_steps(run: Run) -> Sequence[Launch]:
-    """List the launches that logged steps. Where rows are only counted, the steps of restarts are unknown."""
+def _launches_with_known_steps(run: Run) -> Sequence[Launch]:
+    """List the launches that logged rows. If steps were inferred by counting rows, list only the first."""
     if run.steps_inferred:
         return run.launches[:1]
     return [launch for launch in run.launches if launch.has_rows]
@@ -83,13 +85,14 @@ def _launches_with_true_steps(run: Run) -> Sequence[Launch]:
 def _latest_write(run: Run, written_at: Mapping[int, float]) -> Write:
     """Return the time of the newest file, with the furthest step that its launch is known to have reached."""
     step = max(written_at, key=written_at.__getitem__)
-    moment = written_at[step]
+    timestamp = written_at[step]
     if run.metrics:
         step = max(step, run.progress.step or 0)
-    return Write(step, moment)
+    return Write(step, timestamp)
 
 
 def _only_an_earlier_launch_reached(step: int, launches: Sequence[Launch]) -> bool:
+    """Tell whether `step` is beyond the current launch's last step, but an earlier launch reached it."""
     *earlier, present = launches
     return step > present.last_step and any(step <= launch.last_step for launch in earlier)
 
@@ -100,13 +103,13 @@ def _predates_its_launch(write: Write, launches: Sequence[Launch]) -> bool:
     if not begun:
         return False
     launch = begun[-1]
-    if launch.started_at is None or write.step < launch.first_step + _UNDATED_FIRST_STEPS:
+    if launch.started_at is None or write.step < launch.first_step + _EXEMPT_FIRST_STEPS:
         return False
     return write.written_at < launch.started_at - COPY_SECONDS
 
 
-def _lead_of_logged_times(run: Run) -> float:
-    """Measure how far the times in a run's rows are ahead of the times of its files.
+def _clock_skew_seconds(run: Run) -> float:
+    """Measure how far the timestamps in a run's rows are ahead of its files' modification times.
 
     A node's clock may be ahead of its file server's, and a row's date may be in another time zone.
     """

@@ -12,28 +12,30 @@ from grpotop.interpret.sample_steps import NumberInNames, StepField, choose_step
 from grpotop.trainers.recognition import PARQUET_FILES
 
 _DUMP_SUFFIXES = (".jsonl", ".parquet")
-_DUMPS_IN_A_STEPS_FOLDER = ("*.jsonl", "*/*/*.jsonl")
-_LONGEST_FIRST_LINE_BYTES = 16 << 20  # A line may have its step at its end. Our own choice.
+_DUMP_GLOBS_IN_STEP_FOLDER = ("*.jsonl", "*/*/*.jsonl")
+# The step may be the last field of a very long line, so up to this much of the first line is read.
+_LONGEST_FIRST_LINE_BYTES = 16 << 20
 
 
 def numbered_dumps(folder: Path, names: Iterable[str]) -> tuple[NumberedDumps | None, set[str]]:
-    """Find the series of training dumps among a folder's entries, if it has one.
+    """Find the training dumps among a folder's entries, such as `1.jsonl`, `2.jsonl` and so on.
 
-    Also return the names of all dumps, an evaluation's too. Only the first of each series is opened.
+    Return those dumps or None, and also the names of all dumps, including evaluation dumps. Entries whose
+    names differ only in their numbers form a family, and only the first of each family is opened.
     """
     training_dumps = None
     dump_names: set[str] = set()
     candidates = [name for name in names if name.endswith(_DUMP_SUFFIXES) or "." not in name]
-    for series in grouped_by(name_shape, candidates):
-        if len(series) < 2:
+    for family in grouped_by(name_shape, candidates):
+        if len(family) < 2:
             continue
-        number = choose_step_number(series)
-        if number is None or not _begins_a_series(folder / series[0], number):
+        number = choose_step_number(family)
+        if number is None or not _is_step_dump(folder / family[0], number):
             continue
-        dump_names.update(series)
+        dump_names.update(family)
         steps = number.values
-        newest = _file_of_step(folder / series[steps.index(max(steps))])
-        if newest and not names_evaluation_dumps(series[0]):
+        newest = _file_of_step(folder / family[steps.index(max(steps))])
+        if newest and not names_evaluation_dumps(family[0]):
             training_dumps = NumberedDumps(steps, newest)
     return training_dumps, dump_names
 
@@ -48,19 +50,20 @@ def holds_dump(path: Path) -> bool:
 
 
 def read_step_field(path: Path) -> StepField | None:
-    """Choose the field that holds the step in a dump of JSON Lines, from the file's two ends."""
+    """Choose the field that holds the step in a JSON Lines dump, from its first and last lines."""
     with open_regular(path) as file:
         head = read_at(file, 0, HEAD_BYTES)
         last = last_line(file)
         field = step_field_of(head, last)
         if b"\n" in head or (field and field.is_sure):
             return field
+        # The first line is longer than `head`, and its step may be in the part that was cut off.
         whole_first_line = read_at(file, 0, _LONGEST_FIRST_LINE_BYTES).partition(b"\n")[0]
         return step_field_of(whole_first_line, last)
 
 
-def _begins_a_series(first: Path, number: NumberInNames) -> bool:
-    """Tell whether the first of some numbered files or folders is one step's dump."""
+def _is_step_dump(first: Path, number: NumberInNames) -> bool:
+    """Tell whether the first of a family of numbered files or folders holds one step's samples."""
     if first.suffix == ".parquet":
         return any(first.match(Path(pattern).name) for pattern in PARQUET_FILES)
     if first.suffix:
@@ -68,11 +71,12 @@ def _begins_a_series(first: Path, number: NumberInNames) -> bool:
     if number.is_surely_step:
         file = _file_of_step(first)
         return file is not None and holds_dump(file)
-    # Folders such as `round_1` and `batch_32` may as well be runs, and must then be searched.
+    # Folders such as `round_1` and `batch_32` could also be separate runs, so they need stronger evidence.
     return number.is_labelled_as_step and _are_dumps_of_one_step(sorted(first.glob("*")))
 
 
 def _are_dumps_of_one_step(paths: Sequence[Path]) -> bool:
+    """Tell whether all of `paths` are dumps, and the first does not span several steps."""
     if not paths or not all(map(holds_dump, paths)):
         return False
     try:
@@ -83,10 +87,10 @@ def _are_dumps_of_one_step(paths: Sequence[Path]) -> bool:
 
 
 def _file_of_step(path: Path) -> Path | None:
-    """Return a dump's file as it is, or the first such file in a step's folder."""
+    """Return `path` if it has a suffix. Otherwise treat it as a step's folder, and return its first dump."""
     if path.suffix:
         return path
     files: list[Path] = []
-    for pattern in _DUMPS_IN_A_STEPS_FOLDER:
+    for pattern in _DUMP_GLOBS_IN_STEP_FOLDER:
         files += path.glob(pattern)
     return min(files, default=None)

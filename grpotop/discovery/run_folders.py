@@ -1,4 +1,4 @@
-"""Where a run keeps its samples and checkpoints."""
+"""Finds the folders in which a run may keep its samples and checkpoints."""
 
 import os
 from collections.abc import Collection
@@ -11,13 +11,13 @@ from grpotop.model.run import Run
 def home_of(run: Run) -> Path:
     """Return the folder in which a run's samples and checkpoints would be."""
     folder = run.path if run.path.is_dir() else run.path.parent
-    if folder.name == "tensorboard":  # That holds only the event files.
+    if folder.name == "tensorboard":  # This folder holds only event files, so use the one above.
         return folder.parent
     return folder
 
 
 def shares_its_folder(run: Run, other_runs: Collection[Path]) -> bool:
-    """Tell whether a run is only one entry of its home, and another run is there too."""
+    """Tell whether a run has no folder of its own, and another run is in the same folder."""
     home = home_of(run)
     if home == run.path:
         return False
@@ -31,7 +31,7 @@ def working_folders(run: Run) -> list[Path]:
 
 
 def own_working_folders(run: Run, other_runs: Collection[Path]) -> list[Path]:
-    """List those of a run's working folders that have no other run under them."""
+    """List the working folders of a run, from the nearest up, until one contains another run."""
     others = [path for path in other_runs if path != run.path]
     own = []
     for folder in working_folders(run):
@@ -41,6 +41,9 @@ def own_working_folders(run: Run, other_runs: Collection[Path]) -> list[Path]:
     return own
 
 
-def places_named(folder: str, run: Run) -> list[Path]:
-    """List the places that a folder in a run's settings may mean, since it may be a relative path."""
+def resolve_setting_folder(folder: str, run: Run) -> list[Path]:
+    """List the paths that a folder in a run's settings may refer to.
+
+    A relative path such as `outputs/a` is resolved against each folder where the job may have started.
+    """
     return [Path(os.path.realpath(start / folder)) for start in working_folders(run)]

@@ -29,7 +29,7 @@ class Root:
 
     @classmethod
     def assume_folder(cls, name: str) -> "Root":
-        """Take a path that cannot be resolved for a folder. The search will say what is wrong with it."""
+        """Treat a path that cannot be resolved as a folder. The search will report what is wrong with it."""
         return cls(Path(os.path.abspath(name)), is_folder=True)
 
 

@@ -27,14 +27,14 @@ _MAX_FOLDERS_WITH_PROMISING = 20_000
 _MAX_FILES = 10_000
 _MAX_OTHER_FILES = 2_000
 # These bound the inotify watches, of which a user has a limited number.
-_MOST_WATCHED_LOGS = 64
-_MOST_WATCHED_CHECKPOINTS = 8
+_MAX_WATCHED_LOGS = 64
+_MAX_WATCHED_CHECKPOINTS = 8
 
 _NO_CONTENTS = FolderContents()
 
 
 class Search:
-    """The folders and files that are followed. Only the monitor's thread uses it."""
+    """Tracks the folders and files that are followed. Only the monitor's thread uses it."""
 
     def __init__(
         self, scope: Scope, queue: PollQueue, rounds: PollRounds, options: ReadOptions, *, newest_only: bool
@@ -51,55 +51,67 @@ class Search:
         self._other_files: set[str] = set()
         self._written_by_jobs: set[Path] = set()
         self._troubles: dict[Path, str] = {}
-        self._has_overflowed = False
+        self._has_hit_limit = False
         self._add_roots()
 
     @property
     def notices(self) -> list[str]:
-        """List what could not be searched or read, and belongs to no run."""
-        notices = [f"{path}: {trouble}" for path, trouble in self._troubles.items() if self.is_wanted(path)]
-        if self._has_overflowed:
+        """List the problems that belong to no run, such as a folder that could not be listed."""
+        notices = [f"{path}: {trouble}" for path, trouble in self._troubles.items() if self.may_add_run(path)]
+        if self._has_hit_limit:
             notices.append("the search stopped at its limit; give a PATH to look in a smaller tree")
         return notices
 
-    def is_wanted(self, path: Path) -> bool:
-        """Tell whether a file may add a run. When the user names paths, a job's files elsewhere may not."""
+    def may_add_run(self, path: Path) -> bool:
+        """Tell whether a file may add a run to the list.
+
+        If the user named paths, a job's file outside those paths may not.
+        """
         if self._scope.includes_jobs or path not in self._written_by_jobs:
             return True
         return self._scope.has(path)
 
-    def has_forgotten(self, source: Source) -> bool:
-        """Tell whether a folder or file has been dropped, as it may be while its last poll is under way."""
+    def is_dropped(self, source: Source) -> bool:
+        """Tell whether a folder or file is no longer followed. Its last poll may still deliver a result."""
         if isinstance(source, Folder):
             return self._folders.get(source.path) is not source
         if isinstance(source, LogFile):
             return self.files.by_path.get(source.path) is not source
         return False
 
-    def take_folder(self, folder: Folder) -> None:
-        """Follow what a folder's latest listing has, and forget what it no longer has."""
+    def apply_listing(self, folder: Folder) -> None:
+        """Follow the entries in a folder's latest listing, and forget those that have disappeared."""
         contents = folder.result
-        self._forget_what_went(folder.path, contents)
-        self._note_trouble(folder.path, contents.trouble)
-        self._add_logs_made_of_folder(folder, contents)
+        self._forget_removed_entries(folder.path, contents)
+        self._set_trouble(folder.path, contents.trouble)
+        self._add_folder_as_log(folder, contents)
         self._add_files_in(folder, contents)
         if folder.depth_left > 0:
             self._add_folders_in(folder, contents)
 
-    def take_file(self, file: LogFile) -> None:
-        """Note what a poll of a file has shown. The trouble of one that holds a log is told with its run."""
-        self.files.take_result(file)
+    def record_file_result(self, file: LogFile) -> None:
+        """Record a file's latest result, and keep a notice if the file is unreadable.
+
+        A file that holds a log gets no notice, since its problems are shown with its run.
+        """
+        self.files.record_result(file)
         reading = file.result
         is_unreadable = not reading.logs and not reading.irrelevant
-        self._note_trouble(file.path, reading.trouble if is_unreadable else None)
+        self._set_trouble(file.path, reading.trouble if is_unreadable else None)
 
-    def take_job(self, job: Job, *, has_run: bool = False) -> None:
-        """Widen the search to where a job writes. When the user names paths, it must write there too."""
+    def follow_job(self, job: Job, *, has_run: bool = False) -> None:
+        """Extend the search to the files and folders that a job writes.
+
+        If the user named paths, only the job's files are added, and only if the job writes under those paths
+        or `has_run` says that it writes a listed run.
+        """
         written = _paths_written_by(job)
         self._written_by_jobs |= written
-        if job.slurm and not written:  # Its working folder is all that is known of where it will write.
+        # The working folder of such a Slurm job is the only hint of where it will write.
+        if job.slurm and not written:
             self._written_by_jobs.update(job.nearby)
-        if job.started_at is None and not job.files:  # It is queued, and has written nothing.
+        # A queued job has written nothing yet.
+        if job.started_at is None and not job.files:
             return
 
         sources: list[Source] = []
@@ -107,7 +119,8 @@ class Search:
             sources += self._add_files_of(job)
         if self._scope.includes_jobs:
             sources += self._add_folders_of(job)
-        if not job.ended_at and not has_run:  # Its first log may appear in them at any moment.
+        # The job's first log may appear at any moment, so poll its files and folders often.
+        if not job.ended_at and not has_run:
             for source in sources:
                 self._rounds.mark_active(source)
 
@@ -116,18 +129,18 @@ class Search:
         files = self.files.by_path
         if path in files and not isinstance(files[path], TrainerStates):
             return [files[path]]
-        # It may be a new entry of a folder, a part of a log that is a folder, or a checkpoint's state.
+        # The path may be a new entry in a folder, a file in a log that is a folder, or a checkpoint's state.
         candidates = (self._folders.get(path.parent), files.get(path.parent), files.get(path.parent.parent))
         return [source for source in candidates if source]
 
     def folders_to_watch(self) -> frozenset[Path]:
-        """Choose the folders whose file events are wanted: those of the busiest and the newest sources."""
+        """Choose the folders to watch for file events: those of active sources and of the newest logs."""
         busiest = self._rounds.polled_every_round()
-        newest = heapq.nlargest(_MOST_WATCHED_LOGS, self.files.logs, key=lambda log: log.result.modified_at)
+        newest = heapq.nlargest(_MAX_WATCHED_LOGS, self.files.logs, key=lambda log: log.result.modified_at)
         folders = {_folder_of(source) for source in (*busiest, *newest)}
         for source in busiest:
             if isinstance(source, TrainerStates):  # A state is written some time after its folder is made.
-                folders.update(state.parent for state in source.candidates[-_MOST_WATCHED_CHECKPOINTS:])
+                folders.update(state.parent for state in source.candidates[-_MAX_WATCHED_CHECKPOINTS:])
         return frozenset(folders)
 
     def _add_roots(self) -> None:
@@ -144,14 +157,14 @@ class Search:
         self.named_files[path] = file
         self._rounds.add_root(file)
 
-    def _note_trouble(self, path: Path, trouble: str | None) -> None:
+    def _set_trouble(self, path: Path, trouble: str | None) -> None:
         if trouble:
             self._troubles[path] = trouble
         else:
             self._troubles.pop(path, None)
 
-    def _add_logs_made_of_folder(self, folder: Folder, contents: FolderContents) -> None:
-        """Follow a folder that is itself a log: of trainer states, of numbered dumps, or of a tracker."""
+    def _add_folder_as_log(self, folder: Folder, contents: FolderContents) -> None:
+        """Follow a folder that is itself one log: trainer states, numbered dumps or an MLflow run."""
         if contents.states:
             self.files.add_trainer_states(folder)
         elif contents.dumps:
@@ -163,6 +176,8 @@ class Search:
             self._queue.submit(self.files.add(folder.path, not_before=folder.not_before, kind=LogFolder))
 
     def _add_files_in(self, folder: Folder, contents: FolderContents) -> None:
+        """Follow the possible logs in a folder, up to the limits on the number of files."""
+
         def add(path: Path, search_bytes: int) -> None:
             written_at = contents.written_at.get(str(path))
             self.files.add(path, search_bytes, not_before=folder.not_before, written_at=written_at)
@@ -171,26 +186,31 @@ class Search:
             if path in self.files.by_path or self.files.count_on_disk < _MAX_FILES:
                 add(path, LIKELY_SEARCH_BYTES)
             else:
-                self._has_overflowed = True
+                self._has_hit_limit = True
         for name in contents.other_files:
             if name in self._other_files or len(self._other_files) < _MAX_OTHER_FILES:
                 self._other_files.add(name)
                 add(Path(name), OTHER_SEARCH_BYTES)
 
     def _add_folders_in(self, folder: Folder, contents: FolderContents) -> None:
+        """Search the subfolders of a folder, up to the limit on the number of folders."""
         for path in reversed(contents.folders):  # Later names tend to be newer.
             if self._has_room_for_folder(path):
                 self._add_folder(path, folder.depth_left - 1, folder.not_before, contents.changed_at)
             else:
-                self._has_overflowed = True
+                self._has_hit_limit = True
 
     def _has_room_for_folder(self, path: Path) -> bool:
+        """Tell whether a folder fits within the limit, which is higher if its name suggests runs."""
         if len(self._folders) < _MAX_FOLDERS or path in self._folders:
             return True
         return is_promising(path) and len(self._folders) < _MAX_FOLDERS_WITH_PROMISING
 
     def _add_files_of(self, job: Job) -> list[LogFile]:
-        """Follow the files that a job writes. Those of a known trainer are never given up on."""
+        """Follow the files that a job writes.
+
+        A known trainer's files are searched for metrics to their end.
+        """
         search_bytes = None if job.kind is JobKind.TRAINER else LIKELY_SEARCH_BYTES
         return [self.files.add(path, search_bytes) for path in job.files]
 
@@ -205,7 +225,10 @@ class Search:
     def _add_folder(
         self, path: Path, depth_left: int, not_before: float = 0.0, parent_changed_at: float = math.inf
     ) -> Folder:
-        """Search a folder for files written since `not_before`, or widen a search that is under way."""
+        """Search a folder for files written since `not_before`, or loosen the limits of a known folder.
+
+        Among folders of equal priority, the one with the latest `parent_changed_at` is listed first.
+        """
         folder = self._folders.get(path)
         if folder is None:
             folder = Folder(path, depth_left, not_before, is_root=depth_left == _ROOT_DEPTH)
@@ -217,11 +240,11 @@ class Search:
         elif depth_left > folder.depth_left or not_before < folder.not_before:
             folder.depth_left = max(depth_left, folder.depth_left)
             folder.not_before = min(not_before, folder.not_before)
-            self.take_folder(folder)
+            self.apply_listing(folder)
         return folder
 
-    def _forget_what_went(self, folder: Path, contents: FolderContents) -> None:
-        """Drop what a folder no longer lists, so that only what is on disk counts towards the limits."""
+    def _forget_removed_entries(self, folder: Path, contents: FolderContents) -> None:
+        """Record a folder's new listing, and drop removed entries so that they free up the limits."""
         before = self._last_listings.get(folder, _NO_CONTENTS)
         self._last_listings[folder] = contents
         for name in before.file_names() - contents.file_names():
@@ -231,6 +254,7 @@ class Search:
             self._forget_folder(path)
 
     def _forget_folder(self, path: Path) -> None:
+        """Drop a deleted folder and everything under it, unless it is a root or a job writes to it."""
         is_kept = path in self._scope.folders or path in self._written_by_jobs
         if is_kept or path not in self._folders:
             return
@@ -238,11 +262,13 @@ class Search:
         folder.is_forgotten = True
         self._rounds.remove(folder)
         self._troubles.pop(path, None)
-        self._forget_what_went(path, _NO_CONTENTS)
+        self._forget_removed_entries(path, _NO_CONTENTS)
         del self._last_listings[path]
-        self._forget_file(path)  # The log that was made of its checkpoints or its dumps has the same path.
+        # The folder may also be followed as a log of trainer states or dumps, under the same path.
+        self._forget_file(path)
 
     def _forget_file(self, path: Path) -> None:
+        """Drop a deleted file, unless the user named it or a job writes to it."""
         is_kept = path in self.named_files or path in self._written_by_jobs
         if is_kept or path not in self.files.by_path:
             return
@@ -258,7 +284,7 @@ def _paths_written_by(job: Job) -> set[Path]:
 
 
 def _folder_of(source: Source) -> Path:
-    """Return the folder in which a change to a source makes a file event."""
+    """Return the folder that must be watched to get file events for a source."""
     if isinstance(source, Folder | TrainerStates | LogFolder | DumpFolder):
         return source.path
     return source.path.parent

@@ -1,4 +1,4 @@
-"""Takes what the workers have read into the runs, and builds snapshots of them."""
+"""Passes the workers' results to the run store, and builds snapshots of the runs."""
 
 import threading
 import time
@@ -29,17 +29,17 @@ from grpotop.monitor.worker_pool import WorkerPool
 from grpotop.runs.assembly import UserNames
 from grpotop.runs.store import RunStore
 
-# How long squeue may take. Nobody waits for it in the app, but a command's user does. Our own choice.
+# The timeouts for squeue. The app calls it in the background, so it can wait longer than a command can.
 _LIVE_SQUEUE_SECONDS = 20
 _ONE_SHOT_SQUEUE_SECONDS = 4
-_HANGS = "a read is not returning"
+_HUNG_READ_MESSAGE = "a read is not returning"
 
 
 class Collector:
-    """Joins the sources to the runs. It does no I/O, so no file can hang it.
+    """Connects the sources to the run store. It does no I/O, so no file can hang it.
 
-    It decides nothing about timing: `one_shot.py` and `LiveLoop` do, and only one thread drives it at a time.
-    Any thread may read `snapshot` and set `demand`, which are both immutable.
+    `one_shot.py` or `LiveLoop` decides when its methods are called, from one thread at a time. Any thread may
+    read `snapshot` and set `demand`, which are both immutable.
     """
 
     def __init__(
@@ -55,8 +55,8 @@ class Collector:
     ) -> None:
         self.snapshot = Snapshot(searched=scope.folders + scope.files)
         self.demand = Demand()
-        self.has_news = True
-        """Whether anything has been taken that `snapshot` does not show yet."""
+        self.has_unpublished_changes = True
+        """Whether any result has been processed since `snapshot` was last updated."""
         self.threads = threads
         self.pool = WorkerPool(threads, wake.set)
         self.rounds = PollRounds()
@@ -72,10 +72,10 @@ class Collector:
         self.pool.submit(self.processes)
         options = ReadOptions(live, config.settings)
         self.search = Search(scope, self.pool, self.rounds, options, newest_only=for_status_bar)
-        self.ask_slurm()
+        self.submit_slurm_poll()
 
         user_names = UserNames(config.roles, config.settings)
-        self.store = RunStore(self.search.is_wanted, self.snapshot.searched, user_names, config.mute)
+        self.store = RunStore(self.search.may_add_run, self.snapshot.searched, user_names, config.mute)
         self.checks = HealthChecks(self.store, config.mute, enabled=with_health)
         self.demand_server = DemandServer(self.store, self.pool)
 
@@ -84,44 +84,45 @@ class Collector:
         """Tell whether any work or result is left to wait for. A read that hangs is not waited for."""
         return self.pool.is_busy() or self.search.files.has_backlog
 
-    def ask_slurm(self) -> None:
+    def submit_slurm_poll(self) -> None:
         if self.slurm:
             self.pool.submit(self.slurm, Priority.BULK)
 
-    def wait_for_news(self, most_seconds: float) -> None:
-        """Sleep until another thread has something to say, or for `most_seconds`."""
+    def wait_for_wake_up(self, most_seconds: float) -> None:
+        """Sleep until another thread sets the wake event, or for `most_seconds`."""
         self._wake.wait(most_seconds)
-        # The caller looks at everything only after this, so whatever set the event cannot be missed.
+        # The caller checks for results after this returns, so clearing the event here cannot lose one.
         self._wake.clear()
 
-    def take_results(self) -> list[Source]:
-        """Take in what the workers have found, and keep them supplied. Return the sources that had news."""
-        changed = self.pool.collect()
+    def process_results(self) -> list[Source]:
+        """Process the workers' new results, submit more work, and return the sources that changed."""
+        changed = self.pool.pop_changed_sources()
         for source in changed:
-            if not self.search.has_forgotten(source):
-                self._take(source)
-        self._note_hangs()
-        self.search.files.read_backlog_if_due()
+            if not self.search.is_dropped(source):
+                self._process_result(source)
+        self._update_hung_sources()
+        self.search.files.submit_backlog_if_due()
         self.pool.add_worker_if_needed()
         if any(source is not self.search.sweep for source in changed):
-            self.has_news = True
+            self.has_unpublished_changes = True
         if len(self.threads.failures) > len(self.snapshot.errors):
-            self.has_news = True
+            self.has_unpublished_changes = True
         return changed
 
     def rebuild_runs(self, *, may_regroup: bool = True) -> bool:
-        """Bring the runs up to date, and tell whether that took grouping all the logs again.
+        """Bring the runs up to date, and return whether all the logs were regrouped to do so.
 
-        A job that turns out to write one of the runs widens the search, so there may then be more to read.
+        When a job turns out to write one of the runs, its other files join the search. There may therefore be
+        more to read after this call.
         """
-        self._note_hangs()
+        self._update_hung_sources()
         has_regrouped = self.store.rebuild(regroups=may_regroup)
         for job in self.store.jobs_with_runs():
-            self.search.take_job(job, has_run=True)
+            self.search.follow_job(job, has_run=True)
         return has_regrouped
 
     def update_snapshot(self, *, is_all_read: bool) -> None:
-        """Replace `snapshot`, unless the new one would be the same."""
+        """Replace `snapshot` if its contents have changed, and give priority to the watched runs' files."""
         old = self.snapshot
         new = Snapshot(
             runs=self.store.runs(time.time()),
@@ -135,16 +136,20 @@ class Collector:
         )
         if any(getattr(new, field.name) != getattr(old, field.name) for field in fields(Snapshot)):
             self.snapshot = new
-        self.has_news = False
+        self.has_unpublished_changes = False
         self._focus_on_watched_runs()
 
-    def refusals(self) -> list[str]:
+    def rejected_file_messages(self) -> list[str]:
         """Name each file that the user gave and that holds no run, with the reason."""
         reasons = {path: self.why_no_run(path) for path in self._scope.files}
         return [f"{path}: {reason}" for path, reason in reasons.items() if reason]
 
     def why_no_run(self, path: Path) -> str | None:
-        """Say why a named file gave no run. Return None if it did or yet may, and for any other path."""
+        """Explain why a file that the user named produced no run.
+
+        Return None if the file or its stdout/stderr twin holds a log, if a running trainer may still write
+        one to it, or if the user did not name `path`.
+        """
         file = self.search.named_files.get(path)
         if file is None or file.result.logs:
             return None
@@ -155,42 +160,45 @@ class Collector:
             is_running_trainer = job.nearby and not job.ended_at
             if is_running_trainer and path in job.files:
                 return None
-        return _HANGS if file in self._hung else file.result.trouble
+        return _HUNG_READ_MESSAGE if file in self._hung else file.result.trouble
 
-    def _take(self, source: Source) -> None:
+    def _process_result(self, source: Source) -> None:
+        """Handle a source's new result, according to the type of the source."""
         if isinstance(source, Folder):
-            self.search.take_folder(source)
-            self._note_activity(source)
+            self.search.apply_listing(source)
+            self._mark_active(source)
         elif isinstance(source, LogFile):
-            self.search.take_file(source)
-            self._take_reading(source, source.result)
-            self._note_activity(source)
+            self.search.record_file_result(source)
+            self._store_reading(source, source.result)
+            self._mark_active(source)
         elif isinstance(source, FolderSweep):
             for folder in source.result:
                 self.pool.submit(folder)
         elif isinstance(source, OnDemand):
             self.demand_server.store_results()
         elif source in self.job_sources:
-            self._take_jobs()
+            self._update_jobs()
 
-    def _note_activity(self, source: Source) -> None:
-        """Poll a source often from now on, since it has changed. In the first search, all news is old."""
+    def _mark_active(self, source: Source) -> None:
+        """Poll a changed source more often. In the first search a result is no sign of recent activity."""
         if self.snapshot.settled:
             self.rounds.mark_active(source)
 
-    def _take_reading(self, file: LogFile, reading: Reading) -> None:
-        # What the first search finds has all been there equally long.
+    def _store_reading(self, file: LogFile, reading: Reading) -> None:
+        """Give a file's reading to the run store, and poll the file often if it was written recently."""
+        # All the files of the first search get the same time, since the order of finding them means nothing.
         found_at = time.monotonic() if self.snapshot.settled else 0.0
         self.store.take_reading(file.path, reading, found_at)
         age_seconds = time.time() - reading.modified_at
         if reading.logs and age_seconds < ACTIVE_SECONDS:
             self.rounds.mark_active(file, seconds_ago=max(0.0, age_seconds))
 
-    def _take_jobs(self) -> None:
+    def _update_jobs(self) -> None:
+        """Give the current jobs to the run store, and extend the search to the files that they write."""
         jobs = self._jobs()
         self.store.take_jobs(jobs, time.time())
         for job in jobs:
-            self.search.take_job(job)
+            self.search.follow_job(job)
 
     def _jobs(self) -> list[Job]:
         jobs: list[Job] = []
@@ -198,16 +206,16 @@ class Collector:
             jobs += source.result
         return jobs
 
-    def _note_hangs(self) -> None:
-        """Mark the reading of each file that has begun to hang, and unmark it when the read returns."""
+    def _update_hung_sources(self) -> None:
+        """Report a problem for each file whose read has hung, and clear the problem once the read returns."""
         hung = self.pool.hung()
         for source in hung.symmetric_difference(self._hung):
-            self.has_news = True
-            if isinstance(source, LogFile) and not self.search.has_forgotten(source):
+            self.has_unpublished_changes = True
+            if isinstance(source, LogFile) and not self.search.is_dropped(source):
                 reading = source.result
                 if source in hung:
-                    reading = replace(reading, trouble=_HANGS, loaded=1.0)
-                self._take_reading(source, reading)
+                    reading = replace(reading, trouble=_HUNG_READ_MESSAGE, loaded=1.0)
+                self._store_reading(source, reading)
         self._hung = hung
 
     def _focus_on_watched_runs(self) -> None:
@@ -216,9 +224,14 @@ class Collector:
         self.pool.focused = frozenset(self.search.files.by_path[path] for path in self.store.sources_of(keys))
 
     def _notices(self) -> tuple[str, ...]:
+        """List the problems to show to the user, such as unreadable paths or a failing squeue."""
         notices = list(self.search.notices)
-        notices += self.refusals()
-        notices += [f"{source.path}: {_HANGS}" for source in self._hung if self.search.is_wanted(source.path)]
+        notices += self.rejected_file_messages()
+        notices += [
+            f"{source.path}: {_HUNG_READ_MESSAGE}"
+            for source in self._hung
+            if self.search.may_add_run(source.path)
+        ]
         if self.slurm and self.slurm.trouble:
             notices.append(f"squeue: {self.slurm.trouble}")
         return tuple(dict.fromkeys(notices))

@@ -1,7 +1,9 @@
-"""The one way to ask the monitor for work on demand.
+"""Lets a front end ask for data that is read only when needed, such as a page of samples.
 
 A front end describes all that it wants in a `Demand`. The monitor's thread turns that into a request for each
-`OnDemand` source, the workers answer, and the answers come back in a snapshot.
+`OnDemand` source, the workers read the data, and the results come back in a snapshot.
+
+A *study* reads all of a run's sample dumps and summarises them. See `grpotop.samples.study`.
 """
 
 from collections.abc import Collection, Sequence
@@ -26,8 +28,10 @@ if TYPE_CHECKING:
 
 _Request = TypeVar("_Request")
 
-# Each study holds some megabytes of text. A run whose study is dropped keeps what was found. Our own choice.
-_MOST_STUDIES = 6
+# Each study holds some megabytes of text, so only a few are kept. A run keeps its summary when its study is
+# dropped.
+_MAX_STUDIES = 6
+_FULLY_LOADED = 1.0  # `Run.loaded` is the fraction of the run's logs that has been read.
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class Demand:
     """Everything that a front end wants at one moment, beyond the runs themselves."""
 
     runs_on_screen: tuple[Run, ...] = ()
-    """The selected one first. They are read and checked before the others, and polled on every round."""
+    """The visible runs, the selected one first. They are read and checked first, and polled every round."""
     study: StudyRequest = field(default_factory=StudyRequest)
-    """What to work out from the dumps of the runs on screen. Their checkpoints are listed too."""
+    """What to compute from the sample dumps of the runs on screen. Their checkpoints are listed too."""
     studies_live_runs: bool = False
-    """Whether to study the live runs in place of those on screen, for a front end that has no screen."""
+    """Whether to study all live runs instead of those on screen. `grpotop watch` has no screen."""
     samples: SampleRequest | None = None
     """The pages of the selected run that `Snapshot.samples` should hold."""
     console: ConsoleRequest | None = None
@@ -51,40 +55,41 @@ class Demand:
 
 
 class DemandServer:
-    """Owns the sources that work on demand. Only the monitor's thread uses it."""
+    """Turns a `Demand` into requests for the `OnDemand` sources. Only the monitor's thread uses it."""
 
     def __init__(self, store: RunStore, pool: WorkerPool) -> None:
         self.samples = PageLoader()
         self.console = ConsolePager()
         self._checkpoints = CheckpointLister()
         self._studies: dict[str, Study] = {}
-        """By the key of their run. The one that was wanted longest ago comes first."""
+        """The study of each run, by the run's key. The least recently requested comes first."""
         self._store = store
         self._pool = pool
 
-    def ask_for_pages(self, demand: Demand, snapshot: Snapshot, *, look_again: bool) -> None:
-        """Ask for the pages of samples and of the console that are wanted."""
+    def request_pages(self, demand: Demand, snapshot: Snapshot, *, refresh: bool) -> None:
+        """Request the wanted pages of samples and console lines. `refresh` checks for changes on disk."""
         samples_request = None
         if demand.samples and demand.runs_on_screen:
             run = demand.runs_on_screen[0]
             samples_request = RunRequest(run.key, demand.samples, run, snapshot.run_paths)
-        self._ask(self.samples, samples_request, Priority.ROUTINE, look_again)
-        self._ask(self.console, demand.console, Priority.ROUTINE, look_again)
+        self._set_request(self.samples, samples_request, Priority.ROUTINE, refresh)
+        self._set_request(self.console, demand.console, Priority.ROUTINE, refresh)
 
-    def ask_for_studies(self, demand: Demand, snapshot: Snapshot, *, look_again: bool) -> None:
-        """Ask for the studies and the lists of checkpoints that are wanted, and stop the other studies."""
+    def request_studies(self, demand: Demand, snapshot: Snapshot, *, refresh: bool) -> None:
+        """Request a study and a checkpoint list for each wanted run, and stop the other studies."""
         runs = self._runs_to_study(demand, snapshot)
         checkpoint_requests = tuple(RunRequest(run.key, None, run, snapshot.run_paths) for run in runs)
-        self._ask(self._checkpoints, checkpoint_requests or None, Priority.FOLDER, look_again)
+        self._set_request(self._checkpoints, checkpoint_requests or None, Priority.FOLDER, refresh)
         for run in runs:
+            # Removing and reinserting the study moves it to the end, as the most recently requested.
             study = self._studies.pop(run.key, None) or _new_study(run)
             self._studies[run.key] = study
             request = RunRequest(run.key, demand.study, run, snapshot.run_paths)
-            self._ask(study, request, Priority.FOLDER, look_again)
+            self._set_request(study, request, Priority.FOLDER, refresh)
         self._stop_studies_except({run.key for run in runs})
 
     def store_results(self) -> None:
-        """Add what the studies and the lists of checkpoints have found to their runs."""
+        """Give the latest sample summaries and checkpoint lists to the run store."""
         for key, study in self._studies.items():
             if study.result:
                 self._store.take_samples(key, study.result)
@@ -101,34 +106,43 @@ class DemandServer:
         if summary:
             self._store.take_samples(key, summary)
 
-    def _ask(
-        self, source: OnDemand[_Request, Any], request: _Request | None, priority: Priority, look_again: bool
+    def _set_request(
+        self, source: OnDemand[_Request, Any], request: _Request | None, priority: Priority, refresh: bool
     ) -> None:
-        """Hand a source its request. It is polled if that is new, or if it is time to look at its files."""
+        """Set a source's request, and submit the source if the request changed or `refresh` is set."""
         is_new = request != source.request
         source.request = request  # Even an equal request may hold a newer version of its run.
-        if is_new or (look_again and request is not None):
+        if is_new or (refresh and request is not None):
             self._pool.submit(source, priority)
 
     def _runs_to_study(self, demand: Demand, snapshot: Snapshot) -> list[Run]:
-        """List the runs whose dumps are wanted. One that is still being read must wait."""
+        """List the runs whose samples should be studied now, leaving out those whose logs are still loading.
+
+        Each run is fetched from the store again, because a snapshot's run includes the curves that were
+        derived from its samples. A study needs the run as its logs alone describe it.
+        """
         if demand.studies_live_runs:
             wanted: Sequence[Run] = [run for run in snapshot.runs if run.progress.state is State.LIVE]
         else:
-            wanted = demand.runs_on_screen[:_MOST_STUDIES]
-        logged_runs = (self._store.as_logged(run.key) for run in wanted)
-        return [run for run in logged_runs if run and run.loaded == 1]
+            wanted = demand.runs_on_screen[:_MAX_STUDIES]
+        runs = []
+        for shown in wanted:
+            run = self._store.as_logged(shown.key)
+            if run and run.loaded == _FULLY_LOADED:
+                runs.append(run)
+        return runs
 
     def _stop_studies_except(self, wanted_keys: Collection[str]) -> None:
         """Stop the studies that are not wanted, and drop the oldest of them if there are too many."""
         unwanted_keys = [key for key in self._studies if key not in wanted_keys]
         for key in unwanted_keys:
-            self._ask(self._studies[key], None, Priority.FOLDER, look_again=False)
-            if len(self._studies) > _MOST_STUDIES:
+            self._set_request(self._studies[key], None, Priority.FOLDER, refresh=False)
+            if len(self._studies) > _MAX_STUDIES:
                 del self._studies[key]
 
 
 def _new_study(run: Run) -> "Study":
-    from grpotop.samples.study import Study  # It is slow to import, and the first frame has no need of it.
+    # This module is slow to import, and the first frame does not need it.
+    from grpotop.samples.study import Study
 
     return Study(run.path)

@@ -1,4 +1,7 @@
-"""File events, which only wake the polling early. A write from another host makes none."""
+"""Watches folders for file events, so that a change is seen before the next poll.
+
+Polling does not depend on these events, since a write from another host produces none.
+"""
 
 import threading
 from collections.abc import Callable
@@ -7,10 +10,10 @@ from pathlib import Path
 
 from grpotop.monitor.threads import Supervisor
 
-# All are our own choice. The watcher wakes once a step even when idle, so a shorter one costs processor time.
+# The watcher wakes at this interval even when idle, so a shorter interval costs more CPU time.
 _STEP_MILLISECONDS = 75
-_RETRY_SECONDS = 10
-_EXIT_SECONDS = 0.3
+_RETRY_SECONDS = 10  # How long to wait before restarting a watcher that failed.
+_EXIT_SECONDS = 0.3  # How long `stop` waits for each watcher thread.
 
 
 class FileEvents:
@@ -28,7 +31,10 @@ class FileEvents:
         self._is_stopped = False
 
     def watch(self, folders: frozenset[Path]) -> None:
-        """Watch these folders in place of the last ones. A watcher's folders are fixed, so it is replaced."""
+        """Replace the set of watched folders.
+
+        A watcher cannot change its folders, so a new one is started.
+        """
         with self._lock:
             if folders == self._folders or self._is_stopped:
                 return
@@ -39,7 +45,7 @@ class FileEvents:
             self._watchers = [thread for thread in self._watchers if thread.is_alive()]
             self._watchers.append(watcher)
 
-    def take_changed_paths(self) -> set[Path]:
+    def pop_changed_paths(self) -> set[Path]:
         """Return the paths that have changed since the last call."""
         with self._lock:
             changed_paths = self._changed_paths
@@ -47,7 +53,10 @@ class FileEvents:
             return changed_paths
 
     def stop(self) -> None:
-        """Stop watching, and wait a moment. A thread inside the Rust watcher at exit can abort Python."""
+        """Stop the watcher threads, and wait briefly for them to end.
+
+        Python can abort if it exits while a thread is inside the Rust code of watchfiles.
+        """
         with self._lock:
             self._is_stopped = True
             self._stop_watcher.set()
@@ -55,19 +64,22 @@ class FileEvents:
             thread.join(_EXIT_SECONDS)
 
     def _run(self, folders: frozenset[Path], stop: threading.Event) -> None:
+        """Watch `folders` until `stop` is set, and restart the watcher after a failure."""
         import logging
 
-        # Its messages would be written over the screen.
+        # The log messages of watchfiles would be printed over the app's screen.
         for name in ("watchfiles", "watchfiles.main"):
             logging.getLogger(name).disabled = True
         while not stop.is_set():
             try:
                 self._gather_changes(folders, stop)
             except (OSError, RuntimeError, ValueError):
-                # It hit the inotify limit, a folder that went, or a name that is not UTF-8. Polling goes on.
+                # The usual causes are the inotify limit, a deleted folder, and a name that is not UTF-8.
+                # Polling still finds every change in the meantime.
                 stop.wait(_RETRY_SECONDS)
 
     def _gather_changes(self, folders: frozenset[Path], stop: threading.Event) -> None:
+        """Record each changed path and wake the monitor, until `stop` is set."""
         from watchfiles import watch  # It is slow to import, and the first frame has no need of it.
 
         batches = watch(

@@ -8,10 +8,10 @@ from grpotop.model.finding import Kind
 from grpotop.model.run import Run
 from grpotop.runs.store import RunStore
 
-# Both are our own choice. The first keeps the monitor answering while many runs wait. A run is checked again
-# only after the second times as long as its last check took, which holds a live run's checks under 1% CPU.
-_SECONDS_A_TURN = 0.03
-_REST_FACTOR = 150
+# One call of `run_due` stops after this long, so that the monitor stays responsive while many runs wait.
+_TIME_BUDGET_SECONDS = 0.03
+# After a check, a run waits this many times the check's CPU time. That keeps its checks under 1% CPU.
+_COOLDOWN_FACTOR = 150
 
 
 class HealthChecks:
@@ -21,7 +21,7 @@ class HealthChecks:
         self._store = store
         self._muted = muted
         self._is_enabled = enabled
-        self._rest_ends_at: dict[str, float] = {}
+        self._next_check_at: dict[str, float] = {}
         self._errors_by_key: dict[str, list[str]] = {}
 
     def run_all(self) -> None:
@@ -30,18 +30,22 @@ class HealthChecks:
             self._check(run)
 
     def any_due(self, among: Collection[str] | None) -> bool:
-        """Tell whether a run has changed and is not resting. `among` holds keys, or is None for all runs."""
+        """Tell whether any changed run is past its cooldown. `among` holds run keys, or None for all."""
         return any(self._due(among))
 
-    def run_due(self, *, first: Collection[str], among: Collection[str] | None, may_rest: bool) -> bool:
-        """Check the runs that are due for a moment, beginning with `first`. Tell whether there were any."""
-        deadline = time.monotonic() + _SECONDS_A_TURN
+    def run_due(self, *, first: Collection[str], among: Collection[str] | None, throttle: bool) -> bool:
+        """Check the runs that are due until the time budget is spent, and return whether any was checked.
+
+        The runs whose keys are in `first` go before those in `among`, which is None for all runs. With
+        `throttle`, each checked run gets a cooldown before its next check.
+        """
+        deadline = time.monotonic() + _TIME_BUDGET_SECONDS
         has_checked = False
         for run in chain(self._due(first), self._due(among)):
             cpu_seconds = self._check(run)
             has_checked = True
-            if may_rest:
-                self._rest_ends_at[run.key] = time.monotonic() + _REST_FACTOR * cpu_seconds
+            if throttle:
+                self._next_check_at[run.key] = time.monotonic() + _COOLDOWN_FACTOR * cpu_seconds
             if time.monotonic() > deadline:
                 break
         return has_checked
@@ -55,7 +59,7 @@ class HealthChecks:
         return errors
 
     def _check(self, run: Run) -> float:
-        """Check one run, and return the processor time that this took, in seconds."""
+        """Check one run, store its findings and errors, and return the CPU seconds that this took."""
         from grpotop.analysis.health import examine  # It is slow to import, and `ls` has no need of it.
 
         started = time.thread_time()
@@ -70,8 +74,9 @@ class HealthChecks:
         return time.thread_time() - started
 
     def _due(self, among: Collection[str] | None) -> Iterator[Run]:
+        """Yield the runs that have changed since their last check and are past their cooldown."""
         for run in self._unchecked(among):
-            if time.monotonic() >= self._rest_ends_at.get(run.key, 0):
+            if time.monotonic() >= self._next_check_at.get(run.key, 0):
                 yield run
 
     def _unchecked(self, among: Collection[str] | None) -> Iterator[Run]:

@@ -15,21 +15,21 @@ from grpotop.monitor.collector import Collector
 from grpotop.monitor.demand import Demand
 from grpotop.monitor.file_events import FileEvents
 from grpotop.monitor.live_loop import LiveLoop
-from grpotop.monitor.one_shot import load_everything, load_until_one_is_going
+from grpotop.monitor.one_shot import load_pending, load_until_active_run
 from grpotop.monitor.saver import Saver
 from grpotop.monitor.scoping import scope_of
 from grpotop.monitor.threads import Supervisor
 from grpotop.monitor.user_command import run_user_command
 from grpotop.samples.page_loader import every_page
 
-# A pause ends by itself after this long, in case the front end never resumes. Both are our own choice.
+# A pause for drawing a frame, or for starting the app, ends after this long even if `resume` is not called.
 _FRAME_PAUSE_SECONDS = 0.5
 _LAUNCH_PAUSE_SECONDS = 3.0
-# This is longer than a command waits for squeue, which is the slowest poll that does end.
+# This exceeds a command's timeout for squeue, which is the slowest poll that is sure to end.
 _THREAD_EXIT_SECONDS = 5.0
 # An error message names no more than this many causes.
-_MOST_NOTICES_TOLD = 3
-_MOST_ERRORS_TOLD = 5
+_MAX_NOTICES_IN_MESSAGE = 3
+_MAX_ERRORS_IN_MESSAGE = 5
 
 
 class Monitor:
@@ -50,8 +50,10 @@ class Monitor:
     ) -> None:
         """Resolve the paths, and raise `UsageError` if one does not exist.
 
-        A `live` monitor will be started, so it gives a writer time to end a line. One `for_status_bar` is
-        run every few seconds, so it reads only the newest runs and shares squeue's answers.
+        Set `live` if `start` will be called. An unfinished last line is then given time to be completed.
+
+        Set `for_status_bar` for a command that is run every few seconds. It then reads only the newest runs,
+        and shares the output of squeue between invocations.
         """
         self._wake = threading.Event()
         self._is_closed = threading.Event()
@@ -77,7 +79,7 @@ class Monitor:
         return self._collector.snapshot
 
     def ask(self, demand: Demand) -> None:
-        """Replace all that the front end wants. The answers come in later snapshots."""
+        """Replace the front end's demand. The requested data arrives in later snapshots."""
         if demand != self._collector.demand:
             self._collector.demand = demand
             self._wake.set()
@@ -91,7 +93,7 @@ class Monitor:
         self.saver.stop()
 
     def close_and_wait(self) -> None:
-        """Close the monitor, and wait until its threads have ended. Only one that hangs is left behind."""
+        """Close the monitor, and wait for its threads to end. A hung thread is abandoned after a timeout."""
         self.close()
         self.threads.join_all(_THREAD_EXIT_SECONDS)
 
@@ -100,37 +102,37 @@ class Monitor:
     def load(self) -> Snapshot:
         """Read and check the runs, and return the snapshot of them."""
         if self._is_for_status_bar:
-            load_until_one_is_going(self._collector)
+            load_until_active_run(self._collector)
         else:
-            load_everything(self._collector)
+            load_pending(self._collector)
         return self.snapshot
 
     def load_samples(self, keys: Iterable[str], request: StudyRequest) -> Snapshot:
-        """Study the dumps of runs that have been loaded, list their checkpoints, and check them again."""
+        """Summarise the samples and list the checkpoints of some loaded runs, then recheck their health."""
         for key in keys:
             self._collector.demand_server.study_now(key, request, self.snapshot.run_paths)
-        load_everything(self._collector)
+        load_pending(self._collector)
         return self.snapshot
 
     def sample_pages(self, run: Run, first: int | None, last: int | None) -> Iterator[SamplePage]:
-        """Read the samples of each step from `first` to `last` in turn. None leaves an end open."""
+        """Yield a page of samples for each step from `first` to `last`. A bound of None means no limit."""
         return every_page(run, self.snapshot.run_paths, first, last)
 
     def runs_at(self, path: Path) -> list[Run]:
-        """Return the runs that one of the searched paths gave. It gives none if it could not be read."""
+        """Return the runs that were found at one of the searched paths, or none if it was unreadable."""
         if self._collector.why_no_run(path):
             return []
         runs = [run for run in self.snapshot.runs if _has_file_at(run, path)]
         if runs:
             return runs
-        # It may be a part of a run that is no source of its own, such as its samples or an older checkpoint.
+        # The path may lie inside a run's folder without being one of its logs, as its samples do.
         return [run for run in self.snapshot.runs if path.is_relative_to(run.path)]
 
     def require_logs(self) -> None:
-        """Raise `UsageError` if every path is a file that is no log, so that no run can ever appear."""
-        refusals = self._collector.refusals()
-        if len(refusals) == len(self.snapshot.searched) and not self.snapshot.runs:
-            raise UsageError("; ".join(refusals))
+        """Raise `UsageError` if all the paths are files that are not logs, so no run can ever appear."""
+        messages = self._collector.rejected_file_messages()
+        if len(messages) == len(self.snapshot.searched) and not self.snapshot.runs:
+            raise UsageError("; ".join(messages))
 
     def require_runs(self) -> None:
         """Raise `UsageError`, with the likely causes, if no run has been found."""
@@ -140,13 +142,15 @@ class Monitor:
         self.require_no_errors()
         self.require_logs()
         places = ", ".join(map(str, snapshot.searched))
-        raise UsageError("; ".join([f"no runs found in {places}", *snapshot.notices[:_MOST_NOTICES_TOLD]]))
+        raise UsageError(
+            "; ".join([f"no runs found in {places}", *snapshot.notices[:_MAX_NOTICES_IN_MESSAGE]])
+        )
 
     def require_no_errors(self) -> None:
         """Raise `UsageError` if grpotop itself has failed at anything. This may be called at any time."""
         errors = self.snapshot.errors or self.threads.failures
         if errors:
-            raise UsageError(f"internal error: {'; '.join(errors[:_MOST_ERRORS_TOLD])}")
+            raise UsageError(f"internal error: {'; '.join(errors[:_MAX_ERRORS_IN_MESSAGE])}")
 
     # Following the runs.
 
@@ -164,7 +168,7 @@ class Monitor:
         )
 
     def pause(self, seconds: float = _FRAME_PAUSE_SECONDS) -> None:
-        """Leave the processor to the front end until `resume`, or for `seconds` at most."""
+        """Suspend background work so that the front end can draw, until `resume` or for `seconds` at most."""
         self._pool.pause(seconds)
 
     def resume(self) -> None:
@@ -182,12 +186,12 @@ class Monitor:
     def run_command(
         self, command: str, variables: Mapping[str, str], stdin: bytes, report: Callable[[str], object]
     ) -> None:
-        """Start the user's shell command. `report` is told, on another thread, if it fails or hangs."""
+        """Start the user's shell command. If it fails or hangs, `report` is called on another thread."""
         self.threads.start("command", partial(run_user_command, command, variables, stdin, report))
 
 
 def _has_file_at(run: Run, path: Path) -> bool:
-    """Tell whether any file of a run is `path`, lies under it, or is its twin."""
+    """Tell whether any file of a run is `path`, lies under `path`, or is its stdout/stderr twin."""
     files = [run.path]
     files += [source.path for source in run.sources]
     files += [console.path for console in run.consoles]

@@ -10,11 +10,12 @@ from grpotop.files import cause
 from grpotop.monitor.threads import Supervisor
 from grpotop.preferences import remember_pin, remember_theme
 
-_LAST_SAVE_SECONDS = 2.0  # Quitting waits this long for a mount. It is our own choice.
+# On quitting, pending saves get this long to finish, in case their file system hangs.
+_LAST_SAVE_SECONDS = 2.0
 
 
 class Saver:
-    """Makes saves in the order in which they are asked for. Only the front end's thread calls it."""
+    """Performs saves in the background, in the order of request. Only the front end's thread calls it."""
 
     def __init__(self, threads: Supervisor) -> None:
         self._threads = threads
@@ -28,7 +29,7 @@ class Saver:
         self._submit(lambda: remember_pin(metric, pinned=pinned))
 
     def save_picture(self, stem: str, svg: str, report: Callable[[str], object]) -> None:
-        """Save a picture in the current folder. `report` is told the outcome, on another thread."""
+        """Save a picture in the current folder, and call `report` with the outcome on another thread."""
 
         def save() -> None:
             try:
@@ -39,12 +40,13 @@ class Saver:
         self._submit(save)
 
     def stop(self) -> None:
-        """Wait a moment for the saves that are still to be made, and end the thread."""
-        self._queue.put(None)
+        """Wait briefly for the pending saves, and end the thread."""
+        self._queue.put(None)  # None tells `_work` to stop.
         if self._thread:
             self._thread.join(_LAST_SAVE_SECONDS)
 
     def _submit(self, save: Callable[[], None]) -> None:
+        """Queue a save, and start the thread if this is the first one."""
         self._queue.put(save)
         if self._thread is None:
             self._thread = self._threads.start("saver", self._work)

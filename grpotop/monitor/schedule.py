@@ -15,16 +15,17 @@ class Timer(Enum):
     SLURM = auto()
     GPUS = auto()
     DEMAND = auto()
-    """Have the sources that work on demand look at their files again."""
+    """Have the `OnDemand` sources check their files for changes."""
     WATCHES = auto()
     """Choose again which folders are watched for file events."""
     STATES = auto()
     """See whether the passing of time has changed a run's state."""
     SWEEP = auto()
+    """Check the next batch of folders for new entries, with `FolderSweep`."""
 
 
-# With the usual round of a second, these fall due on every round and on every second round. They keep a
-# shorter `poll_seconds` from multiplying the cost of everything else.
+# With the default poll interval of a second, these expire on every round and on every second round. They are
+# given in seconds so that a shorter `poll_seconds` does not make the other timers fire more often.
 _EVERY_ROUND_SECONDS = 0.9
 _EVERY_SECOND_ROUND_SECONDS = 1.5
 _SECONDS = {
@@ -36,16 +37,17 @@ _SECONDS = {
     Timer.STATES: _EVERY_ROUND_SECONDS,
     Timer.SWEEP: _EVERY_ROUND_SECONDS,
 }
-# Logs are grouped again only after this many times as long as that last took. It is our own choice.
-_REGROUP_REST_FACTOR = 200
-# While the workers are busy, snapshots are this share of the busy time apart, within these bounds.
+# After regrouping the logs, wait this many times the CPU time that it took. That is about 0.5% CPU.
+_REGROUP_COOLDOWN_FACTOR = 200
+# While the workers are busy, the interval between snapshots is this share of the time that they have been
+# busy, within the two bounds below.
 _PUBLISH_SHARE_OF_BUSY_TIME = 0.5
 _SHORTEST_PUBLISH_SECONDS = 0.3
 _LONGEST_PUBLISH_SECONDS = 6.0
 
 
 class Schedule:
-    """Says when each thing is due. Only the monitor's thread uses it."""
+    """Keeps the live loop's timers and rate limits. Only the monitor's thread uses it."""
 
     def __init__(self, poll_seconds: float) -> None:
         self._seconds = {**_SECONDS, Timer.POLL: poll_seconds}
@@ -54,8 +56,8 @@ class Schedule:
         self._publish_at = 0.0
         self._last_idle_at = time.monotonic()
 
-    def is_due(self, timer: Timer) -> bool:
-        """Tell whether a timer has run out, and if it has, start it again."""
+    def fire_if_due(self, timer: Timer) -> bool:
+        """Restart a timer if it has expired, and return whether it had."""
         if time.monotonic() < self._due_at[timer]:
             return False
         self.restart(timer)
@@ -70,11 +72,15 @@ class Schedule:
     def may_regroup(self) -> bool:
         return time.monotonic() >= self._regroup_at
 
-    def rest_after_regrouping(self, cpu_seconds: float) -> None:
-        self._regroup_at = max(self._regroup_at, time.monotonic() + _REGROUP_REST_FACTOR * cpu_seconds)
+    def delay_next_regroup(self, cpu_seconds: float) -> None:
+        self._regroup_at = max(self._regroup_at, time.monotonic() + _REGROUP_COOLDOWN_FACTOR * cpu_seconds)
 
-    def may_publish(self, *, is_busy: bool) -> bool:
-        """Tell whether a snapshot may be taken. In a big load each costs more, so they get rarer."""
+    def claim_publish_slot(self, *, is_busy: bool) -> bool:
+        """Return whether a snapshot may be taken now, and if so under load, schedule the next one.
+
+        An idle monitor may always publish. The longer a load lasts, the more each snapshot costs, so the
+        interval between snapshots grows.
+        """
         now = time.monotonic()
         if not is_busy:
             self._last_idle_at = now

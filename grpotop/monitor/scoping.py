@@ -1,4 +1,4 @@
-"""Finds out what each given path is, on other threads, since its mount may never answer."""
+"""Resolves the paths that the user gave. This is done on other threads, since a mount may hang."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -9,50 +9,55 @@ from grpotop.discovery.scope import Root, Scope, current_folder
 from grpotop.errors import UsageError
 from grpotop.monitor.threads import Supervisor
 
-# The launch goes on once no path has answered for this long. It is our own choice.
+# Start-up stops waiting once no path has been resolved for this long.
 _PATIENCE_SECONDS = 1.5
 
 
 def scope_of(paths: Sequence[str], configured_roots: Sequence[Path], threads: Supervisor) -> Scope:
-    """Build the scope of `paths`. With none, it is the current folder, the configured roots and the jobs."""
+    """Build the scope of the search from `paths`, and raise `UsageError` if one cannot be resolved.
+
+    With no paths, the scope is the current folder, the configured roots and the files of the user's jobs. A
+    path that hangs is assumed to be a folder.
+    """
     names = list(paths) or [str(folder) for folder in (current_folder(), *configured_roots)]
     resolver = _Resolver(threads)
     resolver.resolve([names])
-    # A path that hangs has held up those behind it, so each that is left gets a thread of its own.
-    resolver.resolve([name] for name in names if name not in resolver.answers)
+    # A path that hangs blocks the rest of its batch, so each unresolved path is retried on its own thread.
+    resolver.resolve([name] for name in names if name not in resolver.results)
 
     roots = []
     for name in names:
-        answer = resolver.answers.get(name)
-        if isinstance(answer, Root):
-            roots.append(answer)
-        elif answer and paths:  # A configured root may be missing, but a path that was named may not.
-            raise answer
+        result = resolver.results.get(name)
+        if isinstance(result, Root):
+            roots.append(result)
+        elif isinstance(result, UsageError) and paths:
+            # A missing path is an error only if the user named it. A configured root may be missing.
+            raise result
         else:
             roots.append(Root.assume_folder(name))
     return Scope.of(roots, includes_jobs=not paths)
 
 
 class _Resolver:
-    """Resolves names on other threads, which only add to `answers` and set the deadline."""
+    """Resolves paths on other threads. Those threads only add to `results` and extend the deadline."""
 
     def __init__(self, threads: Supervisor) -> None:
-        self.answers: dict[str, Root | UsageError] = {}
+        self.results: dict[str, Root | UsageError] = {}
         self._threads = threads
         self._deadline = 0.0
 
     def resolve(self, batches: Iterable[Sequence[str]]) -> None:
-        """Start a thread for each batch of names, and wait for as long as answers keep coming."""
-        started = [self._threads.start("scope", partial(self._resolve_in_turn, names)) for names in batches]
+        """Start a thread for each batch of paths, and wait until all end or results stop arriving."""
+        started = [self._threads.start("scope", partial(self._resolve_batch, names)) for names in batches]
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         for thread in started:
             while thread.is_alive() and time.monotonic() < self._deadline:
                 thread.join(self._deadline - time.monotonic())
 
-    def _resolve_in_turn(self, names: Sequence[str]) -> None:
+    def _resolve_batch(self, names: Sequence[str]) -> None:
         for name in names:
             try:
-                self.answers[name] = Root.resolve(name)
+                self.results[name] = Root.resolve(name)
             except UsageError as error:
-                self.answers[name] = error
+                self.results[name] = error
             self._deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -1,4 +1,4 @@
-"""Starts threads, and sees that none dies unnoticed."""
+"""Starts threads, and records the exception of any thread that fails."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ class Supervisor:
     """Starts every thread of the monitor, and records why any of them failed. Any thread may call it."""
 
     def __init__(self, on_failure: Callable[[], object]) -> None:
-        """Keep `on_failure`, which is called on the thread that failed."""
+        """Set the default failure callback, which is called on the thread that failed."""
         self.failures: list[str] = []
         self.tracebacks: list[str] = []
         self._on_failure = on_failure

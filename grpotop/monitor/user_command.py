@@ -6,15 +6,16 @@ from collections.abc import Callable, Mapping
 
 from grpotop.environment import users_environment
 
-_PATIENCE_SECONDS = 10  # A notification should take less than this. It is our own choice.
+# The command is expected to send a notification, which should take less than this.
+_PATIENCE_SECONDS = 10
 
 
 def run_user_command(
     command: str, variables: Mapping[str, str], stdin: bytes, report: Callable[[str], object]
 ) -> None:
-    """Run a shell command and wait for it to end. One that hangs is reported, but is not killed.
+    """Run a shell command and wait for it to end. A slow command is reported, but is not killed.
 
-    Its output goes to stderr, where it cannot be taken for an event.
+    The command's stdout is sent to stderr, so that it does not mix with the events that `watch` prints.
     """
     try:
         process = subprocess.Popen(

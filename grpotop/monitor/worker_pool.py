@@ -15,15 +15,15 @@ from typing import NamedTuple
 from grpotop.follow.source import Priority, Source
 from grpotop.monitor.threads import Supervisor
 
-# All are our own choice. A poll takes milliseconds, so one that is slow no longer counts as a free worker.
-# One that gets no processor time at all for the second span is reported, and is no longer waited for.
+# A poll normally takes milliseconds. Once it has taken this long, its worker no longer counts as free.
 _SLOW_SECONDS = 0.3
+# A poll whose thread gets no CPU time for this long is reported as hung, and is no longer waited for.
 _HUNG_SECONDS = 5.0
 _MAX_WORKERS = 256
 
 
 class _Task(NamedTuple):
-    """A source that waits for its poll. It is a tuple because a heap compares those fastest."""
+    """A queued poll of one source. It is a tuple because a heap compares tuples fastest."""
 
     priority: Priority
     minus_written_at: float
@@ -43,7 +43,7 @@ class _Outcome:
 
 
 class _RunningPoll:
-    """A poll that is under way. It must be made on the thread that does the polling."""
+    """Times a poll in progress. Create it on the polling thread, whose CPU clock it reads."""
 
     def __init__(self) -> None:
         self._started_at = time.monotonic()
@@ -55,7 +55,10 @@ class _RunningPoll:
         return time.monotonic() - self._started_at > _SLOW_SECONDS
 
     def is_hung(self) -> bool:
-        """Tell whether the thread has long had no processor time. On a slow mount it gets some."""
+        """Sample the thread's CPU clock, and tell whether it has stood still for `_HUNG_SECONDS`.
+
+        On a mount that is only slow, the thread still uses a little CPU time between calls.
+        """
         if not self.is_slow():
             return False
         cpu_ns = time.clock_gettime_ns(self._cpu_clock)
@@ -66,11 +69,11 @@ class _RunningPoll:
 
 
 class WorkerPool:
-    """Polls the sources that are submitted, never one on two threads at once. Any thread may call it."""
+    """Polls the submitted sources, each on one thread at a time. Any thread may call it."""
 
     def __init__(self, threads: Supervisor, wake: Callable[[], None]) -> None:
         self.focused: frozenset[Source] = frozenset()
-        """The sources whose long reads go before the others'."""
+        """The sources of the runs on screen or with running jobs. Their long reads get priority."""
         self._threads = threads
         self._wake = wake
         self._pause_seconds = 0.0
@@ -82,8 +85,8 @@ class WorkerPool:
         self._task_numbers = itertools.count()
         self._queued: set[Source] = set()
         self._running: dict[Source, _RunningPoll] = {}
-        self._asked_again: set[Source] = set()
-        self._changed: dict[Source, None] = {}
+        self._needs_repoll: set[Source] = set()
+        self._changed_sources: dict[Source, None] = {}
         self._errors: dict[Source, str] = {}
         self._worker_count = 0
         self._is_stopped = False
@@ -92,29 +95,36 @@ class WorkerPool:
         """Have a source polled. Within a priority, the one with the latest `written_at` goes first."""
         with self._lock:
             if source in self._running:
-                # That poll may have looked before whatever prompted this call, so another must follow it.
-                self._asked_again.add(source)
+                # The running poll may have missed the change that prompted this call, so poll again
+                # afterwards.
+                self._needs_repoll.add(source)
             elif source not in self._queued:
                 self._queued.add(source)
                 heapq.heappush(self._queue, _Task(priority, -written_at, next(self._task_numbers), source))
                 self._lock.notify()
 
-    def collect(self) -> list[Source]:
-        """Return the sources that have had news since the last call."""
+    def pop_changed_sources(self) -> list[Source]:
+        """Return the sources whose result or error has changed since the last call."""
         with self._lock:
-            changed = list(self._changed)
-            self._changed.clear()
+            changed = list(self._changed_sources)
+            self._changed_sources.clear()
             return changed
 
     def is_busy(self) -> bool:
-        """Tell whether any work or news is left, besides work that hangs."""
+        """Tell whether any poll is queued or running, or any result is uncollected.
+
+        Hung polls do not count.
+        """
         with self._lock:
-            if self._queue or self._changed:
+            if self._queue or self._changed_sources:
                 return True
             return not all(poll.is_hung() for poll in self._running.values())
 
     def has_work_before(self, priority: Priority) -> bool:
-        """Tell whether work more urgent than `priority` is waiting, or the very last work is under way."""
+        """Tell whether a queued task is more urgent than `priority`.
+
+        With an empty queue, tell whether a poll that is not slow is running, since it may find more work.
+        """
         with self._lock:
             if self._queue:
                 return self._queue[0].priority < priority
@@ -137,7 +147,10 @@ class WorkerPool:
                 self._threads.start("worker", self._work)
 
     def pause(self, seconds: float) -> None:
-        """Stop polling after the current slice. Drawing beside a busy thread is fifty times slower."""
+        """Stop polling after the current slice, until `resume` or for `seconds` at most.
+
+        The app pauses the pool while it draws, because drawing beside a busy thread is fifty times slower.
+        """
         self._pause_seconds = seconds
         self._is_unpaused.clear()
 
@@ -145,7 +158,7 @@ class WorkerPool:
         self._is_unpaused.set()
 
     def wait_while_paused(self) -> None:
-        """Wait for `resume`. If the pause runs out first, end it for every thread."""
+        """Wait for `resume`. If the pause times out first, resume every thread."""
         if not self._is_unpaused.wait(self._pause_seconds):
             self.resume()
 
@@ -162,7 +175,7 @@ class WorkerPool:
         return self._worker_count - self._count_slow_polls()
 
     def _work(self) -> None:
-        """Poll sources until the pool is stopped, or until this worker is one too many."""
+        """Poll sources until the pool is stopped, or until another worker is free as well."""
         while task := self._next_task():
             outcome = _poll(task.source)
             with self._lock:
@@ -190,32 +203,34 @@ class WorkerPool:
             self._lock.wait()
 
     def _finish(self, task: _Task, outcome: _Outcome) -> None:
-        """Record a poll's outcome, and submit its source again if there is more to do. The lock is held."""
+        """Record a poll's outcome, resubmit the source if needed, and wake the monitor. The lock is held."""
         source = task.source
         del self._running[source]
         previous_error = self._errors.pop(source, None)
         if outcome.error:
             self._errors[source] = outcome.error
         if outcome.has_new_result or outcome.error != previous_error:
-            self._changed[source] = None
+            self._changed_sources[source] = None
 
         if outcome.has_more:
             self.submit(source, Priority.FOCUSED if source in self.focused else Priority.BULK)
-        elif source in self._asked_again:
+        elif source in self._needs_repoll:
             self.submit(source)
-        self._asked_again.discard(source)
+        self._needs_repoll.discard(source)
 
-        # During a search the monitor looks in by itself, as each switch of threads has a cost.
-        has_finished_news = source in self._changed and not outcome.has_more
+        # Switching threads is costly, so wake the monitor only for an urgent result or an empty queue. During
+        # a search the monitor checks for the other results at intervals.
+        has_final_result = source in self._changed_sources and not outcome.has_more
         is_urgent = task.priority <= Priority.LIKELY_FILE
-        if (has_finished_news and is_urgent) or not self._queue:
+        if (has_final_result and is_urgent) or not self._queue:
             self._wake()
 
 
 def _poll(source: Source) -> _Outcome:
+    """Poll a source once. An exception is returned in the outcome, so that other sources carry on."""
     old_result = source.result
     try:
         has_more = source.poll()
-    except Exception as error:  # It is reported, and the other sources carry on.
+    except Exception as error:
         return _Outcome(source.result is not old_result, error=repr(error))
     return _Outcome(source.result is not old_result, has_more)

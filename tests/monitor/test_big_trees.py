@@ -125,6 +125,32 @@ def test_status_finds_the_live_run_among_many_newer_dead_ones(tmp_path, capfd):
     assert capfd.readouterr().out.startswith("slow  live")
 
 
+def test_status_looks_further_when_a_run_that_seemed_live_has_crashed(tmp_path, capfd):
+    def slow_rows(seed):
+        rows = writers.grpo_rows(9, seed=seed)
+        return writers.json_lines(
+            [{**row, "time": time.time() - 400 - 300 * (9 - row["step"])} for row in rows]
+        )
+
+    now = time.time()
+
+    def write_at(name, data, seconds_ago):
+        os.utime(write(tmp_path / name, data), (now - seconds_ago, now - seconds_ago))
+
+    # The ages put the crashed run's metrics in an earlier batch than its console and the live run.
+    for index in range(300):
+        quiet_rows = writers.json_lines(writers.grpo_rows(3, seed=index))
+        write_at(f"r{index}/metrics.jsonl", quiet_rows, 10.1 if index < 80 else 10.3)
+    write_at("crashed/metrics.jsonl", slow_rows(1000), 10.2)
+    date = time.strftime("%Y-%m-%dT%H:%M:%S")
+    crash = f"slurmstepd: error: *** JOB 7 ON node1 CANCELLED AT {date} DUE TO TIME LIMIT ***\n"
+    console = "".join(f"{row}\n" for row in writers.grpo_rows(9, seed=1000)) + crash
+    write_at("crashed/train.log", console.encode(), 10.4)
+    write_at("slow/metrics.jsonl", slow_rows(1001), 400)
+    assert main(["status", str(tmp_path)]) == 0
+    assert capfd.readouterr().out.startswith("slow  live")
+
+
 def test_every_recent_log_is_polled_with_no_event_and_no_turn(tmp_path, monkeypatch):
     monkeypatch.setattr("grpotop.monitor.file_events.FileEvents.watch", lambda *_: None)
     monkeypatch.setattr(poll_rounds, "_TURNS_A_ROUND", 0)

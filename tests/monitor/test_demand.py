@@ -55,7 +55,7 @@ def test_a_request_that_comes_during_a_poll_is_answered(tmp_path, monkeypatch):
 
 
 def test_a_demand_that_comes_in_the_middle_of_a_turn_is_served(tmp_path, monkeypatch):
-    def ask_in_mid_turn(collector, real=Collector.take_results):
+    def ask_in_mid_turn(collector, real=Collector.process_results):
         monitor.ask(Demand(console=second))
         return real(collector)
 
@@ -63,6 +63,6 @@ def test_a_demand_that_comes_in_the_middle_of_a_turn_is_served(tmp_path, monkeyp
     with watching(tmp_path, **NO_ROUNDS) as monitor:
         monitor.ask(Demand(console=first))
         wait_for(lambda: console_text(monitor) == "first")
-        monkeypatch.setattr(Collector, "take_results", ask_in_mid_turn)
+        monkeypatch.setattr(Collector, "process_results", ask_in_mid_turn)
         monitor._wake.set()
         assert wait_for(lambda: console_text(monitor) == "second", seconds=5)

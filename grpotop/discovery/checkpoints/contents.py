@@ -1,25 +1,24 @@
-"""What one checkpoint's folder holds. Weights are known by their files' names, and never opened."""
+"""Inspects one checkpoint's folder. Weight files are recognised by name, and are never opened."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, open_regular, read_at
 from grpotop.follow.trainer_states import is_whole_state
-from grpotop.formats.base import HEAD_BYTES
 from grpotop.formats.trainer_state import STATE_NAME
 from grpotop.interpret.vocabulary import NOISY_METRICS
 from grpotop.parsing import Row, parse_json
 from grpotop.trainers.recognition import CHECKPOINT_DONE_MARKERS, CHECKPOINT_REMAINS
 
 _DONE_MARKERS = frozenset(CHECKPOINT_DONE_MARKERS)
-_REMAINS = frozenset(CHECKPOINT_REMAINS)
+_BOOKKEEPING_FILES = frozenset(CHECKPOINT_REMAINS)
 _WEIGHTS = re.compile(
     r"""(?!optim) (?: .*\.(?:safetensors|distcp|gguf)
                     | .*(?:model|adapter|weights|policy|consolidated|checkpoint|ckpt).*
@@ -27,11 +26,14 @@ _WEIGHTS = re.compile(
                     | weights )""",
     re.VERBOSE,
 )
-# These hold other models, or state that only a resume can use.
+# Subfolders that hold another model, such as the critic, or state that is needed only to resume.
 _NOT_THE_POLICY = re.compile(r"critic|value|ref(?:_\w+)?|optim\w*|global_step\d+")
+# Matches `model-00001-of-00004.safetensors` and `model_world_size_8_rank_0.pt`.
 _SHARD = re.compile(r"(?P<name>.+?)(?:-\d{5}-of-|_world_size_)(?P<count>\d{1,5})(?:_rank_\d+)?\.\w+")
-_DEEPEST_WEIGHTS = 4  # Folders below the checkpoint's own. Our own choice.
-_FLAT_OBJECT = re.compile(rb"\{[^{}]*\}")
+# How many levels of folders below a checkpoint are searched for weights.
+_MAX_WEIGHTS_DEPTH = 4
+_STATE_TAIL_BYTES = 64 << 10  # How much of the end of a trainer state is searched for its last row.
+_FLAT_JSON_OBJECT = re.compile(rb"\{[^{}]*\}")
 
 
 @dataclass(frozen=True)
@@ -40,37 +42,46 @@ class CheckpointContents:
     saved_at: float
     has_weights: bool
     is_marked_done: bool
-    """Whether it has a file that its trainer writes last."""
-    is_only_remains: bool
-    """Whether its trainer has deleted all of it but some bookkeeping."""
+    """Whether the checkpoint has a file that the trainer writes last, which shows that saving finished."""
+    is_emptied: bool
+    """Whether the trainer has deleted everything in the checkpoint except bookkeeping files."""
     last_row: Mapping[str, object]
-    """The last training row of its own history. Empty if it has no trainer state."""
+    """The last training row in the checkpoint's trainer state. Empty if there is none to be read."""
 
 
-def checkpoint_contents(folder: Path) -> CheckpointContents:
+@dataclass(frozen=True)
+class _StateSummary:
+    """What a checkpoint's `trainer_state.json` shows."""
+
+    is_complete: bool
+    """Whether the trainer has finished writing the file."""
+    last_row: Row = field(default_factory=dict)
+
+
+def inspect_checkpoint(folder: Path) -> CheckpointContents:
+    """Find out when a checkpoint was saved, whether saving finished, and whether it has weights."""
     names = set(os.listdir(folder))
-    last_row = None
+    state = _StateSummary(is_complete=False)
     if STATE_NAME in names:
-        state = folder / STATE_NAME
-        last_row = _last_training_row(state, Stamp.of(os.stat(state)))
-    has_whole_state = last_row is not None
+        state_path = folder / STATE_NAME
+        state = _summarise_state(state_path, Stamp.of(os.stat(state_path)))
     # A relaunch that saves over a checkpoint changes the times of its files, but not of its folder.
-    weights_saved_at = _weights_saved_at(folder, _DEEPEST_WEIGHTS)
+    weights_saved_at = _weights_saved_at(folder, _MAX_WEIGHTS_DEPTH)
     return CheckpointContents(
         path=folder,
         saved_at=weights_saved_at or os.stat(folder).st_mtime,
         has_weights=weights_saved_at is not None,
-        is_marked_done=has_whole_state or not _DONE_MARKERS.isdisjoint(names),
-        is_only_remains=bool(names) and names <= _REMAINS,
-        last_row=last_row or {},
+        is_marked_done=state.is_complete or not _DONE_MARKERS.isdisjoint(names),
+        is_emptied=bool(names) and names <= _BOOKKEEPING_FILES,
+        last_row=state.last_row,
     )
 
 
 def _weights_saved_at(folder: Path, depth_left: int) -> float | None:
-    """Find the policy's weights in or below a folder, and return their time. Return None if it has none."""
+    """Return the modification time of the policy's weights in or below a folder, or None if it has none."""
     with os.scandir(folder) as scan:
         entries = list(scan)
-    weights = _file_of_whole_weights(entries)
+    weights = _find_complete_weights(entries)
     if weights:
         return weights.stat().st_mtime
     if depth_left == 0:
@@ -85,8 +96,8 @@ def _weights_saved_at(folder: Path, depth_left: int) -> float | None:
     return None
 
 
-def _file_of_whole_weights(entries: Iterable[os.DirEntry[str]]) -> os.DirEntry[str] | None:
-    """Find a file of weights that stands alone, or one whose fellow shards are all there."""
+def _find_complete_weights(entries: Iterable[os.DirEntry[str]]) -> os.DirEntry[str] | None:
+    """Find a non-empty weights file that is either unsharded or one of a complete set of shards."""
     shards_found: Counter[str] = Counter()
     for entry in entries:
         if not _WEIGHTS.fullmatch(entry.name) or not entry.is_file() or entry.stat().st_size == 0:
@@ -101,20 +112,23 @@ def _file_of_whole_weights(entries: Iterable[os.DirEntry[str]]) -> os.DirEntry[s
 
 
 @lru_cache(maxsize=1024)
-def _last_training_row(state: Path, stamp: Stamp) -> Row | None:
-    """Read the last training row from the end of a trainer state.
-
-    Return None if the file is not whole, and an empty row if it has no training row.
-    """
+def _summarise_state(state: Path, stamp: Stamp) -> _StateSummary:
+    """Read a trainer state. `stamp` is part of the cache key, so a rewritten file is read again."""
     if not is_whole_state(state):
-        return None
+        return _StateSummary(is_complete=False)
+    return _StateSummary(is_complete=True, last_row=_last_training_row(state, stamp.size))
+
+
+def _last_training_row(state: Path, size: int) -> Row:
+    """Return the last training row of a trainer state, or an empty row if none can be read."""
     try:
         with open_regular(state) as file:
-            end = read_at(file, stamp.size - HEAD_BYTES, HEAD_BYTES)
+            tail = read_at(file, size - _STATE_TAIL_BYTES, _STATE_TAIL_BYTES)
     except UnreadableError:
         return {}
-    for text in reversed(_FLAT_OBJECT.findall(end)):
+    for text in reversed(_FLAT_JSON_OBJECT.findall(tail)):
         row = parse_json(text)
+        # Only a training row has one of these metrics. An evaluation or the final summary has none.
         if isinstance(row, dict) and not row.keys().isdisjoint(NOISY_METRICS):
             return row
     return {}

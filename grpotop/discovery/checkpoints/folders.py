@@ -1,4 +1,4 @@
-"""Where a run's checkpoints may be, and which names there are a checkpoint's."""
+"""Finds the folders that may hold a run's checkpoints, and recognises checkpoints by name."""
 
 import glob
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from grpotop.discovery.run_folders import (
     home_of,
     own_working_folders,
-    places_named,
+    resolve_setting_folder,
     shares_its_folder,
     working_folders,
 )
@@ -21,34 +21,38 @@ from grpotop.trainers.recognition import CHECKPOINT_NAMES, LATEST_CHECKPOINT_NOT
 from grpotop.trainers.record import Knob
 
 _CHECKPOINT_NAME = re.compile("|".join(CHECKPOINT_NAMES))
-# A note of the latest checkpoint is a bare number, or a small JSON object.
-_NOTED_STEP = re.compile(rb'(?:^|"last_global_step":)\s*(\d{1,15})')
-_LONGEST_NOTE_BYTES = 4096
+# The file that records the latest checkpoint holds either a bare number or a small JSON object.
+_LATEST_STEP = re.compile(rb'(?:^|"last_global_step":)\s*(\d{1,15})')
+_MAX_LATEST_FILE_BYTES = 4096
 _CHECKPOINTS = "checkpoints"
 _USUAL_FOLDERS = (_CHECKPOINTS, "ckpts", "ckpt")
 _TRACKER_DEPTH = 2  # A tracker's files may lie this many folders below a trainer's own logs.
 
 
 def possible_folders(run: Run, other_runs: Collection[Path]) -> Iterator[Path]:
-    """Yield the folders that may hold the checkpoints of a run's present launch, the surest first."""
+    """Yield the folders that may hold the checkpoints of a run's current launch, the likeliest first.
+
+    These are the run's own folder, the folder in its settings or else one named after the run, and then the
+    conventional locations. A location that runs could share is tried only if no other run is nearby.
+    """
     home = home_of(run)
     has_own_folder = home == run.path
     layout = trainer_of(run).checkpoints
-    named = _folder_in_settings(run, has_own_folder=has_own_folder)
+    configured = _folder_in_settings(run, has_own_folder=has_own_folder)
 
     if has_own_folder:
         yield home
-    places = _named_after_run(run) if named is None else places_named(named, run)
-    for place in places:
-        if place not in other_runs:
-            yield place
+    candidates = _named_after_run(run) if configured is None else resolve_setting_folder(configured, run)
+    for folder in candidates:
+        if folder not in other_runs:
+            yield folder
     if layout.twin_of_logs:
-        yield from _twins_of_log_folder(home)
-    if has_own_folder or (named is None and _is_only_log_in_its_folder(run, other_runs)):
+        yield from _parallel_checkpoint_folders(home)
+    if has_own_folder or (configured is None and _is_only_log_in_its_folder(run, other_runs)):
         yield from _usual_folders(home, run)
-    if layout.default_folder and named is None:
+    if layout.default_folder and configured is None:
         for start in own_working_folders(run, other_runs):
-            yield from _only_match(start, layout.default_folder, run)
+            yield from _unique_match(start, layout.default_folder, run)
 
 
 def steps_by_name(folder: Path) -> dict[str, int]:
@@ -61,15 +65,15 @@ def steps_by_name(folder: Path) -> dict[str, int]:
     return steps
 
 
-def noted_latest_step(folder: Path) -> int | None:
-    """Read the trainer's note of the last checkpoint that it finished saving, if it keeps one."""
+def read_latest_step(folder: Path) -> int | None:
+    """Read the step of the last completed checkpoint, if the trainer records it in a file in `folder`."""
     for name in LATEST_CHECKPOINT_NOTES:
         try:
             with open_regular(folder / name) as file:
-                note = read_at(file, 0, _LONGEST_NOTE_BYTES)
+                text = read_at(file, 0, _MAX_LATEST_FILE_BYTES)
         except (OSError, UnreadableError):
             continue
-        match = _NOTED_STEP.search(note)
+        match = _LATEST_STEP.search(text)
         if match:
             return int(match[1])
     return None
@@ -85,27 +89,31 @@ def _folder_in_settings(run: Run, *, has_own_folder: bool) -> str | None:
     checkpoint_folder = run_setting(run, Knob.CHECKPOINT_FOLDER)
     if checkpoint_folder and isinstance(checkpoint_folder, str):
         return checkpoint_folder
-    # A run with a folder of its own may have been moved there, and another may now use the old one.
+    # Ignore the setting if the run has its own folder. The run may have been moved, and a different run may
+    # now be writing to the original output folder.
     if isinstance(output_folder, str) and not has_own_folder:
         return output_folder
     return None
 
 
 def _usual_folders(home: Path, run: Run) -> Iterator[Path]:
-    """Yield the folder of the logs, the usual names in it, and a lone `checkpoints/PROJECT/RUN`."""
+    """Yield the logs' folder, its `checkpoints` or `ckpt` subfolders, and `checkpoints/PROJECT/RUN`."""
     yield home
     for name in _USUAL_FOLDERS:
         yield home / name
-    yield from _only_match(home, f"{_CHECKPOINTS}/*/*", run)
+    yield from _unique_match(home, f"{_CHECKPOINTS}/*/*", run)
 
 
-def _only_match(start: Path, pattern: str, run: Run) -> list[Path]:
-    """Return the folder that a glob matches, if there is only one and it has got no further than the run."""
+def _unique_match(start: Path, pattern: str, run: Run) -> list[Path]:
+    """Return a list of the one folder that matches a glob, or an empty list if none or several match.
+
+    The folder is also rejected if its checkpoints are ahead of the run, since they are then another run's.
+    """
     folders = list(start.glob(f"{pattern}/"))
     if len(folders) != 1:
         return []
     try:
-        furthest_step = noted_latest_step(folders[0]) or max(steps_by_name(folders[0]).values(), default=0)
+        furthest_step = read_latest_step(folders[0]) or max(steps_by_name(folders[0]).values(), default=0)
     except OSError:
         return []
     next_step = (run.progress.step or 0) + 1
@@ -114,7 +122,7 @@ def _only_match(start: Path, pattern: str, run: Run) -> list[Path]:
     return folders
 
 
-def _twins_of_log_folder(home: Path) -> Iterator[Path]:
+def _parallel_checkpoint_folders(home: Path) -> Iterator[Path]:
     """For logs in `ROOT/logs/A/B`, yield `ROOT/checkpoints/A/B`."""
     for folder in (home, *home.parents[:_TRACKER_DEPTH]):
         for above in folder.parents:
@@ -132,11 +140,15 @@ def _named_after_run(run: Run) -> Iterator[Path]:
             checkpoints = start / usual_name
             yield checkpoints / run_name
             yield checkpoints / project.name / run_name
-            yield from _in_another_project(checkpoints, run_name, project)
+            yield from _under_other_project_name(checkpoints, run_name, project)
 
 
-def _in_another_project(checkpoints: Path, run_name: str, project: Path) -> list[Path]:
-    """Return the only `PROJECT/RUN` with this run's name, unless that project has logs of its own."""
+def _under_other_project_name(checkpoints: Path, run_name: str, project: Path) -> list[Path]:
+    """Find `checkpoints/OTHER/RUN`, for a run whose logs are filed under a different project name.
+
+    Return an empty list if several projects match, or if `OTHER` has its own folder of logs, in which case
+    the checkpoints probably belong to a run there.
+    """
     folders = list(checkpoints.glob(f"*/{glob.escape(run_name)}"))
     if len(folders) != 1:
         return []
@@ -147,7 +159,10 @@ def _in_another_project(checkpoints: Path, run_name: str, project: Path) -> list
 
 
 def _is_only_log_in_its_folder(run: Run, other_runs: Collection[Path]) -> bool:
-    """Tell whether no other run logs to this folder. The disk is asked too, as others may not be loaded."""
+    """Tell whether no other run logs to this run's folder.
+
+    The folder is also listed for files with the same suffix, because other runs may not have been loaded.
+    """
     if shares_its_folder(run, other_runs):
         return False
     if not run.path.is_file():

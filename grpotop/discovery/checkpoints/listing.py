@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from grpotop.discovery.checkpoints.contents import CheckpointContents, checkpoint_contents
-from grpotop.discovery.checkpoints.folders import noted_latest_step, possible_folders, steps_by_name
+from grpotop.discovery.checkpoints.contents import CheckpointContents, inspect_checkpoint
+from grpotop.discovery.checkpoints.folders import possible_folders, read_latest_step, steps_by_name
 from grpotop.discovery.checkpoints.stale import stale_steps
 from grpotop.discovery.launch_files import earlier_folders
 from grpotop.formats.trainer_state import CHECKPOINT_FOLDER
@@ -22,21 +22,21 @@ _ContentsByStep = dict[int, CheckpointContents]
 
 
 def checkpoints_of(run: Run, other_runs: Collection[Path]) -> tuple[Checkpoint, ...]:
-    """List the whole checkpoints of all a run's launches, by ascending step.
+    """List the fully saved checkpoints of all of a run's launches, by ascending step.
 
-    Where two launches saved the same step in folders of their own, the later one's is listed.
+    If two launches saved the same step in different folders, the later launch's checkpoint is listed.
     """
     by_step: dict[int, Checkpoint] = {}
     for folder in earlier_folders(run):
         for checkpoint in _checkpoints_in(folder.path, run):
             is_stale = checkpoint.is_stale or checkpoint.step >= folder.abandoned_from
             by_step[checkpoint.step] = replace(checkpoint, is_stale=is_stale)
-    for checkpoint in _checkpoints_of_present_launch(run, other_runs):
+    for checkpoint in _checkpoints_of_current_launch(run, other_runs):
         by_step[checkpoint.step] = checkpoint
     return tuple(by_step[step] for step in sorted(by_step))
 
 
-def _checkpoints_of_present_launch(run: Run, other_runs: Collection[Path]) -> list[Checkpoint]:
+def _checkpoints_of_current_launch(run: Run, other_runs: Collection[Path]) -> list[Checkpoint]:
     """List the checkpoints in the first of the run's possible folders that has any."""
     for folder in possible_folders(run, other_runs):
         checkpoints = _checkpoints_in(folder, run)
@@ -46,12 +46,16 @@ def _checkpoints_of_present_launch(run: Run, other_runs: Collection[Path]) -> li
 
 
 def _checkpoints_in(folder: Path, run: Run) -> list[Checkpoint]:
-    """List the whole checkpoints in a folder, and in the subfolder where the trainer keeps the policy's."""
+    """List the fully saved checkpoints in a folder, and mark those of an abandoned launch as stale.
+
+    Some trainers keep the policy's checkpoints in a subfolder. Where both folders have a step, the
+    subfolder's checkpoint is used unless the main folder's has weights.
+    """
     saved: _ContentsByStep = {}
     subfolder = trainer_of(run).checkpoints.subfolder
     if subfolder:
-        saved = _whole_checkpoints(folder / subfolder, run)
-    for step, contents in _whole_checkpoints(folder, run).items():
+        saved = _usable_checkpoints(folder / subfolder, run)
+    for step, contents in _usable_checkpoints(folder, run).items():
         if contents.has_weights or step not in saved:
             saved[step] = contents
     if not saved:
@@ -64,37 +68,41 @@ def _checkpoints_in(folder: Path, run: Run) -> list[Checkpoint]:
     ]
 
 
-def _whole_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
-    """Look into a folder's checkpoints, but for those still being saved, and those that were emptied."""
-    found = _named_like_checkpoints(folder, run)
+def _usable_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
+    """Inspect a folder's checkpoints, leaving out those still being saved and those that were emptied."""
+    found = _inspect_candidates(folder, run)
     if not found:
         return {}
-    whole = _fully_saved(found, folder, run)
-    not_emptied = {step: contents for step, contents in whole.items() if not contents.is_only_remains}
-    # If all look emptied, this is a copy of the run without its weights, whose steps can still be ranked.
-    return not_emptied or whole
+    complete = _fully_saved(found, folder, run)
+    not_emptied = {step: contents for step, contents in complete.items() if not contents.is_emptied}
+    # If all look emptied, the run was probably copied without its weights. Its steps can still be ranked.
+    return not_emptied or complete
 
 
 def _fully_saved(found: _ContentsByStep, folder: Path, run: Run) -> _ContentsByStep:
-    """Keep the checkpoints whose saving is over, going by the file that ends it, or else by their steps."""
-    last_saved_step = noted_latest_step(folder)
+    """Keep the checkpoints that the trainer has finished saving.
+
+    If the trainer writes a done marker, a checkpoint needs that marker. Otherwise its step must be no later
+    than the latest step that the trainer recorded as saved, or else than the last logged step.
+    """
+    last_saved_step = read_latest_step(folder)
     if last_saved_step is None:
-        last_saved_step = run.progress.step or 0  # With no note, a save is over once its step is logged.
-    trainer_marks_them = any(contents.is_marked_done for contents in found.values())
+        last_saved_step = run.progress.step or 0
+    trainer_writes_done_marker = any(contents.is_marked_done for contents in found.values())
 
-    whole = {}
+    complete = {}
     for step, contents in found.items():
-        if trainer_marks_them or CHECKPOINT_FOLDER.fullmatch(contents.path.name):
-            is_whole = contents.is_marked_done
+        if trainer_writes_done_marker or CHECKPOINT_FOLDER.fullmatch(contents.path.name):
+            is_complete = contents.is_marked_done
         else:
-            is_whole = step <= last_saved_step
-        if is_whole:
-            whole[step] = contents
-    return whole
+            is_complete = step <= last_saved_step
+        if is_complete:
+            complete[step] = contents
+    return complete
 
 
-def _named_like_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
-    """Look into each entry of a folder that has a checkpoint's name."""
+def _inspect_candidates(folder: Path, run: Run) -> _ContentsByStep:
+    """Inspect each entry that is named like a checkpoint. One with an ambiguous name must have weights."""
     try:
         steps = steps_by_name(folder)
     except OSError:
@@ -103,8 +111,8 @@ def _named_like_checkpoints(folder: Path, run: Run) -> _ContentsByStep:
     found = {}
     for name, step in sorted(steps.items()):
         with suppress(OSError):  # The trainer may delete an old checkpoint at any moment.
-            contents = checkpoint_contents(folder / name)
-            if contents.has_weights or not _may_be_something_else(name, run):
+            contents = inspect_checkpoint(folder / name)
+            if contents.has_weights or not _is_ambiguous_name(name, run):
                 found[step + offset] = contents
     return found
 
@@ -118,7 +126,7 @@ def _step_offset(run: Run) -> int:
     return 0
 
 
-def _may_be_something_else(name: str, run: Run) -> bool:
-    """Tell whether a name such as `step_10` is too common to go by, unless the run's trainer uses it."""
+def _is_ambiguous_name(name: str, run: Run) -> bool:
+    """Tell whether a name is generic, such as `step_10`, and is not what the run's trainer uses."""
     is_trainers_own = re.fullmatch(trainer_of(run).checkpoints.name, name)
     return _COMMON_NAME.fullmatch(name) is not None and not is_trainers_own

@@ -1,8 +1,8 @@
-"""Picks out the checkpoints that a run's metrics are not about.
+"""Detects stale checkpoints: those saved by a launch other than the one that the run's metrics come from.
 
-`discovery.launch_files` judges them by the run's launches, as it does dumps. But a launch whose log was
-overwritten is not among those, and shows only in the checkpoints that it left: in their own history, or in
-when they were saved.
+`discovery.launch_files` detects them from the run's known launches, as it does for dumps. A launch whose log
+was overwritten is not known, so this module also looks at each checkpoint's own last row and at the time when
+it was saved.
 """
 
 import math
@@ -16,11 +16,13 @@ from grpotop.interpret.vocabulary import NOISY_METRICS
 from grpotop.model.run import Run
 from grpotop.parsing import EARLIEST_TIMESTAMP, as_number, as_step
 
-# All are our own choice.
-_LONGEST_VALIDATION_SECONDS = 4 * 3600  # A checkpoint may be saved that long before its step is logged.
-_UNTIMED_FACTOR = 3  # Validation and saving may take up most of a run.
-_LATEST_FIRST_TIMED_STEP = 2  # A timer that starts later has not covered the whole run.
-# A console keeps four digits, or three decimals.
+# A checkpoint may be saved before a validation, and its step logged only afterwards, up to this much later.
+_LONGEST_VALIDATION_SECONDS = 4 * 3600
+# Step timers leave out validation and saving, so a run may last this many times the sum of its step times.
+_MAX_WALL_TO_TRAINING_TIME = 3
+# If the step timer begins after this step, it does not cover the whole run.
+_LATEST_FIRST_TIMED_STEP = 2
+# The tolerance for comparing values, since a console rounds to four digits or to three decimals.
 _RELATIVE_ROUNDING = 2e-3
 _ABSOLUTE_ROUNDING = 1e-3
 
@@ -32,15 +34,19 @@ def stale_steps(run: Run, saved: Mapping[int, CheckpointContents]) -> set[int]:
     too_old = _older_than_a_lower_step(saved_at) | _older_than_the_run(run, saved_at)
     for step, contents in saved.items():
         agreements = _agreements_with_log(run, contents.last_row)
-        # A checkpoint's own history, where it has one, is surer than how its time compares with others'.
-        is_foreign = not all(agreements) if agreements else step in too_old
-        if is_foreign or _was_saved_before_its_step(run, Write(step, contents.saved_at)):
+        differs_from_log = not all(agreements)
+        # Comparing logged values is more reliable than comparing checkpoints' times, so that is a fallback.
+        is_too_old = not agreements and step in too_old
+        if differs_from_log or is_too_old or _was_saved_before_its_step(run, Write(step, contents.saved_at)):
             stale.add(step)
     return stale
 
 
 def _agreements_with_log(run: Run, row: Mapping[str, object]) -> list[bool]:
-    """Compare a checkpoint's own last row with the run's row at that step, for each metric that both have."""
+    """Compare a checkpoint's last row with the run's log at the same step.
+
+    Return one entry for each metric that both have, which is True if the two values match.
+    """
     step = as_step(row.get("step"))
     if step is None or run.steps_inferred:
         return []
@@ -67,36 +73,37 @@ def _was_saved_before_its_step(run: Run, save: Write) -> bool:
     return logged_at > EARLIEST_TIMESTAMP and save.written_at < logged_at - _LONGEST_VALIDATION_SECONDS
 
 
-def _are_dated_by_saving(saved_at: Mapping[int, float]) -> bool:
-    """Tell whether the last step is also the newest. If not, the times may be those of a copy."""
+def _have_original_times(saved_at: Mapping[int, float]) -> bool:
+    """Tell whether the highest step is also the newest checkpoint. If not, copying may have reset times."""
     return saved_at[max(saved_at)] == max(saved_at.values())
 
 
 def _older_than_a_lower_step(saved_at: Mapping[int, float]) -> set[int]:
-    """Pick out the checkpoints that break the order in which one launch saves."""
-    if not _are_dated_by_saving(saved_at):
+    """Find the checkpoints that are older than one with a lower step. A single launch saves in order."""
+    if not _have_original_times(saved_at):
         return set()
     out_of_order = set()
     newest_so_far = 0.0
-    for step, moment in sorted(saved_at.items()):
-        if moment < newest_so_far - COPY_SECONDS:
+    for step, timestamp in sorted(saved_at.items()):
+        if timestamp < newest_so_far - COPY_SECONDS:
             out_of_order.add(step)
-        newest_so_far = max(newest_so_far, moment)
+        newest_so_far = max(newest_so_far, timestamp)
     return out_of_order
 
 
 def _older_than_the_run(run: Run, saved_at: Mapping[int, float]) -> set[int]:
-    """Pick out the checkpoints that are older than a run with no times of day can be, going by its timer.
+    """Find the checkpoints that predate the run, for a log that has step durations but no timestamps.
 
-    Its age is reckoned back from the newest checkpoint, whose time a copy treats as it does the others'.
+    The earliest possible start is the newest checkpoint's time minus a generous estimate of the run's
+    duration. Only checkpoint times are compared with each other, so copying the run does not mislead this.
     """
     has_times_of_day = (run.clock.at(None) or 0) > EARLIEST_TIMESTAMP
-    if has_times_of_day or run.restarts or not _are_dated_by_saving(saved_at):
+    if has_times_of_day or run.restarts or not _have_original_times(saved_at):
         return set()
     seconds = step_times(run)
     if not len(seconds) or seconds.first_step > _LATEST_FIRST_TIMED_STEP:
         return set()
     trained_seconds = float(seconds.values.mean()) * seconds.last_step
-    longest_run_seconds = _UNTIMED_FACTOR * trained_seconds + _LONGEST_VALIDATION_SECONDS
+    longest_run_seconds = _MAX_WALL_TO_TRAINING_TIME * trained_seconds + _LONGEST_VALIDATION_SECONDS
     earliest_start = max(saved_at.values()) - longest_run_seconds
-    return {step for step, moment in saved_at.items() if moment < earliest_start}
+    return {step for step, timestamp in saved_at.items() if timestamp < earliest_start}

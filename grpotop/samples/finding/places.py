@@ -8,7 +8,12 @@ from enum import Enum, auto
 from pathlib import Path
 
 from grpotop.collecting import grouped_by
-from grpotop.discovery.run_folders import home_of, own_working_folders, places_named, shares_its_folder
+from grpotop.discovery.run_folders import (
+    home_of,
+    own_working_folders,
+    resolve_setting_folder,
+    shares_its_folder,
+)
 from grpotop.formats.dumps import DUMP_FOLDER, names_evaluation_dumps
 from grpotop.formats.trainer_state import CHECKPOINT_FOLDER
 from grpotop.interpret.sample_steps import name_shape
@@ -49,7 +54,7 @@ def possible_places(run: Run, other_runs: Collection[Path]) -> Iterator[DumpPlac
     """Yield the folders that may hold the JSON Lines of a run's present launch, the surest first."""
     named = run_setting(run, Knob.SAMPLE_FOLDER)
     if isinstance(named, str):
-        for folder in places_named(named, run):
+        for folder in resolve_setting_folder(named, run):
             if os.path.isdir(folder):
                 yield DumpPlace(folder)
     yield home_place(run, other_runs)
