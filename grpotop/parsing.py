@@ -13,12 +13,13 @@ Row = dict[str, object]
 """One record of a log: its cells by name."""
 BOM = b"\xef\xbb\xbf"
 EARLIEST_TIMESTAMP = 1e9
-"""A smaller number of seconds is a duration, and not a time of day."""
+"""September 2001 in Unix seconds. A smaller number is treated as a duration, not a timestamp."""
 
-_LATEST_TIMESTAMP = 1e10
+_LATEST_TIMESTAMP = 1e10  # This is in the year 2286. A larger number may be in milliseconds.
 _NON_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DURATION_TEXT = 40
+_STRING_OR_OTHER_TEXT = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*"?)|[^"]+')
 
 
 def parse_json(data: bytes | str) -> object:
@@ -27,6 +28,7 @@ def parse_json(data: bytes | str) -> object:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
         pass
+    # orjson is fast but strict. The standard library's parser also accepts NaN and Infinity.
     text = data if isinstance(data, str) else data.decode(errors="replace")
     try:
         return json.loads(text)
@@ -35,7 +37,11 @@ def parse_json(data: bytes | str) -> object:
 
 
 def as_number(cell: object, *, lenient: bool = True) -> float | None:
-    """Return the number in a cell, or None. `lenient` also takes quoted numbers and booleans."""
+    """Return the number in a cell, or None if it has none.
+
+    With `lenient`, booleans and quoted numbers such as `"0.5"` count as numbers. Without it, the only strings
+    that count are `NaN`, `Infinity` and `-Infinity`, which strict JSON can only write in quotes.
+    """
     if isinstance(cell, str):
         if not lenient and cell not in _NON_FINITE:
             return None
@@ -45,7 +51,7 @@ def as_number(cell: object, *, lenient: bool = True) -> float | None:
         return float(cell)
     except ValueError:
         return None
-    except OverflowError:
+    except OverflowError:  # The cell is an integer that is too large for a float.
         return -math.inf if str(cell).startswith("-") else math.inf
 
 
@@ -102,8 +108,22 @@ def clock_seconds(text: str) -> float:
 
 
 def setting_from_text(text: str) -> object:
-    """Return the value that Python would print as `text`, such as True, 0.1 or None, or else the text."""
+    """Parse a setting's value from the text that a trainer printed for it.
+
+    `None` gives None. Booleans, numbers, and lists or dicts in JSON syntax give their values, as for `True`,
+    `1e-06` and `[0.9, 0.95]`. Any other text, such as `cosine`, `inf` or `['a']`, is returned unchanged.
+    """
     if text == "None":
         return None
-    value = parse_json(text.lower())
-    return text if value is None else value
+    # Python prints `True` and `False`, which JSON accepts only in lower case.
+    json_text = _STRING_OR_OTHER_TEXT.sub(_lower_unless_quoted, text)
+    value = parse_json(json_text)
+    if value is None:  # The text is not JSON.
+        return text
+    return value
+
+
+def _lower_unless_quoted(match: re.Match[str]) -> str:
+    if match["string"]:
+        return match[0]
+    return match[0].lower()
