@@ -17,11 +17,12 @@ __version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:
+    """Import `grpotop.api` the first time that one of its public names is used."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("grpotop.api"), name)
 
 
 def __dir__() -> list[str]:
-    """List the lazy names too, so that a notebook completes them."""
+    """Include the lazily imported names, so that tab completion in a notebook offers them."""
     return sorted({*globals(), *__all__})

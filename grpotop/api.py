@@ -1,7 +1,7 @@
 """`grpotop.load()`, which reads runs for notebooks and scripts. `docs/python.md` is its manual.
 
-These classes are the public face of the model. They use the plain strings of the commands' JSON, so that the
-model can change behind them.
+The classes here are public wrappers around the internal model. They expose the same plain strings as the
+commands' JSON, so that the internal model can change without breaking users' scripts.
 """
 
 import os
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 AnyPath = str | os.PathLike[str]
 
-# A tree may have thousands of runs, so a message or a repr lists only this many things. It is our own choice.
+# A tree may have thousands of runs, so a message or a repr lists at most this many runs or problems.
 _MOST_LISTED = 20
 
 
@@ -62,7 +62,7 @@ class LoadedFinding:
 class LoadedRun:
     """One training run, as it was when it was loaded."""
 
-    def __init__(self, run: Run, other_runs: Collection[Path]) -> None:
+    def __init__(self, run: Run, all_run_paths: Collection[Path]) -> None:
         self.name: str = run.name
         self.path: Path = run.path
         self.state: str = run.progress.state.value
@@ -76,7 +76,7 @@ class LoadedRun:
         self.unassessed: str | None = run.health.unassessed
         self.problems: tuple[str, ...] = run.problems
         self._run = run
-        self._other_runs = other_runs
+        self._all_run_paths = all_run_paths
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Build a table with a row for each step: `run`, `step`, `time`, and a column for each metric."""
@@ -88,16 +88,16 @@ class LoadedRun:
         frame = samples_frame(self._run, self._sample_pages(problems))
         if frame.empty and not problems:
             problems.append(how_to_get_samples(self._run))
-        _warn_of([f"{self.name}: {problem}" for problem in problems])
+        _warn_of_problems([f"{self.name}: {problem}" for problem in problems])
         return frame
 
     def __repr__(self) -> str:
         return f"<run {_describe(self._run)}>"
 
     def _sample_pages(self, problems: list[str]) -> Iterator[SamplePage]:
-        """Yield each step's samples, and add what could not be read to `problems`."""
+        """Yield one page of samples for each step. Read errors and caveats are appended to `problems`."""
         try:
-            for page in every_page(self._run, self._other_runs, None, None):
+            for page in every_page(self._run, self._all_run_paths, None, None):
                 problem = page.trouble or page.caveat
                 if problem:
                     problems.append(problem)
@@ -139,17 +139,17 @@ class LoadedRuns(Sequence[LoadedRun]):
 
     def __repr__(self) -> str:
         lines = [count(len(self), "run")]
-        lines += _indented([_describe(loaded._run) for loaded in self._runs])
+        lines += _indented_first_few([_describe(loaded._run) for loaded in self._runs])
         if self.problems:
             lines.append(count(len(self.problems), "read problem"))
-            lines += _indented(self.problems)
+            lines += _indented_first_few(self.problems)
         return "\n".join(lines)
 
     def _run_named(self, name: str) -> LoadedRun:
         for run in self._runs:
             if run.name == name:
                 return run
-        names = ", ".join(_shortened([run.name for run in self._runs]))
+        names = ", ".join(_first_few([run.name for run in self._runs]))
         raise KeyError(f"no run is named {name!r}; the names are {names}")
 
 
@@ -171,7 +171,7 @@ def load(*paths: AnyPath | Iterable[AnyPath]) -> LoadedRuns:
             monitor.close_and_wait()
     except UsageError as error:
         raise LoadError(printable(str(error))) from None
-    _warn_of(runs.problems)
+    _warn_of_problems(runs.problems)
     return runs
 
 
@@ -187,10 +187,11 @@ def _path_names(paths: Iterable[AnyPath | Iterable[AnyPath]]) -> list[str]:
 
 
 def _read_runs(monitor: Monitor, *, has_named_paths: bool) -> LoadedRuns:
-    """Take the metrics that `export` prints, and the findings that `check` prints."""
+    """Load the runs, with the metrics that `export` prints and the findings that `check` prints."""
     logged_runs = monitor.load().runs
     monitor.require_runs()
-    # Some checks look at the samples. The curves that this derives from them are not logged metrics.
+    # Some checks need the samples, but loading samples also adds derived metrics that the trainer never
+    # logged. So each run keeps its metrics from the first load, and takes only its health from the second.
     checked = monitor.load_samples([run.key for run in logged_runs], StudyRequest(is_bounded=True))
     runs = []
     for run in logged_runs:
@@ -203,6 +204,7 @@ def _read_runs(monitor: Monitor, *, has_named_paths: bool) -> LoadedRuns:
 
 
 def _read_problems(monitor: Monitor) -> list[str]:
+    """List everything that could not be read: internal errors, notices, and each run's own problems."""
     snapshot = monitor.snapshot
     problems = [f"internal error: {error}" for error in snapshot.errors]
     problems += snapshot.notices
@@ -214,7 +216,7 @@ def _read_problems(monitor: Monitor) -> list[str]:
 
 
 def _paths_without_runs(monitor: Monitor) -> list[str]:
-    """Name the searched paths that gave no run, unless a notice already says why."""
+    """Return a problem for each searched path that has no run, unless a notice already explains it."""
     snapshot = monitor.snapshot
     problems = []
     for path in snapshot.searched:
@@ -240,7 +242,7 @@ def _public_finding(finding: Finding) -> LoadedFinding:
 
 
 def _describe(run: Run) -> str:
-    """Sum a run up in one line, for a repr."""
+    """Summarise a run in one line, for a repr."""
     facts = [run.progress.state.value, f"step {step_text(run)}", count(len(run.metrics), "metric")]
     if run.health.findings:
         facts.append(count(len(run.health.findings), "finding"))
@@ -251,18 +253,18 @@ def _describe(run: Run) -> str:
     return printable(f"{run.name}: {', '.join(facts)}")
 
 
-def _warn_of(problems: Sequence[str]) -> None:
-    """Issue one warning for all the problems, and point it at the caller of the public function."""
+def _warn_of_problems(problems: Sequence[str]) -> None:
+    """Issue one warning for all the problems. It is attributed to the user's line that called grpotop."""
     if problems:
-        warnings.warn("; ".join(_shortened(problems)), ReadWarning, stacklevel=3)
+        warnings.warn("; ".join(_first_few(problems)), ReadWarning, stacklevel=3)
 
 
-def _indented(texts: Sequence[str]) -> list[str]:
-    return [f"  {text}" for text in _shortened(texts)]
+def _indented_first_few(texts: Sequence[str]) -> list[str]:
+    return [f"  {text}" for text in _first_few(texts)]
 
 
-def _shortened(texts: Sequence[str]) -> list[str]:
-    """Make the first few texts safe to print, and count the rest."""
+def _first_few(texts: Sequence[str]) -> list[str]:
+    """Return the first `_MOST_LISTED` texts, made safe to print, and `and N more` if there are others."""
     shown = [printable(text) for text in texts[:_MOST_LISTED]]
     if len(texts) > _MOST_LISTED:
         shown.append(f"and {len(texts) - _MOST_LISTED:,} more")

@@ -1,4 +1,4 @@
-"""A transformers callback that makes every logged row visible at once."""
+"""A transformers callback that writes each logged row to disk immediately, for grpotop to read."""
 
 import json
 import logging
@@ -29,17 +29,17 @@ class GrpotopCallback:
 
     def __init__(self) -> None:
         self._file: BinaryIO | None = None
-        self._warned = False
+        self._has_warned = False
 
     def on_train_begin(self, args: Any, state: Any, control: Any = None, model: Any = None, **_: Any) -> None:
-        with self._warning_on_failure():
+        with self._suppress_errors():
             if state.is_world_process_zero:
                 self._append(_header(args, state, model), args.output_dir)
 
     def on_log(
         self, args: Any, state: Any, control: Any = None, logs: Mapping[str, Any] | None = None, **_: Any
     ) -> None:
-        with self._warning_on_failure():
+        with self._suppress_errors():
             if state.is_world_process_zero:
                 row = dict(logs or {})
                 row.update(step=state.global_step, time=time.time())
@@ -49,30 +49,33 @@ class GrpotopCallback:
         self._close()
 
     def __getstate__(self) -> dict[str, object]:
-        """Leave the open file out of a copy or a pickle, which then opens the log for itself."""
+        """Leave the open file out of copies and pickles. A copy reopens the log when it first writes."""
         return {**vars(self), "_file": None}
 
     def __getattr__(self, name: str) -> Callable[..., None]:
-        """Ignore every other event, including those that transformers has yet to add."""
+        """Return a no-op for every other `on_*` hook, including hooks that transformers adds in future."""
         if not name.startswith("on_"):
             raise AttributeError(name)
         return lambda *_, **__: None
 
     @contextmanager
-    def _warning_on_failure(self) -> Iterator[None]:
-        """Swallow any exception, since a monitor must never end the job. Only the first one is logged."""
+    def _suppress_errors(self) -> Iterator[None]:
+        """Catch any exception and close the log, since monitoring must never crash the training job.
+
+        Only the first exception is logged. The next row tries to open the log again.
+        """
         try:
             yield
         except Exception as error:
             self._close()
-            if not self._warned:
-                self._warned = True
+            if not self._has_warned:
+                self._has_warned = True
                 _logger.warning("Could not write %s: %s", LOG_NAME, error)
 
     def _append(self, row: Mapping[str, object], output_dir: str) -> None:
         line = json.dumps(row, default=_as_number, skipkeys=True) + "\n"
         if self._file is None:
-            # The file stays open between rows, because that is how grpotop finds the job's process.
+            # The file stays open between rows, because grpotop finds a run's process by its open files.
             self._file = _open_log(Path(output_dir))
         self._file.write(line.encode())
 
@@ -87,7 +90,7 @@ class GrpotopCallback:
 
 
 def _header(args: Any, state: Any, model: Any) -> dict[str, object]:
-    """Build the row that begins a launch. It has the format's version, and the settings that may be kept."""
+    """Build the first row of a launch, with the format's version and the settings that are safe to store."""
     config = _attributes(args)
     for name in TEXT_SETTINGS:
         config[name] = getattr(args, name, None)  # Some are properties, which `_attributes` does not see.
@@ -106,12 +109,13 @@ def _open_log(folder: Path) -> BinaryIO:
     folder.mkdir(parents=True, exist_ok=True)
     file = (folder / LOG_NAME).open("ab", buffering=0)
     if file.tell() > 0:
-        file.write(b"\n")  # The last launch may have been killed in mid-line.
+        # The previous launch may have been killed in the middle of a line.
+        file.write(b"\n")
     return file
 
 
 def _as_number(value: Any) -> float | None:
-    """Convert a tensor or a numpy scalar to a float, and anything else that JSON lacks to null."""
+    """Convert a value that `json` cannot serialise: a tensor or numpy scalar to a float, others to None."""
     try:
         return float(value)
     except (TypeError, ValueError, RuntimeError):

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from grpotop.environment import limit_numpys_threads
-from grpotop.errors import UsageError, warn
+from grpotop.errors import ERROR_EXIT_CODE, UsageError, warn
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ COMMANDS = {
     ),
 }
 
-# This is more objects than one slice of a log allocates, so that reading sets off no garbage collection.
+# Python starts a garbage collection after this many allocations. It is set above what reading one slice of a
+# log allocates, so that reading does not keep triggering collections.
 _ALLOCATIONS_PER_COLLECTION = 10_000
 
 
@@ -69,21 +70,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except UsageError as error:
         warn(str(error))
-        return 2
+        return ERROR_EXIT_CODE
     except KeyboardInterrupt:
+        # Shells report a command that a signal ended as 128 plus the signal's number.
         return 128 + signal.SIGINT
     except BrokenPipeError:
-        # The output was piped to `head`. Python would complain again when it flushes at exit.
+        # The reader of the pipe, such as `head`, has exited. Redirect stdout to /dev/null, or Python would
+        # report the same error again when it flushes stdout at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except Exception:
-        # Python would exit with 1, which from `check` means that there is a finding.
+        # An uncaught exception would exit with 1, which `check` uses to mean that there is a finding.
         traceback.print_exc()
-        return 2
+        return ERROR_EXIT_CODE
     return exit_code
 
 
 def _prepare_process() -> None:
+    """Apply the process-wide settings: numpy's threads, garbage collection, and stdout's error handling."""
     limit_numpys_threads()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -91,7 +95,7 @@ def _prepare_process() -> None:
 
 
 def _run_command(arguments: Sequence[str]) -> int:
-    """Run the command that the first word names. Any other first word is a path or a flag for the app."""
+    """Run the subcommand that the first argument names. If it names none, run the app with all arguments."""
     if arguments and arguments[0] in COMMANDS:
         name, *rest = arguments
         return _parse_and_run(COMMANDS[name], f"grpotop {name}", rest)
@@ -101,6 +105,7 @@ def _run_command(arguments: Sequence[str]) -> int:
 def _parse_and_run(
     command: Command, program: str, arguments: Sequence[str], epilog: str | None = None
 ) -> int:
+    """Import a command's module, parse its arguments, run it, and return its exit code."""
     module = import_module(command.module)
     parser = argparse.ArgumentParser(
         prog=program,

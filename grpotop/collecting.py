@@ -15,9 +15,9 @@ def grouped_by(key: Callable[[_Item], Hashable], items: Iterable[_Item]) -> list
     return list(groups.values())
 
 
-def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
-    """Count the items that two sequences have in common at their start."""
-    for index, (item, other_item) in enumerate(zip(one, other, strict=False)):
-        if item != other_item:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """Return the length of the common prefix of two sequences."""
+    for index, (first_item, second_item) in enumerate(zip(first, second, strict=False)):
+        if first_item != second_item:
             return index
-    return min(len(one), len(other))
+    return min(len(first), len(second))

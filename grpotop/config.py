@@ -17,9 +17,9 @@ from grpotop.model.terms import Role
 
 THEMES = ("dark", "light")
 SMOOTHING = {"auto": 1.0, "high": 3.0, "off": 0.0, "low": 0.4}
-"""The strength of each level of smoothing, in the order in which the key steps through them."""
+"""The strength of each smoothing level, in the order in which the smoothing key cycles through them."""
 ROLE_NAMES = (*(role.name.lower() for role in Role), "component")
-# Faster polling would keep a core busy, and slower polling is no longer watching. Both are our own choice.
+# Faster polling would keep a core busy, and slower polling would not be live. We chose both limits.
 _SHORTEST_POLL_SECONDS = 0.05
 _LONGEST_POLL_SECONDS = 3600
 
@@ -73,13 +73,14 @@ def _parse_entry(key: str, value: object) -> Any:
 
 
 def _one_of(value: object, choices: Collection[str]) -> str:
+    """Return `value` if it is one of `choices`, and raise `ValueError` otherwise."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
     return value
 
 
 def _strings(value: object) -> list[str]:
-    """Accept one string, or a list of them. None may be empty or hold a NUL, which no path can have."""
+    """Parse a string or a list of strings. Empty strings are refused, as is NUL, which no path can hold."""
     items = value if isinstance(value, list) else [value]
     strings = []
     for item in items:
@@ -94,7 +95,7 @@ def _roots(value: object) -> tuple[Path, ...]:
 
 
 def poll_seconds(value: object) -> float:
-    """Check an interval between polls, from the file or from the command line."""
+    """Validate and return a polling interval, from `config.toml` or from the command line."""
     message = f"must be a number of seconds from {_SHORTEST_POLL_SECONDS} to {_LONGEST_POLL_SECONDS}"
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError(message)
@@ -115,6 +116,7 @@ def _boolean(value: object) -> bool:
 
 
 def _setting_names(value: object) -> tuple[str, ...]:
+    """Parse the names of extra settings to show, and refuse names such as `hub_token`."""
     names = _strings(value)
     for name in names:
         if ends_like_a_credential(name):

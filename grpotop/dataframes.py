@@ -49,6 +49,7 @@ def _require_pandas() -> None:
 
 
 def _metric_columns(run: Run) -> dict[str, object]:
+    """Build one run's columns: its name, every step that has a value, the time, and each metric."""
     steps = np.unique(np.concatenate([series.steps for series in run.metrics.values()]))
     columns: dict[str, object] = {
         "run": printable(run.name),
@@ -61,7 +62,7 @@ def _metric_columns(run: Run) -> dict[str, object]:
 
 
 def _unused_name(name: str, taken: Collection[str]) -> str:
-    """Add underscores to a metric's name until it is free, so that a metric named `time` is not lost."""
+    """Append underscores until a name is unused, so that a metric named `time` gets its own column."""
     while name in taken:
         name += "_"
     return name
@@ -83,5 +84,5 @@ def _sample_row(run: Run, step: int | None, sample: Sample) -> dict[str, object]
 
 
 def _valid_unicode(text: str) -> str:
-    """Spell out lone surrogates, which pandas refuses when it keeps its strings in Arrow."""
+    """Escape lone surrogates, which pandas rejects when it stores strings in Arrow."""
     return text.encode(errors="backslashreplace").decode()

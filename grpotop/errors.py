@@ -1,12 +1,15 @@
-"""Failures whose message is written for the user."""
+"""Exceptions whose messages are written for the user, and the printing of warnings."""
 
 import sys
 
 from grpotop.formatting import printable
 
+ERROR_EXIT_CODE = 2
+"""The exit code of a command that could not do its job."""
+
 
 class UsageError(Exception):
-    """The command cannot go on. It prints the message and exits with 2."""
+    """The command cannot continue. The message is printed, and the exit code is `ERROR_EXIT_CODE`."""
 
 
 class UnreadableError(Exception):
@@ -14,7 +17,7 @@ class UnreadableError(Exception):
 
 
 class NotALogError(UnreadableError):
-    """The file is something else, which a search passes over in silence."""
+    """The file is not a log at all. A search of a folder skips such a file without a warning."""
 
 
 def warn(text: str) -> None:

@@ -1,4 +1,4 @@
-"""Read-only access to files that may change, or be something else, at any moment."""
+"""Read-only access to files that may be changed or replaced at any moment."""
 
 import os
 import stat
@@ -11,7 +11,7 @@ _LAST_LINE_BYTES = 256 << 10
 
 
 class Stamp(NamedTuple):
-    """What changes about a file whenever it is written or replaced."""
+    """A file's inode, size and modification time. Comparing stamps shows whether the file has changed."""
 
     inode: int
     size: int
@@ -27,18 +27,23 @@ class Stamp(NamedTuple):
 
 
 def open_regular(path: Path) -> BinaryIO:
-    """Open a regular file, and refuse any other. Opening a pipe could block us, or wake its writer."""
+    """Open a regular file for reading, and raise `NotALogError` for anything else.
+
+    Opening a named pipe could block, or wake its writer. `O_NONBLOCK` guards against a pipe that replaces the
+    file just after the check.
+    """
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise NotALogError("not a regular file")
     return open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
 def stamp_of(file: BinaryIO) -> Stamp:
-    """Take the stamp of an open file. NFS would answer a plain `stat` from its cache."""
+    """Return the stamp of an open file. On NFS, a `stat` of the path could return stale cached values."""
     return Stamp.of(os.fstat(file.fileno()))
 
 
 def read_at(file: BinaryIO, offset: int, length: int) -> bytes:
+    """Read up to `length` bytes at `offset` without moving the file position. A negative offset means 0."""
     return os.pread(file.fileno(), length, max(0, offset))
 
 
@@ -49,7 +54,7 @@ def last_line(file: BinaryIO) -> bytes:
 
 
 def cause(error: Exception) -> str:
-    """Word an error so that it can follow a path and a colon."""
+    """Return an error's message in a form that can follow `path: `, such as `permission denied`."""
     if not isinstance(error, OSError):
         return str(error)
     text = error.strerror or str(error) or type(error).__name__

@@ -1,4 +1,4 @@
-"""A cache that does not keep old data alive."""
+"""A cache decorator whose entries are freed together with the object that they were computed from."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 _Subject = TypeVar("_Subject")
 _Rest = ParamSpec("_Rest")
 _Result = TypeVar("_Result")
-# Other arguments, such as the steps in view, can change without end. This limit is our own choice.
+# The other arguments, such as the steps in view, can take endless values. So a subject's cache is cleared
+# when it holds this many results. The limit is our own choice.
 _MOST_RESULTS_PER_SUBJECT = 8
 
 
@@ -26,7 +27,8 @@ def remembered(
     def cached(subject: _Subject, /, *args: _Rest.args, **kwargs: _Rest.kwargs) -> _Result:
         results = results_by_subject.setdefault(subject, {})
         key = (args, *kwargs.items())
-        with suppress(KeyError):  # A test with `in` could be undone by another thread that clears them.
+        # Another thread may clear the results at any moment, so testing with `in` first would be a race.
+        with suppress(KeyError):
             return results[key]
         if len(results) >= _MOST_RESULTS_PER_SUBJECT:
             results.clear()

@@ -1,4 +1,4 @@
-"""What the app remembers between launches. Losing it is never worth an error."""
+"""The theme and the pinned metrics, which are saved between launches. Read and write errors are ignored."""
 
 import json
 import os
@@ -34,7 +34,7 @@ def remember_theme(theme: str) -> None:
 
 
 def remember_pin(metric: str, *, pinned: bool) -> None:
-    """Add or remove one pin. The file is read afresh, so that two open apps do not undo each other."""
+    """Add or remove one pin. The file is read again first, to keep the pins that another open app saved."""
     pins = [pin for pin in load_preferences().pins if pin != metric]
     if pinned:
         pins.append(metric)
@@ -46,7 +46,7 @@ def _path() -> Path:
 
 
 def _read() -> dict[str, object]:
-    """Return the stored entries, or none if the file is missing or damaged."""
+    """Return the stored entries, or an empty dict if the file is missing or damaged."""
     try:
         stored = json.loads(_path().read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -55,10 +55,10 @@ def _read() -> dict[str, object]:
 
 
 def _write(**changes: object) -> None:
-    """Change some entries and keep the rest. The file is replaced whole, so no reader sees half of it."""
+    """Update some entries and keep the rest. The file is replaced atomically, so it is never half written."""
     path = _path()
-    draft = path.with_suffix(f".{os.getpid()}.tmp")
+    temporary_path = path.with_suffix(f".{os.getpid()}.tmp")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps({**_read(), "version": FORMAT_VERSION, **changes}))
-        draft.replace(path)
+        temporary_path.write_text(json.dumps({**_read(), "version": FORMAT_VERSION, **changes}))
+        temporary_path.replace(path)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
-# The commands import this module, so it may use nothing else of Rich: `rich.table` takes 36 ms to load.
+# The commands import this module, so it must not import more of Rich: `rich.table` takes 36 ms to load.
 from rich.cells import cell_len
 
 from grpotop.formatting import printable
@@ -32,10 +32,10 @@ class TableColumn(Generic[_Row]):
     text: Callable[[_Row], str]
     """Returns the text of a row's cell."""
     width: int = 0
-    """It includes the gap. `format_table` ignores it, and measures the texts."""
+    """The width including the gap. `format_table` ignores it, and measures the texts instead."""
     alignment: Alignment = Alignment.LEFT
     importance: int = 0
-    """Where room is short, the columns with the lowest importance give way."""
+    """When the table does not fit, the columns with the lowest importance are dropped first."""
 
     def align(self, text: str) -> str:
         """Pad a text to the column's width."""
@@ -59,10 +59,10 @@ def total_width(columns: Iterable[TableColumn[_Row]]) -> int:
 
 
 def columns_that_fit(columns: Sequence[_Column], room: int) -> list[_Column]:
-    """Choose the columns to show in `room` cells, and keep their order.
+    """Choose the columns that fit in `room` cells, and return them in their original order.
 
-    They get their room by importance, and then from left to right. A column that is too wide does not keep
-    out a narrower one that comes after it.
+    Space goes to the most important columns first, and from left to right among equals. A column that is too
+    wide is skipped, and a narrower one after it may still be chosen.
     """
     chosen = set()
     for column in sorted(columns, key=lambda column: -column.importance):
@@ -73,7 +73,7 @@ def columns_that_fit(columns: Sequence[_Column], room: int) -> list[_Column]:
 
 
 def format_table(columns: Sequence[TableColumn[_Row]], rows: Sequence[_Row]) -> str:
-    """Lay out a whole table as plain text that is safe to print. Nothing is cut, and no column gives way."""
+    """Lay out a table as plain text that is safe to print. No text is cut, and no column is dropped."""
     aligned_columns = []
     for column in columns:
         heading = printable(column.heading)

@@ -16,14 +16,14 @@ Painter = Callable[[int, int], list[Line]]
 
 
 class HasPalette(Protocol):
-    """What a canvas needs of its app."""
+    """The part of the app that a canvas uses."""
 
     @property
     def palette(self) -> Palette: ...
 
 
 class Canvas(UnscrolledWidget):
-    """Lines of cells. When they are painted again, only what differs is sent to the terminal."""
+    """A widget that draws its own lines. On a repaint, only the changed cells are sent to the terminal."""
 
     ALLOW_SELECT = False
 
@@ -39,7 +39,7 @@ class Canvas(UnscrolledWidget):
         return cast(HasPalette, self.app).palette
 
     def paint(self, painter: Painter) -> None:
-        """Show what `painter` draws. It is kept, and called again whenever the size changes."""
+        """Draw the widget with `painter`, which is stored and called again whenever the size changes."""
         self._painter = painter
         if self._painted_size != self.size:
             self.invalidate()
@@ -49,22 +49,22 @@ class Canvas(UnscrolledWidget):
         patch(self, lines_before, self._lines)
 
     def paint_line(self, draw: Callable[[int], Line]) -> None:
-        """Show the one line that `draw` makes for a width."""
+        """Draw a widget of one line. `draw` takes the width and returns that line."""
         self.paint(lambda width, height: [draw(width)])
 
     def invalidate(self) -> None:
-        """Put off drawing until Textual asks for the lines, as it does after a change of layout."""
+        """Mark the lines as out of date. They are redrawn when Textual next renders the widget."""
         self._painted_size = None
         self.refresh()
 
     def lines(self) -> list[Line]:
-        """Return the lines, which fill the widget exactly."""
+        """Return the lines, which fill the widget exactly. They are redrawn first if they are out of date."""
         if self._painted_size != self.size:
             self._run_painter()
         return self._lines
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        """Give Textual the lines as they are. A canvas has no border or padding, and needs no other cache."""
+        """Return the lines in `crop`, bypassing Textual's style cache. A canvas has no border or padding."""
         width = self.size.width
         strips = [Strip(line, width).crop(crop.x, crop.right) for line in self.lines()[crop.y : crop.bottom]]
         background = self.screen.styles.background
@@ -73,6 +73,7 @@ class Canvas(UnscrolledWidget):
         return strips
 
     def _run_painter(self) -> None:
+        """Call the painter, and store its lines padded or cut to exactly the widget's size."""
         self._painted_size = self.size
         width, height = self._painted_size
         lines = self._painter(width, height) if width and height else []

@@ -1,4 +1,7 @@
-"""Lines of styled text, fitted to cells. Text from logs must go through `span`, which makes it inert."""
+"""Measures, shortens, wraps and frames lines of styled text. All widths are in terminal cells.
+
+Text from a log must go through `span`, which escapes its control characters.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,15 +26,15 @@ _LEAST_FRAME_WIDTH = 4
 # Charts are made of these characters, each one cell wide. Matching them is quicker than measuring them.
 _NARROW_TEXT = re.compile("[ -~×…↑↓\u2500-\u25cf\u2800-\u28ff]*")
 _REWARD_ENDING = re.compile(r"(?:_reward)?(?:_func|_fn)?$")
-# Our own choice. A last section shorter than this, as in `length/mean`, says too little to stand alone.
-_LEAST_KEPT_CHARACTERS = 6
+# A shortened name keeps at least this many characters, since `…/mean` would not identify `length/mean`.
+_SHORTEST_LAST_SECTION = 6
 _TAB_CELLS = 4
-_LEAST_WRAP_WIDTH = 2  # A wide character must fit.
+_LEAST_WRAP_WIDTH = 2  # One double-width character must fit.
 _WRAPPING_CONSOLE = Console(quiet=True)  # Rich asks for a console to wrap text, and never writes to it.
 
 
 def span(text: str, style: Style) -> Segment:
-    """Make a segment in which no control character of `text` can reach the terminal."""
+    """Make a segment from untrusted text, with its control characters escaped."""
     if text.isascii() and text.isprintable():
         return Segment(text, style)
     return Segment(printable(text), style)
@@ -68,7 +71,10 @@ def fitted(line: Line, width: int, padding: Style, fill: str = " ") -> Line:
 
 
 def spread(left: Line, right: Line, width: int, padding: Style, fill: str = " ") -> Line:
-    """Put `right` at the right edge, and `left` in the room that remains. Drop `right` if none would."""
+    """Make a line of `width` cells with `left` at the start and `right` at the end.
+
+    `left` is padded or cut to fit. If `right` would leave no room for `left`, only `left` is shown.
+    """
     room = width - width_of(right)
     if room <= 0:
         return fitted(left, width, padding, fill)
@@ -76,12 +82,16 @@ def spread(left: Line, right: Line, width: int, padding: Style, fill: str = " ")
 
 
 def side_by_side(blocks: Sequence[Sequence[Line]]) -> list[Line]:
-    """Join blocks of lines row by row. The result is as high as the lowest block."""
+    """Join blocks of lines horizontally. The result has as many rows as the shortest block."""
     return [list(chain.from_iterable(row)) for row in zip(*blocks, strict=False)]
 
 
 def shortened(name: str, width: int, *, keeps_sections: bool = False) -> str:
-    """Shorten a name to at most `width` cells. It loses its leading sections first, and then its middle."""
+    """Shorten a name to at most `width` cells.
+
+    Leading sections are dropped first, as in `…/accuracy`, unless `keeps_sections` is set. If the name is
+    still too wide, its middle is replaced with `…`.
+    """
     name = printable(name)
     if not keeps_sections:
         name = _without_leading_sections(name, width)
@@ -93,6 +103,7 @@ def shortened(name: str, width: int, *, keeps_sections: bool = False) -> str:
     if width < 1:
         return ""
     head = set_cell_size(name, width // 2).rstrip()
+    # `set_cell_size` keeps the start of a text, so the name is reversed in order to keep its end.
     reversed_tail = set_cell_size(name[::-1], width - 1 - cell_len(head)).rstrip()
     return f"{head}…{reversed_tail[::-1]}"
 
@@ -100,7 +111,7 @@ def shortened(name: str, width: int, *, keeps_sections: bool = False) -> str:
 def _without_leading_sections(name: str, width: int) -> str:
     """Turn `a/b/c` into `…/b/c` and then `…/c`, for as long as it is too wide."""
     while cell_len(name) > width:
-        slash = name.find("/", len("…/"), -_LEAST_KEPT_CHARACTERS)
+        slash = name.find("/", len("…/"), -_SHORTEST_LAST_SECTION)
         if slash < 0:
             break
         name = "…" + name[slash:]
@@ -118,7 +129,7 @@ def without_reward_ending(name: str) -> str:
 
 
 def component_label(name: str, width: int) -> str:
-    """Shorten a reward function's name. It first loses the ending that they all have."""
+    """Shorten a reward function's name, first by dropping an ending such as `_reward_func`."""
     if cell_len(name) > width:
         name = without_reward_ending(name)
     return shortened(name, width)
@@ -140,8 +151,9 @@ def paragraph(text: str, width: int, style: Style, indent: int = 0) -> list[Line
 def marked_paragraph(
     text: str, spans: Sequence[tuple[int, int]], width: int, style: Style, mark: Style
 ) -> list[Line]:
-    """Wrap text into styled lines, in which the characters from each span's start to its end have `mark`."""
-    # Rich carries a style through the wrapping, so reverse video stands for the mark until that is done.
+    """Wrap text into lines in `style`, with each `(start, end)` range of characters in the style `mark`."""
+    # Rich keeps styles attached to their characters while it wraps. So the ranges are tagged as reverse video
+    # here, and the tag is replaced with `mark` afterwards.
     marked_text = Text()
     position = 0
     for start, end in spans:
@@ -170,19 +182,19 @@ def _wrap(text: Text, width: int) -> Iterable[Text]:
 
 
 @dataclass(frozen=True)
-class _Box:
+class _FrameCharacters:
     """The characters that a frame is drawn with."""
 
     top_left: str
     top_right: str
     bottom_left: str
     bottom_right: str
-    rule: str
-    wall: str
+    horizontal: str
+    vertical: str
 
 
-_LIGHT_BOX = _Box(*"╭╮╰╯─│")
-_HEAVY_BOX = _Box(*"┏┓┗┛━┃")
+_LIGHT_BOX = _FrameCharacters(*"╭╮╰╯─│")
+_HEAVY_BOX = _FrameCharacters(*"┏┓┗┛━┃")
 
 
 def framed(
@@ -195,9 +207,11 @@ def framed(
     bottom: Line | None = None,
     active: bool = False,
 ) -> list[Line]:
-    """Put `body` in a box. An active box has heavy lines, so that colour is not its only cue.
+    """Draw a box of `size` (width, height) around `body`.
 
-    The title and the corner are written into the top edge, and `bottom` into the lower one.
+    `title` goes at the left of the top edge, `corner` at its right, and `bottom` in the lower edge. An active
+    box has heavy lines, so that it can be recognised without colour. If the size is too small for a box, only
+    the title is drawn.
     """
     width, height = size
     if height < 1:
@@ -209,19 +223,19 @@ def framed(
     inner_width = width - FRAME_CELLS
     inner_height = height - FRAME_CELLS
 
-    top_edge = _top_edge(title, corner or [], inner_width, edge, box.rule)
+    top_edge = _top_edge(title, corner or [], inner_width, edge, box.horizontal)
     lines = [[Segment(box.top_left, edge), *top_edge, Segment(box.top_right, edge)]]
-    wall = Segment(box.wall, edge)
+    side = Segment(box.vertical, edge)
     padding = palette.plain
     for row in with_height(body, inner_height):
-        lines.append([wall, *fitted(row, inner_width, padding), wall])
-    bottom_edge = fitted(bottom or [], inner_width, edge, box.rule)
+        lines.append([side, *fitted(row, inner_width, padding), side])
+    bottom_edge = fitted(bottom or [], inner_width, edge, box.horizontal)
     lines.append([Segment(box.bottom_left, edge), *bottom_edge, Segment(box.bottom_right, edge)])
     return lines
 
 
 def _top_edge(title: Line, corner: Line, width: int, edge: Style, rule: str) -> Line:
-    """Draw a rule with the title at its left, and the corner at its right if both fit."""
+    """Draw the top edge, with the title at the left and, if there is room, the corner note at the right."""
     gap = Segment(" ", edge)
     if title:
         title = [gap, *title, gap]
@@ -240,7 +254,7 @@ def with_height(lines: Sequence[Line], height: int) -> list[Line]:
 
 def highlighted(line: Line, palette: Palette, *, active: bool) -> Line:
     """Style a line as the selected row of a list, more strongly if that list has the focus."""
-    # An attribute of None leaves the segment's own as it is, where False would switch it off.
+    # In Rich, None leaves a segment's attribute unchanged, whereas False would switch it off.
     if palette.shades:
         highlight = Style(bgcolor=palette.highlight, bold=active or None)
     else:

@@ -16,8 +16,8 @@ _ALIGNED_PERCENT_CELLS = 5
 
 
 @dataclass(frozen=True)
-class _GaugeForm:
-    """How much is said about each GPU."""
+class _GaugeLayout:
+    """Which details are shown for each GPU."""
 
     has_meter: bool = False
     is_roomy: bool = False
@@ -25,27 +25,28 @@ class _GaugeForm:
     has_memory: bool = True
 
 
-_FORMS_BY_LENGTH = (
-    _GaugeForm(has_meter=True, is_roomy=True),
-    _GaugeForm(is_roomy=True),
-    _GaugeForm(),
-    _GaugeForm(has_memory=False),
+_LAYOUTS_WIDEST_FIRST = (
+    _GaugeLayout(has_meter=True, is_roomy=True),
+    _GaugeLayout(is_roomy=True),
+    _GaugeLayout(),
+    _GaugeLayout(has_memory=False),
 )
 
 
 def gpu_strip(gpus: Sequence[Gpu], run_pids: frozenset[int], width: int, palette: Palette) -> Line:
-    """Draw every GPU in the longest form that fits. A star marks those that the run uses."""
-    for form in _FORMS_BY_LENGTH:
+    """Draw every GPU in the widest layout that fits. A star marks the GPUs that the run uses."""
+    for layout in _LAYOUTS_WIDEST_FIRST:
         line = [Segment(" GPU", palette.quiet)]
         for gpu in gpus:
-            line += _gauge(gpu, form, palette, in_use=bool(gpu.pids & run_pids))
+            line += _gauge(gpu, layout, palette, in_use=bool(gpu.pids & run_pids))
         if width_of(line) <= width:
             break
     return line
 
 
-def _gauge(gpu: Gpu, form: _GaugeForm, palette: Palette, *, in_use: bool) -> Line:
-    gap = "  " if form.is_roomy else " "
+def _gauge(gpu: Gpu, layout: _GaugeLayout, palette: Palette, *, in_use: bool) -> Line:
+    """Draw one GPU's index, utilisation and memory."""
+    gap = "  " if layout.is_roomy else " "
     if in_use:
         colour = palette.accent
         name = f"{gap}{gpu.index}*"
@@ -54,24 +55,24 @@ def _gauge(gpu: Gpu, form: _GaugeForm, palette: Palette, *, in_use: bool) -> Lin
         name = f"{gap}{gpu.index}:"
     name_style = palette.ink(colour, bold=in_use)
 
-    if form.has_meter:
+    if layout.has_meter:
         line = [Segment(f"{name} ", name_style), *meter(gpu.utilisation or 0, _METER_CELLS, colour, palette)]
     else:
         line = [Segment(name, name_style)]
-    line.append(Segment(_utilisation_text(gpu, form), palette.plain))
-    if form.has_memory:
-        line.append(Segment(_memory_text(gpu, form), palette.quiet))
+    line.append(Segment(_utilisation_text(gpu, layout), palette.plain))
+    if layout.has_memory:
+        line.append(Segment(_memory_text(gpu, layout), palette.quiet))
     return line
 
 
-def _utilisation_text(gpu: Gpu, form: _GaugeForm) -> str:
+def _utilisation_text(gpu: Gpu, layout: _GaugeLayout) -> str:
     text = "n/a" if gpu.utilisation is None else f"{gpu.utilisation:.0%}"
-    return text.rjust(_ALIGNED_PERCENT_CELLS) if form.is_roomy else text
+    return text.rjust(_ALIGNED_PERCENT_CELLS) if layout.is_roomy else text
 
 
-def _memory_text(gpu: Gpu, form: _GaugeForm) -> str:
+def _memory_text(gpu: Gpu, layout: _GaugeLayout) -> str:
     if gpu.memory_used is None or not gpu.memory_total:
         return ""
-    if form.is_roomy:
+    if layout.is_roomy:
         return f" {gpu.memory_used / _GIB:.0f}/{gpu.memory_total / _GIB:.0f}G"
     return f" {gpu.memory_used / _GIB:.0f}G"

@@ -15,7 +15,7 @@ from grpotop.widgets.theme.palette import Palette
 
 
 class _Detail(IntEnum):
-    """How much the header says. Each level says all that the one below it does."""
+    """How much detail the header shows. The highest level that fits the width is used."""
 
     BARE = 0
     BRIEF = 1
@@ -24,7 +24,7 @@ class _Detail(IntEnum):
     FULL = 4
 
 
-# These are our own choices. A level of detail is used only if it leaves this much room for the run's name.
+# A level of detail is used only if it leaves this many cells for the run's name, or the whole name fits.
 _NAME_CELLS = {_Detail.FULL: 36, _Detail.LONG: 30, _Detail.MEDIUM: 24, _Detail.BRIEF: 18, _Detail.BARE: 12}
 _LEAST_NAME_CELLS = 4
 _METER_CELLS = {_Detail.FULL: 18, _Detail.LONG: 12}
@@ -48,7 +48,7 @@ def header(run: Run, now: float, width: int, palette: Palette) -> Line:
 
 
 def _facts(run: Run, now: float, detail: _Detail, palette: Palette) -> list[Line]:
-    """Draw each thing that there is to say about a run at this level of detail."""
+    """Draw the items that follow the run's name: its progress or outcome, Slurm job, age and problems."""
     facts = []
     if run.ending:
         facts.append(_outcome(run, run.ending, detail, palette))
@@ -61,6 +61,7 @@ def _facts(run: Run, now: float, detail: _Detail, palette: Palette) -> list[Line
 
 
 def _outcome(run: Run, ending: Ending, detail: _Detail, palette: Palette) -> Line:
+    """Draw how a run ended."""
     state = run.progress.state
     text = f"{state.value}: {ending.summary}" if detail is _Detail.BARE else outcome_text(run)
     return [span(f"{STATE[state]} {text}", palette.ink(palette.of_state(state), bold=True))]
@@ -87,6 +88,7 @@ def _progress(run: Run, detail: _Detail, palette: Palette) -> list[Line]:
 
 
 def _share_done(run: Run, detail: _Detail, palette: Palette) -> Line:
+    """Draw the percentage that is done, with a progress bar at the higher levels of detail."""
     progress = run.progress
     if progress.fraction is None:
         return []
@@ -110,8 +112,9 @@ def _slurm_job(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
 
 
 def _age(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
-    """Say how old the newest data is, or that it is still being read."""
-    if run.loaded < 1:
+    """Draw the age of the newest data, or the loading percentage while the logs are still being read."""
+    is_still_loading = run.loaded < 1
+    if is_still_loading:
         return [Segment(f"loading {run.loaded:.0%}", palette.ink(palette.warning))]
     if run.progress.updated_at is None:
         if not run.sources:
@@ -153,7 +156,10 @@ def _alarms_in_words(run: Run, palette: Palette) -> Segment:
 
 
 def ending_line(ending: Ending, hint: str, palette: Palette, width: int) -> Line:
-    """Draw the line of the log that tells why a job ended, and its place, which is cut last."""
+    """Draw the log line that shows why a job ended, followed by its location and a key hint.
+
+    If they do not all fit, the log line is cut, so that the location stays visible.
+    """
     severity = Severity.NOTE if ending.cause is Cause.CANCELLED else Severity.CRITICAL
     text = ending.evidence
     if ending.frame:

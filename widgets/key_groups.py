@@ -1,4 +1,4 @@
-"""The sections of the help screen. A binding that names none stays out of it."""
+"""The sections of the help screen. A key binding without a group is not listed in the help."""
 
 from textual.binding import Binding
 
@@ -10,7 +10,7 @@ CONSOLE = Binding.Group("Console")
 APP = Binding.Group("App")
 GROUPS = (MOVE, STEPS, CHARTS, LISTS, CONSOLE, APP)
 
-# These tooltips are shared, so that the help has one line for each, whichever pages bind the key.
+# Several pages bind these keys. They share the tooltips, so that the help lists each key only once.
 OPENS = "open the metric, run, chart, sample or finding"
 MARKS = "mark the run or the group to compare"
 MARKS_ALL = "mark all that the filter shows; again, none"

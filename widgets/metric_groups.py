@@ -48,15 +48,18 @@ _OTHER = "Other"
 
 
 def group_metrics(metrics: Sequence[str], roles: Roles) -> dict[str, list[str]]:
-    """Sort metrics under headings. One that fits several headings goes under the first of them."""
-    unplaced = set(metrics)
+    """Group metrics under headings, first by meaning and then by the prefix of their names.
+
+    A metric that fits several headings goes under the first of them.
+    """
+    ungrouped = set(metrics)
     groups = {}
     for heading, candidates in _groups_by_meaning(metrics, roles).items():
-        members = [metric for metric in dict.fromkeys(candidates) if metric in unplaced]
+        members = [metric for metric in dict.fromkeys(candidates) if metric in ungrouped]
         if members:
             groups[heading] = members
-            unplaced.difference_update(members)
-    return groups | _groups_by_section(sorted(unplaced))
+            ungrouped.difference_update(members)
+    return groups | _groups_by_section(sorted(ungrouped))
 
 
 def _groups_by_meaning(metrics: Sequence[str], roles: Roles) -> dict[str, list[str]]:
@@ -66,7 +69,7 @@ def _groups_by_meaning(metrics: Sequence[str], roles: Roles) -> dict[str, list[s
         "Rewards": _metrics_with_roles(_REWARD_ROLES, metrics, roles),
         "Components": list(roles.components.values()),
     }
-    # Apart from rewards, what was derived from samples is kept apart from what the trainer logged.
+    # Metrics derived from samples have their own heading, so they are left out of these groups.
     for heading, wanted_roles in _ROLES_BY_HEADING.items():
         candidates = _metrics_with_roles(wanted_roles, metrics, roles)
         groups[heading] = [metric for metric in candidates if metric not in derived]
@@ -80,14 +83,17 @@ def _groups_by_meaning(metrics: Sequence[str], roles: Roles) -> dict[str, list[s
 
 def _metrics_with_roles(wanted_roles: Sequence[Role], metrics: Sequence[str], roles: Roles) -> list[str]:
     """Return the metrics that have these roles, and then those that are only related to them."""
-    holders = [roles.names[role] for role in wanted_roles if role in roles.names]
+    exact_matches = [roles.names[role] for role in wanted_roles if role in roles.names]
     trainer = trainer_named(roles.trainer)
     related = sorted(metric for metric in metrics if related_role(metric, trainer) in wanted_roles)
-    return holders + related
+    return exact_matches + related
 
 
 def _groups_by_section(metrics: Sequence[str]) -> dict[str, list[str]]:
-    """Group metrics that share the first section of their names. Those that share it with none come last."""
+    """Group metrics by the first section of their names, such as `perf/`.
+
+    A metric with no section, or alone in its section, goes under `Other` at the end.
+    """
     section_sizes = Counter(map(_section, metrics))
     groups: dict[str, list[str]] = {}
     others = []
@@ -103,5 +109,5 @@ def _groups_by_section(metrics: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _section(metric: str) -> str:
-    """Return the `perf/` of `perf/mfu/actor`, or nothing for a name that has no slash."""
+    """Return the `perf/` of `perf/mfu/actor`, or an empty string for a name that has no slash."""
     return metric[: metric.find("/") + 1]

@@ -23,7 +23,7 @@ _LEAST_WIDTH_FOR_SPARKLINE = 32
 _LEAST_WIDTH_FOR_LONG_SPARKLINE = 44
 _SHORT_SPARKLINE_CELLS = 5
 _LONG_SPARKLINE_CELLS = 10
-# Names leave at least this much room for a value, so that they do not change with its length.
+# Labels are shortened as if every value were this wide, so that they stay the same as values change.
 _LEAST_VALUE_CELLS = 8
 
 
@@ -37,11 +37,12 @@ class MetricPicker(ListPane):
     ]
 
     def __init__(self, can_page: Callable[[], bool]) -> None:
-        """Make a picker that leaves the page keys to the charts whenever `can_page` returns False."""
+        """Make a picker. While `can_page` returns False, PgUp and PgDn page the charts, not the list."""
         super().__init__()
         self._can_page = can_page
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Disable the `page` action while the charts need the page keys. Textual calls this."""
         return action != "page" or self._can_page()
 
     def show_metrics(
@@ -86,13 +87,14 @@ class _MetricListing:
 
     keys: list[str | Heading]
     names: dict[str, str]
-    """Each metric's name, without any prefix that goes without saying."""
+    """Each metric's display name: a component's name, or else the metric without the trainer's prefix."""
     components: frozenset[str]
     """The metrics that are components of the reward."""
 
 
 @lru_cache(maxsize=8)
 def _listing(metrics: tuple[str, ...], roles: Roles) -> _MetricListing:
+    """Build the picker's rows, in which each heading is followed by its metrics."""
     keys: list[str | Heading] = []
     for heading, members in group_metrics(metrics, roles).items():
         keys += [Heading(heading), *members]
@@ -104,7 +106,11 @@ def _listing(metrics: tuple[str, ...], roles: Roles) -> _MetricListing:
 
 @lru_cache(maxsize=8)
 def _labels(listing: _MetricListing, cells: int) -> dict[str, str]:
-    """Shorten every metric's name to `cells`. Components all lose their common ending, or none does."""
+    """Return a distinct label of at most `cells` for each metric.
+
+    If any reward component's name is too long, all of them lose endings such as `_reward_func`, provided that
+    they remain distinct.
+    """
     names = listing.names
     without_endings = {metric: without_reward_ending(names[metric]) for metric in listing.components}
     stay_distinct = len(set(without_endings.values())) == len(without_endings)

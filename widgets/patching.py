@@ -1,8 +1,8 @@
 """The patcher, which sends only the cells that changed straight to the terminal.
 
-Textual resends each changed row from its widget's left edge, and spells out the whole style of every
-segment. Over a slow link that is several times the bytes for one new step. Textual still does every full
-repaint, from the same lines.
+Textual resends each changed row from its widget's left edge, and repeats the whole style of every segment.
+For one new step that takes several times as many bytes, which matters over a slow connection. Full repaints
+are still done by Textual, from the same lines.
 """
 
 from collections.abc import Iterable, Iterator
@@ -50,7 +50,10 @@ _COLOUR_SYSTEMS: dict[str | None, ColorSystem] = {
 
 
 def patch(widget: Widget, before: list[Line], after: list[Line]) -> None:
-    """Bring the terminal from a widget's lines `before` to those `after`."""
+    """Update a widget on the terminal from the lines `before` to the lines `after`, writing only changes.
+
+    If there is no terminal, or something covers the widget, Textual is asked to repaint it instead.
+    """
     patches: list[_Patch] = []
     for y, (old_line, new_line) in enumerate(zip(before, after, strict=True)):
         if old_line != new_line:
@@ -68,14 +71,14 @@ def patch(widget: Widget, before: list[Line], after: list[Line]) -> None:
 
 
 def filtered(widget: Widget, line: Line) -> Line:
-    """Return a line as it leaves the app: without colour, or in ASCII, where that is asked for."""
+    """Apply the app's output filters to a line, such as those that remove colour or convert to ASCII."""
     for line_filter in widget.get_line_filters():
         line = line_filter.apply(line, widget.screen.styles.background)
     return line
 
 
 def _is_covered(widget: Widget) -> bool:
-    """Tell whether another screen, or anything on a layer above such as a toast, lies over a widget."""
+    """Return whether another screen, or a widget on another layer such as a toast, covers the widget."""
     screen = widget.screen
     if screen is not widget.app.screen:
         return True
@@ -89,9 +92,10 @@ def _is_covered(widget: Widget) -> bool:
 
 
 def _row_patches(old_line: Line, new_line: Line, y: int) -> list[_Patch]:
-    """Return a patch for each stretch of changed segments.
+    """Return a patch for each run of consecutive changed segments in row `y`.
 
-    Segments are compared by position, so a change in one chart spares the chart beside it.
+    Each segment is compared with the old one that starts at the same cell. So a change in one chart does not
+    cause the chart beside it to be sent again.
     """
     old_segments = dict(_with_positions(old_line))
     patches: list[_Patch] = []
@@ -110,7 +114,7 @@ def _row_patches(old_line: Line, new_line: Line, y: int) -> list[_Patch]:
 
 
 def _with_positions(line: Line) -> Iterator[tuple[int, Segment]]:
-    """Yield each segment after the cell in which it begins."""
+    """Yield `(x, segment)` for each segment, where `x` is the cell in which it starts."""
     x = 0
     for segment in line:
         yield x, segment
@@ -122,13 +126,16 @@ def _unchanged_cells(old: Segment | None, new: Segment) -> int:
     if old is None or old.style is not new.style:
         return 0
     has_wide_characters = cells_in(new.text) != len(new.text)
-    if has_wide_characters:
+    if has_wide_characters:  # A count of characters would not be a count of cells.
         return 0
     return shared_length(old.text, new.text)
 
 
 def _escape_sequences(patches: Iterable[_Patch], colour_system: ColorSystem) -> str:
-    """Return the text that draws the patches. Textual expects no style to be set before or after it."""
+    """Return the terminal output that draws the patches.
+
+    It resets the style at its start and its end, because Textual assumes that no style is set.
+    """
     output = [_RESET_STYLE]
     current_codes = _NO_STYLE
     for x, y, segments in patches:
@@ -145,6 +152,7 @@ def _escape_sequences(patches: Iterable[_Patch], colour_system: ColorSystem) -> 
 
 @lru_cache(maxsize=1024)
 def _codes_of(style: Style, colour_system: ColorSystem) -> _StyleCodes:
+    """Convert a Rich style to escape codes, with its colours reduced to those that the terminal has."""
     switches = {_BOLD: style.bold, _DIM: style.dim, _REVERSE: style.reverse}
     attributes = ";".join(code for code, is_on in switches.items() if is_on)
     colour = _DEFAULT_COLOUR
@@ -158,7 +166,7 @@ def _codes_of(style: Style, colour_system: ColorSystem) -> _StyleCodes:
 
 @lru_cache(maxsize=1024)
 def _style_change(old: _StyleCodes, new: _StyleCodes) -> str:
-    """Return the escape sequence that leads from one style to another, with only what differs in it."""
+    """Return the escape sequence that changes style `old` to `new`, with only the codes that differ."""
     if new == _NO_STYLE:
         return _RESET_STYLE
     codes = []

@@ -45,6 +45,7 @@ class RunList(ListPane):
         await self.run_action("screen.open_run")
 
     def show_runs(self, runs_by_key: Mapping[str, Run], selected: Run, marked: Mapping[str, int]) -> None:
+        """List the runs and highlight `selected`. `marked` has each compared run's legend slot, by key."""
         palette = self.palette
         shows_reward = self.app.size.width >= _LEAST_TERMINAL_WIDTH_FOR_REWARD
 
@@ -58,7 +59,8 @@ class RunList(ListPane):
             room = width - width_of(marks) - _BADGE_CELLS
             facts = _progress_text(run, with_reward=shows_reward)
             name = short_names(room - len(facts))[run.name]
-            if run.ending:  # The cause takes the place of the progress, and any room that the name leaves.
+            if run.ending:
+                # The cause replaces the progress, and may also use the cells that the name does not need.
                 cause_cells = max(len(facts), room - cells_in(name) - _NAME_GAP)
                 facts = " " + shortened(brief_cause(run.ending), cause_cells - 1)
             alarms = badge(run, palette)
@@ -99,7 +101,7 @@ def mark_of(run: Run, marked: Mapping[str, int], palette: Palette) -> Segment:
 def run_strip(
     runs: Sequence[Run], selected: Run, marked: Mapping[str, int], palette: Palette, width: int
 ) -> Line:
-    """Draw the runs in one line, for when there is no room for the list. The selected run is in sight."""
+    """Draw the runs in one line, for when the list does not fit. It scrolls to show the selected run."""
     names = shortened_apart(tuple(run.name for run in runs), _STRIP_NAME_CELLS)
     start = _strip_start(runs, selected, marked, names, width)
     most_entries = width // _STRIP_ENTRY_PADDING
@@ -114,7 +116,7 @@ def run_strip(
 def _strip_start(
     runs: Sequence[Run], selected: Run, marked: Mapping[str, int], names: Mapping[str, str], width: int
 ) -> int:
-    """Return the index of the earliest run from which the strip still reaches the selected one."""
+    """Return the index of the first run to draw: the earliest that leaves room for the selected run."""
     if selected not in runs:
         return 0
     selected_index = runs.index(selected)

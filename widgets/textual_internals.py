@@ -23,11 +23,11 @@ from textual.reactive import var
 from textual.screen import Screen
 from textual.widget import Widget
 
-# Our own choice. A handler that takes longer than this no longer holds up the keys that follow.
-_LONGEST_KEY_SECONDS = 5
-# A handler that is under way shows in no queue, so a single look at the queues could miss it.
+# If a key's handler takes longer than this, the next keys are delivered without waiting for it.
+_KEY_TIMEOUT_SECONDS = 5
+# A message that is being handled is in no queue, so the queues must be empty this many times in a row.
 _IDLE_ROUNDS_NEEDED = 2
-# While the input thread waits for a key to be handled, it asks this often whether the app is ending.
+# While the input thread waits for a key to be handled, it checks this often whether the app is exiting.
 _EXIT_POLL_SECONDS = 0.01
 
 _RESET_STYLE_AND_CLEAR_SCREEN = "\x1b[0m\x1b[2J"
@@ -49,7 +49,7 @@ class UnscrolledContainer(Container):
 
 
 class QuietFocusWidget(Widget):
-    """A widget that shows by itself whether it has the focus, and keeps the focus while it is hidden."""
+    """A widget that shows its focus without a full repaint, and keeps the focus while it is hidden."""
 
     def show_focus(self) -> None:
         """Redraw whatever shows that the widget has gained or lost the focus."""
@@ -57,8 +57,8 @@ class QuietFocusWidget(Widget):
 
     @on(Focus)
     @on(Blur)
-    def note_focus(self, event: Focus | Blur) -> None:
-        """Replace Textual's handlers, which send the whole widget again though only its frame changes."""
+    def update_has_focus(self, event: Focus | Blur) -> None:
+        """Replace Textual's focus handlers, which repaint the whole widget though only its frame changes."""
         event.prevent_default()
         self.has_focus = isinstance(event, Focus)
 
@@ -67,7 +67,7 @@ class QuietFocusWidget(Widget):
         self.show_focus()
 
     def on_hide(self, event: Hide) -> None:
-        """Stop Textual from taking the focus away. In a narrow terminal, keys move in a hidden list."""
+        """Keep the focus while hidden. A narrow terminal hides the list, but its keys must still work."""
         event.prevent_default()
 
 
@@ -78,7 +78,7 @@ class QuietFocusScreen(Screen[None]):
 
 
 class PacedApp(App[None]):
-    """An app that is handed a key only when the one before has taken effect."""
+    """An app that receives each key only after the previous key has been fully handled."""
 
     def __init__(self) -> None:
         super().__init__(driver_class=TerminalDriver)
@@ -92,7 +92,7 @@ class PacedApp(App[None]):
         while idle_rounds < _IDLE_ROUNDS_NEEDED:
             app_and_main_screen = [self, *self.screen_stack[:1]]
             for pump in app_and_main_screen:
-                if not await _reach_end_of_queue(pump):
+                if not await _wait_for_queued_messages(pump):
                     return
             nodes = [self, *self.screen.walk_children(with_self=True)]
             if any(node.message_queue_size for node in nodes):
@@ -108,31 +108,34 @@ class PacedApp(App[None]):
         event.prevent_default()
 
 
-async def _reach_end_of_queue(pump: MessagePump) -> bool:
-    """Wait for a pump to handle what it has queued. Return False if it does not, as when the app ends."""
-    reached = asyncio.get_running_loop().create_future()
-    is_queued = pump.call_later(lambda: reached.set_result(None))
+async def _wait_for_queued_messages(pump: MessagePump) -> bool:
+    """Wait until a pump has handled the messages that are in its queue.
+
+    Return False if the pump is closing, as when the app exits, or if the wait times out.
+    """
+    queue_drained = asyncio.get_running_loop().create_future()
+    is_queued = pump.call_later(lambda: queue_drained.set_result(None))
     if is_queued:
-        await asyncio.wait([reached], timeout=_LONGEST_KEY_SECONDS)
-    return reached.done()
+        await asyncio.wait([queue_drained], timeout=_KEY_TIMEOUT_SECONDS)
+    return queue_drained.done()
 
 
 class TerminalDriver(linux_driver.LinuxDriver):
-    """Textual's terminal driver, with changes to how it reads the keyboard and how it leaves."""
+    """Textual's terminal driver, with changes to how it reads the keyboard and how it exits."""
 
     def run_input_thread(self) -> None:
-        """Read the keyboard with a decoder that forgives bytes that are not UTF-8.
+        """Read the keyboard with a decoder that replaces bytes that are not UTF-8.
 
-        Textual decodes strictly and has no setting for it, so one Latin-1 key would end the app. We replace
-        the function that its module makes the decoder with, for as long as the keyboard is read.
+        Textual decodes strictly and has no setting for that, so one Latin-1 key would crash the app. While
+        this thread runs, `getincrementaldecoder` is monkey-patched in Textual's driver module.
         """
-        names = vars(linux_driver)
-        strict_decoder = names["getincrementaldecoder"]
-        names["getincrementaldecoder"] = _forgiving_decoder
+        driver_globals = vars(linux_driver)
+        strict_decoder = driver_globals["getincrementaldecoder"]
+        driver_globals["getincrementaldecoder"] = _lenient_decoder
         try:
             super().run_input_thread()
         finally:
-            names["getincrementaldecoder"] = strict_decoder
+            driver_globals["getincrementaldecoder"] = strict_decoder
 
     def process_message(self, message: Message) -> None:
         """Hand a message to the app and, if it is a key, wait until it has taken effect.
@@ -153,12 +156,12 @@ class TerminalDriver(linux_driver.LinuxDriver):
             return
 
     def stop_application_mode(self) -> None:
-        """Clear the screen on leaving. After its window has grown, tmux would leave rows in the shell."""
+        """Clear the screen on exit. Otherwise, if the window has grown, tmux leaves our rows in the shell."""
         self.write(_RESET_STYLE_AND_CLEAR_SCREEN)
         super().stop_application_mode()
 
 
-def _forgiving_decoder(encoding: str) -> Callable[[], codecs.IncrementalDecoder]:
+def _lenient_decoder(encoding: str) -> Callable[[], codecs.IncrementalDecoder]:
     return partial(codecs.getincrementaldecoder(encoding), errors="replace")
 
 

@@ -14,12 +14,13 @@ from grpotop.widgets.cells import Line, marked_paragraph, paragraph, span
 from grpotop.widgets.theme.glyphs import value_text
 from grpotop.widgets.theme.palette import Palette
 
-# These are our own choices. A folded turn keeps a few lines at each end, and a shorter one gains nothing.
+# A folded turn shows this many lines at each end. Short turns are not folded, since it would save little.
 _LINES_KEPT_AT_EACH_END = 4
 _MOST_LINES_LEFT_UNFOLDED = 10
-# Wrapping more of one turn than this at each end would hold up the keys.
+# A longer turn has its middle left out, because wrapping all of it would make the app unresponsive.
 _CHARACTERS_KEPT_AT_EACH_END = 30_000
-# The ground truth gets one line. This many widths of it fill that line, even once its spaces are squeezed.
+# The ground truth is shown on one line, with its whitespace collapsed. Only this many times the line's width
+# is taken from it, which leaves enough text to fill the line after collapsing.
 _GROUND_TRUTH_WIDTHS = 4
 _TURN_INDENT = 2
 
@@ -30,7 +31,7 @@ def match_style(palette: Palette) -> Style:
 
 
 def score_text(value: float | None) -> str:
-    """Write a score. NaN is written as missing, since a function that skips a sample gives it."""
+    """Format a score. NaN is shown as missing, since it means that a reward function skipped the sample."""
     if value is not None and math.isnan(value):
         return value_text(None)
     return value_text(value)
@@ -72,6 +73,7 @@ def completion_lines(
 
 
 def _score_lines(sample: Sample, palette: Palette, width: int) -> list[Line]:
+    """Draw a sample's rewards, advantage and extra numbers as one wrapped paragraph."""
     scores: dict[str, float | None] = dict(sample.rewards)
     if sample.advantage is not None:
         scores["advantage"] = sample.advantage
@@ -104,10 +106,11 @@ def _without_middle(text: str) -> str:
     left_out = len(text) - 2 * kept
     if left_out <= 0:
         return text
-    return f"{text[:kept]}\n… {count(left_out, 'character')} more, which c copies …\n{text[-kept:]}"
+    return f"{text[:kept]}\n… {count(left_out, 'character')} more: press c to copy …\n{text[-kept:]}"
 
 
 def _folded(lines: list[Line], palette: Palette) -> list[Line]:
+    """Replace the middle lines of a long turn with a note that says how many are hidden."""
     if len(lines) <= _MOST_LINES_LEFT_UNFOLDED:
         return lines
     kept = _LINES_KEPT_AT_EACH_END

@@ -17,7 +17,7 @@ from grpotop.analysis.summary import (
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.json_output import health_json, print_json
 from grpotop.commands.loading import loaded_monitor
-from grpotop.errors import warn
+from grpotop.errors import ERROR_EXIT_CODE, warn
 from grpotop.formatting import printable
 from grpotop.interpret.vocabulary import is_training_metric
 from grpotop.model.finding import Finding, Kind, Severity
@@ -26,11 +26,12 @@ from grpotop.model.sample import StudyRequest
 from grpotop.model.terms import Role
 from grpotop.monitor import Monitor
 
-# Up to these steps, a run may have had no time to log a training row. Both are our own choice: trainers
-# often log every ten steps, and a live console can hold back nine such rows.
-_YOUNG_STEPS = 10
-_YOUNG_STEPS_WHILE_LIVE = 100
+# Up to these steps, a run may not have logged its first training row yet. Trainers often log every ten steps,
+# and a live job's console can hold nine such rows in its output buffer.
+_STEPS_BEFORE_FIRST_ROW = 10
+_STEPS_BEFORE_FIRST_ROW_WHILE_LIVE = 100
 
+_FINDING_EXIT_CODE = 1
 _LINE_WIDTH = 100
 
 
@@ -43,7 +44,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    """Report on each run. Return 1 for a finding, or else 2 if a path that was named could not be checked."""
+    """Print a report on each run.
+
+    The exit code is 1 if a finding reaches `--fail-on`. Otherwise it is 2 if a path that the user named could
+    not be checked, and 0 if all could.
+    """
     with loaded_monitor(options.paths, with_health=True) as monitor:
         keys = [run.key for run in monitor.snapshot.runs]
         runs = monitor.load_samples(keys, StudyRequest(is_bounded=True)).runs
@@ -56,9 +61,9 @@ def run(options: Namespace) -> int:
         warn(f"{path} was not checked: {reason}")
     failing_severity = Severity[options.fail_on.upper()]
     if any(_has_finding(run, failing_severity) for run in runs):
-        return 1
+        return _FINDING_EXIT_CODE
     if unchecked:
-        return 2
+        return ERROR_EXIT_CODE
     return 0
 
 
@@ -73,22 +78,26 @@ def _unchecked_paths(monitor: Monitor) -> dict[Path, str]:
         runs = monitor.runs_at(path)
         if not runs:
             reasons[path] = "no run could be read from it"
-        elif not any(Role.REWARD in run.roles.names or _is_young(run) for run in runs):
+            continue
+        has_reward = any(Role.REWARD in run.roles.names for run in runs)
+        may_log_reward_later = any(_is_too_early_for_metrics(run) for run in runs)
+        if not has_reward and not may_log_reward_later:
             reasons[path] = "no reward was found in it"
     return reasons
 
 
-def _is_young(run: Run) -> bool:
-    """Tell whether a run has had no time yet to log a training row."""
+def _is_too_early_for_metrics(run: Run) -> bool:
+    """Return whether an unfinished run has no training metrics, and too few steps to expect any."""
     if run.progress.state is State.FINISHED or any(map(is_training_metric, run.metrics)):
         return False
     step = run.progress.step or 0
     if run.progress.state is State.LIVE:
-        return step <= _YOUNG_STEPS_WHILE_LIVE
-    return step <= _YOUNG_STEPS
+        return step <= _STEPS_BEFORE_FIRST_ROW_WHILE_LIVE
+    return step <= _STEPS_BEFORE_FIRST_ROW
 
 
 def _report(run: Run) -> str:
+    """Write one run's report: its headline, how it ended, its findings, and the notes on them."""
     lines = [_headline(run)]
     has_death_finding = any(finding.kind is Kind.DIED for finding in run.health.findings)
     if run.ending and not has_death_finding:
@@ -109,7 +118,7 @@ def _headline(run: Run) -> str:
 
 
 def _finding_lines(finding: Finding) -> list[str]:
-    """Write out a finding. One that is part of another's story is indented under that one."""
+    """Format a finding. A finding that is part of another one is indented further, to sit under it."""
     indent = 6 if finding.part_of else 2
     return [
         " " * indent + f"{finding.severity.label}: {finding.kind.value}, {span_text(finding)}",
@@ -119,7 +128,7 @@ def _finding_lines(finding: Finding) -> list[str]:
 
 
 def _notes(run: Run) -> list[str]:
-    """List what a reader needs in order to trust the findings, or the lack of them."""
+    """List the notes below a run's findings, such as which checks were skipped and what was guessed."""
     health = run.health
     notes = []
     if health.unassessed:

@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     with loaded_runs(options.paths, with_health=True, study=StudyRequest(is_bounded=True)) as runs:
         if options.best:
-            _print_best_path(_sole_ranking(runs))
+            _print_best_path(_ranking_for_best(runs))
         elif options.json:
             print_json(ranking_json(run, ranking(run)) for run in runs)
         else:
@@ -35,8 +35,11 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _sole_ranking(runs: Sequence[Run]) -> Ranking:
-    """Rank the one run that has checkpoints. If none has, the first run's ranking says why."""
+def _ranking_for_best(runs: Sequence[Run]) -> Ranking:
+    """Return the ranking of the only run that has checkpoints, and raise `UsageError` if several have.
+
+    If no run has checkpoints, return the first run's empty ranking, whose verdict explains why.
+    """
     rankings = [ranking(run) for run in runs]
     with_checkpoints = [ranked for ranked in rankings if ranked.rows]
     if len(with_checkpoints) > 1:
@@ -47,6 +50,7 @@ def _sole_ranking(runs: Sequence[Run]) -> Ranking:
 
 
 def _print_best_path(ranked: Ranking) -> None:
+    """Print the best checkpoint's path. Warn if it was not chosen by validation, or if it has a caveat."""
     if not ranked.best:
         raise UsageError(ranked.verdict)
     if sys.stdout.isatty():

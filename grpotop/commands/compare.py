@@ -17,7 +17,7 @@ from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
 from grpotop.tables import TableColumn, format_table
 from grpotop.trainers.settings import short_name
 
-# Both are our own choice, to keep a row within a wide terminal.
+# These limits keep a row of the table within a wide terminal.
 _MOST_SETTING_COLUMNS = 4
 _LONGEST_SETTING_TEXT = 24
 
@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    # Samples are read only if the metric to compare by is derived from them.
     study = None
     if options.metric and options.metric.startswith(DERIVED_PREFIX):
         study = StudyRequest()
@@ -53,6 +54,7 @@ def _print_comparison(comparison: Comparison) -> None:
 
 
 def _print_contest(contest: Contest, comparison: Comparison) -> None:
+    """Print the table of one set of comparable configurations, with its title and footnotes."""
     title = f"By {contest.measure} {contest.steps.text}"
     if len(comparison.contests) > 1:
         title += ", among runs that measure the same thing"
@@ -63,6 +65,7 @@ def _print_contest(contest: Contest, comparison: Comparison) -> None:
     with_names = comparison.needs_names or bool(hidden_settings)
     print(format_table(_columns(settings[:_MOST_SETTING_COLUMNS], with_names=with_names), contest.groups))
 
+    # Name the metric behind the measure, unless the title has already done so.
     if contest.source_text not in ("", contest.measure):
         print(printable(f"The measure is {contest.source_text}."))
     if hidden_settings:
@@ -94,12 +97,12 @@ def _columns(settings: Sequence[str], *, with_names: bool) -> list[TableColumn[S
 
 def _setting_column(setting: str) -> TableColumn[SeedGroup]:
     return TableColumn(
-        short_name(setting), lambda group: _cut_start(setting_text(group.settings.get(setting)))
+        short_name(setting), lambda group: _truncate_start(setting_text(group.settings.get(setting)))
     )
 
 
-def _cut_start(text: str) -> str:
-    """Shorten a long value from its start, since paths and model names differ at their ends."""
+def _truncate_start(text: str) -> str:
+    """Cut the start off a long value, since paths and model names usually differ at their ends."""
     if len(text) <= _LONGEST_SETTING_TEXT:
         return text
     kept = _LONGEST_SETTING_TEXT - 1

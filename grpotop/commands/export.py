@@ -50,12 +50,18 @@ def _derived_globs(globs: Sequence[str]) -> list[str]:
 
 
 def _chosen_metrics(run: Run, globs: Sequence[str]) -> dict[str, Series]:
-    """Return the metrics that match. A derived one matches only a glob that has its prefix, and not `*`."""
+    """Return the metrics that match the globs.
+
+    A metric derived from samples is included only if a glob with the derived prefix matches it. `*` alone
+    does not select it.
+    """
     names = matching_metrics(run, globs)
     derived_globs = _derived_globs(globs)
     if derived_globs:
-        asked_for = matching_metrics(run, derived_globs)
-        names = [name for name in names if name in asked_for or not name.startswith(DERIVED_PREFIX)]
+        requested_derived_names = matching_metrics(run, derived_globs)
+        names = [
+            name for name in names if name in requested_derived_names or not name.startswith(DERIVED_PREFIX)
+        ]
     return {name: run.metrics[name] for name in names}
 
 
@@ -71,7 +77,7 @@ def _print_csv(metrics_by_run: Mapping[Run, Mapping[str, Series]]) -> None:
 
 
 def _warn_of_problems(run: Run) -> None:
-    """Say on standard error what CSV has no place for."""
+    """Print a run's problems on standard error, since CSV has no field for them."""
     for problem in run.problems:
         warn(f"{run.name}: {problem}")
     if run.steps_inferred:

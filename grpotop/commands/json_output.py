@@ -1,4 +1,4 @@
-"""All the JSON that the commands print. Its keys are a contract with the users' scripts."""
+"""All the JSON that the commands print. Users' scripts depend on its keys, so they must stay stable."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from grpotop.model.run import Run
 from grpotop.model.sample import Phrase, Sample
 from grpotop.model.series import Floats, Series
 
-if TYPE_CHECKING:  # Each of these serves one command, and the others need not load it.
+if TYPE_CHECKING:  # Only one command uses each of these modules, so the others avoid importing it.
     from grpotop.analysis.checkpoint_ranking import Ranking
     from grpotop.analysis.checkpoints import ScoredCheckpoint
     from grpotop.analysis.comparison.contests import Comparison, Contest
@@ -35,7 +35,7 @@ _WORDS_FOR_INFINITIES = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 
 def print_json(runs: Iterable[JsonObject], **other_keys: object) -> None:
-    """Print the object that holds a command's whole answer, on one line."""
+    """Print a command's result as a JSON object on one line, with the runs under `runs`."""
     document = {"runs": list(runs), **other_keys}
     sys.stdout.flush()
     sys.stdout.buffer.write(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n")
@@ -48,6 +48,7 @@ def stream_samples_json(samples_by_run: Mapping[Run, Iterable[JsonObject]]) -> N
     for run_index, (run, samples) in enumerate(samples_by_run.items()):
         if run_index > 0:
             write(b",")
+        # Leave the run's object open, so that its samples can be appended as the last key.
         write(orjson.dumps(run_json(run)).removesuffix(b"}") + b',"samples":[')
         for sample_index, sample in enumerate(samples):
             if sample_index > 0:
@@ -252,5 +253,5 @@ def event_json_line(event: RunEvent) -> bytes:
 
 
 def _utf8(text: str | Path) -> str:
-    """Escape whatever is not valid UTF-8. JSON must be, but a file name need not."""
+    """Escape the characters that are not valid UTF-8. File names may contain them, but JSON may not."""
     return os.fspath(text).encode(errors="backslashreplace").decode()

@@ -1,4 +1,4 @@
-"""From a command's paths to its runs, and to the errors that stop a command."""
+"""Loads the runs at a command's paths, and raises the errors that stop a command."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ def loaded_monitor(
 ) -> Iterator[Monitor]:
     """Yield a monitor that has read the runs at `paths`, and raise `UsageError` if there are none.
 
-    If grpotop itself failed at anything, the error comes last, so that the command prints what it has.
+    An internal error is raised only after the `with` block, so that the command first prints what it has.
     """
     monitor = Monitor(
         paths, load_config(), live=False, with_health=with_health, for_status_bar=for_status_bar
@@ -48,15 +48,16 @@ def loaded_runs(
 
 
 def require_runs(monitor: Monitor) -> None:
-    """Raise `UsageError` if no run was found. Otherwise, warn of what could not be read."""
+    """Raise `UsageError` if no run was found. Otherwise, warn about the files that could not be read."""
     if not monitor.snapshot.runs:
-        require_no_errors(monitor)  # This prints the traceback of a fault, which would be the cause.
+        # An internal error may be the reason that no run was found, so it is reported first.
+        require_no_errors(monitor)
     monitor.require_runs()
     for notice in monitor.snapshot.notices[:MOST_NOTICES]:
         warn(notice)
 
 
 def require_no_errors(monitor: Monitor) -> None:
-    """Print the traceback of any thread that failed, and raise `UsageError` for any fault of grpotop's."""
+    """Print the traceback of any thread that failed, and raise `UsageError` for any internal error."""
     sys.stderr.writelines(monitor.threads.tracebacks)
     monitor.require_no_errors()

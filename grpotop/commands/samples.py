@@ -26,7 +26,7 @@ from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern, compiled
 from grpotop.tables import TableColumn, format_table
 
-# This stands for "no last step". One can still be added to it within 64 bits.
+# The upper bound of a range with no last step. It is one below the maximum, so adding 1 fits in 64 bits.
 _HIGHEST_STEP = sys.maxsize - 1
 
 
@@ -93,7 +93,10 @@ def run(options: Namespace) -> int:
 
 
 def _study_dumps(monitor: Monitor, request: StudyRequest) -> dict[Run, SampleSummary]:
-    """Study every run's dumps, and return the runs that have samples. Fail if none has."""
+    """Analyse every run's dumps, and return the summary of each run that has samples.
+
+    Raise `UsageError` if no run has any.
+    """
     runs = monitor.load_samples([run.key for run in monitor.snapshot.runs], request).runs
     summaries = {run: run.samples for run in runs if run.samples and run.samples.steps}
     if summaries:
@@ -205,7 +208,7 @@ def _print_phrases(monitor: Monitor, steps: StepOption, *, as_json: bool) -> Non
 
 
 def _phrases(summary: SampleSummary) -> Sequence[Phrase]:
-    """Return the phrases of the steps that were asked for, or else those of the whole run."""
+    """Return the phrases for the range in `--step` if there is one, or else for the whole run."""
     trends = summary.trends_in_range or summary.trends
     return trends.phrases
 

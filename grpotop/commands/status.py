@@ -19,8 +19,8 @@ from grpotop.model.finding import Kind
 from grpotop.model.run import Run, State
 from grpotop.model.terms import Role
 
-# A step that is older than this is shown with its age. It is our own choice.
-_OLD_SECONDS = 900
+# A live or quiet run's step is shown with its age once it is older than this. It is our own choice.
+_STALE_SECONDS = 900
 # A status bar has little room for the line that shows how a job died.
 _LONGEST_EVIDENCE = 60
 
@@ -46,15 +46,16 @@ def _status_line(run: Run, now: float) -> str:
         fields.append(trouble)
     if run.health.errors:
         fields.append("error: a check failed")
-    # To tmux, a single # begins a style or a command.
+    # In a tmux status bar, `#` begins a style or a command, so it is escaped by doubling.
     return printable("  ".join(fields)).replace("#", "##")
 
 
 def _progress_fields(run: Run, now: float) -> list[str]:
+    """List the fields that describe a run's progress: its name, state, step, reward, ETA and Slurm job."""
     fields = [run.name, run.progress.state.value, step_text(run)]
     if run.is_starting:
         fields.append("from an earlier launch")
-    if _needs_its_age(run, now):
+    if _is_stale(run, now):
         fields.append(f"{age_text(run, now)} ago")
     if Role.REWARD in run.roles.names:
         latest_reward = run.series(Role.REWARD).at(None)
@@ -67,18 +68,18 @@ def _progress_fields(run: Run, now: float) -> list[str]:
     return fields
 
 
-def _needs_its_age(run: Run, now: float) -> bool:
-    """Tell whether the step that is shown could be taken for a recent one, and is not."""
+def _is_stale(run: Run, now: float) -> bool:
+    """Return whether a run that has not ended last logged so long ago that the line should give the age."""
     progress = run.progress
     if progress.updated_at is None or run.is_starting:
         return False
     if progress.state is State.STALLED:
         return True
-    return progress.state in (State.LIVE, State.QUIET) and now - progress.updated_at > _OLD_SECONDS
+    return progress.state in (State.LIVE, State.QUIET) and now - progress.updated_at > _STALE_SECONDS
 
 
 def _worst_trouble(run: Run) -> str | None:
-    """Name how the run died, or else its worst alarm, or else that it was not assessed."""
+    """Describe how the run ended, or else its worst alarm, or else that it was not assessed."""
     if run.ending:
         return _ending_text(run.ending)
     for alarm in run.health.alarms:

@@ -1,6 +1,6 @@
-"""The runs of `grpotop demo`: real ones in a temporary folder, one of them written out again step by step.
+"""The data for `grpotop demo`: real runs unpacked into a temporary folder, one of which is replayed live.
 
-The app knows nothing of this, and follows the replay's file as it would any other.
+The app has no special code for the replay, and follows its file like any other log.
 """
 
 import time
@@ -37,7 +37,7 @@ class Demo:
         self._log_steps(1)
 
     def _log_steps(self, steps: int) -> None:
-        """Append the next rows to the replay's log. They are timed at its pace, and the last one is now."""
+        """Append the next `steps` rows to the replay's log, timed `SECONDS_PER_STEP` apart and ending now."""
         rows = self._unwritten_rows[:steps]
         del self._unwritten_rows[:steps]
         now = time.time()
@@ -48,7 +48,7 @@ class Demo:
 
 
 def _rows_to_replay(run_folder: Path) -> list[dict[str, Any]]:
-    """Read the rows of a run's checkpoint. Each is given the number of steps, so that the app has an ETA."""
+    """Read the rows in a run's checkpoint, and add the step limit to each so that the app shows an ETA."""
     state_path = next(run_folder.glob(f"*/{STATE_NAME}"))
     history = orjson.loads(state_path.read_bytes())[HISTORY]
     return [{**row, STEP_LIMIT: len(history)} for row in history]

@@ -1,6 +1,7 @@
-"""The round limits and the ticks of a chart's axes. Limits move rarely, so that a new step redraws little.
+"""Chooses the limits and the ticks of a chart's axes.
 
-The numbers here that set spacing and rounding are our own choices, made by eye.
+Limits are rounded so that they rarely change, which means that a new step redraws only a few cells. The
+constants for spacing and rounding were chosen by eye.
 """
 
 import math
@@ -12,12 +13,12 @@ import numpy as np
 from grpotop.formatting import duration, number, percent
 from grpotop.model.series import Floats
 
-# Values are drawn as if they lay within these bounds, so that no difference overflows or vanishes.
+# Values are clamped to ±LARGEST, and treated as 0 below _SMALLEST, to avoid overflow and underflow.
 LARGEST = 1e300
 _SMALLEST = 1e-300
 # Values that differ by less than this share of their size are drawn as one constant.
 FLAT_SHARE = 1e-6
-# A value that is off the scale is placed this share of the scale beyond its edge.
+# A value outside the scale is placed this fraction of the scale's height beyond the edge.
 OVERSHOOT = 0.01
 # Floating point error must not push a value past a round number that it equals.
 _ROUNDING_SLACK = 1e-9
@@ -29,12 +30,13 @@ _MOST_INTERVALS = 8
 # A linear scale's limits are rounded to a quarter of a tick, and a log scale's to an eighth of a decade.
 _LIMITS_PER_TICK = 4
 _LIMITS_PER_DECADE = 8
-# A log scale narrower than this holds too few of 1, 2 and 5, and takes the ticks of a linear one.
+# A log scale that spans fewer decades has too few ticks at 1, 2 and 5, so it uses linear ticks instead.
 _LEAST_DECADES_FOR_ROUND_FACTORS = 0.8
 
 _LABEL_DIGITS = 4
-# Below this a label is written with an exponent, and from the other on it has a suffix such as `k`.
+# A smaller value is labelled with an exponent, such as `5e-7`.
 _LEAST_PLAIN_LABEL = 1e-3
+# From this size on, a label has a suffix, such as `25k`.
 _LEAST_SUFFIXED_LABEL = 1e4
 _SUFFIXES = {1e9: "G", 1e6: "M", 1e3: "k"}
 
@@ -50,7 +52,7 @@ _TIME_INTERVALS = (
 )
 
 Ticks = dict[float, str]
-"""The label of each tick, by the value at which it stands, in ascending order."""
+"""The label of each tick by its value, in ascending order."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Scale:
 
 
 def round_step(span: float, parts: float) -> float:
-    """Return the smallest of 1, 2, 5, 10, 20… that cuts `span` into at most `parts`."""
+    """Return the smallest round interval (…0.5, 1, 2, 5, 10…) that divides `span` into at most `parts`."""
     exact_step = span / max(1.0, parts)
     power: float = 10.0 ** math.floor(math.log10(exact_step))
     for factor in _ROUND_FACTORS:
@@ -85,7 +87,7 @@ def round_step(span: float, parts: float) -> float:
 
 def linear_scale(low: float, high: float, rows: int, *, as_percent: bool = False) -> Scale:
     """Make a linear scale with round limits that holds `low` and `high`, for a plot of `rows` rows."""
-    low, high = _with_some_height(low, high, as_percent=as_percent)
+    low, high = _widened_if_flat(low, high, as_percent=as_percent)
     intervals = max(_FEWEST_INTERVALS, min(_MOST_INTERVALS, rows / _ROWS_PER_TICK))
     interval = round_step(high - low, intervals)
 
@@ -93,16 +95,17 @@ def linear_scale(low: float, high: float, rows: int, *, as_percent: bool = False
     low = _round_down(low / unit) * unit
     high = _round_up(high / unit) * unit
 
-    indices = range(_round_up(low / interval), _round_down(high / interval) + 1)
-    values = [index * interval for index in indices]
+    tick_indices = range(_round_up(low / interval), _round_down(high / interval) + 1)
+    values = [index * interval for index in tick_indices]
     if len(values) < 2:
         values = [low, high]
+    # Ticks such as 1000.1 and 1000.2 need more than the usual digits to get different labels.
     digits_to_tell_apart = math.ceil(math.log10(max(abs(low), abs(high)) / interval)) + 1
-    return Scale(low, high, _labelled(values, max(_LABEL_DIGITS, digits_to_tell_apart), as_percent))
+    return Scale(low, high, _label_ticks(values, max(_LABEL_DIGITS, digits_to_tell_apart), as_percent))
 
 
-def _with_some_height(low: float, high: float, *, as_percent: bool) -> tuple[float, float]:
-    """Return the limits, moved apart if they belong to a constant series."""
+def _widened_if_flat(low: float, high: float, *, as_percent: bool) -> tuple[float, float]:
+    """Clamp the limits and, if they are almost equal, move them apart so that the scale has a height."""
     low = min(max(low, -LARGEST), LARGEST)
     high = min(max(high, -LARGEST), LARGEST)
     size = max(abs(low), abs(high))
@@ -111,7 +114,7 @@ def _with_some_height(low: float, high: float, *, as_percent: bool) -> tuple[flo
     if high - low >= FLAT_SHARE * size:
         return low, high
     margin = size / 10
-    if as_percent and high == 1:  # A share gets no room above 100%.
+    if as_percent and high == 1:  # Do not extend a percentage axis above 100%.
         return low - margin, high
     return low - margin, high + margin
 
@@ -131,11 +134,15 @@ def log_scale(low: float, high: float, rows: int, *, as_percent: bool = False) -
     bottom = math.floor(math.log10(low) * _LIMITS_PER_DECADE) / _LIMITS_PER_DECADE
     top = math.floor(math.log10(high) * _LIMITS_PER_DECADE + 1) / _LIMITS_PER_DECADE
     values = [value for value in _log_tick_values(bottom, top, rows) if 10**bottom <= value <= 10**top]
-    return Scale(bottom, top, _labelled(values, _LABEL_DIGITS, as_percent), log=True)
+    return Scale(bottom, top, _label_ticks(values, _LABEL_DIGITS, as_percent), log=True)
 
 
 def _log_tick_values(bottom: float, top: float, rows: int) -> list[float]:
-    """Return round values between two exponents. A few may lie outside them."""
+    """Return tick values for a log scale from `10**bottom` to `10**top`. A few may lie outside it.
+
+    They are powers of ten if the scale has at least two of those. Otherwise they are 1, 2 and 5 times a power
+    of ten or, on a very narrow scale, evenly spaced.
+    """
     decades = range(math.ceil(bottom), math.floor(top) + 1)
     if len(decades) > 1:
         most_ticks = max(2, rows // _ROWS_PER_TICK)
@@ -149,9 +156,9 @@ def _log_tick_values(bottom: float, top: float, rows: int) -> list[float]:
     return values
 
 
-def _labelled(values: Iterable[float], digits: int, as_percent: bool) -> Ticks:
-    write = percent if as_percent else _short_number
-    return {value: write(value, digits) for value in values}
+def _label_ticks(values: Iterable[float], digits: int, as_percent: bool) -> Ticks:
+    format_label = percent if as_percent else _short_number
+    return {value: format_label(value, digits) for value in values}
 
 
 def _short_number(value: float, digits: int) -> str:
@@ -167,21 +174,21 @@ def _short_number(value: float, digits: int) -> str:
 
 
 def x_ticks(first: float, last: float, width: int, *, as_time: bool) -> Ticks:
-    """Choose the ticks of a horizontal axis of `width` cells, which counts steps or seconds."""
+    """Choose the ticks of a horizontal axis of `width` cells, in steps or, with `as_time`, in seconds."""
     span = max(1.0, last - first)
     parts = max(2, width / _CELLS_PER_X_TICK)
     if as_time:
         interval = _time_interval(span, parts)
-        write = _time_label
+        format_label = _time_label
     else:
         interval = whole_round_step(span, parts)
-        write = _step_label
+        format_label = _step_label
     values = range(math.ceil(first / interval) * interval, math.floor(last) + 1, interval)
-    return {value: write(value, interval) for value in values}
+    return {value: format_label(value, interval) for value in values}
 
 
 def whole_round_step(span: float, parts: float) -> int:
-    """Return what `round_step` does, as a whole number of at least 1."""
+    """Return `round_step(span, parts)` as an integer of at least 1."""
     return max(1, round(round_step(span, parts)))
 
 

@@ -20,7 +20,10 @@ _RESTART = "↻"
 
 
 def bottom_edge(chart: Chart, plot: Plot, cursor: int | None, palette: Palette, *, active: bool) -> Line:
-    """Draw the edge with the cursor's step, marks and ticks in it. What is written first keeps its place."""
+    """Draw the x axis, with the cursor's step, findings, restarts, tick labels and checkpoints.
+
+    A label never overwrites an earlier one, so they are written in order of importance.
+    """
     if active:
         edge = _Edge(plot, Segment("━", palette.ink(palette.accent)))
     else:
@@ -42,7 +45,7 @@ def bottom_edge(chart: Chart, plot: Plot, cursor: int | None, palette: Palette, 
 
 
 class _Edge:
-    """A rule under a plot, into whose free cells labels are written."""
+    """The horizontal line under a plot. Labels can be written into the cells that have no label yet."""
 
     def __init__(self, plot: Plot, rule: Segment) -> None:
         self._plot = plot
@@ -55,25 +58,26 @@ class _Edge:
             self.write(cell, label, style)
 
     def write(self, cell: int, label: str, style: Style) -> None:
-        """Centre a label on a cell of the plot, unless it would cover another label."""
+        """Centre a label on a cell of the plot, or skip it if it would overlap another label."""
         if len(label) > len(self._cells):
             return
         centred_start = self._plot.margin + cell - len(label) // 2
         start = min(max(0, centred_start), len(self._cells) - len(label))
         end = start + len(label)
-        if all(other is self._rule for other in self._cells[start:end]):
+        is_free = all(existing is self._rule for existing in self._cells[start:end])
+        if is_free:
             self._cells[start:end] = [Segment(character, style) for character in label]
 
     def underline(self, first_step: int, last_step: int, style: Style) -> None:
-        """Make the rule heavy in the free cells between two steps."""
+        """Draw a heavy line between two steps, in the cells that have no label."""
         plot = self._plot
-        borders = plot.axis.steps_at(np.arange(plot.width + 1, dtype=np.float64) * DOTS_ACROSS)
-        is_between = (borders[1:] >= first_step) & (borders[:-1] <= last_step)
+        steps_at_cell_borders = plot.axis.steps_at(np.arange(plot.width + 1, dtype=np.float64) * DOTS_ACROSS)
+        is_between = (steps_at_cell_borders[1:] >= first_step) & (steps_at_cell_borders[:-1] <= last_step)
         for cell in np.flatnonzero(is_between).tolist():
             self.write(cell, "━", style)
 
     def line(self) -> Line:
-        """Return the cells, joined wherever they have the same style."""
+        """Return the edge as a line, merging neighbouring cells that have the same style."""
         line = []
         for style, cells in groupby(self._cells, attrgetter("style")):
             line.append(Segment("".join([cell.text for cell in cells]), style))
@@ -81,14 +85,18 @@ class _Edge:
 
 
 def _write_ticks(edge: _Edge, chart: Chart, plot: Plot, palette: Palette) -> None:
-    """Write the ticks' labels. One that falls on a checkpoint moves aside, and keeps the mark beside it."""
+    """Write the tick labels.
+
+    Where a tick and a checkpoint share a cell, the checkpoint's symbol keeps the cell. The label goes to its
+    right, as in `┴200`, or to its left if there is no room.
+    """
     axis = plot.axis
     checkpoint_cells = {axis.cell_of_step(step) for step in chart.checkpoints}
     for x, label in x_ticks(axis.first, axis.last, plot.width, as_time=axis.clock is not None).items():
         cell = axis.cell_of(x)
         if cell is None:
             continue
-        label_cells = len(label) + 2
+        label_cells = len(label) + 2  # A space or the checkpoint's symbol is on each side.
         if cell not in checkpoint_cells:
             edge.write(cell, f" {label} ", palette.quiet)
         elif cell + label_cells <= plot.width:

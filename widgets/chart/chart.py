@@ -20,23 +20,25 @@ from grpotop.widgets.theme.palette import Palette
 
 # A title or a corner note has a space on each side.
 _TEXT_MARGIN = 2
-# These are our own choices. A narrower plot shows nothing, and a legend takes at most a third of the rows.
+# A narrower plot would be unreadable, so it is not drawn.
 _LEAST_PLOT_WIDTH = 6
+# A legend takes at most a third of the rows.
 _ROWS_PER_LEGEND_ROW = 3
-# The values of compared runs lose a digit before they are left out of the title.
+# The title tries each of these precisions for the compared runs' values, and omits them if none fits.
 _COMPARED_DIGITS = (3, 2)
 _PEAK_DIGITS = 3
 
 
 @dataclass(frozen=True)
 class ChartPanel:
-    """A chart, the way it is looked at, and the step of the cursor if there is one."""
+    """A chart with its display options, and the step of the cursor if there is one."""
 
     chart: Chart
     options: ChartOptions
     cursor: int | None = None
 
     def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]:
+        """Draw the chart in a box of this size. If the box is too small for a plot, the plot is left out."""
         title_room = width - FRAME_CELLS - _TEXT_MARGIN
         title = self._title(title_room, palette)
         legend = self._legend(width, height, palette)
@@ -51,12 +53,12 @@ class ChartPanel:
         return framed(body, (width, height), palette, title, corner=corner, bottom=bottom, active=active)
 
     def step_at(self, x: int, width: int, height: int, palette: Palette) -> int | None:
-        """Return the step under the cell that is `x` from the left edge of the box."""
+        """Return the step that is `x` cells from the box's left edge, or None if the box has no plot."""
         legend = self._legend(width, height, palette)
         plot = self._plot(width, height - len(legend), palette)
         if not plot:
             return None
-        plot_left = 1 + plot.margin
+        plot_left = 1 + plot.margin  # The box's border takes one cell.
         cell = min(max(0, x - plot_left), plot.width - 1)
         middle_of_cell = cell * DOTS_ACROSS + 0.5
         [step] = plot.axis.steps_at(np.array([middle_of_cell]))
@@ -73,8 +75,8 @@ class ChartPanel:
     def _legend(self, width: int, height: int, palette: Palette) -> list[Line]:
         """Draw the legend for a box of this size. It has rows of its own, so that it never covers data."""
         traces = self.chart.traces
-        title_says_it_all = len(traces) == 1 and self.chart.has_lead
-        if not self.chart.has_legend or title_says_it_all:
+        is_only_value_in_title = len(traces) == 1 and self.chart.has_lead
+        if not self.chart.has_legend or is_only_value_in_title:
             return []
         values = [self._value_text(trace) for trace in traces]
         most_rows = max(1, (height - FRAME_CELLS) // _ROWS_PER_LEGEND_ROW)
@@ -104,12 +106,12 @@ class ChartPanel:
 
     def _compared_values(self, room: int, palette: Palette) -> Line:
         """Draw the tag and the value of every trace, or nothing if they do not all fit."""
-        write = percent if self.chart.as_percent else number
+        format_value = percent if self.chart.as_percent else number
         for digits in _COMPARED_DIGITS:
             line = []
             for trace in self.chart.traces:
                 value = trace.series.at(self.cursor)
-                text = NO_VALUE if value is None else write(value, digits)
+                text = NO_VALUE if value is None else format_value(value, digits)
                 line.append(Segment(f" {trace.tag} {text}", palette.ink(palette.line(trace.colour))))
             if width_of(line) <= room:
                 return line
@@ -123,7 +125,7 @@ class ChartPanel:
         return value_text(value, as_percent=self.chart.as_percent, missing="not logged")
 
     def _corner_note(self, plot: Plot, room: int, palette: Palette) -> Line:
-        """Name the chart's level, or else its peak, in the longest words that fit."""
+        """Draw the note for the top right corner: the first label of the level or the peak that fits."""
         notes = []
         if self.chart.level:
             notes += [self.chart.level.label, self.chart.level.short_label]

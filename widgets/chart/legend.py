@@ -28,14 +28,16 @@ _Row = list[Line]
 
 @dataclass(frozen=True)
 class Legend:
-    """The one legend of a screen on which runs are compared."""
+    """The legend that all charts share when runs are compared."""
 
     heading: str
-    """The setting that the labels are values of. It is empty if they are names."""
+    """The name of the setting whose values are the labels. It is empty if the labels are run names."""
     labels: tuple[str, ...]
     slots: tuple[int, ...]
+    """For each label, the index that selects its colour and its letter."""
 
     def draw(self, width: int, most_rows: int, palette: Palette) -> list[Line]:
+        """Draw the legend in at most `most_rows` rows, shortening the labels as far as needed."""
         for label_cells in _RUN_LABEL_CELLS:
             rows = self._rows(width, label_cells, palette)
             if len(rows) <= most_rows:
@@ -43,6 +45,7 @@ class Legend:
         return _first_rows(rows, most_rows, " +{} more, in view 8 ", width, palette)
 
     def _rows(self, width: int, label_cells: int, palette: Palette) -> list[_Row]:
+        """Lay out the heading and the entries, with each label shortened to at most `label_cells`."""
         room = max(_LEAST_RUN_LABEL_CELLS, width - _RUN_ENTRY_PADDING)
         short_labels = shortened_apart(self.labels, min(label_cells, room))
         entries = []
@@ -75,6 +78,11 @@ def trace_legend(
 
 
 def _trace_entry(trace: Trace, label: str, value: str, palette: Palette) -> Line:
+    """Draw one entry: a symbol, the label and the value.
+
+    The symbol is the trace's letter, or `◆` for a trace of points. If there was no room for a label, the
+    letter is preferred, since nothing else identifies the trace.
+    """
     colour = palette.line(trace.colour)
     is_known_only_by_tag = trace.tag and not label
     symbol = "◆" if trace.as_points and not is_known_only_by_tag else trace.tag
@@ -87,7 +95,7 @@ def _trace_entry(trace: Trace, label: str, value: str, palette: Palette) -> Line
 
 
 def _flow_into_rows(entries: list[Line], entry_cells: list[int], width: int) -> list[_Row]:
-    """Put as many entries into each row as fit, and at least one."""
+    """Wrap the entries into rows of `width` cells. An entry that is wider than that gets its own row."""
     rows: list[_Row] = [[]]
     used_cells = 0
     for entry, cells in zip(entries, entry_cells, strict=True):
@@ -100,7 +108,10 @@ def _flow_into_rows(entries: list[Line], entry_cells: list[int], width: int) -> 
 
 
 def _first_rows(rows: list[_Row], most_rows: int, more_text: str, width: int, palette: Palette) -> list[Line]:
-    """Return the rows that there is room for. The last says how many entries were left out, if any were."""
+    """Return the first `most_rows` rows. If entries were cut, the last row ends with their count.
+
+    `more_text` is the format string for that count, such as `+{} more`.
+    """
     lines = [list(chain.from_iterable(row)) for row in rows[:most_rows]]
     left_out = sum(map(len, rows[most_rows:]))
     if left_out:

@@ -1,6 +1,6 @@
 """What is drawn inside a chart's axes: a smoothed line for each trace, over a band of the raw extremes.
 
-The thresholds here are our own choices, made by eye.
+Rows, cells, columns and heights are defined in `cell_grid.py`. The thresholds were chosen by eye.
 """
 
 import math
@@ -25,25 +25,27 @@ from grpotop.widgets.theme.palette import Palette
 _LEAST_LABEL_CELLS = 4
 # A height within this of an edge of the scale still counts as on the scale.
 _EDGE_TOLERANCE = 0.001
-# Where the scale fits only the smoothed lines, a value pulls its line from up to this many scales away.
-_PULL_OVERSHOOT = 2
-# Raw values that stay closer than this to the line are not worth a band, or a dot of their own.
+# When the scale is fitted to the smoothed lines, raw values often fall outside it. Before smoothing, they are
+# clipped to this many plot heights beyond the edge, so that they still influence the line.
+_SMOOTHING_OVERSHOOT = 2
+# Raw values must be more than this many dots from the line to get a band, or a dot of their own.
 _LEAST_DOTS_FOR_BAND = 2
 _LEAST_DOTS_FOR_EXTREME = 4
-# Beside other lines, an extreme is drawn only if it strays this many times further than is usual for its
-# line, and by more than the plot's height divided by the second number.
+# For a trace other than the lead, a raw value is drawn only if it is a spike. Its distance from the line must
+# exceed both this many times the median distance, and the plot's height over the divisor.
 _SPIKE_TIMES_USUAL = 8
 _SPIKE_HEIGHT_DIVISOR = 2.5
-# A peak is named if it stands half the plot's height above the top tenth of at least nine dot columns.
+# The highest value is labelled as a peak if it is this fraction of the plot's height above the 90th
+# percentile of the dot columns. With fewer columns than the minimum, no peak is labelled.
 _LEAST_PEAK_HEIGHT = 0.5
 _FEWEST_COLUMNS_FOR_PEAK = 9
-# Without shades, the edges of a band of seeds get a dot in one of this many dot columns.
+# If the palette has no shades, a seed band's edges are dotted, with one dot every this many columns.
 _DOTTED_EDGE_STRIDE = 4
 
 
 @dataclass(frozen=True)
 class Peak:
-    """A spike that towers over the rest of its series."""
+    """A spike that is far higher than the rest of its series."""
 
     step: int
     value: float
@@ -79,22 +81,22 @@ class Plot:
         self._is_empty = True
         self._marks: list[_Mark] = []
         self._margin_tags: dict[int, Trace] = {}
-        """The trace to name at the right of each row."""
+        """By row, the trace whose letter is shown in the right margin."""
         self._draw()
 
     def lines(self, cursor_cell: int | None) -> list[Line]:
-        """Return the rows, between the labels of the y axis and the traces' tags."""
+        """Return the rows, with the y axis labels on the left and the traces' letters on the right."""
         palette = self._palette
         grid = self._grid
         if cursor_cell is not None:
             grid = grid.with_cursor(cursor_cell)
-        labels = {
+        labels_by_row = {
             grid.row_at(self._scale.height_of(value)): text for value, text in self._scale.ticks.items()
         }
 
         lines = []
         for row, segments in enumerate(grid.lines()):
-            label = f"{labels.get(row, '')} ".rjust(self.margin)[: self.margin]
+            label = f"{labels_by_row.get(row, '')} ".rjust(self.margin)[: self.margin]
             lines.append([Segment(label, palette.quiet), *segments])
         if len(self._chart.traces) > 1:
             for row, trace in self._margin_tags.items():
@@ -127,7 +129,7 @@ class Plot:
         return height if 0 <= height <= 1 + _EDGE_TOLERANCE else None
 
     def _draw_seed_band(self, trace: Trace) -> None:
-        """Draw the band from a trace's lowest seed to its highest. Its edges are smoothed as its line is."""
+        """Draw the band from a trace's lowest seed to its highest, smoothed in the same way as its line."""
         if not trace.band or self._options.normalised:
             return
         axis = self._axis_of(trace)
@@ -150,13 +152,17 @@ class Plot:
             )
 
     def _draw_trace(self, trace: Trace, *, is_lead: bool) -> None:
+        """Draw one trace: its line or points, its raw extremes, and marks for values that cannot be drawn.
+
+        The marks are queued in `_marks` and drawn last. For the lead trace, this also sets `peak`.
+        """
         series = visible_part(trace, self._options)
         if len(series):
             self._is_empty = False
         axis = self._axis_of(trace)
-        broken_columns = _columns_not_finite(series, axis)
-        if len(broken_columns):
-            self._marks.append(_Mark(0, broken_columns // DOTS_ACROSS, "×", self._palette.critical))
+        non_finite_columns = _columns_not_finite(series, axis)
+        if len(non_finite_columns):
+            self._marks.append(_Mark(0, non_finite_columns // DOTS_ACROSS, "×", self._palette.critical))
 
         finite = series.finite()
         bins = _bin(finite, axis)
@@ -177,17 +183,21 @@ class Plot:
 
         line = self._line_heights(trace, bins, scale)
         self._draw_extremes(trace, heights, line, is_lead=is_lead)
-        self._grid.draw_line(bins.columns, line, _joins(bins.columns, broken_columns), colour)
+        self._grid.draw_line(
+            bins.columns, line, _joined_to_previous(bins.columns, non_finite_columns), colour
+        )
         if is_lead:
-            self.peak = _towering_peak(finite, heights.high)
+            self.peak = _outstanding_peak(finite, heights.high)
         if trace.tag:
-            self._tag_line_end(trace, self._grid.row_at(line[-1]), int(bins.columns[-1]) // DOTS_ACROSS + 1)
+            cell_after_line = int(bins.columns[-1]) // DOTS_ACROSS + 1
+            self._tag_line_end(trace, self._grid.row_at(line[-1]), cell_after_line)
 
     def _line_heights(self, trace: Trace, bins: Bins, scale: Scale) -> Floats:
-        """Return the height of a trace's line in each dot column. Values off the scale still pull at it."""
+        """Return the height of a trace's line in each dot column, smoothed unless the trace is raw."""
         if trace.is_raw:
             return scale.heights(bins.mean)
-        heights = scale.heights(bins.mean, OVERSHOOT if self._chart.has_lead else _PULL_OVERSHOOT)
+        overshoot = OVERSHOOT if self._chart.has_lead else _SMOOTHING_OVERSHOOT
+        heights = scale.heights(bins.mean, overshoot)
         line = smoothed(bins.columns.astype(float), heights, self._options.smoothing)
         return line.clip(-OVERSHOOT, 1 + OVERSHOOT)
 
@@ -199,8 +209,9 @@ class Plot:
         """Put an arrow at the top or the bottom of each cell column that has a value off the scale."""
         is_above = heights.high > 1 + _EDGE_TOLERANCE
         is_below = heights.low < -_EDGE_TOLERANCE
-        if not self._chart.has_lead and not self._options.log:
-            # This scale fits only the smoothed lines, so ordinary noise leaves it. Only spikes are marked.
+        is_scale_fitted_to_lines = not self._chart.has_lead and not self._options.log
+        if is_scale_fitted_to_lines:
+            # Ordinary noise falls outside such a scale, so mark only values that are a full span beyond it.
             scale_span = self._scale.high - self._scale.low
             is_above &= tame(bins.high) > self._scale.high + scale_span
             is_below &= tame(bins.low) < self._scale.low - scale_span
@@ -209,25 +220,29 @@ class Plot:
         self._marks.append(_Mark(self._grid.height - 1, cells[is_below], "▼", colour))
 
     def _draw_extremes(self, trace: Trace, heights: Bins, line: Floats, *, is_lead: bool) -> None:
-        """Show how far the raw values stray from a line: as a band for the lead trace, or else as dots."""
+        """Show how far the raw values are from the smoothed line.
+
+        The lead trace gets a shaded band, or muted dots if the palette has no shades. Other traces get dots
+        only at their spikes.
+        """
         palette = self._palette
         dots_high = self._grid.dots_high
-        stray_dots = np.maximum(heights.high - line, line - heights.low) * dots_high
+        deviation_dots = np.maximum(heights.high - line, line - heights.low) * dots_high
         if is_lead and palette.shades:
-            if stray_dots.max() > _LEAST_DOTS_FOR_BAND:
+            if deviation_dots.max() > _LEAST_DOTS_FOR_BAND:
                 low = np.minimum(heights.low, line)
                 high = np.maximum(heights.high, line)
                 self._grid.shade(heights.columns, low, high, palette.shade(trace.colour))
         elif trace.band:
-            return  # Its seeds are its extremes.
+            return  # The band of its seeds already shows its spread.
         elif is_lead:
-            self._dot_extremes(heights, line, _LEAST_DOTS_FOR_EXTREME, palette.muted)
+            self._draw_extreme_dots(heights, line, _LEAST_DOTS_FOR_EXTREME, palette.muted)
         else:
-            usual_dots = float(np.median(stray_dots))
+            usual_dots = float(np.median(deviation_dots))
             spike_dots = max(_SPIKE_TIMES_USUAL * usual_dots, dots_high / _SPIKE_HEIGHT_DIVISOR)
-            self._dot_extremes(heights, line, spike_dots, palette.line(trace.colour))
+            self._draw_extreme_dots(heights, line, spike_dots, palette.line(trace.colour))
 
-    def _dot_extremes(self, heights: Bins, line: Floats, least_dots: float, colour: str) -> None:
+    def _draw_extreme_dots(self, heights: Bins, line: Floats, least_dots: float, colour: str) -> None:
         """Draw a dot at each cell's lowest and highest value, if that is over `least_dots` from the line."""
         cells = heights.columns // DOTS_ACROSS
         for extreme, distance in ((heights.low, line - heights.low), (heights.high, heights.high - line)):
@@ -237,13 +252,16 @@ class Plot:
             self._grid.draw_dots(heights.columns[is_drawn], extreme[is_drawn], colour)
 
     def _tag_line_end(self, trace: Trace, row: int, cell: int) -> None:
-        """Name a line where it ends, or in the nearest free row of the margin if it runs to the edge."""
+        """Put a trace's letter after the end of its line.
+
+        If the line reaches the right edge, the letter goes in the nearest free row of the right margin.
+        """
         if cell < self.width:
             self._marks.append(_Mark(row, cell, trace.tag, self._palette.line(trace.colour)))
             return
-        free_rows = [other for other in range(self._grid.height) if other not in self._margin_tags]
+        free_rows = [y for y in range(self._grid.height) if y not in self._margin_tags]
         if free_rows:
-            nearest_row = min(free_rows, key=lambda other: abs(other - row))
+            nearest_row = min(free_rows, key=lambda y: abs(y - row))
             self._margin_tags[nearest_row] = trace
 
 
@@ -257,7 +275,7 @@ def _label_margin(scale: Scale, width: int) -> int:
 
 
 def _bin(finite: Series, axis: XAxis) -> Bins | None:
-    """Reduce a series to the extremes and the mean of each dot column. Return None if none has a point."""
+    """Reduce a series to the minimum, maximum and mean of each dot column, or None if no point is in view."""
     edges = axis.edges(finite)
     if edges[0] == edges[-1]:
         return None
@@ -272,29 +290,35 @@ def _columns_not_finite(series: Series, axis: XAxis) -> Ints:
     return np.flatnonzero(np.diff(axis.edges(not_finite)))
 
 
-def _joins(columns: Ints, broken_columns: Ints) -> Mask:
-    """Tell for each point whether it joins the one before. A column with no finite value breaks the line."""
-    if not len(broken_columns):
+def _joined_to_previous(columns: Ints, non_finite_columns: Ints) -> Mask:
+    """Return whether each column's point is connected to the previous point.
+
+    The line is broken where a column between the two has only NaN or infinite values.
+    """
+    if not len(non_finite_columns):
         return np.ones(len(columns), bool)
-    gaps = np.setdiff1d(broken_columns, columns)
+    gaps = np.setdiff1d(non_finite_columns, columns)
     gaps_so_far = gaps.searchsorted(columns)
     joins: Mask = np.diff(gaps_so_far, prepend=0) == 0
     return joins
 
 
-def _towering_peak(series: Series, high: Floats) -> Peak | None:
-    """Return the series' highest point if it towers over the rest. `high` is each dot column's top height."""
-    if len(high) < _FEWEST_COLUMNS_FOR_PEAK:
+def _outstanding_peak(series: Series, column_tops: Floats) -> Peak | None:
+    """Return the series' highest point if it is far above the rest, and otherwise None.
+
+    `column_tops` is the height of the highest value in each dot column.
+    """
+    if len(column_tops) < _FEWEST_COLUMNS_FOR_PEAK:
         return None
-    foot_of_top_tenth = np.sort(high)[-math.ceil(len(high) / 10)]
-    if high.max() - foot_of_top_tenth > _LEAST_PEAK_HEIGHT:
+    percentile_90 = np.sort(column_tops)[-math.ceil(len(column_tops) / 10)]
+    if column_tops.max() - percentile_90 > _LEAST_PEAK_HEIGHT:
         index = int(series.values.argmax())
         return Peak(int(series.steps[index]), float(series.values[index]))
     return None
 
 
 def _furthest_in_each_cell(cells: Ints, distance: Floats) -> Mask:
-    """Tell for each dot column whether it strays further than the other column of its cell."""
+    """Return a mask that selects one dot column in each cell: the one with the greater `distance`."""
     shares_with_next = cells[:-1] == cells[1:]
     next_is_further = distance[:-1] < distance[1:]
     is_furthest = np.ones(len(cells), bool)

@@ -1,4 +1,4 @@
-"""What a chart's axes cover: the steps or times across, and the values up."""
+"""Chooses the range of each axis of a chart: steps or time on the x axis, and values on the y axis."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,14 +14,14 @@ from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
 
 _NORMALISED_SCALE = Scale(0, 1, {0: "min", 1: "max"})
 
-# These are our own choices. Outliers are judged against the range that is left without the lowest and the
-# highest twentieth. A few values have no such range, and a few thousand are enough to estimate it.
+# Outliers are judged against the usual range, which leaves out the lowest and the highest twentieth of the
+# values. Very short series are not clipped, and long ones are subsampled to keep the sort quick.
 _TAIL_PARTS = 20
 _FEWEST_VALUES_TO_CLIP = 5
 _MOST_VALUES_TO_SORT = 4096
 # Values are divided by this before their range is added to them, so that the sum cannot overflow.
 _OVERFLOW_GUARD = 4
-# A normalised line that would fill less than this share of a round scale is all but constant.
+# A normalised line is treated as constant if it fills less than this share of a round scale.
 _LEAST_SHARE_TO_STRETCH = 0.1
 
 
@@ -52,7 +52,7 @@ class XAxis:
         return nearest_dot // DOTS_ACROSS
 
     def steps_at(self, dots: Floats) -> Floats:
-        """Return the step that lies at each dot column."""
+        """Return the step at each dot column. A time outside the clock's range gives a step outside it."""
         x = self.first + dots / (self.dots - 1) * (self.last - self.first)
         clock = self.clock
         if not clock:
@@ -60,14 +60,18 @@ class XAxis:
         return np.interp(x, clock.values, clock.steps, left=clock.first_step - 1, right=clock.last_step + 1)
 
     def edges(self, series: Series) -> Ints:
-        """Return the index in `series` at which each dot column begins, and then where the last one ends."""
+        """Return the indices that split `series` into dot columns. Column `i` is `edges[i]:edges[i + 1]`."""
         borders = self.steps_at(np.linspace(-0.5, self.dots - 0.5, self.dots + 1))
-        # Whole-number borders spare numpy from converting every step to a float.
+        # With integer borders, numpy does not have to convert every step to a float.
         return series.steps.searchsorted(np.ceil(borders).astype(np.int64))
 
 
 def x_axis(chart: Chart, trace: Trace, options: ChartOptions, width: int) -> XAxis:
-    """Make the horizontal axis of one trace. A chart's traces share its limits, but each has its clock."""
+    """Make the horizontal axis of one trace.
+
+    The axis shows time if the user asked for that and every trace has timestamps, and otherwise steps. All
+    traces share the same limits, but each maps its steps to time with its own clock.
+    """
     dots = width * DOTS_ACROSS
     clocks = [other.clock for other in chart.traces]
     if not options.by_time or any(len(clock) < 2 for clock in clocks):
@@ -88,7 +92,7 @@ def visible_part(trace: Trace, options: ChartOptions) -> Series:
 
 
 def own_scale(series: Series, options: ChartOptions) -> Scale:
-    """Make the scale of one normalised line, which stretches it over the whole height unless it is flat."""
+    """Make the scale for one line of a normalised chart. The line fills the height unless it is flat."""
     low, high = _extremes(series, replace(options, log=False)) or [0.0, 1.0]
     round_scale = linear_scale(low, high, rows=2)
     least_spread = _LEAST_SHARE_TO_STRETCH * (round_scale.high - round_scale.low)
@@ -98,13 +102,13 @@ def own_scale(series: Series, options: ChartOptions) -> Scale:
 
 
 def shared_scale(chart: Chart, options: ChartOptions, width: int, height: int) -> Scale:
-    """Make the scale that a chart's labels show, with room for all its traces."""
+    """Make the y scale that all of a chart's traces share, and that the axis labels show."""
     if options.normalised:
         return _NORMALISED_SCALE
     all_series = list(_series_to_fit(chart, options, width))
     extremes = _extremes_of_all(all_series, options)
     make_scale = log_scale if options.log else linear_scale
-    if options.log and not extremes:  # No value is above 0.
+    if options.log and not extremes:  # No value is above 0, so fall back to a linear scale.
         extremes = _extremes_of_all(all_series, replace(options, log=False))
         make_scale = linear_scale
     if chart.level and chart.level.always_in_view:
@@ -113,17 +117,21 @@ def shared_scale(chart: Chart, options: ChartOptions, width: int, height: int) -
 
 
 def _series_to_fit(chart: Chart, options: ChartOptions, width: int) -> Iterator[Series]:
-    """Yield the values that the scale must have room for."""
+    """Yield each series that must fit on the scale: raw values if those are drawn, or else smoothed ones."""
     for trace in chart.traces:
         parts = [visible_part(trace, options)]
         parts += [edge.between(options.first_step, options.last_step) for edge in trace.band or ()]
         shows_every_value = chart.has_lead or trace.is_raw or trace.as_points
         for series in parts:
-            yield series if shows_every_value else _as_drawn(series, options, width)
+            yield series if shows_every_value else _estimate_smoothed_line(series, options, width)
 
 
-def _as_drawn(series: Series, options: ChartOptions, width: int) -> Series:
-    """Estimate the values that a series' smoothed line will go through, before there is a scale for it."""
+def _estimate_smoothed_line(series: Series, options: ChartOptions, width: int) -> Series:
+    """Estimate the values of a series' smoothed line.
+
+    The real line is smoothed in heights on the scale, but the scale is chosen from this estimate. So the
+    values are temporarily rescaled to run from 0 to 1.
+    """
     series = series.finite()
     if options.log or not len(series):
         return series
@@ -143,7 +151,7 @@ def _extremes_of_all(all_series: list[Series], options: ChartOptions) -> list[fl
 
 
 def _extremes(series: Series, options: ChartOptions) -> list[float]:
-    """Return the lowest and the highest value that can be drawn, or nothing if none can."""
+    """Return the lowest and the highest drawable value, or an empty list if no value can be drawn."""
     values = series.finite().values
     if options.log:
         values = values[values > 0]
@@ -155,12 +163,14 @@ def _extremes(series: Series, options: ChartOptions) -> list[float]:
 
 
 def _without_outliers(values: Floats) -> Floats:
-    """Drop the values that lie further outside the usual range than that range is wide."""
+    """Drop the values that lie outside the usual range by more than that range's width."""
     scaled = values / _OVERFLOW_GUARD
-    ordered = np.sort(scaled[:: len(values) // _MOST_VALUES_TO_SORT + 1])
+    stride = len(values) // _MOST_VALUES_TO_SORT + 1
+    ordered = np.sort(scaled[::stride])
     tail = len(ordered) // _TAIL_PARTS
     usual_low = ordered[tail]
-    usual_high = ordered[-1 - max(1, tail)]  # Even a short series loses its highest value.
-    reach = usual_high - usual_low
-    kept: Floats = values[(scaled >= usual_low - reach) & (scaled <= usual_high + reach)]
+    # The highest value is always left out of the usual range, so that one spike in a short series is dropped.
+    usual_high = ordered[-1 - max(1, tail)]
+    usual_width = usual_high - usual_low
+    kept: Floats = values[(scaled >= usual_low - usual_width) & (scaled <= usual_high + usual_width)]
     return kept

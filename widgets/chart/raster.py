@@ -1,7 +1,7 @@
-"""Braille lines, drawn by plotext. No other module imports it.
+"""Draws braille lines with plotext. No other module imports plotext.
 
-One NaN, or one point far outside the limits, makes plotext's kernel abort the process. So it is only
-ever given whole dots that lie on the canvas.
+A NaN, or a point far outside the limits, makes plotext's native code abort the process. So it is only given
+points that have been rounded to dots and clipped to the canvas.
 """
 
 import sys
@@ -18,9 +18,9 @@ DOTS_ACROSS = 2
 DOTS_DOWN = 4
 BLANK_BRAILLE = 0x2800
 
-# Importing plotext also builds its manual, which is two thirds of the time, and loads Pillow if that is
-# installed. We need neither. An entry of None in `sys.modules` makes an import fail, which plotext allows.
-_STAND_INS: dict[str, Any] = {"plotext._doc.doc": SimpleNamespace(docs=None), "PIL": None}
+# Importing plotext builds its manual, which takes two thirds of the import time, and loads Pillow if that is
+# installed. These stubs skip both. None in `sys.modules` makes an import fail, which plotext tolerates.
+_STUB_MODULES: dict[str, Any] = {"plotext._doc.doc": SimpleNamespace(docs=None), "PIL": None}
 
 
 def braille(xs: Ints, ys: Ints, joined: Mask, width: int, height: int) -> Ints:
@@ -32,17 +32,17 @@ def braille(xs: Ints, ys: Ints, joined: Mask, width: int, height: int) -> Ints:
         return np.zeros((height, width), np.int64)
     xs = xs.clip(0, width * DOTS_ACROSS - 1)
     ys = ys.clip(0, height * DOTS_DOWN - 1)
-    # Each point costs time, and one in the middle of a level stretch of line adds nothing.
-    is_level = (ys[:-2] == ys[1:-1]) & (ys[1:-1] == ys[2:])
+    # To save time, drop the points in the middle of a horizontal line, which do not change the picture.
+    is_flat = (ys[:-2] == ys[1:-1]) & (ys[1:-1] == ys[2:])
     is_needed = np.ones(len(xs), bool)
-    is_needed[1:-1] = ~(is_level & joined[1:-1] & joined[2:])
+    is_needed[1:-1] = ~(is_flat & joined[1:-1] & joined[2:])
     points = np.stack((xs, ys, joined))[:, is_needed]
     return _draw(points.tobytes(), width, height)
 
 
 @lru_cache(maxsize=128)
 def _draw(points: bytes, width: int, height: int) -> Ints:
-    """Have plotext draw the points, which come as bytes so that they can be the key of a cache."""
+    """Draw the points with plotext. They are passed as bytes because `lru_cache` cannot hash an array."""
     xs, ys, joined = np.frombuffer(points, np.int64).reshape(3, -1)
     figure = _figure()
     figure.clear.data()
@@ -53,6 +53,7 @@ def _draw(points: bytes, width: int, height: int) -> Ints:
     signal = figure.signal(x_shares.tolist(), y_shares.tolist(), marker="braille")
     if joined.any():
         signal.lines(True)
+        # All points are connected, so remove the line that leads to each point that is not `joined`.
         for index in np.flatnonzero(joined[1:] == 0).tolist():
             signal.line(index + 1, False)
     figure.draw(signal)
@@ -80,12 +81,12 @@ def _figure() -> Any:
 
 
 def _import_plotext() -> Any:
-    """Import plotext without its slow parts, and leave no stand-in behind."""
-    stand_ins = {name: module for name, module in _STAND_INS.items() if name not in sys.modules}
-    sys.modules.update(stand_ins)
+    """Import plotext with its slow parts stubbed out, and then remove the stubs from `sys.modules`."""
+    stubs = {name: module for name, module in _STUB_MODULES.items() if name not in sys.modules}
+    sys.modules.update(stubs)
     try:
         import plotext
     finally:
-        for name in stand_ins:
+        for name in stubs:
             del sys.modules[name]
     return plotext

@@ -17,14 +17,17 @@ class Trace:
     clock: Series = EMPTY
     """The seconds elapsed at each step, for a time axis."""
     tag: str = ""
-    """A letter that ties the line to the legend without colour."""
+    """A letter that identifies the line in the legend, for when colours cannot be told apart."""
     as_points: bool = False
     is_raw: bool = False
-    """Whether its points are marked and joined as they are, as evaluations should be."""
+    """Whether the points are marked and connected without smoothing, as suits evaluations."""
     band: tuple[Series, Series] | None = None
-    """For a mean over seeds, the lowest and the highest of them."""
+    """If the series is a mean over seeds, the minimum and the maximum over those seeds."""
     zero_means: str = ""
-    """What to say in place of 0 where that is no value, as for the length when nothing terminated."""
+    """If 0 means that there is no value, the text to show for it.
+
+    For example, the length of terminated completions is logged as 0 when none terminated.
+    """
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Level:
     label: str
     short_label: str
     always_in_view: bool
+    """Whether the y axis is extended to include the level."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Chart:
     traces: tuple[Trace, ...]
     as_percent: bool = False
     has_lead: bool = True
-    """Whether the first trace gets a band of its raw extremes, and its value in the title."""
+    """Whether the first trace is the lead: it gets a band of its raw extremes, and its value in the title."""
     has_legend: bool = True
     """Whether it has a legend of its own. Compared runs share one, above all their charts."""
     checkpoints: tuple[int, ...] = ()
@@ -56,13 +60,13 @@ class Chart:
     marked: tuple[int, int, Severity] | None = None
     """The first and last step to underline on the x axis, and the severity that gives the colour."""
     if_all_zero: str = ""
-    """What it means if every value is 0."""
+    """The explanation to show if every value is 0."""
     shows_trend: bool = True
 
 
 @dataclass(frozen=True)
 class ChartOptions:
-    """The steps in view and the user's switches, which apply to every chart."""
+    """The range of steps in view and the user's display options, which apply to every chart."""
 
     first_step: int
     last_step: int

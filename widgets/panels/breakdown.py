@@ -31,9 +31,9 @@ _LEAST_SPARKLINE_CELLS = 4
 _MOST_SPARKLINE_CELLS = 40
 _MOST_SPARKLINE_ROWS = 4
 # The optional columns are shown only if they leave this much room for the sparkline.
-_ROOM_LEFT_BY_DETAILS = 7
-_ROOM_LEFT_BY_METER = 16
-# Components that cancel each other can have any share, and a larger one would not fit its column.
+_LEAST_SPARE_CELLS_WITH_DETAILS = 7
+_LEAST_SPARE_CELLS_WITH_METER = 16
+# Components that cancel each other can have huge shares, so a share is clamped to fit its column.
 _MOST_PERCENT = 999
 _DIGITS = 3
 
@@ -55,7 +55,7 @@ class _BreakdownLayout:
         return " " if self.sparkline_cells else ""
 
     def figures(self, value: str, change: str, weight: str, share: str) -> str:
-        """Align the texts of one row under their headings."""
+        """Right-align a row's value, change, weight and share in the columns that are shown."""
         text = value.rjust(self.value_cells)
         if self.has_details:
             text += change.rjust(_CHANGE_CELLS) + weight.rjust(_WEIGHT_CELLS)
@@ -83,7 +83,11 @@ class BreakdownPanel:
         return framed(body, (width, height), palette, title, bottom=bottom, active=active)
 
     def _layout(self, width: int) -> _BreakdownLayout:
-        """Share out the width. The sparkline takes what is left, and names shrink only once it has gone."""
+        """Divide the width among the columns.
+
+        The sparkline gets the cells that are left over. Names are narrowed only if the table does not fit
+        even without a sparkline.
+        """
         components = self.breakdown.parts
         longest_name = max(len(_NAME_HEADING), *(cell_len(component.name) for component in components))
         name_cells = min(longest_name, _MOST_NAME_CELLS)
@@ -94,11 +98,11 @@ class BreakdownPanel:
 
         spare_cells = width - FRAME_CELLS - _ROW_MARGIN - name_cells - value_cells - _SHARE_CELLS
         detail_cells = _CHANGE_CELLS + _WEIGHT_CELLS
-        has_details = spare_cells - detail_cells >= _ROOM_LEFT_BY_DETAILS
+        has_details = spare_cells - detail_cells >= _LEAST_SPARE_CELLS_WITH_DETAILS
         if has_details:
             spare_cells -= detail_cells
         meter_cells = len(_METER_GAP) + _METER_CELLS
-        has_meter = has_details and spare_cells - meter_cells >= _ROOM_LEFT_BY_METER
+        has_meter = has_details and spare_cells - meter_cells >= _LEAST_SPARE_CELLS_WITH_METER
         if has_meter:
             spare_cells -= meter_cells
 
@@ -115,7 +119,7 @@ class BreakdownPanel:
         body = []
         if len(components) < rows:
             body.append(self._heading(layout, palette))
-        # A few components share the spare height, and get taller sparklines.
+        # If there are rows to spare, they are divided among the components to make the sparklines taller.
         rows_each = 1
         if layout.sparkline_cells:
             rows_each = min(_MOST_SPARKLINE_ROWS, max(1, (rows - 1) // len(components)))
@@ -139,11 +143,12 @@ class BreakdownPanel:
     def _component_lines(
         self, component: Component, layout: _BreakdownLayout, rows: int, palette: Palette
     ) -> list[Line]:
-        """Draw a component's row, and above it the upper rows of its sparkline."""
+        """Draw a component's row. If its sparkline is several rows high, the upper rows come first."""
         sparkline_style = palette.ink(palette.line(COMPONENT_COLOUR))
         *upper_bars, lowest_bars = tall_sparkline(component.series, layout.sparkline_cells, rows)
         lines = []
-        if upper_bars and upper_bars[-1].strip():
+        rises_above_lowest_row = upper_bars and upper_bars[-1].strip()
+        if rises_above_lowest_row:
             indent = " " * (1 + layout.name_cells) + layout.gap
             lines = [[Segment(indent + bars, sparkline_style)] for bars in upper_bars]
 
@@ -195,4 +200,5 @@ def _share_text(component: Component) -> str:
         return "dead"
     if component.share is None:
         return ""
-    return f"{round(max(-_MOST_PERCENT, min(_MOST_PERCENT, component.share * 100)))}%"
+    clamped_percent = max(-_MOST_PERCENT, min(_MOST_PERCENT, component.share * 100))
+    return f"{round(clamped_percent)}%"

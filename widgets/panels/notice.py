@@ -1,12 +1,13 @@
-"""Words in place of a chart."""
+"""A panel that shows a message in place of a chart."""
 
 from dataclasses import dataclass
 
 from grpotop.widgets.cells import FRAME_CELLS, Line, framed, paragraph, span
 from grpotop.widgets.theme.palette import Palette
 
-# These are our own choices. Longer lines are hard to read, and a low box has no row to spare.
+# Longer lines of text are hard to read.
 _MOST_TEXT_CELLS = 100
+# A box that is at least this tall has room for a blank row above the text.
 _LEAST_HEIGHT_FOR_BLANK_ROW = 13
 
 

@@ -63,6 +63,7 @@ class PhasesPanel:
         return framed(body, (width, height), palette, title, bottom=bottom, active=active)
 
     def _mean_and_longest(self, phase: str) -> str:
+        """Format a phase's mean and longest time over the steps in view, as two aligned columns."""
         timing = self.timing
         in_view = (timing.steps >= self.first_step) & (timing.steps <= self.last_step)
         mean = number(timing.parts[phase][in_view].mean(), _DIGITS)
@@ -70,7 +71,7 @@ class PhasesPanel:
         return mean.rjust(_NUMBER_CELLS) + longest.rjust(_NUMBER_CELLS)
 
     def _remark(self) -> str:
-        """Say what the reader must know in order not to misread the shares, if anything."""
+        """Return a caveat about how the shares were measured, or an empty string if there is none."""
         timing = self.timing
         if timing.overlaps:
             return " Phases run at once here, so these are shares of their sum "

@@ -1,6 +1,7 @@
-"""Where the panels of a grid go. As the room shrinks a page holds fewer, so that each can still be read.
+"""Lays out the panels of a grid in pages. A smaller area holds fewer panels, so that each stays readable.
 
-The sizes here are our own choices, made by eye.
+A *banner* is a first panel that spans the full width at the top of every page. The sizes here were chosen by
+eye.
 """
 
 import math
@@ -11,7 +12,7 @@ from textual.geometry import Region
 
 _LEAST_PANEL_WIDTH = 30
 _LEAST_PANEL_HEIGHT = 8
-# The one row of panels under a banner may be lower than that.
+# Under a banner, a single row of panels may be shorter than the usual minimum.
 _LEAST_HEIGHT_UNDER_BANNER = 6
 # A chart looks best with about this many cells across for each cell down.
 _IDEAL_ASPECT = 3.6
@@ -21,9 +22,9 @@ PanelPlaces = dict[int, Region]
 
 
 def place_panels(panel_count: int, selected: int, wanted_banner_height: int, area: Region) -> PanelPlaces:
-    """Lay out the page that has the selected panel.
+    """Return the region of each panel on the page that holds the panel at index `selected`.
 
-    With a banner, the first panel spans the top of every page.
+    If `wanted_banner_height` is not 0 and there is room, the first panel is a banner.
     """
     if panel_count == 1:
         return {0: area}
@@ -42,13 +43,16 @@ def place_panels(panel_count: int, selected: int, wanted_banner_height: int, are
     page = range(page_start, min(page_start + page_size, panel_count))
 
     possible_row_counts = range(math.ceil(len(page) / most_columns), min(most_rows, len(page)) + 1)
-    row_count = min(possible_row_counts, key=lambda rows: _misshapenness(len(page), rows, area))
+    row_count = min(possible_row_counts, key=lambda rows: _aspect_error(len(page), rows, area))
     places.update(zip(page, _tiles(len(page), row_count, area), strict=True))
     return places
 
 
 def _banner_height(wanted: int, height: int) -> int:
-    """Return the banner's height, or 0 if it would leave no room for a chart and must take its turn."""
+    """Return the banner's height, or 0 if there is no room for both a banner and a row of charts.
+
+    With 0, the first panel is laid out like any other.
+    """
     room = height - _LEAST_HEIGHT_UNDER_BANNER
     if room < min(wanted, _LEAST_PANEL_HEIGHT):
         return 0
@@ -56,24 +60,28 @@ def _banner_height(wanted: int, height: int) -> int:
     return min(wanted, room, two_thirds)
 
 
-def _misshapenness(panel_count: int, row_count: int, area: Region) -> float:
-    """Measure how far the panels would be from the ideal shape, in so many rows."""
+def _aspect_error(panel_count: int, row_count: int, area: Region) -> float:
+    """Measure how far the panels' aspect ratio would be from the ideal, with `row_count` rows."""
     panel_width = area.width / math.ceil(panel_count / row_count)
     panel_height = max(1, area.height) / row_count
     return abs(math.log(panel_width / panel_height / _IDEAL_ASPECT))
 
 
 def _tiles(panel_count: int, row_count: int, area: Region) -> list[Region]:
-    """Cut an area into rows of panels. Upper rows matter most, so the lower ones take any extra panels."""
+    """Divide an area into rows of panels.
+
+    If the panels do not divide evenly, the lower rows get one more each. That leaves the first panels, which
+    are the most important, wider.
+    """
     panels_per_row, extra_panels = divmod(panel_count, row_count)
     row_sizes = [panels_per_row] * (row_count - extra_panels) + [panels_per_row + 1] * extra_panels
     tiles = []
-    for row_size, (top, bottom) in zip(row_sizes, _even_parts(area.y, area.bottom, row_count), strict=True):
-        for left, right in _even_parts(area.x, area.right, row_size):
+    for row_size, (top, bottom) in zip(row_sizes, _split_evenly(area.y, area.bottom, row_count), strict=True):
+        for left, right in _split_evenly(area.x, area.right, row_size):
             tiles.append(Region.from_corners(left, top, right, bottom))
     return tiles
 
 
-def _even_parts(start: int, end: int, count: int) -> Iterable[tuple[int, int]]:
-    """Return where each of `count` nearly equal parts of a stretch starts and ends."""
+def _split_evenly(start: int, end: int, count: int) -> Iterable[tuple[int, int]]:
+    """Split a range into `count` nearly equal parts, and return the start and the end of each."""
     return pairwise(start + (end - start) * part // count for part in range(count + 1))

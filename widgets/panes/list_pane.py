@@ -1,4 +1,4 @@
-"""A list of any length in a box, which can be filtered. Only the rows in sight are drawn."""
+"""A filterable list of any length in a box. Only the visible rows are drawn."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from grpotop.widgets.cells import FRAME_CELLS, Line, fitted, framed, highlighted
 from grpotop.widgets.panes.pane import WHEEL_ROWS, Pane
 
 _POINTER = "▸"
-# Our own choice. A list with this much room keeps a row in sight beyond the highlighted one.
-_LEAST_ROOM_FOR_MARGIN = 4
+# A list with at least this many rows scrolls early, to keep one row visible beyond the highlighted one.
+_LEAST_ROWS_FOR_MARGIN = 4
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,24 @@ class ListContent:
     title: str
     keys: Sequence[str | Heading] = ()
     draw: Callable[[str, int], Line] = lambda key, width: []
-    """A function that draws the row with a key, for a width."""
+    """A function that takes a row's key and a width, and draws that row."""
     passes: Callable[[str, str], bool] = matches
-    """A function that tells whether a filter's text lets the row with a key through."""
+    """A function that takes the filter's text and a row's key, and returns whether to show that row."""
     highlighted: str | None = None
     """The key to highlight. If it is None, the list keeps its own highlight."""
     subject: Hashable = None
-    """What the rows are about. The highlight and the scroll position last as long as this stays the same."""
+    """Identifies what is listed, such as a run. When it changes, the highlight is reset and scrolled to."""
     columns: Callable[[int], Line] | None = None
     """A function that draws the titles of the columns, for a width."""
     if_empty: str = ""
 
 
 class ListPane(Pane):
-    """A list with one highlighted row. It reports the user's moves, and its owner then shows it again."""
+    """A list with one highlighted row.
+
+    When the user moves the highlight, the pane posts a message but does not redraw. The view that owns it
+    responds by calling `show_rows` again.
+    """
 
     @dataclass
     class Highlighted(Message):
@@ -54,7 +58,10 @@ class ListPane(Pane):
 
     @dataclass
     class Filtered(Message):
-        """The user has changed the filter. A redraw may reset the pane's own text before this arrives."""
+        """The user has changed the filter.
+
+        The message carries the text, because a redraw may reset `filter_text` before it is handled.
+        """
 
         pane: "ListPane"
         text: str
@@ -66,9 +73,9 @@ class ListPane(Pane):
         self.shown_keys: Sequence[str | Heading] = ()
         """The keys and the headings that pass the filter."""
         self._rows = ListContent("")
-        self._top = 0
-        """The index in `shown_keys` of the first row in sight."""
-        self._scrolled_for: tuple[str | None, int] | None = None
+        self._top_row = 0
+        """The index in `shown_keys` of the first visible row."""
+        self._last_scrolled_state: tuple[str | None, int] | None = None
         """The highlight and the number of rows for which the scroll position was last adjusted."""
 
     @property
@@ -77,12 +84,13 @@ class ListPane(Pane):
         return [key for key in self.shown_keys if isinstance(key, str)]
 
     def show_rows(self, rows: ListContent) -> None:
+        """Replace the list's content and redraw it. The scroll position is kept for the same subject."""
         shown_keys = _filtered(rows, self.filter_text)
         if rows.subject == self._rows.subject:
-            self._keep_top_row(shown_keys)
+            self._anchor_scroll(shown_keys)
         else:
             self.highlighted = None
-            self._scrolled_for = None
+            self._last_scrolled_state = None
         self._rows = rows
         self.shown_keys = shown_keys
         if rows.highlighted is not None:
@@ -92,14 +100,14 @@ class ListPane(Pane):
         self.paint(self._draw)
 
     def apply_filter(self, text: str) -> None:
-        """Filter the rows and highlight the best match. A name typed in full beats those that contain it."""
+        """Filter the rows, and highlight the row whose key equals the text, or else the first match."""
         self.filter_text = text
         self.show_rows(self._rows)
         self.post_message(self.Filtered(self, text))
         keys = self.row_keys
         if text and keys:
             exact_matches = [key for key in keys if key.lower() == text.lower()]
-            self._highlight(exact_matches[0] if exact_matches else keys[0])
+            self._move_highlight(exact_matches[0] if exact_matches else keys[0])
 
     def action_move(self, distance: int) -> None:
         keys = self.row_keys
@@ -108,39 +116,40 @@ class ListPane(Pane):
         index = 0
         if self.highlighted in keys:
             index = keys.index(self.highlighted) + distance
-        self._highlight(keys[min(max(0, index), len(keys) - 1)])
+        self._move_highlight(keys[min(max(0, index), len(keys) - 1)])
 
     def on_click(self, event: Click) -> None:
         first_row_y = 2 if self._rows.columns else 1  # The frame comes first, and then any column titles.
-        index = self._top + event.y - first_row_y
-        if not self._top <= index < len(self.shown_keys):
+        index = self._top_row + event.y - first_row_y
+        if not self._top_row <= index < len(self.shown_keys):
             return
         key = self.shown_keys[index]
         if isinstance(key, str):
-            self._highlight(key)
+            self._move_highlight(key)
 
     def on_mouse_scroll_down(self) -> None:
-        self._top += WHEEL_ROWS
+        self._top_row += WHEEL_ROWS
         self.paint(self._draw)
 
     def on_mouse_scroll_up(self) -> None:
-        self._top -= WHEEL_ROWS
+        self._top_row -= WHEEL_ROWS
         self.paint(self._draw)
 
-    def _highlight(self, key: str) -> None:
-        """Move the highlight and say so. The owner redraws the list, with all else that follows from it."""
+    def _move_highlight(self, key: str) -> None:
+        """Set the highlighted row and post `Highlighted`. The owning view then redraws the list."""
         self.highlighted = key
         self.post_message(self.Highlighted(self, key))
 
-    def _keep_top_row(self, new_keys: Sequence[str | Heading]) -> None:
-        """Keep the same row at the top of a scrolled list, so that rows that arrive above it move nothing."""
-        if not 0 < self._top < len(self.shown_keys):
+    def _anchor_scroll(self, new_keys: Sequence[str | Heading]) -> None:
+        """Keep the same row at the top of a scrolled list, even if `new_keys` has new rows above it."""
+        if not 0 < self._top_row < len(self.shown_keys):
             return
-        top_key = self.shown_keys[self._top]
+        top_key = self.shown_keys[self._top_row]
         if top_key and top_key in new_keys:
-            self._top = new_keys.index(top_key)
+            self._top_row = new_keys.index(top_key)
 
     def _draw(self, width: int, height: int) -> list[Line]:
+        """Draw the box with the column titles and the visible rows, after adjusting the scroll position."""
         rows = self._rows
         palette = self.palette
         row_width = width - FRAME_CELLS - len(_POINTER)
@@ -149,7 +158,9 @@ class ListPane(Pane):
             body.append([Segment(" ", palette.plain), *rows.columns(row_width)])
         room = max(1, height - FRAME_CELLS - len(body))
         self._adjust_scroll(room)
-        body += [self._draw_row(key, row_width) for key in self.shown_keys[self._top : self._top + room]]
+        body += [
+            self._draw_row(key, row_width) for key in self.shown_keys[self._top_row : self._top_row + room]
+        ]
         if not self.shown_keys:
             text = "Nothing matches." if rows.keys else rows.if_empty
             body = paragraph(text, row_width, palette.quiet, indent=1)
@@ -157,7 +168,7 @@ class ListPane(Pane):
         title = rows.title
         if self.filter_text:
             title += f" /{self.filter_text}"
-        corner = self._counts_out_of_sight(room)
+        corner = self._hidden_row_counts(room)
         return framed(
             body,
             (width, height),
@@ -177,32 +188,35 @@ class ListPane(Pane):
         line = [Segment(_POINTER, palette.ink(palette.accent)), *fitted(row, width, palette.plain)]
         return highlighted(line, palette, active=self.has_focus)
 
-    def _counts_out_of_sight(self, room: int) -> Line:
-        """Say how many rows lie above and below those in sight, as in `↑3 ↓12`."""
-        rows_below = len(self.shown_keys) - self._top - room
+    def _hidden_row_counts(self, room: int) -> Line:
+        """Draw the number of rows above and below the visible ones, as in `↑3 ↓12`."""
+        rows_below = len(self.shown_keys) - self._top_row - room
         counts = []
-        if self._top > 0:
-            counts.append(f"↑{self._top}")
+        if self._top_row > 0:
+            counts.append(f"↑{self._top_row}")
         if rows_below > 0:
             counts.append(f"↓{rows_below}")
         return [Segment(" ".join(counts), self.palette.quiet)] if counts else []
 
     def _adjust_scroll(self, room: int) -> None:
-        """Bring the highlight into sight if it has moved. Otherwise the list stays where the wheel put it."""
+        """Scroll to the highlighted row if the highlight or the height has changed since the last draw.
+
+        Otherwise the list stays where the mouse wheel left it.
+        """
         keys = self.shown_keys
-        has_moved = self._scrolled_for != (self.highlighted, room)
+        has_moved = self._last_scrolled_state != (self.highlighted, room)
         if has_moved and self.highlighted in keys:
-            self._top = _top_that_shows(keys.index(self.highlighted), self._top, room)
-        self._scrolled_for = (self.highlighted, room)
-        self._top = max(0, min(self._top, len(keys) - room))
+            self._top_row = _top_row_to_reveal(keys.index(self.highlighted), self._top_row, room)
+        self._last_scrolled_state = (self.highlighted, room)
+        self._top_row = max(0, min(self._top_row, len(keys) - room))
 
 
-def _top_that_shows(index: int, top: int, room: int) -> int:
-    """Return the first row to show, moved as little from `top` as brings the row at `index` into sight."""
+def _top_row_to_reveal(index: int, top: int, room: int) -> int:
+    """Return the top row that makes row `index` visible, scrolling as little as possible from `top`."""
     is_within_a_page = top - room <= index <= top + 2 * room
-    if not is_within_a_page:  # After a leap, the rows on both sides are shown.
+    if not is_within_a_page:  # After a long jump, centre the row.
         top = index - room // 2
-    margin = 1 if room >= _LEAST_ROOM_FOR_MARGIN else 0
+    margin = 1 if room >= _LEAST_ROWS_FOR_MARGIN else 0
     earliest_top = index + margin + 1 - room
     latest_top = index - margin
     return min(max(top, earliest_top), latest_top)
@@ -213,13 +227,13 @@ def _filtered(rows: ListContent, query: str) -> Sequence[str | Heading]:
     if not query:
         return rows.keys
     kept: list[str | Heading] = []
-    waiting_heading = None
+    pending_heading = None
     for key in rows.keys:
         if isinstance(key, Heading):
-            waiting_heading = key
+            pending_heading = key
         elif rows.passes(query, key):
-            if waiting_heading:
-                kept.append(waiting_heading)
-                waiting_heading = None
+            if pending_heading:
+                kept.append(pending_heading)
+                pending_heading = None
             kept.append(key)
     return kept

@@ -9,11 +9,11 @@ from grpotop.widgets.cells import FRAME_CELLS
 from grpotop.widgets.key_groups import MOVE
 from grpotop.widgets.textual_internals import QuietFocusWidget
 
-WHEEL_ROWS = 3  # As most terminals scroll for one notch of the mouse wheel.
+WHEEL_ROWS = 3  # Most terminals scroll this many rows for one notch of the mouse wheel.
 
 
 class Pane(Canvas, QuietFocusWidget, can_focus=True):
-    """A canvas with keys to move through it. A subclass says what moving means."""
+    """A focusable canvas with navigation keys. A subclass implements `action_move`."""
 
     BINDINGS = [
         Binding("up,k", "move(-1)", "move", tooltip="move in the focused list", group=MOVE),

@@ -59,14 +59,14 @@ class GridContent:
 
     panels: tuple[Panel, ...]
     banner_height: int = 0
-    """If set, the first panel spans the top at this height, or as near to it as leaves room for the rest."""
+    """If this is not 0, the first panel spans the top of every page, and is at most this high."""
     footnotes: tuple[Footnote, ...] = ()
     constants: tuple[ConstantNote, ...] = ()
     legend: Legend | None = None
 
 
 class PanelGrid(Pane):
-    """A pane that shows the page of panels on which the selected one is."""
+    """A pane that lays out panels in pages, and shows the page that holds the selected panel."""
 
     FOCUS_ON_CLICK = False
 
@@ -86,7 +86,7 @@ class PanelGrid(Pane):
 
     @property
     def has_more(self) -> bool:
-        """Tell whether some panels are on another page."""
+        """Return whether some panels are on another page."""
         return 0 < len(self._places) < len(self._content.panels)
 
     def show_panels(self, content: GridContent, *, alone: bool) -> None:
@@ -99,8 +99,9 @@ class PanelGrid(Pane):
         self._select(self.selected + distance)
 
     def action_page(self, direction: int) -> None:
-        """Turn to the next or the previous page. After the last comes the first."""
+        """Turn to the next or the previous page, wrapping around at the ends."""
         shown = sorted(self._places) or [0]
+        # The banner (panel 0) is on every page, so on a later page it must not count as the first panel.
         is_later_page_with_banner = self._content.banner_height and len(shown) > 1 and shown[1] > 1
         if is_later_page_with_banner:
             shown = shown[1:]
@@ -108,6 +109,7 @@ class PanelGrid(Pane):
         self._select(neighbour % max(1, len(self._content.panels)))
 
     def on_click(self, event: Click) -> None:
+        """Select the clicked panel and, if it is a chart, post the step under the pointer."""
         for index, place in self._places.items():
             if not place.contains(event.x, event.y):
                 continue
@@ -123,6 +125,7 @@ class PanelGrid(Pane):
         self.paint(self._draw)
 
     def _draw(self, width: int, height: int) -> list[Line]:
+        """Draw the legend, the current page of panels and the notes, and record the panels' regions."""
         panel_count = len(self._content.panels)
         if not panel_count:
             return []
@@ -146,7 +149,7 @@ class PanelGrid(Pane):
         return legend.draw(width, 1 + height // _HEIGHT_PER_EXTRA_LEGEND_LINE, self.palette)
 
     def _note_lines(self, width: int, height: int) -> list[Line]:
-        """Draw the constants and the footnotes. A second line of constants costs one footnote."""
+        """Draw the constants and the footnotes. If the constants take two lines, one fewer footnote fits."""
         constants = []
         if not self._shows_one_panel:
             most_lines = min(_MOST_LINES_OF_CONSTANTS, height // _HEIGHT_PER_LINE_OF_CONSTANTS)
@@ -162,6 +165,7 @@ class PanelGrid(Pane):
         return place_panels(len(self._content.panels), self.selected, self._content.banner_height, area)
 
     def _add_page_hint(self, notes: list[Line], width: int) -> None:
+        """Add a hint such as `4 of 9: PgDn` to the last line of `notes` that has room, in place."""
         palette = self.palette
         hint = Segment(f"{max(self._places) + 1} of {len(self._content.panels)}: PgDn ", palette.quiet)
         roomy_lines = [index for index, line in enumerate(notes) if _has_room_for_hint(line, width)]
@@ -189,7 +193,7 @@ def _has_room_for_hint(line: Line, width: int) -> bool:
 def _constant_lines(
     constants: Sequence[ConstantNote], width: int, most_lines: int, palette: Palette
 ) -> list[Line]:
-    """List the series that never change. Their remarks are left out unless all then fit on one line."""
+    """List the series that never change. Their remarks are included only if everything fits on one line."""
     if not constants or not most_lines:
         return []
     opening = Segment(" At every step:", palette.quiet)
@@ -216,7 +220,7 @@ def _constant_text(constant: ConstantNote, palette: Palette) -> Segment:
 
 
 def _footnote_lines(footnotes: Sequence[Footnote], width: int, most_lines: int) -> list[Line]:
-    """Give each footnote a line, and the first a second one if it needs it and there is room."""
+    """Draw one line for each footnote that fits. The first may wrap onto a second line if one is spare."""
     lines = [[note.mark, span(note.text, note.style)] for note in footnotes[:most_lines]]
     has_spare_line = 0 < len(lines) < most_lines
     if not has_spare_line or width_of(lines[0]) <= width:

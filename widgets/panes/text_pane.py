@@ -21,9 +21,9 @@ class TextContent:
     lines: Callable[[int], list[Line]]
     """A function that lays the text out for a width."""
     subject: Hashable = None
-    """What the text is about. The scroll position is kept for as long as this stays the same."""
+    """Identifies what is shown, such as a sample. The scroll position is reset when it changes."""
     scroll_to: Style | None = None
-    """A new subject opens where this style is first used."""
+    """Until the user scrolls, the pane scrolls to the first text in this style, such as a search match."""
 
 
 class TextPane(Pane):
@@ -35,18 +35,18 @@ class TextPane(Pane):
     def __init__(self) -> None:
         super().__init__()
         self._content = TextContent("", lambda width: [])
-        self._top = 0
+        self._top_line = 0
         self._has_user_scrolled = False
 
     def show_text(self, content: TextContent) -> None:
         if content.subject != self._content.subject:
-            self._top = 0
+            self._top_line = 0
             self._has_user_scrolled = False
         self._content = content
         self.paint(self._draw)
 
     def action_move(self, distance: int) -> None:
-        self._top += distance
+        self._top_line += distance
         self._has_user_scrolled = True
         self.paint(self._draw)
         self.post_message(self.Scrolled())
@@ -63,19 +63,26 @@ class TextPane(Pane):
         lines = content.lines(max(1, width - FRAME_CELLS - _TEXT_MARGIN))
         room = max(1, height - FRAME_CELLS)
         if content.scroll_to and not self._has_user_scrolled:
-            self._top = _top_that_shows(content.scroll_to, lines, room)
-        self._top = max(0, min(self._top, len(lines) - room))
+            self._top_line = _top_line_to_reveal(content.scroll_to, lines, room)
+        self._top_line = max(0, min(self._top_line, len(lines) - room))
 
-        body = [[Segment(" ", palette.plain), *line] for line in lines[self._top : self._top + room]]
+        body = [
+            [Segment(" ", palette.plain), *line] for line in lines[self._top_line : self._top_line + room]
+        ]
         corner = []
         if len(lines) > room:
-            corner = [Segment(f"{self._top + 1}-{self._top + len(body)} of {len(lines)}", palette.quiet)]
+            corner = [
+                Segment(f"{self._top_line + 1}-{self._top_line + len(body)} of {len(lines)}", palette.quiet)
+            ]
         title = [span(content.title, palette.strong)]
         return framed(body, (width, height), palette, title, corner=corner, active=self.has_focus)
 
 
-def _top_that_shows(style: Style, lines: list[Line], room: int) -> int:
-    """Return the line to start at, so that the first use of `style` is in sight with some text above it."""
+def _top_line_to_reveal(style: Style, lines: list[Line], room: int) -> int:
+    """Return the top line that makes the first text in `style` visible.
+
+    If that text is below the first page, it is placed a third of the way down the pane.
+    """
     for y, line in enumerate(lines):
         if any(segment.style is style for segment in line):
             return y - room // 3 if y >= room else 0

@@ -1,1 +1,1 @@
-"""How things look: colours, symbols, their ASCII stand-ins, and the style of each metric."""
+"""How things look: colours, symbols, their ASCII replacements, and the style of each metric."""

@@ -1,4 +1,4 @@
-"""The filter behind `--ascii`. It replaces each character on its way out, so that no widget has to know."""
+"""The filter for `--ascii`. It replaces characters as they are output, so widgets need no ASCII mode."""
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -7,8 +7,8 @@ from textual.filter import LineFilter
 
 from grpotop.widgets.chart.raster import BLANK_BRAILLE
 
-# Each ASCII character, and the characters that it stands in for.
-_STANDS_IN_FOR = {
+# Each ASCII character, and the characters that it replaces.
+_CHARACTERS_REPLACED_BY = {
     "+": "╭╮╰╯┏┓┗┛┴±",
     "-": "─–▃▄",
     "=": "━▅▆✓",
@@ -32,8 +32,8 @@ _STANDS_IN_FOR = {
 }
 
 _BRAILLE_CODES = range(BLANK_BRAILLE, BLANK_BRAILLE + 256)
-# These go by the rows of a braille character from the top: the bits of each row, and what stands in for
-# one dot or for a short stroke that begins in it.
+# Each of these three has an entry for each row of dots in a braille character, from the top: the row's bit
+# mask, the replacement for a single dot in that row, and the replacement for a stroke that starts there.
 _BRAILLE_ROW_BITS = (0x09, 0x12, 0x24, 0xC0)
 _DOT_IN_ROW = "''.."
 _STROKE_IN_ROW = '"--_'
@@ -41,18 +41,19 @@ _MOST_ROWS_OF_A_STROKE = 2
 
 
 def _ascii_for(character: str) -> str:
-    """Return ASCII text that takes the place of a character, and is as wide."""
+    """Return an ASCII replacement for a character, with the same width."""
     if character.isascii():
         return character
     if ord(character) in _BRAILLE_CODES:
         return _ascii_for_braille(ord(character) - BLANK_BRAILLE)
-    for plain, originals in _STANDS_IN_FOR.items():
+    for plain, originals in _CHARACTERS_REPLACED_BY.items():
         if character in originals:
             return plain
     return "?" * cell_len(character)
 
 
 def _ascii_for_braille(dots: int) -> str:
+    """Return the ASCII character that looks most like a braille character with these dot bits."""
     rows = [row for row, bits in enumerate(_BRAILLE_ROW_BITS) if dots & bits]
     if not rows:
         return " "
@@ -64,7 +65,7 @@ def _ascii_for_braille(dots: int) -> str:
 
 
 class _AsciiTable(dict[int, str]):
-    """A table for `str.translate`, which fills itself as characters turn up."""
+    """A table for `str.translate` that computes and caches each replacement on first use."""
 
     def __missing__(self, code: int) -> str:
         self[code] = _ascii_for(chr(code))

@@ -1,4 +1,4 @@
-"""The symbols that stand beside colour, and small drawings made of characters."""
+"""Symbols that carry meaning without colour, and small drawings such as sparklines and meters."""
 
 from itertools import pairwise
 from string import ascii_lowercase
@@ -29,7 +29,7 @@ NO_VALUE = "–"
 TAGS = ascii_lowercase
 
 _PERCENT_DIGITS = 4
-_BLOCKS = " ▁▂▃▄▅▆▇█"  # By the eighths of a cell that they fill.
+_BLOCKS = " ▁▂▃▄▅▆▇█"  # The index is the number of eighths of a cell that are filled.
 _EIGHTHS_PER_ROW = 8
 
 
@@ -69,7 +69,10 @@ def tall_sparkline(series: Series, width: int, rows: int) -> list[str]:
 
 
 def _column_means(values: Floats, width: int) -> list[float]:
-    """Cut the values into `width` stretches and return the mean of each. Few values are repeated."""
+    """Split the values into `width` equal parts, and return the mean of each.
+
+    If there are fewer values than columns, each value fills several columns.
+    """
     starts = np.arange(width) * len(values) // width
     with np.errstate(all="ignore"):
         totals = np.add.reduceat(values, starts).tolist()
@@ -81,7 +84,10 @@ def _column_means(values: Floats, width: int) -> list[float]:
 
 
 def _bar_eighths(means: list[float], rows: int) -> list[int]:
-    """Return the height of each bar in eighths of a cell. The lowest bar has one."""
+    """Return the height of each bar in eighths of a cell, scaled so that the lowest bar is one eighth.
+
+    A constant series gets bars of half a cell, or of one eighth if it is 0.
+    """
     low = min(means)
     spread = max(means) - low
     if spread <= FLAT_SHARE * abs(low):
@@ -112,7 +118,7 @@ def state_mark(run: Run, palette: Palette, *, with_word: bool = False) -> Segmen
 
 
 def badge(run: Run, palette: Palette) -> Segment:
-    """Draw the worst severity among a run's alarms and how many have it, or `?` if it was not assessed."""
+    """Draw the symbol and the count of a run's most severe alarms, as in `‼2`, or `?` if it is unassessed."""
     alarms = run.health.alarms
     if not alarms:
         return Segment("?" if is_unassessed(run) else "", palette.quiet)
@@ -122,5 +128,5 @@ def badge(run: Run, palette: Palette) -> Segment:
 
 
 def is_unassessed(run: Run) -> bool:
-    """Tell whether the checks have looked at a run, and could not judge it."""
+    """Return whether the health checks have run, but could not assess the run."""
     return run.health.is_checked and bool(run.health.unassessed)

@@ -22,10 +22,10 @@ class MetricStyle:
     """Its short name in a legend, beside related lines."""
     as_percent: bool = False
     if_all_zero: str = ""
-    """What it means if every value is 0."""
+    """The explanation to show if every value is 0."""
 
 
-_NO_CLIP = "normal with one update a batch"
+_ZERO_CLIP_REMARK = "normal with one update a batch"
 ROLE_STYLES = {
     Role.REWARD: MetricStyle("Reward", LineColour.BLUE, "train"),
     Role.EVAL_REWARD: MetricStyle("Eval reward", LineColour.ORANGE, "eval"),
@@ -52,10 +52,14 @@ ROLE_STYLES = {
     Role.TOKEN_SOUP: MetricStyle("Token soup", LineColour.RED, as_percent=True),
     Role.OTHER_SCRIPT: MetricStyle("Another script", LineColour.RED, as_percent=True),
     Role.DUPLICATES: MetricStyle("Duplicates in a group", LineColour.RED, as_percent=True),
-    Role.CLIP: MetricStyle("Policy clip", LineColour.PINK, "both", as_percent=True, if_all_zero=_NO_CLIP),
-    Role.CLIP_LOW: MetricStyle("Clipped low", LineColour.BLUE, "low", as_percent=True, if_all_zero=_NO_CLIP),
+    Role.CLIP: MetricStyle(
+        "Policy clip", LineColour.PINK, "both", as_percent=True, if_all_zero=_ZERO_CLIP_REMARK
+    ),
+    Role.CLIP_LOW: MetricStyle(
+        "Clipped low", LineColour.BLUE, "low", as_percent=True, if_all_zero=_ZERO_CLIP_REMARK
+    ),
     Role.CLIP_HIGH: MetricStyle(
-        "Clipped high", LineColour.ORANGE, "high", as_percent=True, if_all_zero=_NO_CLIP
+        "Clipped high", LineColour.ORANGE, "high", as_percent=True, if_all_zero=_ZERO_CLIP_REMARK
     ),
     Role.KL: MetricStyle("KL", LineColour.VIOLET),
     Role.ENTROPY: MetricStyle("Entropy", LineColour.YELLOW),
@@ -88,9 +92,12 @@ def style_of(run: Run, metric: str) -> MetricStyle:
 
 
 def _style_of_role(run: Run, role: Role) -> MetricStyle:
-    """Return a role's style. A clip ratio of 0 is called normal only where the checks have found it so."""
+    """Return a role's style.
+
+    The remark that a clip ratio of 0 is normal is kept only if the health checks confirmed that for this run.
+    """
     style = ROLE_STYLES[role]
-    if style.if_all_zero != _NO_CLIP:
+    if style.if_all_zero != _ZERO_CLIP_REMARK:
         return style
     is_normal = any(ZERO_CLIP in remark for remark in run.health.normal)
     return style if is_normal else replace(style, if_all_zero="")

@@ -11,7 +11,7 @@ from textual.theme import Theme
 from grpotop.model.finding import Severity
 from grpotop.model.run import State
 
-# Our own choice. A band's shade is the background, moved this far towards the colour of its line.
+# A band's colour is the background, blended with this fraction of its line's colour.
 _SHADE_STRENGTH = 0.18
 
 
@@ -25,7 +25,7 @@ class Depth(Enum):
 
 
 class LineColour(IntEnum):
-    """The places in `Palette.lines`, named for their colours where the terminal has more than sixteen."""
+    """Indices into `Palette.lines`. The names match the colours on terminals with more than 16 of them."""
 
     BLUE = 0
     ORANGE = 1
@@ -55,11 +55,11 @@ class Palette:
     shades: tuple[str, ...] = ()
     """A background for each line's band. Without them, raw extremes are drawn as dots."""
     seed_shades: tuple[str, ...] = ()
-    """Backgrounds for the bands of seeds, which lie beside each other and so must differ."""
+    """Backgrounds for seed bands. Several bands can share a chart, so their colours must differ."""
     colourless: bool = False
 
     def ink(self, colour: str, *, on: str | None = None, bold: bool = False, reverse: bool = False) -> Style:
-        """Return the style that draws in a colour. Where there are no colours, the faint ones become dim."""
+        """Return the style for text in `colour`. Without colours, muted and border text is drawn dim."""
         is_dim = self.colourless and colour in (self.muted, self.border)
         return _style(colour, on or self.background, bold, reverse, is_dim)
 
@@ -109,7 +109,7 @@ class Palette:
 
 @lru_cache(maxsize=1024)
 def _style(colour: str, background: str, bold: bool, reverse: bool, dim: bool) -> Style:
-    """Make a style. An attribute that is off is left unset, so that a style added to it may set it."""
+    """Make a style. Attributes that are off are left unset, so that they do not override another style's."""
     return Style(
         color=colour, bgcolor=background, dim=dim or None, bold=bold or None, reverse=reverse or None
     )
@@ -143,7 +143,7 @@ _TRUE_COLOUR = {
     ),
 }
 
-# Even the darkest hues of the 256 colours are too loud for a background, so the shades are greys.
+# Even the darkest hues of the 256 colours are too bright for a background, so the shades are greys.
 _COLOURS_256 = {
     "dark": replace(
         _TRUE_COLOUR["dark"],
@@ -165,7 +165,7 @@ _COLOURS_256 = {
     ),
 }
 
-# These are the values from which the sixteen ANSI colours are chosen, so none shifts to a neighbour.
+# These are the reference RGB values of the sixteen ANSI colours, so each converts to the intended one.
 _COLOURS_16 = {
     "dark": Palette(
         background="#000000",
