@@ -1,4 +1,4 @@
-"""Notes when a file's steps, progress bars and ending arrive, which is what tells whether its job lives."""
+"""Records when a file's steps, progress bars and ending arrive. These times show whether its job is alive."""
 
 import statistics
 from collections import deque
@@ -7,44 +7,59 @@ from dataclasses import replace
 from grpotop.model.log import Log
 from grpotop.model.reading import Reading
 
-# Both are our own choice.
+# A gap is the time between two arrivals of new steps. The usual gap is the median of this many recent gaps.
 _REMEMBERED_GAPS = 15
-_FIRST_GAP_SECONDS = 20.0  # Stands in for the usual gap until a second arrival gives a real one.
+# The usual gap is assumed to be this long until a second arrival gives a measurement. Both values are our own
+# choice.
+_DEFAULT_GAP_SECONDS = 20.0
 
 
 class Arrivals:
+    """Timestamps the successive readings of one file, and measures how often new steps arrive."""
+
     def __init__(self) -> None:
         self._gaps: deque[float] = deque(maxlen=_REMEMBERED_GAPS)
 
-    def with_times(self, reading: Reading, before: Reading, raw_logs: tuple[Log, ...]) -> Reading:
-        """Add to a new reading the times of what has changed. `raw_logs` still have their last words."""
-        if [log.ending for log in reading.logs] != [log.ending for log in before.logs]:
+    def with_times(self, reading: Reading, previous: Reading, raw_logs: tuple[Log, ...]) -> Reading:
+        """Return `reading` with a timestamp for each thing that has changed since the `previous` reading.
+
+        `raw_logs` are the logs as the reader made them. Unlike those of `reading`, they still hold a
+        console's last lines.
+        """
+        if [log.ending for log in reading.logs] != [log.ending for log in previous.logs]:
             reading = replace(reading, ended_at=reading.modified_at)
-        if before.loaded < 1:  # It is being read for the first time, so nothing in it is news.
+        is_first_load = previous.loaded < 1
+        if is_first_load:  # These steps were already in the file, so they do not count as arrivals.
             return _with_time_of_last_step(reading, raw_logs)
 
-        if not any(log.metrics or log.bar for log in reading.logs):
+        has_rows_or_bar = any(log.metrics or log.bar for log in reading.logs)
+        if not has_rows_or_bar:
             reading = _with_time_of_last_step(reading, raw_logs)
-        elif _positions(reading) != _positions(before):
-            reading = self._with_arrival(_with_time_of_last_step(reading, raw_logs))
-        if [log.latest_activity for log in reading.logs] != [log.latest_activity for log in before.logs]:
+        elif _latest_steps(reading) != _latest_steps(previous):
+            reading = self._record_arrival(_with_time_of_last_step(reading, raw_logs))
+        if [log.latest_activity for log in reading.logs] != [log.latest_activity for log in previous.logs]:
             reading = replace(reading, bar_moved_at=reading.read_at)
         return reading
 
-    def _with_arrival(self, reading: Reading) -> Reading:
+    def _record_arrival(self, reading: Reading) -> Reading:
+        """Record the gap since the previous arrival, and return `reading` with its arrival times updated."""
         if reading.seen_advancing_at:
             self._gaps.append(reading.read_at - reading.seen_advancing_at)
-        usual_gap = statistics.median_high(self._gaps) if self._gaps else _FIRST_GAP_SECONDS
+        usual_gap = statistics.median_high(self._gaps) if self._gaps else _DEFAULT_GAP_SECONDS
         return replace(reading, seen_advancing_at=reading.read_at, usual_gap_seconds=usual_gap)
 
 
-def _positions(reading: Reading) -> list[tuple[int | None, int | None]]:
-    """List the step of each log's last row, and that of its bar."""
+def _latest_steps(reading: Reading) -> list[tuple[int | None, int | None]]:
+    """List, for each log, the step of its last row and the step of its progress bar."""
     return [(log.last_step, log.bar.step if log.bar else None) for log in reading.logs]
 
 
 def _with_time_of_last_step(reading: Reading, raw_logs: tuple[Log, ...]) -> Reading:
-    """Note when a file's last step was written, which for a console may be long before its last line."""
+    """Return `reading` with `stepped_at` set to the latest time at which its last step can have been written.
+
+    That is normally the file's modification time. A console may go on printing long after its last step, so
+    its last lines are used to date that step, and any other progress bar that has moved since.
+    """
     consoles = [log for log in raw_logs if log.last_words]
     if not consoles or reading.loaded < 1:
         return replace(reading, stepped_at=reading.modified_at)

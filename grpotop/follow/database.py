@@ -1,4 +1,4 @@
-"""Follows a SQLite database without taking a lock on it, or leaving a trace beside it."""
+"""Follows a SQLite database without locking it or creating any file beside it."""
 
 import os
 import shutil
@@ -16,23 +16,23 @@ from grpotop.formats.registry import reader_for
 from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
-_TRIES = 5
-_PARTLY_LOADED = 0.5  # How far a query has got is unknown.
-_Answer = TypeVar("_Answer")
+_MAX_ATTEMPTS = 5
+_PARTLY_LOADED = 0.5  # Reported while rows are waiting, since their number is not known.
+_Result = TypeVar("_Result")
 
 
 class _DatabaseStamps(NamedTuple):
     main: Stamp
     write_ahead_log: Stamp | None
-    """New rows go to this file, and leave the main one as it was."""
+    """New rows can go to this file without changing the main file. None if there is no such file."""
 
 
 class Database:
     """A `Follower` for a SQLite database.
 
-    It is opened with `immutable=1`, which takes no lock. So a read can meet a change that is half made, and
-    is then tried again. That mode also ignores the write-ahead log. Where that has rows, a private copy of
-    both files is read.
+    The database is opened with `immutable=1`, which takes no lock. A read can therefore meet a half-written
+    change and fail, and is then retried. That mode also ignores the write-ahead log, so if the write-ahead
+    log is not empty, both files are copied to a temporary folder and the copy is read.
     """
 
     offset = 0
@@ -44,33 +44,33 @@ class Database:
         self._write_ahead_log = Path(f"{path}-wal")
         self._checked_stamps = self._stamps()
         self._copy: TemporaryDirectory[str] | None = None
-        self._is_behind = True
-        reader = reader_for(SQLITE + self._ask(_table_definitions), extra_settings)
+        self._has_unread_rows = True
+        reader = reader_for(SQLITE + self._run_queries(_table_definitions), extra_settings)
         assert isinstance(reader, DatabaseReader)
         self._reader = reader
 
     @property
     def loaded(self) -> float:
-        return _PARTLY_LOADED if self._is_behind else 1.0
+        return _PARTLY_LOADED if self._has_unread_rows else 1.0
 
     def continues(self, file: BinaryIO, stamp: Stamp) -> bool:
-        if self._copy:  # It is read to its end first.
+        if self._copy:  # A copy is read to its end before the original is checked again.
             return True
         stamps = self._stamps()
         if stamps == self._checked_stamps:
             return True
-        self._is_behind = True
-        continues = self._ask(self._reader.continues)
+        self._has_unread_rows = True
+        continues = self._run_queries(self._reader.continues)
         self._checked_stamps = stamps
         return continues
 
     def advance(self, file: BinaryIO) -> bool:
-        if self._is_behind:
-            self._is_behind = self._ask(self._reader.read)
+        if self._has_unread_rows:
+            self._has_unread_rows = self._run_queries(self._reader.read)
             self.logs = self._reader.logs()
-        if not self._is_behind:
-            self._drop_copy()
-        return self._is_behind
+        if not self._has_unread_rows:
+            self._delete_copy()
+        return self._has_unread_rows
 
     def _stamps(self) -> _DatabaseStamps:
         main = Stamp.of(os.stat(self._path))
@@ -79,26 +79,32 @@ class Database:
         except FileNotFoundError:
             return _DatabaseStamps(main, None)
 
-    def _ask(self, question: Callable[[sqlite3.Connection], _Answer]) -> _Answer:
-        """Run some queries on a new connection, and again if a writer got in their way."""
+    def _run_queries(self, queries: Callable[[sqlite3.Connection], _Result]) -> _Result:
+        """Call `queries` with a new connection, and retry if it fails, as it may during a concurrent write.
+
+        Raise `NotALogError` if a table or column is missing, and `OSError` if every attempt fails.
+        """
         trouble = "it keeps changing while it is read"
-        for _ in range(_TRIES):
+        for _ in range(_MAX_ATTEMPTS):
             uri = self._uri()
             if uri is None:
                 continue
             try:
                 with closing(sqlite3.connect(uri, uri=True)) as database:
                     database.text_factory = lambda data: data.decode(errors="replace")
-                    return question(database)
+                    return queries(database)
             except sqlite3.Error as error:
-                self._drop_copy()
+                self._delete_copy()
                 trouble = str(error)
                 if trouble.startswith("no such"):
                     raise NotALogError("a SQLite database, but not a tracker's") from None
         raise OSError(trouble)
 
     def _uri(self) -> str | None:
-        """Return the address of the database, or of a copy if it needs one. Return None if copying failed."""
+        """Return the URI to connect to, first copying the database if its write-ahead log is not empty.
+
+        Return None if the database changed while it was being copied.
+        """
         if not self._copy:
             stamps = self._stamps()
             if not stamps.write_ahead_log or stamps.write_ahead_log.size == 0:
@@ -109,17 +115,17 @@ class Database:
         return f"{Path(self._copy.name, 'copy').as_uri()}?mode=ro"
 
     def _make_copy(self, stamp_before: Stamp) -> None:
-        """Copy both files, and keep the copy only if the main one has not changed meanwhile."""
+        """Copy the database and its write-ahead log. Discard the copy if the database changed meanwhile."""
         self._copy = TemporaryDirectory(prefix="grpotop-")
         try:
             shutil.copyfile(self._path, Path(self._copy.name, "copy"))
             shutil.copyfile(self._write_ahead_log, Path(self._copy.name, "copy-wal"))
             if self._stamps().main != stamp_before:
-                self._drop_copy()
+                self._delete_copy()
         except FileNotFoundError:
-            self._drop_copy()
+            self._delete_copy()
 
-    def _drop_copy(self) -> None:
+    def _delete_copy(self) -> None:
         if self._copy:
             self._copy.cleanup()
         self._copy = None

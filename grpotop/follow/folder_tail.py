@@ -12,8 +12,8 @@ from grpotop.formats.base import FolderReader
 from grpotop.limits import MAX_RECORD_BYTES
 from grpotop.model.log import Log
 
-_FILES_A_SLICE = 500
-_PARTLY_LOADED = 0.5
+_FILES_PER_SLICE = 500  # Limits one poll of a folder that has thousands of small files.
+_PARTLY_LOADED = 0.5  # Reported while any file is waiting to be read.
 
 
 class FolderTail:
@@ -25,37 +25,38 @@ class FolderTail:
     def __init__(self, reader: FolderReader, folder: Path) -> None:
         self._reader = reader
         self._folder = folder
-        self._wanted = re.compile(reader.wanted_files)
+        self._wanted_names = re.compile(reader.wanted_files)
         self._offsets: dict[str, int] = {}
         self._sizes: dict[str, int] = {}
-        self._waiting: deque[str] = deque()
+        self._files_to_read: deque[str] = deque()
         self._has_shrunk = False
         self.logs: tuple[Log, ...] = ()
         self._queue_changed_files()
 
     @property
     def loaded(self) -> float:
-        return _PARTLY_LOADED if self._waiting else 1.0
+        return _PARTLY_LOADED if self._files_to_read else 1.0
 
     def continues(self, file: BinaryIO, stamp: Stamp) -> bool:
-        if not self._waiting:
+        if not self._files_to_read:
             self._queue_changed_files()
         return not self._has_shrunk
 
     def advance(self, file: BinaryIO) -> bool:
-        if not self._waiting:
+        if not self._files_to_read:
             return False
         # Files that grow side by side are read together, so that their records can be put in order.
-        files_to_read = len(self._waiting)
+        file_count = len(self._files_to_read)
         if not self._reader.files_grow:
-            files_to_read = min(files_to_read, _FILES_A_SLICE)
-        for _ in range(files_to_read):
-            self._read(self._waiting.popleft())
+            file_count = min(file_count, _FILES_PER_SLICE)
+        for _ in range(file_count):
+            self._feed_new_bytes(self._files_to_read.popleft())
         self.logs = self._reader.logs()
-        return bool(self._waiting)
+        return bool(self._files_to_read)
 
     def _queue_changed_files(self) -> None:
-        for name in sorted(filter(self._may_have_news, self._names())):
+        """Queue each file whose size has changed. Set `_has_shrunk` if one has lost bytes that were read."""
+        for name in sorted(filter(self._may_have_unread_data, self._names())):
             try:
                 size = os.stat(self._folder / name).st_size
             except FileNotFoundError:
@@ -64,7 +65,7 @@ class FolderTail:
                 self._has_shrunk = True
             if size != self._sizes.get(name):
                 self._sizes[name] = size
-                self._waiting.append(name)
+                self._files_to_read.append(name)
 
     def _names(self) -> list[str]:
         """List the folder's files, and those in the reader's subfolders, by their path inside it."""
@@ -74,14 +75,18 @@ class FolderTail:
                 names += [os.path.relpath(os.path.join(folder, name), self._folder) for name in files]
         return names
 
-    def _may_have_news(self, name: str) -> bool:
-        # Even a file that does not grow may have been seen while it was being copied.
-        was_read_whole = 0 < self._offsets.get(name, 0) == self._sizes.get(name)
-        if was_read_whole and not self._reader.files_grow:
+    def _may_have_unread_data(self, name: str) -> bool:
+        """Tell whether the reader wants a file, and may not have seen all of it."""
+        # A file of a format that never grows may still have been seen half copied. So it is skipped only once
+        # the reader has consumed all of its bytes.
+        bytes_read = self._offsets.get(name, 0)
+        was_fully_read = bytes_read > 0 and bytes_read == self._sizes.get(name)
+        if was_fully_read and not self._reader.files_grow:
             return False
-        return bool(self._wanted.fullmatch(name))
+        return bool(self._wanted_names.fullmatch(name))
 
-    def _read(self, name: str) -> None:
+    def _feed_new_bytes(self, name: str) -> None:
+        """Give the reader a file's unread bytes, and queue the file again if one read did not cover them."""
         offset = self._offsets.get(name, 0)
         unread_bytes = max(0, self._sizes[name] - offset)
         try:
@@ -92,4 +97,4 @@ class FolderTail:
         used = self._reader.feed(name, data)
         self._offsets[name] = offset + used
         if used and len(data) == MAX_RECORD_BYTES:
-            self._waiting.append(name)
+            self._files_to_read.append(name)

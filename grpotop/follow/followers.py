@@ -15,7 +15,8 @@ from grpotop.formats.trainer_state import HISTORY
 from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
-_WIDE_HEAD_BYTES = 2 << 20  # For a file whose first lines are very long. Our own choice.
+# This much is read to recognise a text file whose first two lines exceed `HEAD_BYTES`. Our own choice.
+_WIDE_HEAD_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class ReadOptions:
     """How all files are read."""
 
     live: bool = False
-    """Whether files will be looked at again, so that a writer can be given time to end its line."""
+    """Whether files will be polled again. If so, a reader can wait for an unfinished last line."""
     extra_settings: Names = ()
     """The text settings that the user wants kept."""
 
@@ -37,11 +38,11 @@ class Follower(Protocol):
 
     @property
     def loaded(self) -> float:
-        """The share of the file that it has read."""
+        """Return the fraction of the file that has been read. It is 1 only when nothing is waiting."""
 
     @property
     def is_whole(self) -> bool:
-        """False for a file that can be seen to be half written."""
+        """Return False if the file is visibly half written, as a JSON document with no closing brace is."""
 
     def continues(self, file: BinaryIO, stamp: Stamp) -> bool:
         """Tell whether the file still starts with all that was read. If not, a new follower must begin."""
@@ -51,7 +52,7 @@ class Follower(Protocol):
 
 
 class DumpFollower:
-    """Stands for a run that has only samples. It has nothing to read, and is replaced when they change."""
+    """A `Follower` for a run that has only samples. It reads nothing, and is replaced if its file changes."""
 
     offset = 0
     loaded = 1.0
@@ -71,14 +72,19 @@ class DumpFollower:
 def follower_for(
     path: Path, file: BinaryIO, stamp: Stamp, options: ReadOptions, search_bytes: int | None
 ) -> Follower:
-    """Start to follow an open file. A document of more than `search_bytes` is refused unread."""
+    """Create the follower that suits an open file, judging by the file's first bytes.
+
+    Raise `NotALogError` for a JSON document larger than `search_bytes`, since a document must be read whole.
+    """
     head = _head_of(file)
     if head.startswith(SQLITE):
         from grpotop.follow.database import Database  # Most runs have no need of sqlite3.
 
         return Database(path, options.extra_settings)
-    if is_dump(head) and (steps := first_and_last_step(path.name, head, last_line(file))):
-        return DumpFollower(log_of_dumps(steps, folder=None), stamp)
+    if is_dump(head):
+        steps = first_and_last_step(path.name, head, last_line(file))
+        if steps:
+            return DumpFollower(log_of_dumps(steps, folder=None), stamp)
 
     reader = reader_for(head, options.extra_settings)
     if isinstance(reader, FolderReader):
@@ -90,6 +96,10 @@ def follower_for(
 
 
 def _head_of(file: BinaryIO) -> bytes:
+    """Read the bytes from which a file's format is recognised: more than usual if its lines are very long.
+
+    A trainer state needs no more, since the key of its history already identifies it.
+    """
     head = read_at(file, 0, HEAD_BYTES)
     has_long_lines = is_text(head) and head.count(b"\n") < 2
     if has_long_lines and HISTORY.encode() not in head:

@@ -22,70 +22,80 @@ from grpotop.trainers.settings import setting
 class LogFile:
     """Keeps a `Reading` of one path up to date, in `result`.
 
-    The monitor's thread may relax `search_bytes` and `not_before`. A poll only reads them.
+    The monitor's thread may relax the limits `search_bytes` and `not_before`. A poll only reads them.
     """
 
     def __init__(self, path: Path, options: ReadOptions, search_bytes: int | None = None) -> None:
         self.path = path
         self.search_bytes = search_bytes
-        """A file with no metrics in this many bytes is given up on. None for one that the user named."""
+        """Reading stops if this many bytes hold no metrics. None for a file that the user named."""
         self.not_before = 0.0
         """A file that was last written before this is left unread."""
         self.result = Reading(path)
         self._options = options
         self._follower: Follower | None = None
         self._arrivals = Arrivals()
-        # Each of these also holds `search_bytes` as it was, since relaxing that calls for another look.
+        # These two avoid repeating work on an unchanged file. Each includes the `search_bytes` of the time,
+        # so that the work is repeated if that limit is relaxed.
         self._last_published: tuple[tuple[Log, ...], int | None] | None = None
-        self._last_refused: tuple[Stamp, int | None] | None = None
+        self._last_failed: tuple[Stamp, int | None] | None = None
 
     def poll(self) -> bool:
         """Read one slice, and tell whether more is waiting."""
         try:
             path = self._choose_file()
             with open_regular(path) as file:
-                return self._read_unless_refused(path, file)
+                return self._read_unless_skipped(path, file)
         except (FileNotFoundError, NotADirectoryError):
-            self._report(GONE, irrelevant=True)
+            self._set_trouble(GONE, irrelevant=True)
         except OSError as error:
-            self._report(cause(error))
+            self._set_trouble(cause(error))
         except UnreadableError as error:
-            self._report(str(error), irrelevant=isinstance(error, NotALogError))
-        except Exception as error:  # A reader's fault is told with its file, and costs no other run.
-            self._report(f"grpotop failed on it: {error!r}")
+            self._set_trouble(str(error), irrelevant=isinstance(error, NotALogError))
+        except Exception as error:  # A bug in a reader is reported for this file, and affects no other.
+            self._set_trouble(f"grpotop failed on it: {error!r}")
         return False
 
     # Subclasses that stand for a folder override these three.
 
     def _choose_file(self) -> Path:
+        """Return the file to read in this poll."""
         return self.path
 
     def _start_following(self, path: Path, file: BinaryIO, stamp: Stamp) -> Follower:
         return follower_for(path, file, stamp, self._options, self.search_bytes)
 
-    def _with_other_files(self, reading: Reading) -> Reading:
+    def _with_data_from_other_files(self, reading: Reading) -> Reading:
+        """Add to a new reading whatever neighbouring files contribute. By default that is nothing."""
         return reading
 
-    def _report(self, trouble: str | None, *, irrelevant: bool = False) -> None:
+    def _set_trouble(self, trouble: str | None, *, irrelevant: bool = False) -> None:
+        """Set or clear the trouble in `result`, and mark it as fully loaded. Its logs are kept."""
         if trouble != self.result.trouble or self.result.loaded < 1:
             self.result = replace(self.result, trouble=trouble, irrelevant=irrelevant, loaded=1.0)
 
-    def _read_unless_refused(self, path: Path, file: BinaryIO) -> bool:
+    def _read_unless_skipped(self, path: Path, file: BinaryIO) -> bool:
+        """Read one slice and tell whether more is waiting, unless the file is too old or known to fail."""
         stamp = stamp_of(file)
-        if stamp.modified_at < self.not_before or (stamp, self.search_bytes) == self._last_refused:
+        is_too_old = stamp.modified_at < self.not_before
+        has_already_failed = (stamp, self.search_bytes) == self._last_failed
+        if is_too_old or has_already_failed:
             return False
         try:
-            return self._read_slice(self._follower_of(path, file, stamp), path, file, stamp)
+            return self._read_slice(self._current_follower(path, file, stamp), path, file, stamp)
         except OSError:
-            raise
-        except Exception:  # The same bytes would fail again, so they are left alone until they change.
-            self._last_refused = (stamp, self.search_bytes)
+            raise  # An I/O error may be temporary, so the next poll tries again.
+        except Exception:  # The same bytes would fail again, so the file is skipped until it changes.
+            self._last_failed = (stamp, self.search_bytes)
             raise
 
-    def _follower_of(self, path: Path, file: BinaryIO, stamp: Stamp) -> Follower:
-        """Return the follower that goes on, or a new one if the file was rewritten."""
-        if not (self._follower and self._follower.continues(file, stamp)):
-            self._follower = None  # It must not be used again, even if no new one can be made.
+    def _current_follower(self, path: Path, file: BinaryIO, stamp: Stamp) -> Follower:
+        """Return the file's follower, creating a new one on the first read and after a rewrite.
+
+        Raise `NotALogError` once more than `search_bytes` have been read without finding a run.
+        """
+        if self._follower is None or not self._follower.continues(file, stamp):
+            self._follower = None  # Discard the old follower even if the next line raises.
             self._follower = self._start_following(path, file, stamp)
         follower = self._follower
         if self.search_bytes and follower.offset > self.search_bytes and not self._runs_among(follower.logs):
@@ -93,55 +103,67 @@ class LogFile:
         return follower
 
     def _read_slice(self, follower: Follower, path: Path, file: BinaryIO, stamp: Stamp) -> bool:
+        """Advance the follower, and tell whether more is waiting. Publish its logs even if it raises."""
         try:
             return follower.advance(file)
         except OSError:
             raise
         except Exception:
-            self._follower = None  # Its reader stopped in the middle of a slice, and cannot go on from there.
+            self._follower = None  # The reader stopped in the middle of a slice, and cannot be resumed.
             raise
         finally:
-            if self._has_news(follower):
+            if self._needs_publishing(follower):
                 self._publish(follower, path, stamp)
 
-    def _has_news(self, follower: Follower) -> bool:
+    def _needs_publishing(self, follower: Follower) -> bool:
+        """Tell whether the logs have changed, or `result` reports a trouble that may be over."""
         if (follower.logs, self.search_bytes) != self._last_published:
             return True
         may_have_recovered = bool(self.result.logs) or self.result.trouble == GONE
         return self.result.trouble is not None and may_have_recovered
 
     def _publish(self, follower: Follower, path: Path, stamp: Stamp) -> None:
-        """Replace `result`. What is on screen stays until there is something whole to put in its place."""
-        is_caught_up = follower.loaded == 1
-        logs = self._runs_among(tuple(_completed(log, path, is_caught_up) for log in follower.logs))
-        is_complete = is_caught_up and follower.is_whole
+        """Update `result` from the follower's logs.
+
+        When a file is rewritten, or deleted and created again, the old rows stay in `result` until the new
+        contents have been read in full. Otherwise the charts would go blank in between.
+        """
+        has_read_to_end = follower.loaded == 1
+        logs = self._runs_among(
+            tuple(_with_names_and_ending(log, path, has_read_to_end) for log in follower.logs)
+        )
+        # A file can be read to its current end while its writer is still halfway through saving it.
+        has_full_contents = has_read_to_end and follower.is_whole
 
         if self.result.trouble == GONE:
-            if self.result.logs and not (is_complete and logs):
+            is_new_file_ready = has_full_contents and bool(logs)
+            if self.result.logs and not is_new_file_ready:
                 return
-            # This is a new file, and the one that went has no say in it.
+            # A new file has taken the deleted file's path, so the old rows and arrival times are discarded.
             self.result = Reading(self.path)
             self._arrivals = Arrivals()
         self._last_published = (follower.logs, self.search_bytes)
 
-        if self._shows_data() and not (is_complete and any(map(_can_replace_data, logs))):
-            self._keep_old_data(is_emptied=is_caught_up and not logs)
+        has_replacement = has_full_contents and any(map(_can_replace_rows, logs))
+        if self._has_published_rows() and not has_replacement:
+            self._keep_published_rows(is_emptied=has_read_to_end and not logs)
         elif logs:
-            self._show(logs, follower, path, stamp)
+            self._publish_logs(logs, follower, path, stamp)
         else:
-            self._show_nothing(follower, stamp)
+            self._publish_no_run(follower, stamp)
 
-    def _shows_data(self) -> bool:
+    def _has_published_rows(self) -> bool:
+        """Tell whether `result` holds the metrics of a file that was read to its end."""
         return self.result.loaded == 1 and any(log.metrics for log in self.result.logs)
 
-    def _keep_old_data(self, *, is_emptied: bool) -> None:
-        """Keep the rows of a file that is being rewritten. Its ending goes, since a job is writing it."""
+    def _keep_published_rows(self, *, is_emptied: bool) -> None:
+        """Keep the old rows while a file is rewritten. Drop the old ending, since a job is writing again."""
         if any(log.ending for log in self.result.logs):
             logs = tuple(replace(log, ending=None) for log in self.result.logs)
             self.result = replace(self.result, logs=logs)
-        self._report("the file has been emptied" if is_emptied else None)
+        self._set_trouble("the file has been emptied" if is_emptied else None)
 
-    def _show(self, logs: tuple[Log, ...], follower: Follower, path: Path, stamp: Stamp) -> None:
+    def _publish_logs(self, logs: tuple[Log, ...], follower: Follower, path: Path, stamp: Stamp) -> None:
         reading = replace(
             self.result,
             path=path,
@@ -152,20 +174,26 @@ class LogFile:
             read_at=time.time(),
             output_folders=tuple(_output_folder(path, log) for log in logs),
         )
-        self.result = self._with_other_files(self._arrivals.with_times(reading, self.result, follower.logs))
+        self.result = self._with_data_from_other_files(
+            self._arrivals.with_times(reading, self.result, follower.logs)
+        )
 
-    def _show_nothing(self, follower: Follower, stamp: Stamp) -> None:
+    def _publish_no_run(self, follower: Follower, stamp: Stamp) -> None:
+        """Clear the logs from `result`. Once the whole file has been read, also say why it holds no run."""
         if self.result.logs:
             self.result = Reading(self.path)
         if follower.loaded == 1:
-            self._report(_why_no_run(follower.logs, stamp), irrelevant=True)
+            self._set_trouble(_why_no_run(follower.logs, stamp), irrelevant=True)
 
     def _runs_among(self, logs: tuple[Log, ...]) -> tuple[Log, ...]:
         return logs_to_show(logs, is_named=not self.search_bytes, is_json_file=self.path.suffix == ".json")
 
 
 class LogFolder(LogFile):
-    """A folder whose files are one log. The last of them says which format that is."""
+    """A folder whose files together are one log.
+
+    Of the files that can identify the format, the one whose name sorts last is opened to recognise it.
+    """
 
     def _choose_file(self) -> Path:
         names = list(filter(stands_for_folder, os.listdir(self.path)))
@@ -175,7 +203,7 @@ class LogFolder(LogFile):
 
 
 class DumpFolder(LogFile):
-    """A folder of numbered dumps, which are not read. The monitor's thread sets `dumps`."""
+    """A folder of numbered sample dumps. Only their steps are used. The monitor's thread sets `dumps`."""
 
     dumps = NumberedDumps((), Path())
 
@@ -186,26 +214,35 @@ class DumpFolder(LogFile):
         return DumpFollower(log_of_dumps(self.dumps.steps, self.path), stamp)
 
 
-def _completed(log: Log, path: Path, is_caught_up: bool) -> Log:
-    """Add what takes the file's path to know: names that come from its place, and a console's ending."""
+def _with_names_and_ending(log: Log, path: Path, has_read_to_end: bool) -> Log:
+    """Add the parts of a log that need its file's path: names taken from the path, and a console's ending.
+
+    The console's last lines are dropped here. They are searched for an ending only if the file was read to
+    its end.
+    """
     if log.format.named_by_place:
         log = log.format.named_by_place(path, log)
     if not log.last_words:
         return log
     from grpotop.jobs.endings.finder import find_ending  # Slow to import, and only consoles need it.
 
-    ending = find_ending(log.last_words, path) if is_caught_up else None
+    ending = find_ending(log.last_words, path) if has_read_to_end else None
     return replace(log, last_words=(), ending=ending)
 
 
-def _can_replace_data(log: Log) -> bool:
-    """Tell whether a log has rows, or is a relaunch's console whose rows are in a buffer or never came."""
+def _can_replace_rows(log: Log) -> bool:
+    """Tell whether a rewritten file's log has enough in it to replace the old rows.
+
+    A console needs no rows for that. A progress bar or an ending already shows a new launch, whose rows are
+    still in an output buffer or were never printed.
+    """
     if log.metrics:
         return True
     return log.format.is_console and (log.bar is not None or log.ending is not None)
 
 
 def _why_no_run(logs: tuple[Log, ...], stamp: Stamp) -> str:
+    """Explain to the user why a file that was read to its end holds no run."""
     if any(log.latest_activity for log in logs):
         return ONLY_A_BAR
     if stamp.size == 0:
@@ -214,7 +251,11 @@ def _why_no_run(logs: tuple[Log, ...], stamp: Stamp) -> str:
 
 
 def _output_folder(path: Path, log: Log) -> Path | None:
-    """Find the folder that a log's settings name. A relative one starts in some folder above the log."""
+    """Find the existing output folder that a log's settings name.
+
+    A relative path is relative to the job's working folder, which is unknown, so the folders above the log
+    are tried in turn.
+    """
     named = setting(log.settings, Knob.OUTPUT_FOLDER)
     if not isinstance(named, str) or log.format.is_checkpoint:
         return None

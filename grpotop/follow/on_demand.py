@@ -1,4 +1,4 @@
-"""Sources that work only while something is wanted of them: samples, studies, checkpoints and the console."""
+"""The base class of sources that read only on request: samples, studies, checkpoints and the console."""
 
 import time
 from abc import ABC, abstractmethod
@@ -17,7 +17,7 @@ _Wanted = TypeVar("_Wanted")
 
 @dataclass(frozen=True)
 class RunRequest(Generic[_Wanted]):
-    """What is wanted of one run.
+    """A request for something about one run, such as a page of its samples.
 
     Only `run_key` and `wanted` are compared. Otherwise each new step of a live run would restart the work.
     """
@@ -26,11 +26,11 @@ class RunRequest(Generic[_Wanted]):
     wanted: _Wanted
     run: Run = field(compare=False)
     other_runs: Collection[Path] = field(compare=False)
-    """Where all the runs are, so that a neighbour's files are not taken for this run's."""
+    """The paths of all the runs, so that a neighbouring run's files are not mistaken for this run's."""
 
 
 class OnDemand(ABC, Generic[_Request, _Result]):
-    """A source that keeps `result` at the answer to `request`.
+    """A source that keeps `result` up to date with the answer to `request`.
 
     The monitor's thread sets `request`, and then submits the source. A poll reads that field only once.
     """
@@ -39,14 +39,14 @@ class OnDemand(ABC, Generic[_Request, _Result]):
         self.path = path
         self.request: _Request | None = None
         self.result = first_result
-        self._begun_request: _Request | None = None
+        self._previous_request: _Request | None = None
         self._paused_work: Work[None] | None = None
-        self._rest_ends_at = 0.0
+        self._next_refresh_at = 0.0
 
     def poll(self) -> bool:
         """Work on the request for a moment, and tell whether more is waiting."""
         work = self._work_for(self.request)
-        self._paused_work = None  # It is put back only if it pauses, and not if it ends or raises.
+        self._paused_work = None  # Cleared first, so that work that ends or raises is never resumed.
         if work is None or not do_one_slice(work):
             return False
         self._paused_work = work
@@ -59,19 +59,19 @@ class OnDemand(ABC, Generic[_Request, _Result]):
 
     @abstractmethod
     def _answer(self, request: _Request) -> Work[None]:
-        """Bring `result` up to date. A new request drops this work at any of its pauses."""
+        """Bring `result` up to date. This generator is abandoned at any `yield` if the request changes."""
 
     def _release(self) -> None:
-        """Let go of whatever is too large to keep while nothing is wanted. By default that is nothing."""
+        """Free any large data while there is no request. By default there is none to free."""
 
     def _rest(self, seconds: float) -> None:
-        """Do not answer the same request again within `seconds`."""
-        self._rest_ends_at = time.monotonic() + seconds
+        """Throttle refreshes: do not answer an unchanged request again within `seconds`."""
+        self._next_refresh_at = time.monotonic() + seconds
 
     def _work_for(self, request: _Request | None) -> Work[None] | None:
-        """Return the work that a request needs now: a new answer, the rest of a paused one, or none."""
-        is_new = request != self._begun_request
-        self._begun_request = request
+        """Record `request` as the latest, and return the work to run for it now, or None if there is none."""
+        is_new = request != self._previous_request
+        self._previous_request = request
         if request is None:
             self._release()
             return None
@@ -79,6 +79,6 @@ class OnDemand(ABC, Generic[_Request, _Result]):
             return self._answer(request)
         if self._paused_work:
             return self._paused_work
-        if time.monotonic() < self._rest_ends_at:
+        if time.monotonic() < self._next_refresh_at:
             return None
-        return self._answer(request)  # Its files may have changed.
+        return self._answer(request)  # Refresh the answer, since the files may have changed.

@@ -8,7 +8,7 @@ from grpotop.model.job import Job
 
 
 class Source(Protocol):
-    """Something to look at again and again. `poll` runs on one worker thread at a time."""
+    """Something that the monitor polls, such as a log file. `poll` runs on one worker thread at a time."""
 
     @property
     def path(self) -> Path:
@@ -16,7 +16,7 @@ class Source(Protocol):
 
     @property
     def result(self) -> object:
-        """Return what was last read. It is immutable and replaced on news, so any thread may read it."""
+        """Return what was last read. A poll replaces it and never mutates it, so any thread may read it."""
 
     def poll(self) -> bool:
         """Do a little work, and tell whether more is waiting."""
@@ -27,21 +27,21 @@ class JobSource(Source, Protocol):
 
     @property
     def result(self) -> tuple[Job, ...]:
-        """Return the jobs that are known. One that leaves this list has ended."""
+        """Return the known jobs. A job that disappears from this list has ended."""
 
 
 class Priority(IntEnum):
     """The order in which waiting sources are polled, the lowest first."""
 
     ROUTINE = 0
-    """A look at a known source, which is over at once unless there is news."""
+    """A check of a known source, which is quick unless the source has changed."""
     FOCUSED = 1
-    """The rest of a long read, for a run that is on screen or whose job is running."""
+    """The remainder of a long read, for a run that is on screen or whose job is running."""
     LIKELY_FILE = 2
     PROMISING_FOLDER = 3
     FOLDER = 4
     BULK = 5
-    """The rest of any other long read, and the files that the search has put off."""
+    """The remainder of any other long read, and the files that the search has postponed."""
     OTHER_FILE = 6
 
 

@@ -1,4 +1,4 @@
-"""The trainer states of one output folder, followed as one source."""
+"""Follows the `trainer_state.json` files of one output folder's checkpoints as a single source."""
 
 import os
 from contextlib import suppress
@@ -24,20 +24,24 @@ _ARGUMENTS_NAME = "training_args.bin"
 _MODEL_FILES = ("config.json", "adapter_config.json")
 _TIMING_KEYS = (b'"step_time"', b'"train_speed', b'_runtime"')
 """Fields whose values no two launches share."""
-# Both are our own choice.
+# Two histories are compared over this many bytes, at the end of the shorter. Our own choice.
 _COMPARED_BYTES = 4096
-_PAUSE_FACTOR = 2  # A pause is this many times the next longest gap between saves.
+# A gap between saves is a pause if it is more than this many times the next longest gap. Our own choice.
+_PAUSE_FACTOR = 2
 
 
 @dataclass(frozen=True)
 class _StateFile:
+    """One `trainer_state.json`, and where in the file its history, the list of logged rows, lies."""
+
     path: Path
     stamp: Stamp
     is_whole: bool
+    """False while the file is being written, or if it was truncated."""
     history_offset: int
     history_bytes: int
 
-    def history(self, offset: int, length: int) -> bytes:
+    def read_history(self, offset: int, length: int) -> bytes:
         with open_regular(self.path) as file:
             return read_at(file, self.history_offset + offset, length)
 
@@ -49,7 +53,7 @@ class _StateFile:
 class _ChosenState:
     state: _StateFile
     doubt: str | None = None
-    """Says what was assumed, where the files do not show which is right."""
+    """A message for the user, if the choice between two states was a guess."""
 
 
 class TrainerStates(LogFile):
@@ -59,14 +63,16 @@ class TrainerStates(LogFile):
         super().__init__(path, options)
         self.candidates: tuple[Path, ...] = ()
         self._states: list[_StateFile] = []
-        """The newest first."""
+        """Complete states come before half-written ones, and then the newest comes first."""
         self._chosen: _ChosenState | None = None
         self._arguments: Settings | None = None
         """The settings in the files beside the chosen state, once they have been read."""
 
     def _choose_file(self) -> Path:
+        """Examine the candidates, choose again if any has changed, and return the chosen state's path."""
         known = {state.path: state for state in self._states}
-        states = list(filter(None, (_examine(path, known.get(path)) for path in self.candidates)))
+        examined = [_examine(path, known.get(path)) for path in self.candidates]
+        states = [state for state in examined if state is not None]
         states.sort(
             key=lambda state: (state.is_whole, state.stamp.modified_ns, state.history_bytes), reverse=True
         )
@@ -80,7 +86,8 @@ class TrainerStates(LogFile):
             raise FileNotFoundError
         return self._chosen.state.path
 
-    def _with_other_files(self, reading: Reading) -> Reading:
+    def _with_data_from_other_files(self, reading: Reading) -> Reading:
+        """Add the settings saved beside the state, any doubt about its choice, and the time between saves."""
         assert self._chosen
         if self._arguments is None:
             self._arguments = self._settings_beside(self._chosen.state.path)
@@ -93,10 +100,11 @@ class TrainerStates(LogFile):
     def _settings_beside(self, state: Path) -> Settings:
         settings = allowed_settings(_model_beside(state), self._options.extra_settings)
         settings.update(allowed_settings(_arguments_beside(state), self._options.extra_settings))
-        # Only the state knows a limit that the arguments leave unset.
+        # An unset argument, such as `max_steps`, must not overwrite the value that the state itself holds.
         return {name: value for name, value in settings.items() if value != NOT_SET}
 
     def _seconds_between_saves(self, chosen: _StateFile) -> float | None:
+        """Measure the time between the last two saves. Return None if the files' times do not show it."""
         if len(self._states) < 2:
             return None
         newest, previous = self._states[:2]
@@ -114,7 +122,10 @@ def is_whole_state(path: Path) -> bool:
 
 
 def _examine(path: Path, known: _StateFile | None) -> _StateFile | None:
-    """Look at both ends of a state, unless it is known already. Return None if it is not there."""
+    """Locate the history in a state file by reading both of its ends. Return None if the file is missing.
+
+    `known` is the result of the previous call. It is reused if the file was complete and has not changed.
+    """
     try:
         stamp = Stamp.of(os.stat(path))
         if known and known.is_whole and known.stamp == stamp:
@@ -123,16 +134,41 @@ def _examine(path: Path, known: _StateFile | None) -> _StateFile | None:
             head = read_at(file, 0, HEAD_BYTES)
             end = read_at(file, stamp.size - HEAD_BYTES, HEAD_BYTES)
     except (FileNotFoundError, NotADirectoryError, UnreadableError):
-        return None  # The weights are saved first, and rotation removes whole folders.
+        return None  # A new checkpoint gets its state after its weights, and old checkpoints are deleted.
     start = history_start(head)
-    is_whole = start is not None and closing_fields(end) is not None
-    end_of_last_row = end.rfind(b"}", 0, max(0, end.rfind(b"]")))
-    bytes_around_history = (start or 0) + len(end) - end_of_last_row
-    return _StateFile(path, stamp, is_whole, start or 0, max(0, stamp.size - bytes_around_history))
+    history_offset = start or 0
+    history_end = stamp.size - _bytes_after_history(end)
+    return _StateFile(
+        path=path,
+        stamp=stamp,
+        is_whole=start is not None and closing_fields(end) is not None,
+        history_offset=history_offset,
+        history_bytes=max(0, history_end - history_offset),
+    )
+
+
+def _bytes_after_history(end: bytes) -> int:
+    """Count the bytes from the closing brace of the history's last row to the end of the file.
+
+    `end` is the last part of the file, as in `..."step": 40}], "max_steps": 100}`. If it shows no last row,
+    all of it is counted.
+    """
+    closing_bracket = end.rfind(b"]")
+    if closing_bracket < 0:
+        return len(end)
+    closing_brace = end.rfind(b"}", 0, closing_bracket)
+    if closing_brace < 0:
+        return len(end)
+    return len(end) - closing_brace
 
 
 def _choose_state(states: list[_StateFile]) -> _ChosenState:
-    """Choose the newest state, unless a copy has shuffled the times and a longer one is the same launch."""
+    """Choose the state to show. `states` are sorted with the newest complete one first.
+
+    That first state is chosen unless an older file has a longer history that continues it. Then either the
+    checkpoints were copied, which reorders their times, or the job was relaunched and has repeated the same
+    values. The longer history is chosen for a copy, and the newer for a relaunch.
+    """
     newest = states[0]
     longer_states = [
         state for state in states if state.is_whole and state.history_bytes > newest.history_bytes
@@ -142,8 +178,8 @@ def _choose_state(states: list[_StateFile]) -> _ChosenState:
 
     length = min(_COMPARED_BYTES, newest.history_bytes)
     start = newest.history_bytes - length
-    last_rows = newest.history(start, length)
-    continuations = [state for state in longer_states if state.history(start, length) == last_rows]
+    last_rows = newest.read_history(start, length)
+    continuations = [state for state in longer_states if state.read_history(start, length) == last_rows]
     if not continuations:
         return _ChosenState(newest)
     longest = max(continuations, key=lambda state: state.history_bytes)
@@ -153,13 +189,13 @@ def _choose_state(states: list[_StateFile]) -> _ChosenState:
     if has_same_timings or newest.seconds_after(longest) < COPY_SECONDS:
         return _ChosenState(longest)
     facts = f"{newest.path.parent.name} is newer than {longest.path.parent.name}, which continues its history"
-    if _were_written_in_one_go(states):
+    if _were_written_without_pause(states):
         return _ChosenState(longest, f"{facts}; they are taken for a copy, and the longer is shown")
     return _ChosenState(newest, f"{facts}; it is taken for a relaunch, and the shorter is shown")
 
 
-def _were_written_in_one_go(states: list[_StateFile]) -> bool:
-    """Tell whether states came at a steady pace, as in a copy. A relaunch leaves a pause."""
+def _were_written_without_pause(states: list[_StateFile]) -> bool:
+    """Tell whether the files' times are evenly spread, as after a copy. A relaunch leaves one long gap."""
     gaps = sorted(newer.seconds_after(older) for newer, older in pairwise(states))
     return len(gaps) >= 2 and gaps[-1] <= _PAUSE_FACTOR * gaps[-2]
 
@@ -175,6 +211,7 @@ def _arguments_beside(state: Path) -> Row:
 
 
 def _model_beside(state: Path) -> Row:
+    """Read the facts about the model from the configuration file beside a state."""
     for name in _MODEL_FILES:
         with suppress(OSError, UnreadableError), open_regular(state.with_name(name)) as file:
             config = parse_json(read_at(file, 0, HEAD_BYTES))

@@ -21,9 +21,9 @@ _WATCHERS = frozenset(
     {"grpotop", "tensorboard", "pytest", "py.test", "wandb", "mlflow", "ipykernel_launcher"}
 )
 
-# These are matched with whole words, so that "preserve" does not serve.
+# These are matched against whole words, so that "preserve" does not count as "serve".
 _TRAINING_VERBS = frozenset({"train", "finetune", "pretrain"})
-_OTHER_VERB = re.compile(
+_NON_TRAINING_VERB = re.compile(
     r"serv(?:e|er|ing)|eval(?:uate|uation)?|infer(?:ence)?|generat(?:e|ion)|plots?|merger?|convert|export"
     r"|push|upload|download|sync|analy[sz](?:e|is)|prepare|preprocess|make|monitor|watch|notify|compare"
     r"|summari[sz]e"
@@ -35,16 +35,16 @@ _COMMON_OUTPUT_OPTIONS = frozenset({"out", "out_dir", "log_path"})
 
 
 def is_watcher(words: Sequence[str]) -> bool:
-    """Tell whether a command only looks at runs, or tests them."""
+    """Tell whether a command is a tool that opens logs without training, such as TensorBoard or pytest."""
     program_and_module = words[:3]  # As in `python -m pytest`.
     return any(os.path.basename(word) in _WATCHERS for word in program_and_module)
 
 
 def job_kind(words: Sequence[str]) -> JobKind | None:
-    """Say how surely a command line is a trainer's. Return None if it cannot be one."""
+    """Classify a command line as a trainer or a possible trainer. Return None if it cannot be training."""
     if not _is_python(words) or _is_multiprocessing_child(words):
         return None
-    if words[0].startswith(_RAY_WORKER):  # A worker is named for whichever method it is in.
+    if words[0].startswith(_RAY_WORKER):  # Its title is only the method that it is running.
         return JobKind.POSSIBLE_TRAINER
 
     names = _program_names(words)
@@ -54,7 +54,7 @@ def job_kind(words: Sequence[str]) -> JobKind | None:
         for word in program_words(name):
             if word in _TRAINING_VERBS:
                 return JobKind.TRAINER
-            if _OTHER_VERB.fullmatch(word):
+            if _NON_TRAINING_VERB.fullmatch(word):
                 may_train_too = any(map(_suggests_training, words_before))  # As `grpo_with_eval.py` may.
                 return JobKind.POSSIBLE_TRAINER if may_train_too else None
             words_before.append(word)
@@ -66,7 +66,7 @@ def job_kind(words: Sequence[str]) -> JobKind | None:
 
 
 def output_folder(words: Sequence[str], working_folder: Path, kind: JobKind) -> Path | None:
-    """Find the folder that a command line tells its program to write to."""
+    """Find the output folder that a command line names, as in `--output_dir out`."""
     options = list(_options(words))
     # Hydra writes a setting with its section, as `trainer.default_local_dir`.
     folders = [value for name, value in options if name.rpartition(".")[2] in _OUTPUT_SETTINGS]
@@ -91,7 +91,10 @@ def _suggests_training(name: str) -> bool:
 
 
 def _program_names(words: Sequence[str]) -> list[str]:
-    """List a command's launchers, their subcommands, and last its script or module, without any option."""
+    """List the names of a command's program, launchers and script, without options or their values.
+
+    For `accelerate launch --num_processes 8 grpo.py --beta 0`, they are "accelerate", "launch" and "grpo.py".
+    """
     names: list[str] = []
     for previous, word in zip(["", *words], words, strict=False):
         if word == "-c":

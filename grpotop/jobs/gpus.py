@@ -33,6 +33,7 @@ class Gpus:
         return False
 
     def _read(self, nvml: "_Nvml", index: int) -> Gpu:
+        """Read one GPU. Under MIG, its memory and processes are those of all its partitions together."""
         card = nvml.card(index)
         if card is None:
             return Gpu(index, utilisation=None, memory_used=None, memory_total=None, pids=frozenset())
@@ -65,42 +66,48 @@ class Gpus:
 
 
 class _Nvml:
-    """The queries that we make. MIG devices and containers refuse some, and still answer the others."""
+    """Wraps the NVML queries. Any one can fail under MIG or in a container while the others still work."""
 
     def __init__(self, pynvml: Any) -> None:
         self._pynvml = pynvml
 
     def card_count(self) -> int:
-        return self._ask(self._pynvml.nvmlDeviceGetCount) or 0
+        return self._query_or_none(self._pynvml.nvmlDeviceGetCount) or 0
 
     def card(self, index: int) -> Any:
-        return self._ask(self._pynvml.nvmlDeviceGetHandleByIndex, index)
+        return self._query_or_none(self._pynvml.nvmlDeviceGetHandleByIndex, index)
 
     def devices_of(self, card: object) -> list[object]:
-        """List the devices that know a card's memory and processes: itself, or its parts under MIG."""
+        """List the devices to query for a card's memory and processes: the card, or its MIG partitions."""
         if self.memory(card) is not None:
             return [card]
-        parts = []
-        for slot in range(self._ask(self._pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0):
-            part = self._ask(self._pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot)
-            if part is not None:
-                parts.append(part)
-        return parts or [card]
+        mig_devices = []
+        for slot in range(self._query_or_none(self._pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0):
+            mig_device = self._query_or_none(self._pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot)
+            if mig_device is not None:
+                mig_devices.append(mig_device)
+        return mig_devices or [card]
 
     def memory(self, device: object) -> Any:
-        """Ask for a device's memory. The second version, like nvidia-smi, leaves out the driver's reserve."""
+        """Query a device's memory.
+
+        Version 2 of the query is tried first. Like nvidia-smi, it leaves out the memory that the driver
+        reserves.
+        """
         query = self._pynvml.nvmlDeviceGetMemoryInfo
-        return self._ask(query, device, self._pynvml.nvmlMemory_v2) or self._ask(query, device)
+        return self._query_or_none(query, device, self._pynvml.nvmlMemory_v2) or self._query_or_none(
+            query, device
+        )
 
     def pids(self, device: object) -> list[int]:
-        processes = self._ask(self._pynvml.nvmlDeviceGetComputeRunningProcesses, device) or []
+        processes = self._query_or_none(self._pynvml.nvmlDeviceGetComputeRunningProcesses, device) or []
         return [process.pid for process in processes]
 
     def utilisation(self, card: object) -> float | None:
-        rates = self._ask(self._pynvml.nvmlDeviceGetUtilizationRates, card)
+        rates = self._query_or_none(self._pynvml.nvmlDeviceGetUtilizationRates, card)
         return rates.gpu / 100 if rates else None
 
-    def _ask(self, query: Callable[..., Any], *arguments: object) -> Any:
+    def _query_or_none(self, query: Callable[..., Any], *arguments: object) -> Any:
         """Make a query, and return None if it is refused."""
         try:
             return query(*arguments)

@@ -12,15 +12,16 @@ from grpotop.formats.registry import may_be_log
 from grpotop.jobs.command_lines import is_watcher, job_kind, output_folder
 from grpotop.model.job import Job, JobKind
 
-# A trainer keeps a core busy even while it waits for its GPU. Both limits are our own choice.
+# A trainer keeps a core busy even while it waits for its GPU. So a process that has averaged less than this
+# share of a core is idle, once it is old enough to judge. Both limits are our own choice.
 _IDLE_CPU_SHARE = 0.02
-_LEAST_AGE_TO_BE_IDLE_SECONDS = 60
+_MIN_AGE_TO_BE_IDLE_SECONDS = 60
 _STDIN, _STDOUT, _STDERR = range(3)
 
 
 @dataclass(frozen=True)
 class ProcessDetails:
-    """A job, or a helper that may write for one, as `tee` and W&B's service do."""
+    """A process that is a job, or a helper that may write logs for a job, as `tee` and W&B's service do."""
 
     handle: psutil.Process
     parent_pid: int
@@ -46,7 +47,8 @@ def examine_process(handle: psutil.Process, age_seconds: float) -> ProcessDetail
     stdout = _descriptor_target(handle.pid, _STDOUT)
     stderr = _descriptor_target(handle.pid, _STDERR)
 
-    job = _as_job(handle, words, age_seconds, has_output=bool(files) or _is_pipe(stdout))
+    may_write_log = bool(files) or _is_pipe(stdout)
+    job = _as_job(handle, words, age_seconds, may_write_log=may_write_log)
     may_be_helper = bool(files) or _is_pipe(stdin)
     if job is None and not may_be_helper:
         return None
@@ -54,7 +56,7 @@ def examine_process(handle: psutil.Process, age_seconds: float) -> ProcessDetail
 
 
 def has_ended(handle: psutil.Process) -> bool:
-    """Tell whether a process is over, though it may linger as a zombie or its pid be in use again."""
+    """Tell whether a process has ended, even if it lingers as a zombie or its pid has been reused."""
     try:
         return not handle.is_running() or handle.status() == psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -71,47 +73,60 @@ def _logs_open_for_writing(handle: psutil.Process) -> frozenset[Path]:
     return frozenset(logs)
 
 
-def _as_job(handle: psutil.Process, words: list[str], age_seconds: float, *, has_output: bool) -> Job | None:
-    """Describe a process as a job, if it may be training."""
+def _as_job(
+    handle: psutil.Process, words: list[str], age_seconds: float, *, may_write_log: bool
+) -> Job | None:
+    """Describe a process as a job, or return None if nothing suggests that it is training.
+
+    `words` is its command line. `may_write_log` says that it has a possible log open, or pipes its stdout.
+    """
     kind = job_kind(words)
     if kind is None:
         return None
     variables = handle.environ()
     if EVENT_VARIABLE in variables:
-        return None  # It is the user's own command, which `grpotop watch` started.
+        return None  # It is the user's `--exec` command, which `grpotop watch` started.
 
     working_folder = Path(handle.cwd())
-    output = output_folder(words, working_folder, kind)
-    nearby: list[Path] = []
-    if kind is JobKind.TRAINER or output or _uses_torch(handle.pid):
-        nearby = [working_folder, _trackio_folder(variables, working_folder)]
-    elif not has_output:
+    named_folder = output_folder(words, working_folder, kind)
+    looks_like_training = kind is JobKind.TRAINER or named_folder is not None or _uses_torch(handle.pid)
+    if not looks_like_training and not may_write_log:
         return None
-    if output:
-        nearby.append(output)
 
+    # These folders are used to guess the job's run, so only a process that looks like training gets any.
+    likely_log_folders: list[Path] = []
+    if looks_like_training:
+        likely_log_folders = [working_folder, _trackio_folder(variables, working_folder)]
+    if named_folder:
+        likely_log_folders.append(named_folder)
+
+    # The command line may hold secrets, so only its hash is kept.
+    command_hash = hash((working_folder, *words))
     return Job(
         key=f"{handle.pid} at {handle.create_time()}",
         kind=kind,
         started_at=handle.create_time(),
-        output_folder=output,
-        nearby=tuple(nearby),
+        output_folder=named_folder,
+        nearby=tuple(likely_log_folders),
         pid=handle.pid,
         parent_pid=handle.ppid(),
-        command=hash((working_folder, *words)),
+        command=command_hash,
         is_idle=_is_idle(handle, age_seconds),
     )
 
 
 def _trackio_folder(variables: Mapping[str, str], working_folder: Path) -> Path:
-    """Find where Trackio would keep a process's database, which it opens only for a moment at a time."""
+    """Find the folder of a process's Trackio database.
+
+    Trackio opens the database only briefly, so it seldom appears among the process's open files.
+    """
     hugging_face_home = variables.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
     folder = variables.get("TRACKIO_DIR") or os.path.join(hugging_face_home, "trackio")
     return Path(os.path.realpath(working_folder / folder))
 
 
 def _is_idle(handle: psutil.Process, age_seconds: float) -> bool:
-    if age_seconds <= _LEAST_AGE_TO_BE_IDLE_SECONDS:
+    if age_seconds <= _MIN_AGE_TO_BE_IDLE_SECONDS:
         return False
     times = handle.cpu_times()
     return times.user + times.system < _IDLE_CPU_SHARE * age_seconds
@@ -122,6 +137,7 @@ def _is_pipe(target: str) -> bool:
 
 
 def _descriptor_target(pid: int, descriptor: int) -> str:
+    """Return what a file descriptor points to, such as a path or `pipe:[123]`, or "" if that is unknown."""
     try:
         return os.readlink(f"/proc/{pid}/fd/{descriptor}")
     except OSError:

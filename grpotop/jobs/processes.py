@@ -12,11 +12,12 @@ import psutil
 from grpotop.jobs.process_details import ProcessDetails, examine_process, has_ended
 from grpotop.model.job import Job
 
-# A young process is still opening its files, so it is examined more often. All four are our own choice.
-_REST_AS_SHARE_OF_AGE = 1 / 8
-_SHORTEST_REST_SECONDS = 1
-_LONGEST_REST_SECONDS = 30
-_MOST_REEXAMINED_IN_A_POLL = 8
+# A process is examined again after a delay that grows with its age, because a young process is still opening
+# its files. All four values are our own choice.
+_DELAY_AS_SHARE_OF_AGE = 1 / 8
+_MIN_DELAY_SECONDS = 1
+_MAX_DELAY_SECONDS = 30
+_MAX_REEXAMINED_PER_POLL = 8
 
 
 class Processes:
@@ -26,8 +27,8 @@ class Processes:
 
     def __init__(self) -> None:
         self.result: tuple[Job, ...] = ()
-        self._next_look_at: dict[int, float] = {}
-        """For every pid on the machine that has been looked at."""
+        self._next_check_at: dict[int, float] = {}
+        """When to examine each pid again. It has every pid that has been seen, whoever owns it."""
         self._known: dict[int, ProcessDetails] = {}
         """The jobs and their possible helpers, by pid."""
 
@@ -38,9 +39,9 @@ class Processes:
         known_before = dict(self._known)
 
         self._forget_ended(pids)
-        new_pids = pids - self._next_look_at.keys()
+        new_pids = pids - self._next_check_at.keys()
         for pid in [*new_pids, *self._most_overdue(now)]:
-            with suppress(psutil.Error, OSError):  # It has just ended, or is not ours to see.
+            with suppress(psutil.Error, OSError):  # The process has just ended, or access is denied.
                 self._examine(pid, now)
 
         if self._known != known_before:
@@ -50,31 +51,32 @@ class Processes:
         return False
 
     def _forget_ended(self, live_pids: set[int]) -> None:
-        ended = self._next_look_at.keys() - live_pids
+        ended = self._next_check_at.keys() - live_pids
         for pid, process in self._known.items():
             if process.job and has_ended(process.handle):
                 ended.add(pid)
         for pid in ended:
-            del self._next_look_at[pid]
+            del self._next_check_at[pid]
             self._known.pop(pid, None)
 
     def _most_overdue(self, now: float) -> list[int]:
-        overdue = [pid for pid, due_at in self._next_look_at.items() if due_at < now]
-        overdue.sort(key=lambda pid: self._next_look_at[pid])
-        return overdue[:_MOST_REEXAMINED_IN_A_POLL]
+        overdue = [pid for pid, due_at in self._next_check_at.items() if due_at < now]
+        overdue.sort(key=lambda pid: self._next_check_at[pid])
+        return overdue[:_MAX_REEXAMINED_PER_POLL]
 
     def _examine(self, pid: int, now: float) -> None:
-        self._next_look_at[pid] = math.inf  # Another user's process is never looked at again.
+        """Store the details of one process, if it is the user's, and schedule its next check."""
+        self._next_check_at[pid] = math.inf  # Another user's process is never looked at again.
         handle = psutil.Process(pid)
         if handle.uids().real != os.getuid():
             return
         age_seconds = now - handle.create_time()
-        rest_seconds = max(_SHORTEST_REST_SECONDS, _REST_AS_SHARE_OF_AGE * age_seconds)
-        self._next_look_at[pid] = now + min(rest_seconds, _LONGEST_REST_SECONDS)
+        delay_seconds = max(_MIN_DELAY_SECONDS, _DELAY_AS_SHARE_OF_AGE * age_seconds)
+        self._next_check_at[pid] = now + min(delay_seconds, _MAX_DELAY_SECONDS)
         self._remember(pid, examine_process(handle, age_seconds))
 
     def _remember(self, pid: int, process: ProcessDetails | None) -> None:
-        """Store what was seen of a process. A job stays one for as long as it lives, even with no files."""
+        """Store or drop a process's details. Once it is a job it stays one, even if it closes its logs."""
         was_job = pid in self._known and self._known[pid].job is not None
         is_job = process is not None and process.job is not None
         if was_job and not is_job:
@@ -94,9 +96,13 @@ class Processes:
 
 
 def _with_files_of_helpers(job: Job, process: ProcessDetails, helpers: list[ProcessDetails]) -> Job:
-    """Give a job the files that it writes: itself, through its children, and down its pipeline."""
+    """Return the job with its files and consoles filled in.
+
+    Its files are those that it, its child helpers and the later commands of its pipeline have open. Its
+    consoles are the files that receive its stdout or stderr, directly or through the pipeline.
+    """
     redirected = [Path(output) for output in process.outputs if Path(output) in process.files]
-    piped = sorted(path for helper in _down_the_pipeline(process, helpers) for path in helper.files)
+    piped = sorted(path for helper in _downstream_helpers(process, helpers) for path in helper.files)
     files = {*process.files, *piped}
     for helper in helpers:
         if helper.parent_pid == job.pid:
@@ -105,11 +111,11 @@ def _with_files_of_helpers(job: Job, process: ProcessDetails, helpers: list[Proc
     return replace(job, files=frozenset(files), consoles=consoles)
 
 
-def _down_the_pipeline(writer: ProcessDetails, helpers: list[ProcessDetails]) -> list[ProcessDetails]:
+def _downstream_helpers(writer: ProcessDetails, helpers: list[ProcessDetails]) -> list[ProcessDetails]:
     """List the helpers that get a process's output, such as `ts` and `tee` in `train | ts | tee log`."""
     readers = []
     for helper in helpers:
         if helper.reads_output_of(writer):
             others = [other for other in helpers if other is not helper]
-            readers += [helper, *_down_the_pipeline(helper, others)]
+            readers += [helper, *_downstream_helpers(helper, others)]
     return readers

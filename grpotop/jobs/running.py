@@ -36,26 +36,29 @@ def run_jobs(jobs: Sequence[Job], *, is_guess: bool = False) -> RunJobs:
         return NO_JOBS
     processes = _of_latest_launch([job for job in jobs if not job.slurm])
     trainers = _of_latest_launch([job for job in processes if job.kind is JobKind.TRAINER])
-    deciding = trainers or processes
+    timing_jobs = trainers or processes
 
-    slurm_job = _current_slurm_job(jobs, deciding)
-    if slurm_job and _overrules_processes(slurm_job, deciding):
-        deciding = [slurm_job]
+    slurm_job = _current_slurm_job(jobs, timing_jobs)
+    if slurm_job and _overrules_processes(slurm_job, timing_jobs):
+        timing_jobs = [slurm_job]
         trainers = []
 
     return RunJobs(
-        started_at=_first_start(deciding),
-        ended_at=_last_end(deciding),
+        started_at=_first_start(timing_jobs),
+        ended_at=_last_end(timing_jobs),
         pids=frozenset(job.pid for job in processes if job.pid and not job.ended_at),
         is_guess=is_guess,
         is_trainer=bool(trainers),
         slurm=slurm_job.slurm if slurm_job else None,
-        consoles=_consoles(deciding, slurm_job),
+        consoles=_consoles(timing_jobs, slurm_job),
     )
 
 
 def _of_latest_launch(jobs: Sequence[Job]) -> list[Job]:
-    """Pick the jobs of the most recent launch, without dead ones that have been replaced."""
+    """Pick the jobs of the most recent launch: those that overlap in time with the last one to end.
+
+    While that launch is running, an ended job is dropped if a running job of the same kind has replaced it.
+    """
     if not jobs:
         return []
     last = max(jobs, key=lambda job: (_end_time(job), -_start_time(job)))
@@ -67,7 +70,10 @@ def _of_latest_launch(jobs: Sequence[Job]) -> list[Job]:
 
 
 def _current_slurm_job(jobs: Sequence[Job], processes: Sequence[Job]) -> Job | None:
-    """Find the latest Slurm job, unless it was over before the processes were started by hand."""
+    """Find the latest Slurm job. Return None if it ended before any of the `processes` started.
+
+    Such processes were started outside Slurm, and the old job says nothing about them.
+    """
     slurm_jobs = [job for job in jobs if job.slurm]
     if not slurm_jobs:
         return None
@@ -78,7 +84,10 @@ def _current_slurm_job(jobs: Sequence[Job], processes: Sequence[Job]) -> Job | N
 
 
 def _overrules_processes(slurm_job: Job, processes: Sequence[Job]) -> bool:
-    """Tell whether Slurm knows better: its job is over, or is a newer launch than the processes were."""
+    """Tell whether the run's times should come from the Slurm job and not from the processes.
+
+    They should if the Slurm job has ended, or if all the processes ended before it started.
+    """
     if slurm_job.ended_at:
         return True
     if slurm_job.slurm and slurm_job.slurm.is_unknown:
@@ -93,15 +102,15 @@ def _first_start(jobs: Sequence[Job]) -> float | None:
 
 
 def _last_end(jobs: Sequence[Job]) -> float | None:
-    """Return when the last of some jobs ended, or None while any of them goes on."""
+    """Return when the last of some jobs ended, or None while any of them is still running."""
     if jobs and all(job.ended_at for job in jobs):
         return max(map(_end_time, jobs))
     return None
 
 
-def _consoles(deciding: Sequence[Job], slurm_job: Job | None) -> tuple[Path, ...]:
+def _consoles(timing_jobs: Sequence[Job], slurm_job: Job | None) -> tuple[Path, ...]:
     """List the files that get the jobs' output, each of them once."""
-    paths = [path for job in deciding for path in job.consoles]
+    paths = [path for job in timing_jobs for path in job.consoles]
     if slurm_job:
         paths.extend(slurm_job.consoles)
     return tuple(dict.fromkeys(paths))
@@ -113,5 +122,5 @@ def _start_time(job: Job) -> float:
 
 
 def _end_time(job: Job) -> float:
-    """Return a job's end for sorting. A job that goes on counts as the latest."""
+    """Return a job's end for sorting. A job that is still running counts as the latest."""
     return job.ended_at or math.inf

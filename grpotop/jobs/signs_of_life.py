@@ -1,4 +1,7 @@
-"""What a run's files say of its state, and how long they may be silent. Every limit is our own choice."""
+"""The facts in a run's files that show whether it is alive, and how long a run may go without new data.
+
+Every limit here is our own choice.
+"""
 
 from dataclasses import dataclass
 
@@ -7,8 +10,9 @@ from grpotop.model.ending import Ending
 START_UP_SECONDS = 1800
 """How long a job may take to load its model and log its first step."""
 
-# A run whose job is known to be there has stalled after this much silence. The limits are wide, because
-# evaluation and saving make some steps many times the usual length.
+# A run whose job is running has stalled once its silence exceeds a multiple of its usual gap between arrivals
+# of data, a multiple of its longest gap, and a floor. The limits are wide, because evaluation and saving make
+# some steps many times the usual length.
 _STALL_USUAL_GAPS = 10
 _STALL_USUAL_GAPS_OF_CHECKPOINTS = 2
 _STALL_LONGEST_GAPS = 2
@@ -34,13 +38,15 @@ class SignsOfLife:
     """The usual time from one arrival of data to the next."""
     longest_gap_seconds: float = 0.0
     least_launch_seconds: float = 0.0
-    """How long its last launch must have trained, where `updated_at` is only the latest possible time."""
+    """A lower bound on the last launch's training time, if `updated_at` is only a file's time. Otherwise 0.
+    """
     checkpoints_only: bool = False
     bar_moved_at: float | None = None
     """When a progress bar last moved. An evaluation's bar moves while the step does not."""
     ending: Ending | None = None
     ending_at: float | None = None
     has_files: bool = True
+    """False for a job that has not written a log yet."""
 
 
 def is_fresh(signs: SignsOfLife, now: float) -> bool:
@@ -50,11 +56,11 @@ def is_fresh(signs: SignsOfLife, now: float) -> bool:
         return False
     if signs.checkpoints_only:
         # Saves can be hours apart, and the last one does not show that its job is still there.
-        patience = min(_QUIET_USUAL_GAPS_OF_CHECKPOINTS * usual_gap, _LONGEST_GRACE_SECONDS)
+        allowed_silence = min(_QUIET_USUAL_GAPS_OF_CHECKPOINTS * usual_gap, _LONGEST_GRACE_SECONDS)
     else:
-        patience = min(_QUIET_USUAL_GAPS * usual_gap, usual_gap + _LONGEST_GRACE_SECONDS)
+        allowed_silence = min(_QUIET_USUAL_GAPS * usual_gap, usual_gap + _LONGEST_GRACE_SECONDS)
     silence = now - max(signs.updated_at, signs.bar_moved_at or 0)
-    return silence < max(_QUIET_FLOOR_SECONDS, patience)
+    return silence < max(_QUIET_FLOOR_SECONDS, allowed_silence)
 
 
 def is_overdue(signs: SignsOfLife, started_at: float, now: float, resumed_at: float | None = None) -> bool:
@@ -67,15 +73,16 @@ def is_overdue(signs: SignsOfLife, started_at: float, now: float, resumed_at: fl
     if signs.usual_gap_seconds is None:
         return not signs.checkpoints_only and silence > START_UP_SECONDS
 
-    usual_gaps = _STALL_USUAL_GAPS_OF_CHECKPOINTS if signs.checkpoints_only else _STALL_USUAL_GAPS
-    patience = max(
+    gap_multiple = _STALL_USUAL_GAPS_OF_CHECKPOINTS if signs.checkpoints_only else _STALL_USUAL_GAPS
+    allowed_silence = max(
         _STALL_FLOOR_SECONDS,
-        usual_gaps * signs.usual_gap_seconds,
+        gap_multiple * signs.usual_gap_seconds,
         _STALL_LONGEST_GAPS * signs.longest_gap_seconds,
     )
-    # A relaunch's first lines can make the previous launch's last step look recent. That step is this job's
-    # only if the job has had time to train up to it.
+    # A job gets extra time until it logs its first step. A relaunch's start-up lines update the console's
+    # modification time, which makes the previous launch's last step look recent. So that step counts as this
+    # job's only if the job has had time to train up to it.
     has_logged_a_step = updated_at - signs.least_launch_seconds > started_at
     if not has_logged_a_step:
-        patience += START_UP_SECONDS
-    return silence > patience
+        allowed_silence += START_UP_SECONDS
+    return silence > allowed_silence

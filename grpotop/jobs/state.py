@@ -9,10 +9,10 @@ from grpotop.model.ending import Cause, Ending
 from grpotop.model.job import SlurmStatus
 from grpotop.model.run import State
 
-# These three are our own choice.
-# A process that has just ended may have written its last step, and this is the time that we take to read it.
+# A process still counts as running for this long after it ends, which gives us time to read its last step.
 _LAST_READ_SECONDS = 0.9
-# Data that comes this long after a job's end is another job's. Slurm lets a job write on while it is killed.
+# Data written later than this after a job's end must come from another job. The limit is longer under Slurm,
+# which lets a job keep writing while it is being killed. These three times are our own choice.
 _LATE_DATA_SECONDS = 10
 _LATE_SLURM_DATA_SECONDS = 90
 
@@ -35,7 +35,7 @@ class JudgedState:
     state: State
     ending: Ending | None = None
     is_starting: bool = False
-    """Whether a new launch has yet to log anything, so that all the data is an earlier one's."""
+    """Whether a new launch has not logged anything yet, so that all the data is from an earlier launch."""
 
 
 def judge_state(signs: SignsOfLife, jobs: RunJobs, now: float) -> JudgedState:
@@ -48,7 +48,7 @@ def judge_state(signs: SignsOfLife, jobs: RunJobs, now: float) -> JudgedState:
     is_starting = _is_newer_than_files(signs, jobs.started_at)
     if signs.finished and not is_starting:
         return JudgedState(State.FINISHED)
-    # What the files say of an ending is about the launch that wrote them.
+    # While a new launch is starting, any ending in the files belongs to the previous launch.
     ending = None if is_starting else signs.ending
 
     if _may_be_running(jobs, now):
@@ -56,13 +56,14 @@ def judge_state(signs: SignsOfLife, jobs: RunJobs, now: float) -> JudgedState:
         if ending is None or _has_survived(ending, jobs, state):
             return JudgedState(state, is_starting=is_starting)
     else:
-        ending = _ending_of_gone_job(ending, signs, jobs.slurm)
+        ending = _ending_of_ended_job(ending, signs, jobs.slurm)
         if ending is None:
             return JudgedState(State.ENDED)
     return JudgedState(_state_after(ending), ending, is_starting)
 
 
 def _judge_by_files(signs: SignsOfLife, now: float) -> JudgedState:
+    """Decide the state of a run that has no relevant job."""
     if signs.finished:
         return JudgedState(State.FINISHED)
     if signs.ending:
@@ -79,7 +80,8 @@ def _are_jobs_relevant(signs: SignsOfLife, jobs: RunJobs, started_at: float, now
     if not jobs.is_guess:
         return True
 
-    # A guessed job may keep a run live between its rows. It cannot overrule the files, or call it stalled.
+    # The match between job and run is only a guess. Such a job may keep the run live between rows, but is
+    # ignored if the files show that the run is over, or if the run would count as stalled.
     if signs.ending or signs.finished:
         return False
     if jobs.ended_at and not jobs.is_trainer:
@@ -91,7 +93,7 @@ def _are_jobs_relevant(signs: SignsOfLife, jobs: RunJobs, started_at: float, now
 
 
 def _was_written_after_the_end(signs: SignsOfLife, jobs: RunJobs) -> bool:
-    """Tell whether a run went on after its jobs had ended, so that some unseen job must be training it."""
+    """Tell whether a run advanced after its jobs had ended, so that some unknown job must be training it."""
     if not jobs.ended_at or not signs.updated_at:
         return False
     allowed_seconds = _LATE_SLURM_DATA_SECONDS if jobs.slurm else _LATE_DATA_SECONDS
@@ -119,7 +121,10 @@ def _state_while_running(signs: SignsOfLife, jobs: RunJobs, started_at: float, n
 
 
 def _has_survived(ending: Ending, jobs: RunJobs, state: State) -> bool:
-    """Tell whether a trainer that is still there, and not overdue, may only have printed a traceback."""
+    """Tell whether to ignore an uncertain ending because the trainer is still running and has not stalled.
+
+    A trainer can catch an exception, print its traceback and carry on.
+    """
     return jobs.is_trainer and not ending.is_certain and state is State.LIVE
 
 
@@ -127,25 +132,28 @@ def _state_after(ending: Ending) -> State:
     return State.ENDED if ending.cause is Cause.CANCELLED else State.DIED
 
 
-def _ending_of_gone_job(
+def _ending_of_ended_job(
     logged: Ending | None, signs: SignsOfLife, slurm: SlurmStatus | None
 ) -> Ending | None:
-    """Say why a job has gone. Return None if nothing shows that it went too early."""
+    """Choose the ending of a job that is no longer running, from its log and from Slurm's final state.
+
+    Return None if nothing shows that the job stopped early.
+    """
     if slurm and slurm.state in _CAUSE_OF_SLURM_STATE:
         slurm_cause = _CAUSE_OF_SLURM_STATE[slurm.state]
-        if logged and _says_as_much(logged.cause, slurm_cause):
+        if logged and _is_logged_cause_preferred(logged.cause, slurm_cause):
             return logged
         return plain_ending(slurm_cause, f"squeue gives job {slurm.id} as {slurm.state}")
     if logged:
         return logged
     if slurm and slurm.state == "COMPLETED":
         return None
-    should_have_gone_on = signs.has_steps_left or not signs.has_files
-    if should_have_gone_on:
+    stopped_early = signs.has_steps_left or not signs.has_files
+    if stopped_early:
         return plain_ending(Cause.UNKNOWN, "Its job has gone, and no log says why")
     return None
 
 
-def _says_as_much(logged_cause: Cause, slurm_cause: Cause) -> bool:
-    """Tell whether the cause in a log is at least as telling as the one that Slurm gives."""
+def _is_logged_cause_preferred(logged_cause: Cause, slurm_cause: Cause) -> bool:
+    """Tell whether the cause in a log is at least as informative as the one that Slurm gives."""
     return logged_cause not in _VAGUE_CAUSES or slurm_cause in (logged_cause, Cause.UNKNOWN)

@@ -1,1 +1,1 @@
-"""Which logs are one run, their merge, and its name and state. No I/O, and no clock."""
+"""Groups logs into runs, merges them, and gives each run its name and state. Uses no I/O and no clock."""

@@ -21,16 +21,22 @@ from grpotop.trainers.settings import positive_setting
 
 @dataclass(frozen=True)
 class UserNames:
-    """What the user's configuration says about the names in logs."""
+    """The metric roles and the extra settings that the user's configuration names."""
 
     roles: CustomRoles = ()
     settings: Names = ()
 
 
 def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tuple[Run, SignsOfLife]:
-    """Build a run as its files tell it, and the signs from which its state follows as time passes."""
-    # Dumps may be an evaluation's or an earlier launch's, so they speak for a run only if nothing else does.
-    logs = [found for found in logs if not found.log.format.holds_only_samples] or logs
+    """Build a run from a group's logs. Also return the signs of life from which its state is judged.
+
+    The run's state is left as `QUIET` here, because the true state depends on the time and on its jobs.
+    """
+    # Sample dumps may come from an evaluation or an earlier launch, so they are used only if there is no
+    # other log.
+    logs_without_dumps = [found for found in logs if not found.log.format.holds_only_samples]
+    if logs_without_dumps:
+        logs = logs_without_dumps
     launches = sort_into_launches(logs)
     run = _merged_run(home, logs, launches, user_names)
 
@@ -40,7 +46,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
     ending = ended_console.log.ending if ended_console else None
     pace = pace_of(run, logs, launches.current)
     updated_at = last_step_time(logs)
-    furthest_possible_step = (launches.step or 0) + _unseen_steps(launches.current)
+    furthest_possible_step = (launches.step or 0) + _max_unlogged_steps(launches.current)
     signs = SignsOfLife(
         finished=is_finished,
         has_steps_left=limit is not None and furthest_possible_step < limit,
@@ -60,11 +66,13 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
         consoles=_consoles(logs, ended_console),
     )
     if ending and not run.metrics:
-        run = replace(run, roles=Roles(ending.trainer))  # Only its traceback shows which trainer it was.
+        # With no metrics, only the traceback can show which trainer this is.
+        run = replace(run, roles=Roles(ending.trainer))
     return run, signs
 
 
 def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user_names: UserNames) -> Run:
+    """Build a run with the merged metrics, settings and clock of its logs, but no progress or ending."""
     metrics = merged_metrics(launches.remainders)
     run = Run(
         key=home.identity,
@@ -72,7 +80,7 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
         path=home.path,
         metrics=metrics,
         roles=assign_roles(metrics, user_names.roles),
-        settings=_settings(logs, launches.current),
+        settings=_merged_settings(logs, launches.current),
         extra_settings=user_names.settings,
         clock=merged_clock(launches.remainders),
         launches=launches.launches,
@@ -87,8 +95,8 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
     return without_false_truncation(with_completion_length(run))
 
 
-def _settings(logs: Sequence[FoundLog], current: Sequence[Log]) -> dict[str, Setting]:
-    """Gather the settings of all logs. Those of the present launch win, and among them the newest."""
+def _merged_settings(logs: Sequence[FoundLog], current: Sequence[Log]) -> dict[str, Setting]:
+    """Merge the settings of all the logs. On a conflict the `current` logs win, and the newest of those."""
     settings: dict[str, Setting] = {}
     for log in (*(found.log for found in logs), *reversed(current)):
         settings.update(known_settings(log.settings))
@@ -96,6 +104,7 @@ def _settings(logs: Sequence[FoundLog], current: Sequence[Log]) -> dict[str, Set
 
 
 def _read_problems(logs: Sequence[FoundLog], *, has_metrics: bool) -> tuple[str, ...]:
+    """List the problems that were met in reading a run's files, each after its file's name."""
     messages = []
     for found in logs:
         problems = list(found.log.problems)
@@ -108,20 +117,22 @@ def _read_problems(logs: Sequence[FoundLog], *, has_metrics: bool) -> tuple[str,
 
 
 def _step_limit(run: Run, launches: LaunchList) -> int | None:
+    """Return the step at which the run should stop, or None if that is unknown."""
     limit = _stated_step_limit(run, launches.current)
     if limit and (launches.step or 0) > limit + 1:
-        return None  # Whatever that number limits, it is not this run.
+        return None  # The run is already past the stated limit, so that number must mean something else.
     return limit
 
 
 def _stated_step_limit(run: Run, current: Sequence[Log]) -> int | None:
-    """Take the number of steps from the newest log that has it, or else work it out from the settings."""
+    """Take the step limit from the newest log that states one, or else derive it from the run's settings."""
     trainer = trainer_of(run)
     for log in current:
         limit = log.bar.total if log.bar else positive_setting(log.settings, Knob.STEP_LIMIT, trainer)
         if limit:
             return int(limit)
-    if limit := positive_run_setting(run, Knob.STEP_LIMIT):
+    limit = positive_run_setting(run, Knob.STEP_LIMIT)
+    if limit:
         return int(limit)
     if trainer.step_limit:
         return trainer.step_limit(run.settings)
@@ -129,19 +140,19 @@ def _stated_step_limit(run: Run, current: Sequence[Log]) -> int | None:
 
 
 def _is_finished(run: Run, launches: LaunchList, limit: int | None) -> bool:
-    """Tell whether the last launch has reached its last step, or a log that can be believed says so."""
+    """Tell whether the last launch has reached the step limit, or a trustworthy log says that it finished."""
     if not run.last_launch.has_rows:
         return False  # An earlier stage may have finished, but this one ended before its first step.
-    # Rows that are only counted cannot be held against a true limit.
-    is_only_counted = run.steps_inferred and not any(log.bar for log in launches.current)
-    if limit and (launches.step or 0) >= limit and not is_only_counted:
+    # Steps that were inferred by counting rows cannot be compared with the limit.
+    has_true_steps = not run.steps_inferred or any(log.bar for log in launches.current)
+    if limit and has_true_steps and (launches.step or 0) >= limit:
         return True
     finished_logs = [log for log in launches.current if log.finished and log.last_step == launches.step]
-    return any(_is_finish_believed(log, run, limit) for log in finished_logs)
+    return any(_is_finish_trustworthy(log, run, limit) for log in finished_logs)
 
 
-def _is_finish_believed(log: Log, run: Run, limit: int | None) -> bool:
-    """Tell whether to trust a log's word that it finished. Some trainers send that after a crash too."""
+def _is_finish_trustworthy(log: Log, run: Run, limit: int | None) -> bool:
+    """Tell whether to trust a log's record of a clean finish. Some trackers write one after a crash too."""
     if not log.format.exits_cleanly_on_crash:
         return True
     if limit:
@@ -149,8 +160,12 @@ def _is_finish_believed(log: Log, run: Run, limit: int | None) -> bool:
     return not trainer_of(run).reports_success_on_crash
 
 
-def _unseen_steps(current: Sequence[Log]) -> int:
-    """Work out how far a job may have got since its last row."""
+def _max_unlogged_steps(current: Sequence[Log]) -> int:
+    """Return how many steps a job may have done since its last row, given its logging interval.
+
+    A job that logs every 10 steps may be 9 steps past its last row. A progress bar shows every step, so with
+    a bar the answer is 0.
+    """
     if not current or any(log.bar for log in current):
         return 0
     steps = max((log.rows for log in current), key=len).steps
@@ -158,20 +173,29 @@ def _unseen_steps(current: Sequence[Log]) -> int:
         return 0
     interval = int(steps[-1] - steps[-2])
     if steps[0] == 0:
-        return interval  # A job that counts from 0 never logs its limit.
+        return interval  # A job that counts from 0 has done one step more than its step number.
     return interval - 1
 
 
 def _least_launch_seconds(run: Run, logs: Sequence[FoundLog], seconds_per_step: float | None) -> float:
-    """Allow the last launch half of what its steps took, if only the times of consoles date the run."""
+    """Give a lower bound on how long the last launch trained. `is_overdue` uses it to recognise a relaunch.
+
+    It is needed only when the run is dated by nothing but its consoles' modification times, and is
+    otherwise 0. The estimate from the current pace is halved, to be safely below the true time.
+    """
     if not seconds_per_step or not all(found.is_undated_console for found in logs):
         return 0.0
     _, last_logged_step = run.extent
-    return max(0, last_logged_step - run.last_launch.first_step) * seconds_per_step / 2
+    steps_trained = max(0, last_logged_step - run.last_launch.first_step)
+    return steps_trained * seconds_per_step / 2
 
 
 def _consoles(logs: Sequence[FoundLog], ended: FoundLog | None) -> tuple[ConsoleFile, ...]:
-    """Put the console with the ending first, then originals, those with metrics, and the newest."""
+    """List a run's console files, the most useful first.
+
+    The console with the ending comes first. After that, originals come before copies, files with metrics
+    before those without, and newer files before older.
+    """
 
     def order(found: FoundLog) -> tuple[bool, bool, bool, float]:
         return found is not ended, found.is_console_copy, not found.log.metrics, -found.reading.modified_at

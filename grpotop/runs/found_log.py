@@ -12,17 +12,19 @@ from grpotop.model.log import Home, Log
 from grpotop.model.reading import Reading
 from grpotop.parsing import EARLIEST_TIMESTAMP
 
-# A log's fingerprint changes this many times as its length doubles. Both are our own choice.
-_FINGERPRINTS_A_DOUBLING = 6
+# A log's fingerprint changes this many times each time its row count doubles. Our own choice.
+_FINGERPRINTS_PER_DOUBLING = 6
+# The first values of this many metrics show whether a file has been rewritten. Our own choice.
 _FINGERPRINTED_METRICS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class FoundLog:
     source: Path
-    """The file, or for checkpoints the folder, which stays the same from save to save."""
+    """The path that is polled. For checkpoints that is their folder, while `path` changes with each save."""
     reading: Reading
     index: int
+    """The log's position in `reading.logs`, since one file can hold several runs."""
 
     @property
     def log(self) -> Log:
@@ -38,7 +40,7 @@ class FoundLog:
 
     @property
     def started_at(self) -> float:
-        """The time of day of its first row, or else its file's time."""
+        """The timestamp of the log's first row, or the file's modification time if its rows have none."""
         rows = self.log.rows
         if len(rows) and rows.values[0] > EARLIEST_TIMESTAMP:
             return float(rows.values[0])
@@ -50,7 +52,7 @@ class FoundLog:
 
     @property
     def is_undated_console(self) -> bool:
-        """Whether it is a console whose last step only the file's time can date."""
+        """Whether this is a console whose last step can be dated only by the file's modification time."""
         return self.log.format.is_console and self.reading.is_dated_by_its_file(self.log)
 
     @property
@@ -63,7 +65,7 @@ class FoundLog:
 
     @property
     def named_folder(self) -> Path | None:
-        """The output folder that its settings name."""
+        """The output folder that the log's settings name, if that folder exists."""
         return self.reading.output_folders[self.index]
 
     @property
@@ -76,14 +78,17 @@ class FoundLog:
 
     @cached_property
     def fingerprint(self) -> int:
-        """A hash of all that grouping can depend on. It changes ever more rarely as the log grows."""
+        """A hash of the facts that grouping depends on. While it is unchanged, regrouping is not needed.
+
+        The row count goes in on a logarithmic scale, so a growing log causes regrouping ever more rarely.
+        """
         log = self.log
         size = len(log.rows)
         if not log.format.is_checkpoint:
-            size = round(_FINGERPRINTS_A_DOUBLING * math.log2(size + 1))
+            size = round(_FINGERPRINTS_PER_DOUBLING * math.log2(size + 1))
         first_series = islice(log.metrics.values(), _FINGERPRINTED_METRICS)
         first_values = tuple(series.values[:1].tobytes() for series in first_series)
-        shows_a_trainer = log.ending and log.ending.of_training
+        has_training_ending = log.ending and log.ending.of_training
         return hash(
             (
                 self.key,
@@ -92,7 +97,7 @@ class FoundLog:
                 log.restarts,
                 log.steps_inferred,
                 self.named_folder,
-                shows_a_trainer,
+                has_training_ending,
                 bool(log.bar),
                 first_values,
             )

@@ -8,19 +8,24 @@ from grpotop.runs.found_log import FoundLog
 
 @dataclass(eq=False)
 class Group:
+    """The logs that are known so far to belong to one run. Grouping merges groups with `absorb`."""
+
     home: Home
     logs: list[FoundLog] = field(default_factory=list)
-    joined: "Group | None" = None
-    """The group that has taken its logs."""
+    absorbed_by: "Group | None" = None
+    """The group that this one was merged into, if any. This group is then empty."""
 
     @property
     def current(self) -> "Group":
-        """The group that holds its logs now."""
-        return self.joined.current if self.joined else self
+        """The group that now holds this group's logs: itself, or the one that it ended up merged into."""
+        return self.absorbed_by.current if self.absorbed_by else self
 
     @property
     def formats(self) -> set[Format]:
-        """The formats of its logs that have rows. A job mostly has one writer of each."""
+        """The formats of the logs that have rows, without copies of a console.
+
+        A job usually writes one log in each format, so two groups that share a format are probably two runs.
+        """
         return {found.log.format for found in self.logs if found.log.metrics and not found.is_console_copy}
 
     @property
@@ -49,13 +54,13 @@ class Group:
 
     @property
     def rank(self) -> tuple[bool, bool, bool]:
-        """Of two groups that join, the higher keeps its home."""
+        """A sort key that decides which of two merging groups keeps its home: the higher one does."""
         return self.home.is_output_folder, not self.is_console, bool(self.formats)
 
     def absorb(self, other: "Group") -> None:
-        """Take all the logs of another group."""
+        """Move all the logs of `other` into this group, and leave `other` empty."""
         if other is self:
             return
         self.logs += other.logs
         other.logs = []
-        other.joined = self
+        other.absorbed_by = self

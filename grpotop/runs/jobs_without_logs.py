@@ -1,4 +1,4 @@
-"""Jobs that have written no log yet. Each is listed as a run all the same, so that it is seen to start."""
+"""Lists jobs that have not written a log yet as runs, so that the user can see them start."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,8 +16,11 @@ class RunWithoutLogs:
     jobs: RunJobs
 
 
-def place_of(job: Job) -> Path | None:
-    """Say where to list a job that has no run yet. Return None for one that may not be training."""
+def listing_path(job: Job) -> Path | None:
+    """Return the path under which to list a job that has no run: its output folder, or else its console.
+
+    Return None if it has neither, or may not be training at all.
+    """
     if job.kind is JobKind.POSSIBLE_TRAINER:
         return None
     if job.output_folder:
@@ -26,30 +29,35 @@ def place_of(job: Job) -> Path | None:
 
 
 def runs_without_logs(unmatched: Iterable[Job], matched: Sequence[Job]) -> list[RunWithoutLogs]:
-    """Make runs of the jobs that have claimed none. Jobs with one output folder or console are one run."""
+    """Make placeholder runs for the `unmatched` jobs, which have claimed no run.
+
+    Jobs that share an output folder or a console make one run. A job is left out if a running `matched` job
+    uses the same path, since it is then part of that job's run.
+    """
     unmatched = list(unmatched)
-    taken_places = _places_in_use(matched)
+    paths_in_use = _paths_in_use(matched)
     folder_of_console = _output_folders_by_console([*matched, *unmatched])
 
     jobs_by_key_and_path: dict[tuple[str, Path], list[Job]] = defaultdict(list)
     for job in unmatched:
-        place = place_of(job)
-        if job.slurm and not (place and job.started_at):
-            # Queued jobs may all name one file, so each goes by its own key.
-            jobs_by_key_and_path[job.key, place or job.nearby[0]].append(job)
-        elif place and place not in taken_places:
-            place = folder_of_console.get(place, place)
-            jobs_by_key_and_path[str(place), place].append(job)
+        path = listing_path(job)
+        if job.slurm and (job.started_at is None or path is None):
+            # Several queued jobs may name the same file, so the job's own key identifies the run. A job with
+            # no path is listed under its working folder.
+            jobs_by_key_and_path[job.key, path or job.nearby[0]].append(job)
+        elif path and path not in paths_in_use:
+            path = folder_of_console.get(path, path)
+            jobs_by_key_and_path[str(path), path].append(job)
     return [RunWithoutLogs(key, path, run_jobs(jobs)) for (key, path), jobs in jobs_by_key_and_path.items()]
 
 
-def _places_in_use(jobs: Iterable[Job]) -> set[Path | None]:
+def _paths_in_use(jobs: Iterable[Job]) -> set[Path | None]:
     """Collect the output folders and the consoles of the jobs that are still running."""
-    places: set[Path | None] = set()
+    paths: set[Path | None] = set()
     for job in jobs:
         if not job.ended_at:
-            places.update([job.output_folder, *job.consoles])
-    return places
+            paths.update([job.output_folder, *job.consoles])
+    return paths
 
 
 def _output_folders_by_console(jobs: Iterable[Job]) -> dict[Path, Path]:

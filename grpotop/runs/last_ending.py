@@ -1,4 +1,4 @@
-"""Tells the ending of a run's last launch from those that a resume has overtaken."""
+"""Separates the ending of a run's last launch from the endings of launches that were later resumed."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,11 @@ from grpotop.model.ending import Cause
 from grpotop.runs.found_log import FoundLog
 
 
-def most_telling(ended_consoles: Sequence[FoundLog]) -> FoundLog | None:
-    """Choose among consoles that tell of one ending: a cause beats none, and an original beats a copy."""
+def most_informative_console(ended_consoles: Sequence[FoundLog]) -> FoundLog | None:
+    """Choose among consoles that report the same ending.
+
+    A known cause comes first, then an original before a copy, and then the newest file.
+    """
 
     def order(found: FoundLog) -> tuple[bool, bool, float]:
         has_no_cause = found.log.ending is not None and found.log.ending.cause is Cause.UNKNOWN
@@ -19,32 +22,38 @@ def most_telling(ended_consoles: Sequence[FoundLog]) -> FoundLog | None:
 
 
 def was_resumed(ended: FoundLog, logs: Sequence[FoundLog], present_step: int | None) -> bool:
-    """Tell whether another log went on after this console's ending: to a later step, or at a later time.
-
-    The steps must decide where they can, as copied files all have much the same time.
-    """
+    """Tell whether any other log continued after the ending in the console `ended`."""
     twins = [found for found in logs if found.path == twin_of(ended.path)]
-    sure_steps = [step for step in map(_sure_step, [ended, *twins]) if step is not None]
-    reached = max(sure_steps, default=None)
+    reliable_steps = [step for step in map(_reliable_step, [ended, *twins]) if step is not None]
+    ended_at_step = max(reliable_steps, default=None)
     ended_at = ended.reading.ended_at or ended.reading.modified_at
     for other in logs:
+        # The twin is the same job's other stream, such as the `.out` beside an `.err`.
         is_same_job = other is ended or (other in twins and ended.log.bar is not None)
         if is_same_job or other.step is None:
             continue
-        if _went_on(other, min(other.step, present_step or 0), reached, ended_at):
+        if _continued_after_ending(other, min(other.step, present_step or 0), ended_at_step, ended_at):
             return True
     return False
 
 
-def _sure_step(found: FoundLog) -> int | None:
+def _reliable_step(found: FoundLog) -> int | None:
+    """Return a log's furthest step, or None if that step was only inferred by counting rows."""
     if found.log.steps_inferred and not found.log.bar:
         return None
     return found.step
 
 
-def _went_on(found: FoundLog, step: int, ended_at_step: int | None, ended_at: float) -> bool:
+def _continued_after_ending(found: FoundLog, step: int, ended_at_step: int | None, ended_at: float) -> bool:
+    """Tell whether the log `found`, which has got to `step`, continued past an ending.
+
+    Steps are compared first where they are known, because copied files all have much the same time. Otherwise
+    the log must have advanced clearly later than `ended_at`.
+    """
     if ended_at_step is not None:
-        if step > ended_at_step + 1 and found.reading.modified_at > ended_at - COPY_SECONDS:
+        is_further_on = step > ended_at_step + 1
+        predates_ending = found.reading.modified_at <= ended_at - COPY_SECONDS
+        if is_further_on and not predates_ending:
             return True
         if found.log.format.is_checkpoint:
             return False  # Checkpoints are slow to copy, so their times count only where the steps cannot.

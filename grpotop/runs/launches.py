@@ -1,4 +1,4 @@
-"""Sorts the logs of one run into launches. Merging, endings, samples and checkpoints all ask the result."""
+"""Sorts the logs of one run into launches. Merging, endings, samples and checkpoints all use the result."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -18,26 +18,26 @@ from grpotop.model.series import Series
 from grpotop.model.terms import Setting, Settings
 from grpotop.parsing import EARLIEST_TIMESTAMP
 from grpotop.runs.found_log import FoundLog
-from grpotop.runs.last_ending import most_telling, was_resumed
+from grpotop.runs.last_ending import most_informative_console, was_resumed
 from grpotop.trainers.settings import NOT_SET
 
-# A checkpoint is saved after its step is logged. Only a clear lead makes it the newer launch.
+# A checkpoint is saved just after its step is logged. It counts as newer than a log only beyond this lag.
 _CHECKPOINT_LAG_SECONDS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class PlacedLog:
-    """A log with its place among the launches."""
+    """A log, and the step at which a later launch took over from it."""
 
     found: FoundLog
     log: Log
-    """All of it, on the run's steps."""
+    """The complete log, with inferred steps replaced by true ones where those are known."""
     replaced_from: int | None = None
     """The step from which a later launch has replaced its rows, if one has."""
 
     @cached_property
     def remainder(self) -> Log:
-        """The part that still shows."""
+        """The part of the log that no later launch has replaced."""
         if self.replaced_from is None:
             return self.log
         return _cut(self.log, self.replaced_from)
@@ -55,7 +55,7 @@ class PlacedLog:
 class LaunchList:
     launches: tuple[Launch, ...]
     remainders: tuple[Log, ...]
-    """What is left of each log, the newest first."""
+    """The part of each log that no later launch has replaced, the newest first."""
     current: tuple[Log, ...]
     """The logs that no later launch has cut short, the newest first."""
     step: int | None
@@ -66,14 +66,14 @@ class LaunchList:
 
 
 def sort_into_launches(logs: Sequence[FoundLog]) -> LaunchList:
-    """Work out a run's launches from all its logs, and what each later launch has left of the earlier."""
-    placed = _place(_newest_first(logs))
+    """Work out a run's launches from all its logs, and which rows later launches have replaced."""
+    placed = _find_takeovers(_newest_first(logs))
     restarts = _restart_steps(placed)
     placed = [_cut_if_overtaken(entry, placed, restarts) for entry in placed]
     current = tuple(entry.log for entry in placed if entry.replaced_from is None)
     step = _present_step(current)
 
-    launches = _launches(placed, restarts)
+    launches = _describe_launches(placed, restarts)
     launches[-1] = replace(launches[-1], last_step=step or 0)
     ended_console = _add_endings(launches, placed, restarts, step)
     return LaunchList(
@@ -89,7 +89,10 @@ def sort_into_launches(logs: Sequence[FoundLog]) -> LaunchList:
 def _add_endings(
     launches: list[Launch], placed: Sequence[PlacedLog], restarts: Sequence[int], present_step: int | None
 ) -> FoundLog | None:
-    """Give each console's ending to the launch that it stopped, and return the console of the last one."""
+    """Set the ending of each launch that a console shows to have stopped, changing `launches` in place.
+
+    Return the console that has the last launch's ending, or None if that launch has no ending.
+    """
     logs = [entry.found for entry in placed]
     never_resumed = []
     for entry in placed:
@@ -101,16 +104,20 @@ def _add_endings(
         elif index < len(restarts):
             launches[index] = replace(launches[index], ending=entry.log.ending)
 
-    ended_console = most_telling(never_resumed)
+    ended_console = most_informative_console(never_resumed)
     if ended_console:
-        # It may show a further launch, which died before its first row.
+        # The console may show one more launch, which died before its first row.
         launches += [launch for launch in ended_console.log.launches if not launch.has_rows]
         launches[-1] = replace(launches[-1], ending=ended_console.log.ending)
     return ended_console
 
 
 def _newest_first(logs: Sequence[FoundLog]) -> list[FoundLog]:
-    """Order logs by their files' times. But those of one format are launches, whose own order is surer."""
+    """Order logs from the newest to the oldest.
+
+    Modification times decide which format takes each position. Logs of the same format are successive
+    launches, so they fill that format's positions in launch order, which is more reliable.
+    """
     launches_by_format = {
         same_format[0].log.format: _in_order_of_launch(same_format)
         for same_format in grouped_by(lambda found: found.log.format, logs)
@@ -120,12 +127,13 @@ def _newest_first(logs: Sequence[FoundLog]) -> list[FoundLog]:
 
 
 def _in_order_of_launch(logs: list[FoundLog]) -> list[FoundLog]:
-    """Order logs of one format by when they began. A console's copy comes before any original."""
+    """Order logs of one format from the first launch to the last. Copies of a console come first."""
     logs = sorted(logs, key=lambda found: (found.started_at, found.path))
     have_only_file_times = all(found.started_at == found.reading.modified_at for found in logs)
     may_be_copied = have_only_file_times and logs[-1].started_at - logs[0].started_at < COPY_SECONDS
     if may_be_copied:
-        logs.sort(key=lambda found: found.first_step or 0)  # A resume begins at a later step.
+        # The times say nothing after a copy, but a resumed launch begins at a later step.
+        logs.sort(key=lambda found: found.first_step or 0)
     return sorted(logs, key=lambda found: not found.is_console_copy)
 
 
@@ -135,13 +143,13 @@ def _written_at(found: FoundLog) -> float:
     return found.reading.modified_at
 
 
-def _place(newest_first: Sequence[FoundLog]) -> list[PlacedLog]:
-    """Find for each log the step at which a newer one takes over."""
+def _find_takeovers(newest_first: Sequence[FoundLog]) -> list[PlacedLog]:
+    """Find, for each log, the earliest step from which a newer log replaces its rows."""
     all_logs = [found.log for found in newest_first]
     placed: list[PlacedLog] = []
     for found in newest_first:
-        entry = PlacedLog(found, _on_true_steps(found.log, all_logs))
-        # The next launch of the same writer knows exactly where it began, so it is asked first.
+        entry = PlacedLog(found, _with_true_steps(found.log, all_logs))
+        # Newer logs of the same format are compared first, because they show exactly where a launch began.
         for newer in sorted(placed, key=lambda other: other.log.format is not found.log.format):
             step = takeover_step(entry.remainder, newer.remainder)
             if step is not None and (entry.replaced_from is None or step < entry.replaced_from):
@@ -150,8 +158,11 @@ def _place(newest_first: Sequence[FoundLog]) -> list[PlacedLog]:
     return placed
 
 
-def _on_true_steps(log: Log, all_logs: Sequence[Log]) -> Log:
-    """Give true steps to a log that only counts its rows, where another log or a bar knows them."""
+def _with_true_steps(log: Log, all_logs: Sequence[Log]) -> Log:
+    """Replace a log's inferred steps, which only count its rows, with true steps where possible.
+
+    The true steps come from the longest log that has them, or else from those that a progress bar announced.
+    """
     if not log.steps_inferred:
         return log
     exact_logs = [other for other in all_logs if other.metrics and not other.steps_inferred]
@@ -165,12 +176,16 @@ def _on_true_steps(log: Log, all_logs: Sequence[Log]) -> Log:
 
 
 def _are_evenly_spaced(steps: Sequence[int]) -> bool:
-    """Tell whether announced steps are those of training rows alone. An evaluation would break the rhythm."""
+    """Tell whether steps rise at a constant interval, apart from the first gap and the last.
+
+    If they do, they are the steps of training rows alone. An evaluation among them would break the pattern.
+    """
     gaps = np.diff(steps)
     return bool((gaps > 0).all()) and len(set(gaps[1:-1].tolist())) <= 1
 
 
 def _restart_steps(placed: Sequence[PlacedLog]) -> list[int]:
+    """List in order the steps at which a launch after the first began."""
     steps: set[int] = set()
     for entry in placed:
         steps.update(entry.remainder.restarts)
@@ -180,9 +195,9 @@ def _restart_steps(placed: Sequence[PlacedLog]) -> list[int]:
 
 
 def _cut_if_overtaken(entry: PlacedLog, placed: Sequence[PlacedLog], restarts: Sequence[int]) -> PlacedLog:
-    """Cut short a checkpoint's history if another log restarted after it was saved, and is still behind it.
+    """Mark a checkpoint's history as replaced if the job restarted after it was saved and is still behind it.
 
-    Only this shows a relaunch with the same seed, which repeats every value.
+    A relaunch with the same seed repeats every value, so comparing values cannot detect it.
     """
     if not entry.log.format.is_checkpoint or entry.replaced_from is not None:
         return entry
@@ -197,6 +212,7 @@ def _cut_if_overtaken(entry: PlacedLog, placed: Sequence[PlacedLog], restarts: S
 
 
 def _cut(log: Log, step: int) -> Log:
+    """Return the part of a log that comes before `step`."""
     metrics = {name: series.before(step) for name, series in log.metrics.items() if series.first_step < step}
     first_launch, *later_launches = log.launches
     launches = (first_launch, *(launch for launch in later_launches if launch.first_step < step))
@@ -204,7 +220,10 @@ def _cut(log: Log, step: int) -> Log:
 
 
 def _count_replaced_rows(placed: Sequence[PlacedLog]) -> int:
-    """Count the rows that later launches replaced. Several formats may have held the same ones."""
+    """Count the rows that later launches replaced.
+
+    Several formats may hold the same rows, so the largest count of any one format is returned.
+    """
     rows_by_format: Counter[Format] = Counter()
     for entry in placed:
         rows_by_format[entry.log.format] += (
@@ -214,7 +233,11 @@ def _count_replaced_rows(placed: Sequence[PlacedLog]) -> int:
 
 
 def _present_step(current: Sequence[Log]) -> int | None:
-    """Find the furthest step of any log, unless a fresh bar shows that a relaunch is starting over."""
+    """Return the step that the run is at: normally the furthest step of any current log.
+
+    If the newest console's progress bar is behind the rows, a relaunch is redoing steps, and the bar's step
+    is returned.
+    """
     if not current:
         return None
     newest = current[0]
@@ -227,18 +250,18 @@ def _present_step(current: Sequence[Log]) -> int | None:
 
 
 def _launch_index(restarts: Sequence[int], last_step: int) -> int:
-    """Find the launch whose rows still show at `last_step`."""
+    """Return the index of the launch that `last_step` belongs to. Launch 0 comes before the first restart."""
     return bisect_left(restarts, last_step + 1)
 
 
-def _launches(placed: Sequence[PlacedLog], restarts: Sequence[int]) -> list[Launch]:
-    """Describe the first launch and each restart, with what every log knows of them."""
+def _describe_launches(placed: Sequence[PlacedLog], restarts: Sequence[int]) -> list[Launch]:
+    """Make a `Launch` for the run's start and for each restart, filled in from every log that covers it."""
     first_step = min((entry.log.launches[0].first_step for entry in placed if len(entry.log.rows)), default=0)
     launches = [Launch(step, step) for step in (first_step, *restarts)]
     for entry in reversed(placed):
         for own_launch, last_shown_step in _own_launches(entry):
             index = _launch_index(restarts, last_shown_step)
-            launches[index] = _with_facts(launches[index], own_launch, entry)
+            launches[index] = _with_facts_from_log(launches[index], own_launch, entry)
     return launches
 
 
@@ -257,24 +280,25 @@ def _own_launches(entry: PlacedLog) -> list[tuple[Launch, int]]:
     return pairs
 
 
-def _with_facts(launch: Launch, as_logged: Launch, entry: PlacedLog) -> Launch:
-    """Add to a launch what one log knows of it."""
+def _with_facts_from_log(launch: Launch, as_logged: Launch, entry: PlacedLog) -> Launch:
+    """Return `launch` with what one log records of it added. `as_logged` is that log's own version."""
     home = entry.found.home
     return replace(
         launch,
         last_step=max(launch.last_step, as_logged.last_step),
         settings={**launch.settings, **known_settings(as_logged.settings)},
-        started_at=launch.started_at or _time_of_day(entry.remainder.rows, launch, as_logged),
+        started_at=launch.started_at or _first_row_timestamp(entry.remainder.rows, launch, as_logged),
         output_folder=home.path if home.is_output_folder else launch.output_folder,
     )
 
 
 def known_settings(settings: Settings) -> dict[str, Setting]:
+    """Drop the settings whose value only says that they were not set."""
     return {name: value for name, value in settings.items() if value != NOT_SET}
 
 
-def _time_of_day(rows: Series, launch: Launch, as_logged: Launch) -> float | None:
-    """Return when a launch logged its first row, if these rows say."""
+def _first_row_timestamp(rows: Series, launch: Launch, as_logged: Launch) -> float | None:
+    """Return the timestamp of a launch's first row, or None if this log lacks that row or its timestamp."""
     if as_logged.first_step > launch.first_step:
         return None
     moment = rows.at(launch.first_step)

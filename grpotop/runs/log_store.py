@@ -1,4 +1,4 @@
-"""The latest logs of every source, including those whose file has gone."""
+"""Holds the latest logs of every source, including sources whose file has been deleted."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from grpotop.model.reading import GONE, Reading
 from grpotop.runs.found_log import FoundLog
 from grpotop.runs.group import Group
 
-# A file's replacement may be noticed this long before the file itself is missed. Our own choice.
+# A new file may be noticed up to this long before the deletion of the file that it replaces. Our own choice.
 _SWAP_SECONDS = 5
 
 
@@ -21,7 +21,7 @@ class LogStore:
         for logs in self._logs.values():
             yield from logs
 
-    def take(self, source: Path, reading: Reading, now: float) -> bool:
+    def update(self, source: Path, reading: Reading, now: float) -> bool:
         """Store a source's latest reading, and tell whether it could change how logs are grouped."""
         fingerprints_before = self._fingerprints(source)
         if reading.logs:
@@ -30,10 +30,11 @@ class LogStore:
             self._forget(source)
         return self._fingerprints(source) != fingerprints_before
 
-    def outline(self, source: Path) -> list[object]:
+    def listing_facts(self, source: Path) -> list[object]:
         """List the facts that decide whether a source's logs are shown, and under which run.
 
-        A change in them calls for grouping at once, where one in the fingerprints can wait.
+        If these change, the logs must be regrouped at once. If only a fingerprint changes, regrouping can
+        wait.
         """
         facts: list[object] = [source in self._gone_at]
         for found in self._logs.get(source, ()):
@@ -45,9 +46,9 @@ class LogStore:
         return [self._logs[found.source][found.index] for found in group.logs]
 
     def forget_superseded(self, groups: Iterable[Group]) -> bool:
-        """Forget the files that have gone and whose run another file tells of. Tell whether there were any.
+        """Forget each deleted file whose run has another file, and tell whether any was forgotten.
 
-        Until then, a file that has gone keeps its data on screen.
+        A deleted file with no such replacement keeps its data on screen.
         """
         if not self._gone_at:
             return False
@@ -55,7 +56,8 @@ class LogStore:
         for group in groups:
             sources = {found.source for found in group.logs}
             gone = sources & self._gone_at.keys()
-            if gone and (gone != sources or self._has_replacement(group, gone)):
+            has_remaining_file = gone != sources
+            if gone and (has_remaining_file or self._has_replacement(group, gone)):
                 superseded |= gone
         for source in superseded:
             self._forget(source)
@@ -83,7 +85,7 @@ class LogStore:
         last_gone_at = max(self._gone_at[source] for source in gone)
         new_since = max(last_found_at, last_gone_at - _SWAP_SECONDS)
 
-        # What lies beside a whole output folder is another run, but a file beside a file may replace it.
+        # A new file next to a deleted file may replace it. Anything next to an output folder is another run.
         gone_files = gone - {group.home.path} if group.home.is_output_folder else gone
         folders = {source.parent for source in gone_files}
         for path, found_at in self._found_at.items():

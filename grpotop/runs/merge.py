@@ -1,4 +1,4 @@
-"""Merges what is left of a run's logs. The most precise wins at each step, and the others fill its gaps."""
+"""Merges a run's logs. At each step the most precise log wins, and the others fill in its missing steps."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,24 +9,28 @@ from grpotop.model.log import Log
 from grpotop.model.series import EMPTY, Series
 from grpotop.parsing import EARLIEST_TIMESTAMP
 
-# A double that is written in full has about 17 digits. Both of these are our own choice.
-_LONGEST_ROUNDED_NUMBER = 14
-_VALUES_LOOKED_AT = 4
+# A double that is printed in full has about 17 digits. So a metric counts as unrounded if any of its last few
+# values is longer than this many characters. Both numbers are our own choice.
+_MAX_ROUNDED_CHARACTERS = 14
+_SAMPLED_VALUES = 4
 
 
 def merged_metrics(logs: Sequence[Log]) -> dict[str, Series]:
     """Merge each metric across logs. Among equally precise ones, the first wins."""
     if len(logs) == 1:
         return dict(logs[0].metrics)
-    holders: dict[str, list[Log]] = defaultdict(list)
+    logs_by_metric: dict[str, list[Log]] = defaultdict(list)
     for log in logs:
         for name in log.metrics:
-            holders[name].append(log)
-    return {name: _merged_metric(name, holders[name]) for name in holders}
+            logs_by_metric[name].append(log)
+    return {name: _merged_metric(name, logs_by_metric[name]) for name in logs_by_metric}
 
 
 def merged_clock(logs: Sequence[Log]) -> Series:
-    """Give each step its time of day if any log has one, or else the time that a log says has elapsed."""
+    """Return the time of each step: the merged timestamps if any log has them, or else elapsed times.
+
+    Elapsed times from different logs cannot be combined, so the longest such series is used alone.
+    """
     clocks = list(filter(len, (log.rows.finite() for log in logs)))
     times_of_day = [clock for clock in clocks if clock.values[0] > EARLIEST_TIMESTAMP]
     if times_of_day:
@@ -40,15 +44,20 @@ def _merged_metric(name: str, logs: Sequence[Log]) -> Series:
 
 
 def _precision(log: Log, series: Series) -> int:
-    """Rank a metric's source. A console that prints whole doubles beats TensorBoard's float32."""
+    """Rank how precisely a log records one metric. Higher is more precise.
+
+    A format that sometimes rounds gets its higher rank if these values are unrounded. A console that prints
+    full doubles then beats TensorBoard's float32.
+    """
     if log.format.precision_in_full:
-        last_values = series.values[-_VALUES_LOOKED_AT:].tolist()
-        if any(len(repr(value)) > _LONGEST_ROUNDED_NUMBER for value in last_values):
+        last_values = series.values[-_SAMPLED_VALUES:].tolist()
+        if any(len(repr(value)) > _MAX_ROUNDED_CHARACTERS for value in last_values):
             return log.format.precision_in_full
     return log.format.precision
 
 
 def _overlaid(layers: Sequence[Series]) -> Series:
+    """Merge series. At each step, the first series that has a value there provides it."""
     merged = layers[0]
     for layer in layers[1:]:
         merged = _with_missing_steps(merged, layer)
@@ -74,9 +83,11 @@ def _with_missing_steps(base: Series, layer: Series) -> Series:
 
 
 def _points_in_gaps(base: Series, inside: Series) -> Series:
-    """Pick the points that `base` lacks from some that lie between its first step and its last."""
-    if not len(inside) or np.array_equal(
-        inside.steps, base.between(inside.first_step, inside.last_step).steps
-    ):
+    """Return the points of `inside` at steps that `base` lacks. `inside` must lie within `base`'s range."""
+    if not len(inside):
         return EMPTY
-    return inside[base.steps[base.steps.searchsorted(inside.steps)] != inside.steps]
+    overlap = base.between(inside.first_step, inside.last_step)
+    if np.array_equal(inside.steps, overlap.steps):
+        return EMPTY
+    next_base_steps = base.steps[base.steps.searchsorted(inside.steps)]
+    return inside[next_base_steps != inside.steps]

@@ -1,4 +1,4 @@
-"""Short names for runs, told apart where they collide."""
+"""Gives runs short names, and makes names that collide distinct."""
 
 import re
 from collections import Counter
@@ -10,10 +10,11 @@ from grpotop.collecting import grouped_by
 from grpotop.runs.group import Group
 from grpotop.trainers.recognition import LAUNCH_FOLDERS
 
-# A file with such a name is known by its folder.
+# A run in a file with a generic name, such as `train.log` or `nohup.out`, is named after the file's folder.
 _GENERIC_STEM = re.compile(r"(?:train(?:ing)?[_-]?)?(?:log|out|output|stdout|stderr|nohup|metrics|history)?")
-# A folder with such a name says nothing without its parent.
+# A folder with a generic name, such as `version_0` or `logs`, is shown together with its parent.
 _GENERIC_FOLDER = re.compile("|".join((*LAUNCH_FOLDERS, r"version_\d+|tensorboard|logs?")))
+# A suffix such as that of `job.o1234` is kept in the name, since it distinguishes one job from the next.
 _JOB_NUMBER_SUFFIX = re.compile(r"\.[oe]?\d+")
 _TEXT_AND_NUMBER = re.compile(r"(\D*)(\d{1,18}(?:\.\d{1,18})?(?:e-\d{1,2})?)?")
 
@@ -25,10 +26,10 @@ def run_names(groups: Sequence[Group]) -> list[str]:
         if len(indices) == 1:
             continue
         paths = {groups[index].home.path for index in indices}
-        holders = Counter(part for path in paths for part in set(path.parts))
+        paths_with_part = Counter(part for path in paths for part in set(path.parts))
         for index in indices:
-            names[index] = _told_apart(names[index], groups[index].home.path, holders, len(paths))
-    return _numbered(names)
+            names[index] = _disambiguated(names[index], groups[index].home.path, paths_with_part, len(paths))
+    return _with_duplicates_numbered(names)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -38,6 +39,7 @@ def natural_order(name: str) -> list[tuple[str, float]]:
 
 
 def _short_name(group: Group) -> str:
+    """Name a group by the name in its logs, unless it has an output folder, or else by its home's path."""
     logged_names = [found.log.name for found in group.logs if found.log.name]
     if logged_names and not group.home.is_output_folder:
         return logged_names[0]
@@ -57,21 +59,23 @@ def _folder_name(folder: Path) -> str:
     return folder.name or str(folder)
 
 
-def _told_apart(name: str, path: Path, holders: Counter[str], namesakes: int) -> str:
-    """Add to a name the nearest part of its path that no namesake has, or else all that they do not share.
+def _disambiguated(name: str, path: Path, paths_with_part: Counter[str], path_count: int) -> str:
+    """Extend a name that several runs share with the parts of this run's path that distinguish it.
 
-    `holders` counts the paths that have each part.
+    For example, `a/grpo` and `b/grpo` are both named "grpo", and become "a/grpo" and "b/grpo". The innermost
+    part that is unique to this path is used. If there is none, all the parts that some other path lacks are
+    used. `paths_with_part` counts how many of the `path_count` colliding paths contain each part.
     """
-    parts = [part for part in path.parts if holders[part] == 1][-1:]
+    parts = [part for part in path.parts if paths_with_part[part] == 1][-1:]
     if not parts:
-        parts = [part for part in path.parts if holders[part] < namesakes]
+        parts = [part for part in path.parts if paths_with_part[part] < path_count]
     parts = [part for part in parts if part != name]
     if parts == [path.name]:
         return f"{name}/{path.name}"
     return "/".join([*parts, name])
 
 
-def _numbered(names: Sequence[str]) -> list[str]:
+def _with_duplicates_numbered(names: Sequence[str]) -> list[str]:
     """Number the second and later of equal names."""
     times_seen: Counter[str] = Counter()
     distinct_names = []

@@ -15,7 +15,7 @@ from grpotop.model.terms import Role
 from grpotop.runs.found_log import FoundLog
 from grpotop.trainers.record import Knob
 
-# Both are our own choice.
+# The pace is measured over this many recent values, so that it follows a change of speed. Our own choice.
 _RECENT_STEP_TIMES = 20
 _RECENT_ROWS = 10
 
@@ -24,45 +24,51 @@ _RECENT_ROWS = 10
 class Pace:
     seconds_per_step: float | None
     usual_gap_seconds: float | None
-    """From one arrival of data to the next."""
+    """The usual time from one arrival of data to the next."""
     longest_gap_seconds: float = 0.0
 
 
 def pace_of(run: Run, logs: Sequence[FoundLog], current: Sequence[Log]) -> Pace:
-    """Time a step by the rows' clock, or else by a progress bar, or else by the trainer's own timer."""
-    seen_gap = min(filter(None, (found.reading.usual_gap_seconds for found in logs)), default=None)
+    """Estimate the time that a step takes, and the usual time between arrivals of data.
+
+    The time of a step comes from the rows' times, or else from a progress bar, or else from the trainer's own
+    timer metric.
+    """
+    observed_gap = min(filter(None, (found.reading.usual_gap_seconds for found in logs)), default=None)
     if run.checkpoints_only:
-        return _pace_of_checkpoints(run, seen_gap)
+        return _pace_of_checkpoints(run, observed_gap)
 
     gaps = recent_gaps(run.clock, run.restarts)
-    by_bar = _seconds_by_bar(current)
-    seconds_per_step = gaps.seconds_per_step or by_bar or _seconds_by_timer(run)
+    bar_seconds = _seconds_by_bar(current)
+    seconds_per_step = gaps.seconds_per_step or bar_seconds or _seconds_by_timer(run)
     if not seconds_per_step:
-        return Pace(None, seen_gap, gaps.longest_seconds)
-    steps_between_arrivals = 1 if by_bar else _logging_interval(current)
-    usual_gap = max(seen_gap or 0, seconds_per_step * steps_between_arrivals)
+        return Pace(None, observed_gap, gaps.longest_seconds)
+    steps_between_arrivals = 1 if bar_seconds else _logging_interval(current)
+    usual_gap = max(observed_gap or 0, seconds_per_step * steps_between_arrivals)
     return Pace(seconds_per_step, usual_gap, gaps.longest_seconds)
 
 
 def last_step_time(logs: Sequence[FoundLog]) -> float | None:
     """Find when a run last advanced.
 
-    A console's file time may be that of a later warning, so it gives way to any other log of the same step.
+    A console's modification time may be that of a later warning. So a console that is dated only by that time
+    is ignored if another log dates the same step.
     """
     dated_steps = {found.step for found in logs if found.updated_at and not found.is_undated_console} - {None}
-    telling_logs = [found for found in logs if not (found.is_undated_console and found.step in dated_steps)]
-    return max(filter(None, (found.updated_at for found in telling_logs)), default=None)
+    reliable_logs = [found for found in logs if not (found.is_undated_console and found.step in dated_steps)]
+    return max(filter(None, (found.updated_at for found in reliable_logs)), default=None)
 
 
-def _pace_of_checkpoints(run: Run, seen_gap: float | None) -> Pace:
+def _pace_of_checkpoints(run: Run, observed_gap: float | None) -> Pace:
+    """Estimate the pace of a run that has only checkpoints. `observed_gap` is the time between two saves."""
     seconds_per_step = _seconds_by_timer(run)
-    if seen_gap is None:
-        # A checkpoint's age alone does not show that its job lives. Two of them, at a pace, do.
+    if observed_gap is None:
+        # Without a gap between two saves, there is no way to tell whether the next save is overdue.
         return Pace(seconds_per_step, None)
     steps_between_saves = int(positive_run_setting(run, Knob.SAVE_INTERVAL) or 0)
-    if steps_between_saves and seen_gap > COPY_SECONDS:
-        seconds_per_step = seen_gap / steps_between_saves
-    return Pace(seconds_per_step, max(seen_gap, (seconds_per_step or 0) * steps_between_saves))
+    if steps_between_saves and observed_gap > COPY_SECONDS:
+        seconds_per_step = observed_gap / steps_between_saves
+    return Pace(seconds_per_step, max(observed_gap, (seconds_per_step or 0) * steps_between_saves))
 
 
 def _seconds_by_bar(logs: Sequence[Log]) -> float | None:
@@ -73,6 +79,7 @@ def _seconds_by_bar(logs: Sequence[Log]) -> float | None:
 
 
 def _seconds_by_timer(run: Run) -> float | None:
+    """Return the median of the recent step times that the trainer logged, ignoring zeros."""
     step_times = plausible_seconds(run.series(Role.STEP_TIME)[-_RECENT_STEP_TIMES:]).values
     if not step_times.any():
         return None
@@ -80,6 +87,7 @@ def _seconds_by_timer(run: Run) -> float | None:
 
 
 def _logging_interval(logs: Sequence[Log]) -> int:
+    """Return the most steps between two recent rows of the longest log."""
     if not logs:
         return 1
     recent_steps = max((log.rows for log in logs), key=len).steps[-_RECENT_ROWS:]

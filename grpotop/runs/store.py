@@ -1,4 +1,4 @@
-"""The current list of runs. A run is put together again only when one of its logs changes."""
+"""The current list of runs. A run is assembled again only when one of its logs changes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -16,14 +16,15 @@ from grpotop.runs.grouping import Grouper
 from grpotop.runs.job_matching import JobMatcher
 from grpotop.runs.log_store import LogStore
 from grpotop.runs.naming import natural_order, run_names
-from grpotop.runs.stored_run import GroupedRun, StoredRun, stored_run_without_logs
-from grpotop.runs.strays import Strays
+from grpotop.runs.stored_run import GroupedRun, StoredRun, placeholder_run
+from grpotop.runs.strays import StrayDetector
 
 
 class RunStore:
-    """Takes readings and jobs with its `take_` methods. After `rebuild`, `runs` gives the result.
+    """Builds the list of runs from readings and jobs. Only the monitor's thread uses it.
 
-    Only the monitor's thread uses it.
+    The `take_` methods store new input. Call `rebuild` after new readings or jobs, and then `runs` to get the
+    result.
     """
 
     def __init__(
@@ -33,7 +34,10 @@ class RunStore:
         user_names: UserNames,
         muted: Collection[Kind],
     ) -> None:
-        """List the runs with a log at a `wanted` path. One at a `named` path need not look like training."""
+        """Only runs with a log at a `wanted` path are listed.
+
+        `named` holds the paths that the user gave, which are listed even if they do not look like training.
+        """
         self._is_wanted = wanted
         self._named = frozenset(named)
         self._user_names = user_names
@@ -46,27 +50,32 @@ class RunStore:
 
         # These hold runs by their keys.
         self._stored: dict[str, GroupedRun] = {}
-        self._stored_without_logs: dict[str, StoredRun] = {}
+        self._placeholders: dict[str, StoredRun] = {}
+        """Empty runs that stand for the jobs that have not written a log yet."""
         self._shown: dict[str, Run] = {}
-        self._maybe_outdated: set[str] = set()
-        """The runs that may differ from what is shown of them."""
-        self._unchecked: set[str] = set()
-        """The runs that have changed since their health was taken."""
+        """Each stored run as it was last published, with its state and health."""
+        self._outdated_keys: set[str] = set()
+        """The runs whose entry in `_shown` may be out of date."""
+        self._unchecked_keys: set[str] = set()
+        """The runs that have changed since the health checks last examined them."""
 
         # What has happened since the last rebuild.
         self._changed_sources: set[Path] = set()
         self._have_jobs_changed = False
-        self._must_regroup = False
+        self._needs_immediate_regroup = False
+        """Whether a log has appeared, gone or changed in a way that affects which runs are listed."""
         self.may_regroup = False
-        """Whether a log has grown so much that it could be grouped otherwise."""
+        """Whether a log has grown enough that its grouping could change. The caller decides when to regroup.
+        """
         self._job_facts_when_grouped: frozenset[object] = frozenset()
 
     def take_reading(self, source: Path, reading: Reading, found_at: float) -> None:
-        outline_before = self._logs.outline(source)
-        if self._logs.take(source, reading, found_at):
+        """Store a source's latest reading, and record how urgently the logs need regrouping."""
+        facts_before = self._logs.listing_facts(source)
+        if self._logs.update(source, reading, found_at):
             self.may_regroup = True
-        if self._logs.outline(source) != outline_before:
-            self._must_regroup = True
+        if self._logs.listing_facts(source) != facts_before:
+            self._needs_immediate_regroup = True
         self._changed_sources.add(source)
 
     def take_jobs(self, jobs: Iterable[Job], now: float) -> None:
@@ -74,46 +83,50 @@ class RunStore:
         self._have_jobs_changed = True
 
     def take_health(self, key: str, health: Health) -> None:
+        """Store the result of a run's health checks, and mark the run as checked."""
         stored = self._stored[key]
-        self._unchecked.discard(key)
+        self._unchecked_keys.discard(key)
         if health != stored.health:
             stored.health = health
-            self._maybe_outdated.add(key)
+            self._outdated_keys.add(key)
 
     def take_samples(self, key: str, summary: SampleSummary) -> None:
         stored = self._stored.get(key)
-        if stored and stored.take_samples(summary):
-            self._note_change(key, needs_check=bool(summary.steps))
+        if stored and stored.update_samples(summary):
+            self._mark_outdated(key, needs_check=bool(summary.steps))
 
     def take_checkpoints(self, key: str, checkpoints: tuple[Checkpoint, ...]) -> None:
         stored = self._stored.get(key)
-        if stored and stored.take_checkpoints(checkpoints):
+        if stored and stored.update_checkpoints(checkpoints):
             # The checks use checkpoints only to advise going back to one.
-            self._note_change(key, needs_check=stored.health.unsound_from is not None)
+            self._mark_outdated(key, needs_check=stored.health.unsound_from is not None)
 
     def rebuild(self, *, regroups: bool) -> bool:
-        """Bring the runs up to date, and tell whether that took grouping all the logs again.
+        """Bring the runs up to date, and tell whether all the logs were regrouped.
 
-        Grouping is slow in a big tree, so logs that have only grown are regrouped only if `regroups` is true.
+        Grouping is slow in a big tree. If logs have only grown, they are regrouped only when `regroups` is
+        true.
         """
-        has_regrouped = self._must_regroup or (regroups and self.may_regroup) or self._do_jobs_change_groups()
-        if has_regrouped:
+        needs_regroup = (
+            self._needs_immediate_regroup or (regroups and self.may_regroup) or self._do_jobs_change_groups()
+        )
+        if needs_regroup:
             self._regroup()
         elif self._changed_sources or self._have_jobs_changed:
             self._refresh_changed_groups()
             self._jobs.match()
         self._changed_sources = set()
         self._have_jobs_changed = False
-        return has_regrouped
+        return needs_regroup
 
     def runs(self, now: float) -> tuple[Run, ...]:
         """Return all the runs as they stand at the time `now`. Those that have no log yet come last."""
         self._update_shown(now)
-        return (*self._shown.values(), *self._runs_without_logs(now))
+        return (*self._shown.values(), *self._update_placeholders(now))
 
     def has_news_by(self, now: float) -> bool:
-        """Tell whether the passing of time alone may have changed a run."""
-        return bool(self._stored_without_logs) or self._update_shown(now)
+        """Judge the runs' states at the time `now`, and tell whether any may have changed."""
+        return bool(self._placeholders) or self._update_shown(now)
 
     def as_logged(self, key: str) -> Run | None:
         """Return a run without what its samples and checkpoints add."""
@@ -121,16 +134,16 @@ class RunStore:
         return stored.as_logged if stored else None
 
     def unchecked(self, among: Collection[str] | None) -> Iterator[Run]:
-        """Yield the runs that are read to their end and need checking. `among` limits them to some keys."""
-        keys = list(self._unchecked if among is None else among)
+        """Yield the fully loaded runs that need their health checked. `among` limits them to some keys."""
+        keys = list(self._unchecked_keys if among is None else among)
         for key in keys:
-            if key in self._unchecked and self._stored[key].data.loaded == 1:
+            if key in self._unchecked_keys and self._stored[key].data.loaded == 1:
                 yield self._stored[key].data
 
     def keys_with_jobs_going(self) -> list[str]:
         """List the runs that have a live process, or a Slurm job that is not over."""
         keys = []
-        for key in self._maybe_outdated & self._shown.keys():  # A run with a job is always among these.
+        for key in self._outdated_keys & self._shown.keys():  # A run with a job is always among these.
             run = self._shown[key]
             if run.pids or (run.slurm and not run.slurm.is_over):
                 keys.append(key)
@@ -150,13 +163,14 @@ class RunStore:
         return sources
 
     def _update_shown(self, now: float) -> bool:
-        """Judge the state of each run that may have changed, and tell whether any has.
+        """Refresh `_shown` for each run that may have changed, and tell whether any did.
 
-        A run cannot change by itself unless it has a job or is still going, so the others are passed over.
+        Time alone can change the state of a run that has a job or is still active, so such runs stay marked
+        as outdated. All others are skipped until their data changes.
         """
         claimed = {group.home.identity for group in self._claimed_groups()}
-        keys = [key for key in self._maybe_outdated | claimed if key in self._stored]
-        self._maybe_outdated = set()
+        keys = [key for key in self._outdated_keys | claimed if key in self._stored]
+        self._outdated_keys = set()
         has_changed = False
         for key in keys:
             stored = self._stored[key]
@@ -166,24 +180,29 @@ class RunStore:
                 self._shown[key] = run
                 has_changed = True
             if key in claimed or run.progress.state.is_going:
-                self._maybe_outdated.add(key)
+                self._outdated_keys.add(key)
         return has_changed
 
-    def _runs_without_logs(self, now: float) -> list[Run]:
-        """Make a run of each wanted job that has written no log, unless a run is listed at its place."""
-        wanted = [one for one in self._jobs.runs_without_logs() if self._is_wanted(one.path)]
-        stored_before = self._stored_without_logs
-        self._stored_without_logs = {}
+    def _update_placeholders(self, now: float) -> list[Run]:
+        """Rebuild `_placeholders` from the jobs that have not written a log, and return their runs.
+
+        An existing placeholder is reused, so that an unchanged run stays the same object.
+        """
+        wanted = [pending for pending in self._jobs.runs_without_logs() if self._is_wanted(pending.path)]
+        previous_placeholders = self._placeholders
+        self._placeholders = {}
         if not wanted:
             return []
 
-        listed_places = {str(run.path) for run in self._shown.values()}
+        listed_paths = {str(run.path) for run in self._shown.values()}
         runs = []
-        for one in wanted:
-            if one.key not in listed_places:
-                stored = stored_before.get(one.key) or stored_run_without_logs(one)
-                self._stored_without_logs[one.key] = stored
-                runs.append(stored.to_show(one.jobs, self._muted, now))
+        for pending in wanted:
+            # The key is the job's path as text. A queued Slurm job has its own key, so it is always listed.
+            if pending.key in listed_paths:
+                continue
+            placeholder = previous_placeholders.get(pending.key) or placeholder_run(pending)
+            self._placeholders[pending.key] = placeholder
+            runs.append(placeholder.to_show(pending.jobs, self._muted, now))
         return runs
 
     def _groups_of(self, sources: Iterable[Path]) -> set[Group]:
@@ -195,56 +214,60 @@ class RunStore:
     def _do_jobs_change_groups(self) -> bool:
         return self._have_jobs_changed and self._jobs.facts_for_grouping() != self._job_facts_when_grouped
 
-    def _note_change(self, key: str, *, needs_check: bool) -> None:
-        self._maybe_outdated.add(key)
+    def _mark_outdated(self, key: str, *, needs_check: bool) -> None:
+        self._outdated_keys.add(key)
         if needs_check:
-            self._unchecked.add(key)
+            self._unchecked_keys.add(key)
 
     def _refresh_changed_groups(self) -> None:
-        """Give each group whose sources have changed their latest logs, and put its run together again."""
+        """Give each group whose sources have changed its latest logs, and assemble its run again."""
         for group in self._groups_of(self._changed_sources):
             group.logs = self._logs.current(group)
             key = group.home.identity
-            if key in self._stored and self._stored[key].take_group(group):
-                self._note_change(key, needs_check=True)
+            if key in self._stored and self._stored[key].update_logs(group):
+                self._mark_outdated(key, needs_check=True)
 
     def _regroup(self) -> None:
-        """Sort all the logs into groups again, match the jobs to those, and list them."""
+        """Group all the logs again, match the jobs to the new groups, and replace the list of runs."""
         groups = self._grouper.group(self._logs, self._jobs.jobs)
+        # Only the groups show which deleted files have been replaced. Once those files are forgotten, the
+        # groups that held them are out of date, so the logs are grouped a second time.
         if self._logs.forget_superseded(groups):
             groups = self._grouper.group(self._logs, self._jobs.jobs)
         self._groups_by_source = _by_source(groups)
 
-        self._jobs.take_groups(groups)
+        self._jobs.index_groups(groups)
         self._jobs.match()
         self._job_facts_when_grouped = self._jobs.facts_for_grouping()
-        self._must_regroup = False
+        self._needs_immediate_regroup = False
         self.may_regroup = False
 
         wanted = [group for group in groups if any(self._is_wanted(found.path) for found in group.logs)]
-        strays = Strays(wanted, self._jobs, self._named)
-        self._list_runs([group for group in wanted if group not in strays])
+        detector = StrayDetector(wanted, self._jobs, self._named)
+        self._replace_listed_runs([group for group in wanted if not detector.is_stray(group)])
 
-    def _list_runs(self, groups: list[Group]) -> None:
+    def _replace_listed_runs(self, groups: list[Group]) -> None:
         """Make these groups the runs that are listed, in the order of their names."""
         names = dict(zip(groups, run_names(groups), strict=True))
         in_order = sorted(groups, key=lambda group: natural_order(names[group]))
-        self._stored = {group.home.identity: self._run_of(group, names[group]) for group in in_order}
+        self._stored = {
+            group.home.identity: self._updated_stored_run(group, names[group]) for group in in_order
+        }
         self._shown = {key: self._shown.get(key, stored.data) for key, stored in self._stored.items()}
-        self._unchecked &= self._stored.keys()
+        self._unchecked_keys &= self._stored.keys()
 
-    def _run_of(self, group: Group, name: str) -> GroupedRun:
-        """Bring the stored run of a group up to date, or make one if the group is new."""
+    def _updated_stored_run(self, group: Group, name: str) -> GroupedRun:
+        """Return a group's stored run with its name and logs updated, or a new one for a new group."""
         key = group.home.identity
         stored = self._stored.get(key)
         if stored is None:
-            self._note_change(key, needs_check=True)
+            self._mark_outdated(key, needs_check=True)
             return GroupedRun(name, group, self._user_names)
         if stored.name != name:
             stored.name = name
-            self._note_change(key, needs_check=False)
-        if stored.take_group(group):
-            self._note_change(key, needs_check=True)
+            self._mark_outdated(key, needs_check=False)
+        if stored.update_logs(group):
+            self._mark_outdated(key, needs_check=True)
         return stored
 
 

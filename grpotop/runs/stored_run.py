@@ -1,4 +1,4 @@
-"""One run in the store, with all that is added to what its logs say: samples, checkpoints, state, health."""
+"""One run in the store: what its logs say, together with its samples, checkpoints, state and health."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,7 +17,7 @@ from grpotop.samples.joining import with_samples
 
 
 class StoredRun:
-    """A run's data, beside the name and the health that it is to be shown with."""
+    """A run's data, and the name and health that `to_show` adds to it."""
 
     def __init__(self, name: str, data: Run, signs: SignsOfLife) -> None:
         self.name = name
@@ -28,7 +28,7 @@ class StoredRun:
         self._shown_inputs: tuple[object, ...] = ()
 
     def to_show(self, jobs: RunJobs, muted: Collection[Kind], now: float) -> Run:
-        """Return the run with its name, state and health. It is the same object until one of them changes."""
+        """Return the run with its name, state and health. The same object is returned until any changes."""
         judged = judge_state(self.signs, jobs, now)
         inputs = (self.data, self.name, self.health, jobs, judged)
         if inputs != self._shown_inputs:
@@ -53,17 +53,20 @@ class StoredRun:
         )
 
     def _all_consoles(self, jobs: RunJobs, *, is_starting: bool) -> tuple[ConsoleFile, ...]:
-        """Add the jobs' consoles that hold no rows. While a new launch starts, they are the ones to read."""
-        with_rows = self.data.consoles
-        known_paths = {console.path for console in with_rows}
-        without_rows = [ConsoleFile(path) for path in jobs.consoles if path not in known_paths]
+        """List the run's consoles, and those of its jobs that are not among its logs.
+
+        While a new launch is starting, the jobs' consoles come first, since they have its output.
+        """
+        from_logs = self.data.consoles
+        known_paths = {console.path for console in from_logs}
+        from_jobs = [ConsoleFile(path) for path in jobs.consoles if path not in known_paths]
         if is_starting:
-            return (*without_rows, *with_rows)
-        return (*with_rows, *without_rows)
+            return (*from_jobs, *from_logs)
+        return (*from_logs, *from_jobs)
 
 
 class GroupedRun(StoredRun):
-    """A run that is put together from a group of logs. Each `take_` method tells whether it changed."""
+    """A run that is assembled from a group of logs. Each `update_` method tells whether it changed."""
 
     def __init__(self, name: str, group: Group, user_names: UserNames) -> None:
         run, signs = assemble(group.home, group.logs, user_names)
@@ -76,36 +79,37 @@ class GroupedRun(StoredRun):
         self._samples: SampleSummary | None = None
         self._checkpoints: tuple[Checkpoint, ...] | None = None
 
-    def take_group(self, group: Group) -> bool:
+    def update_logs(self, group: Group) -> bool:
         self.group = group
         if group.logs == self._assembled_logs:
             return False
         self._assembled_logs = list(group.logs)
         self.as_logged, self.signs = assemble(group.home, self._assembled_logs, self._user_names)
-        self._join_parts()
+        self._rebuild_data()
         return True
 
-    def take_samples(self, summary: SampleSummary) -> bool:
+    def update_samples(self, summary: SampleSummary) -> bool:
         if summary is self._samples:
             return False
         self._samples = summary
-        self._join_parts()
+        self._rebuild_data()
         return True
 
-    def take_checkpoints(self, checkpoints: tuple[Checkpoint, ...]) -> bool:
+    def update_checkpoints(self, checkpoints: tuple[Checkpoint, ...]) -> bool:
         if checkpoints == self._checkpoints:
             return False
         self._checkpoints = checkpoints
-        self._join_parts()
+        self._rebuild_data()
         return True
 
-    def _join_parts(self) -> None:
+    def _rebuild_data(self) -> None:
+        """Set `data` to the logged run with its checkpoints and samples added."""
         self.data = replace(self.as_logged, checkpoints=self._checkpoints)
         if self._samples:
             self.data = with_samples(self.data, self._samples)
 
 
-def stored_run_without_logs(run: RunWithoutLogs) -> StoredRun:
+def placeholder_run(run: RunWithoutLogs) -> StoredRun:
     """Make an empty run that is named for its Slurm job, or else for its console or its output folder."""
     is_console = run.path in run.jobs.consoles
     place_name = run.path.stem if is_console else run.path.name

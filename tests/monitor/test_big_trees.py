@@ -77,7 +77,7 @@ def test_a_new_row_or_an_unrelated_job_touches_no_other_run(tmp_path, monkeypatc
 
 def test_a_new_run_is_found_with_no_event_and_no_turn(tmp_path, monkeypatch):
     monkeypatch.setattr("grpotop.monitor.file_events.FileEvents.watch", lambda *_: None)
-    monkeypatch.setattr(poll_rounds, "_TURNS_A_ROUND", 0)
+    monkeypatch.setattr(poll_rounds, "_ROTATED_PER_ROUND", 0)
     with watching(tree(tmp_path, 30)) as monitor:
         write(tmp_path / "sweep1/new/metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
         assert wait_for(lambda: "new" in [run.name for run in monitor.snapshot.runs])
@@ -153,7 +153,7 @@ def test_status_looks_further_when_a_run_that_seemed_live_has_crashed(tmp_path, 
 
 def test_every_recent_log_is_polled_with_no_event_and_no_turn(tmp_path, monkeypatch):
     monkeypatch.setattr("grpotop.monitor.file_events.FileEvents.watch", lambda *_: None)
-    monkeypatch.setattr(poll_rounds, "_TURNS_A_ROUND", 0)
+    monkeypatch.setattr(poll_rounds, "_ROTATED_PER_ROUND", 0)
     logs = [
         write(tmp_path / f"r{index}/metrics.jsonl", writers.json_lines(writers.grpo_rows(3, seed=index)))
         for index in range(60)

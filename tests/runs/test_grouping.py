@@ -56,6 +56,24 @@ def test_stderr_gives_true_steps_to_stdout(trl_runs):
     assert (len(run.sources), run.steps_inferred, run.progress.max_steps) == (2, False, 40)
 
 
+@pytest.mark.parametrize(
+    ("bars_name", "rows_name", "is_joined"),
+    [
+        ("qwen2.5.err", "train.log", True),
+        ("llama-8b.err", "train.log", True),
+        ("slurm-7.err", "train.log", False),
+        ("job48213.err", "train.log", False),
+        ("run2.err", "run1.log", False),
+    ],
+)
+def test_bars_join_a_lone_console_unless_numbered_as_another_job(
+    trl_runs, tmp_path, bars_name, rows_name, is_joined
+):
+    shutil.copy(trl_runs / "a_stdout_only/train.log", tmp_path / rows_name)
+    shutil.copy(trl_runs / "a_stdout_only/stderr.txt", tmp_path / bars_name)
+    assert len(load_one(tmp_path).sources) == (2 if is_joined else 1)
+
+
 def test_two_jobs_console_logs_stay_two_runs(tmp_path):
     write(tmp_path / "slurm-1.out", writers.trl_console(rows(20), 100))
     write(tmp_path / "slurm-2.out", writers.trl_console(rows(20, seed=1), 100))

@@ -8,7 +8,7 @@ from grpotop.jobs.endings.lines import ConsoleLine
 from grpotop.jobs.endings.matching import signature_of
 from grpotop.jobs.endings.signature import ClueKind, Fatality, Signature
 from grpotop.jobs.endings.signatures import LAUNCHER_EXIT
-from grpotop.jobs.endings.tracebacks import Traceback, begins_foreign_dump
+from grpotop.jobs.endings.tracebacks import Traceback, is_crash_of_other_program
 from grpotop.model.ending import Cause
 
 _LAUNCHER_EXIT = re.compile(LAUNCHER_EXIT)
@@ -44,7 +44,7 @@ class Clue:
 
     @property
     def is_certainly_fatal(self) -> bool:
-        """Tell whether this proves that the job is over, even if a process of it is still there."""
+        """Tell whether this clue proves that the job is over, even if one of its processes is still alive."""
         if self.traceback:
             return self.traceback.is_certainly_uncaught
         if self.fatality is Fatality.CERTAIN_FROM_ANY_PROCESS:
@@ -53,7 +53,7 @@ class Clue:
 
     @property
     def is_fatal(self) -> bool:
-        """Tell whether this shows that the job is over, unless its process is seen to live on."""
+        """Tell whether this clue shows that the job is over, or probably is."""
         if self.is_certainly_fatal or self.is_uncaught:
             return True
         return self.fatality is Fatality.PROBABLE and not self.line.from_worker
@@ -77,19 +77,21 @@ def clues_of_last_launch(lines: Sequence[ConsoleLine], tracebacks: Sequence[Trac
 
 
 def _all_clues(lines: Sequence[ConsoleLine], tracebacks: Sequence[Traceback]) -> list[Clue]:
+    """Make a clue of each traceback and of each other line that has a signature, in file order."""
     clues = [_clue_of(traceback) for traceback in tracebacks if not traceback.is_ignored]
     error_lines = {line for traceback in tracebacks for line in traceback.errors}
     for index, line in enumerate(lines):
         signature = signature_of(line.text)
-        if signature and line not in error_lines and not begins_foreign_dump(lines, index):
+        if signature and line not in error_lines and not is_crash_of_other_program(lines, index):
             clues.append(Clue(line, signature))
     return sorted(clues, key=lambda clue: clue.line.offset)
 
 
 def _clue_of(traceback: Traceback) -> Clue:
-    """Choose the error that stands for a chain of exceptions.
+    """Make the clue for a traceback, choosing one error from its chain of exceptions.
 
-    A known error says more than whatever was raised in handling it. Otherwise the last real error is taken.
+    The first known error or stop request is preferred, since it says more than whatever was raised while
+    handling it. Otherwise the last error that is not a mere wrapper is used.
     """
     chain = [Clue(line, signature_of(line.text), traceback) for line in traceback.errors]
     for clue in chain:
@@ -102,14 +104,14 @@ def _clue_of(traceback: Traceback) -> Clue:
 
 
 def _without_launch_before(start_up_line: ConsoleLine, clues: list[Clue]) -> list[Clue]:
-    """Drop the clues before a start-up line, if they show a death and so the line begins another launch."""
+    """Drop the clues before a start-up line if any is fatal, since the line then begins a new launch."""
     before = [clue for clue in clues if clue.line.offset < start_up_line.offset]
     after = clues[len(before) :]
     if not any(clue.is_fatal for clue in before):
         return clues
 
-    # A slower rank of the same launch may still be starting when another has died. Then the launcher has not
-    # yet reported the death, and its report is all that follows.
+    # The exception is a slow rank that prints a start-up line after another rank of the same launch has died.
+    # In that case the launcher's report of the death comes after the line, and no other clue does.
     launcher_has_reported = any(clue.is_certainly_fatal and not clue.traceback for clue in before)
     only_launcher_follows = bool(after) and all(clue.kind is ClueKind.WRAPPER for clue in after)
     if only_launcher_follows and not launcher_has_reported:
@@ -118,10 +120,11 @@ def _without_launch_before(start_up_line: ConsoleLine, clues: list[Clue]) -> lis
 
 
 def _without_other_commands(clues: list[Clue]) -> list[Clue]:
-    """Keep the clues of the last command that trained.
+    """Drop the crashes of commands that ran after training, and the clues from before a relaunch.
 
-    A crash after a launcher has exited is another command's. If that one trains too, it is a relaunch, and
-    replaces all before it. Otherwise it is the batch script's next command, such as an evaluation.
+    A crash that follows the launcher's exit comes from another command. If its traceback shows training, it
+    is a relaunch, and replaces all the earlier clues. Otherwise it is the batch script's next command, such
+    as an evaluation, and is ignored.
     """
     kept: list[Clue] = []
     launcher_has_exited = False

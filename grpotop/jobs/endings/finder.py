@@ -45,20 +45,21 @@ def find_ending(excerpts: Sequence[Excerpt], source: Path) -> Ending | None:
         line=clue.line.number,
         offset=clue.line.offset,
         rank=clue.line.rank,
-        frame=_place_in_users_code(clue),
+        frame=_location_in_user_code(clue),
         is_certain=any(clue.is_certainly_fatal for clue in clues),
-        of_training=_shows_a_trainer(source, lines, tracebacks),
+        of_training=_was_training(source, lines, tracebacks),
         trainer=_first_named_trainer(tracebacks),
     )
 
 
 def _may_hold_a_clue(excerpt: Excerpt) -> bool:
-    """Rule out text with no clue in it, which is far quicker than taking it apart into lines."""
+    """Tell quickly whether an excerpt could hold a clue, to avoid parsing the lines of one that cannot."""
     text = without_escapes(excerpt.data.decode(errors="replace"))
     return may_hold_a_traceback(text) or may_hold_a_signature(text)
 
 
 def _summary(clue: Clue) -> str:
+    """Name the cause in a few words. For an exception with no summary of its own, use its class name."""
     if clue.signature and clue.signature.summary:
         return clue.signature.summary
     if clue.cause is not Cause.EXCEPTION:
@@ -74,20 +75,20 @@ def _advice(clue: Clue) -> str:
     return WORDING[clue.cause].advice
 
 
-def _place_in_users_code(clue: Clue) -> str | None:
+def _location_in_user_code(clue: Clue) -> str | None:
     """Say where the user's own code was when an exception was raised, as `rewards.py:7, in score`."""
     if clue.cause is not Cause.EXCEPTION or clue.traceback is None:
         return None
     frame = clue.traceback.users_frame
     if frame is None:
         return None
-    place = f"{frame.path}:{frame.line}"
+    location = f"{frame.path}:{frame.line}"
     if frame.function:
-        place += f", in {frame.function}"
-    return safe_line(place)
+        location += f", in {frame.function}"
+    return safe_line(location)
 
 
-def _shows_a_trainer(source: Path, lines: Sequence[ConsoleLine], tracebacks: Sequence[Traceback]) -> bool:
+def _was_training(source: Path, lines: Sequence[ConsoleLine], tracebacks: Sequence[Traceback]) -> bool:
     """Tell whether the job was training, by its tracebacks, its command or the name of its console."""
     if any(traceback.is_of_training for traceback in tracebacks):
         return True

@@ -12,7 +12,8 @@ _FRAME = re.compile(r' *File "(?P<path>[^"]+)", line (?P<line>\d{1,9})(?:,? in (
 _BOXED_FRAME = re.compile(r"│ (?P<path>/\S+\.py):(?P<line>\d{1,9}) in (?P<function>\S+)")
 _LIBRARY_PATH = re.compile(r"/(?:site|dist)-packages/|/lib/python[\d.]+/|^<|\.pyx$|/bin/[^/]+$")
 _SCORER_WORD = re.compile("reward|score|verif|grader", re.IGNORECASE)
-# A scorer is known by its function, its file and the two folders above that, as in `utils/reward_score/a.py`.
+# A scorer is reward code. It is recognised by its function's name or by the last parts of its path, as in
+# `utils/reward_score/a.py`.
 _SCORER_PATH_PARTS = 3
 _ENGINE_PACKAGES = frozenset(
     {"vllm", "sglang", "deepspeed", "megatron", "torch", "ray", "accelerate", "transformers"}
@@ -28,7 +29,10 @@ class StackFrame:
 
     @property
     def folders(self) -> set[str]:
-        """Return the folders of the path, without those of the environment, which can have any name."""
+        """Return the folder names in the path. Those up to `site-packages` are left out.
+
+        A virtual environment can have any name, even that of a trainer.
+        """
         path_in_environment = self.path.rpartition("-packages/")[2]
         return set(PurePath(path_in_environment).parts[:-1])
 
@@ -38,7 +42,7 @@ class StackFrame:
 
     @property
     def is_in_library(self) -> bool:
-        """Tell whether the code is installed, as Python's own or as a package."""
+        """Tell whether the code is in the standard library or in an installed package."""
         return bool(_LIBRARY_PATH.search(self.path))
 
     @property
@@ -47,7 +51,7 @@ class StackFrame:
 
     @property
     def is_in_engine(self) -> bool:
-        """Tell whether the code is in a library that trainers stand on, such as torch or vLLM."""
+        """Tell whether the code is in a library that trainers are built on, such as torch or vLLM."""
         return not self.folders.isdisjoint(_ENGINE_PACKAGES)
 
     @property

@@ -1,4 +1,4 @@
-"""A console's last lines, without the launchers' prefixes and without what the model wrote."""
+"""Parses a console's last lines, removing launchers' prefixes and any text that the model generated."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ class ConsoleLine:
     number: int
     offset: int
     speaker: str
-    """Lines with the same speaker come from one process, in order."""
+    """Identifies the process that printed the line, since the output of several may be interleaved."""
     rank: int | None
     from_worker: bool
     """Whether it was copied from a Ray actor or a vLLM engine."""
@@ -39,14 +39,17 @@ class ConsoleLine:
 
 @dataclass
 class _Quotation:
-    """The model's words, which a process has begun to print and not yet finished."""
+    """A printed sample or fenced block of code that has begun and not yet ended."""
 
     end: re.Pattern[str]
     lines: list[ConsoleLine] = field(default_factory=list)
 
 
 def console_lines(excerpts: Iterable[Excerpt]) -> list[ConsoleLine]:
-    """List the job's own lines. A model may write anything, tracebacks too, so its words are left out."""
+    """List the lines that the job itself printed.
+
+    Printed samples are left out, because a model can generate anything, including a traceback.
+    """
     lines: list[ConsoleLine] = []
     open_quotations: dict[str, _Quotation] = {}
     for line in _all_lines(excerpts):
@@ -77,7 +80,7 @@ def _end_of_quotation_begun_by(line: ConsoleLine) -> re.Pattern[str] | None:
 
 
 def _all_lines(excerpts: Iterable[Excerpt]) -> Iterator[ConsoleLine]:
-    """Yield every line that has text. A carriage return ends a line too, but does not add to its number."""
+    """Yield every non-empty line. A carriage return also ends a line, but only a newline is counted."""
     for excerpt in excerpts:
         offset = excerpt.offset
         number = excerpt.line

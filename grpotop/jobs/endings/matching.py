@@ -1,4 +1,4 @@
-"""Finds the signature of a line. RE2 tries the whole table in one pass, so that a new row costs nothing."""
+"""Finds the signature of a line. RE2 tries all the signatures in one pass, so adding one costs little."""
 
 from functools import cache
 from typing import Any
@@ -8,12 +8,12 @@ import re2
 from grpotop.jobs.endings.signature import Signature
 from grpotop.jobs.endings.signatures import SIGNATURES
 
-# How the lines of a table of completions begin, and those of source code in a traceback.
+# Lines that begin like this only quote text: a table of completions, or source code in a traceback.
 _QUOTED_LINE_STARTS = ("│", "┃", "  ")
 
 
 def signature_of(line: str) -> Signature | None:
-    """Return the first signature that fits a line, which has lost its launcher's prefixes."""
+    """Return the first signature that matches a line. The launcher's prefixes must already be removed."""
     if line.startswith(_QUOTED_LINE_STARTS):
         return None
     matching_rows = _line_patterns().Match(line.encode()) or []
@@ -25,7 +25,7 @@ def signature_of(line: str) -> Signature | None:
 
 
 def may_hold_a_signature(text: str) -> bool:
-    """Tell quickly whether any line of a long text could have a signature, prefixes and all."""
+    """Tell quickly whether any line of a long text could match a signature. Prefixes may be present."""
     return _any_pattern().search(text.encode()) is not None
 
 

@@ -14,39 +14,46 @@ def root_cause(clues: Sequence[Clue]) -> Clue:
     if verdict and verdict.cause is Cause.HOST_OOM:
         return verdict
 
-    # A job that had already failed, and hung until it was stopped, ended by that failure.
-    earlier = _before_it_was_stopped(clues)
+    # If the job failed and then hung until it was stopped, the failure is the cause and the stop is not.
+    earlier = _clues_before_stop(clues)
     error = _first_real_error(earlier)
     if error and any(clue.is_fatal for clue in earlier):
         return error
 
-    # The same holds for a timeout or a lost connection, unless the scheduler caused it by taking a node away.
+    # An earlier timeout or lost connection is also the cause, unless the scheduler reports something that
+    # could have produced it, such as a node failure or a preemption.
     lost_contact = _first_lost_contact(earlier)
     if lost_contact and (verdict is None or verdict.cause is Cause.TIME_LIMIT):
         return lost_contact
 
-    return verdict or _clearest_stop(clues) or _best_without_a_cause(clues)
+    return verdict or _clearest_stop(clues) or _best_indirect_clue(clues)
 
 
 def _first_of_kind(clues: Sequence[Clue], kind: ClueKind) -> Clue | None:
     return next((clue for clue in clues if clue.kind is kind), None)
 
 
-def _is_stop_of_the_job(clue: Clue) -> bool:
-    """Tell whether a clue is a request to stop the whole job. Workers often stop their own children."""
+def _is_request_to_stop_job(clue: Clue) -> bool:
+    """Tell whether a clue is a request to stop the whole job.
+
+    A worker's non-fatal request does not count, because workers often stop their own child processes.
+    """
     return clue.kind is ClueKind.STOP and (clue.is_fatal or not clue.line.from_worker)
 
 
-def _before_it_was_stopped(clues: Sequence[Clue]) -> Sequence[Clue]:
+def _clues_before_stop(clues: Sequence[Clue]) -> Sequence[Clue]:
     """Return the clues that come before the scheduler or anyone else stopped the job."""
     for index, clue in enumerate(clues):
-        if clue.kind is ClueKind.VERDICT or _is_stop_of_the_job(clue):
+        if clue.kind is ClueKind.VERDICT or _is_request_to_stop_job(clue):
             return clues[:index]
     return clues
 
 
 def _first_real_error(clues: Sequence[Clue]) -> Clue | None:
-    """Choose an error that ended a process, or else a known one, or else any that a worker passed on."""
+    """Choose the first uncaught error, or else the first with a signature, or else the first of any kind.
+
+    Harmless errors, such as those of a reward function, are ignored.
+    """
     errors = [clue for clue in clues if clue.kind is ClueKind.ERROR and not clue.is_harmless]
     uncaught = [clue for clue in errors if clue.is_uncaught]
     known = [clue for clue in errors if clue.signature]
@@ -55,7 +62,10 @@ def _first_real_error(clues: Sequence[Clue]) -> Clue | None:
 
 
 def _first_lost_contact(clues: Sequence[Clue]) -> Clue | None:
-    """Find a fatal sign that another process had gone. A bare signal is none, since stopping sends one."""
+    """Find the first fatal clue that another process had died or hung, such as an NCCL timeout.
+
+    A plain signal does not count, because stopping a job sends signals too.
+    """
     for clue in clues:
         if clue.kind is ClueKind.CONSEQUENCE and clue.is_fatal and clue.cause is not Cause.SIGNAL:
             return clue
@@ -63,13 +73,13 @@ def _first_lost_contact(clues: Sequence[Clue]) -> Clue | None:
 
 
 def _clearest_stop(clues: Sequence[Clue]) -> Clue | None:
-    """Choose among the requests to stop: a cancellation before a signal, and then one with a traceback."""
-    stops = filter(_is_stop_of_the_job, clues)
+    """Choose among the requests to stop. Prefer a cancellation to a signal, and then one with a traceback."""
+    stops = filter(_is_request_to_stop_job, clues)
     return max(stops, key=lambda clue: (clue.cause is Cause.CANCELLED, bool(clue.traceback)), default=None)
 
 
-def _best_without_a_cause(clues: Sequence[Clue]) -> Clue:
-    """Choose the most telling clue where all of them say only that something failed."""
+def _best_indirect_clue(clues: Sequence[Clue]) -> Clue:
+    """Choose the most informative clue when the clues show only that something failed, and not what."""
     for clue in clues:
         if clue.kind is ClueKind.CONSEQUENCE and not clue.is_harmless:
             return clue

@@ -13,7 +13,7 @@ class ClueKind(Enum):
     VERDICT = auto()
     """The scheduler gives its reason for stopping the job."""
     ERROR = auto()
-    """A particular thing went wrong. The error may also have been caught."""
+    """A specific error, such as running out of memory. The job may have caught it and carried on."""
     STOP = auto()
     """Someone asked the job to stop, so the errors that follow mean nothing."""
     CONSEQUENCE = auto()
@@ -23,7 +23,10 @@ class ClueKind(Enum):
 
 
 class Fatality(Enum):
-    """How surely a line alone shows that the job is over. A worker's lines count only for the last."""
+    """How surely a line alone shows that the job is over.
+
+    A line from a Ray or vLLM worker is fatal only at the level `CERTAIN_FROM_ANY_PROCESS`.
+    """
 
     NONE = auto()
     PROBABLE = auto()
@@ -36,7 +39,7 @@ class Signature:
     """A kind of line. The patterns are in RE2's syntax, and see a line without its launcher's prefixes."""
 
     example: str
-    """A line that must get this signature. A test tries it."""
+    """A line that must match this signature. A test checks that it does."""
     kind: ClueKind
     cause: Cause
     contains: tuple[str, ...] = ()

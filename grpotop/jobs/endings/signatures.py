@@ -18,9 +18,9 @@ _SIGKILL_ADVICE = (
 
 
 def _reports_the_job(line: str) -> bool:
-    """Tell whether a shell reports the job's own death, and not that of a program that a scorer ran.
+    """Tell whether a shell's report of a killed command is about the training job itself.
 
-    A scorer's programs lie in temporary folders.
+    A reward function may run generated programs, which can be killed too. Those usually lie under `/tmp/`.
     """
     _script, _, command = line.partition(": line ")
     if names_a_training_program(command):
@@ -222,7 +222,8 @@ _KNOWN_ERRORS = (
         summary="bad option",
         advice="Correct the command line.",
     ),
-    # It hides the real error, so any other error says more. It comes here because NCCL's errors quote it.
+    # A device-side assert hides the real error, so it is only a wrapper. It must come before the NCCL
+    # signatures, because NCCL's errors quote it.
     Signature(
         example="RuntimeError: CUDA error: device-side assert triggered",
         contains=("device-side assert triggered",),
@@ -335,7 +336,7 @@ _WRAPPERS = (
         cause=Cause.UNKNOWN,
         fatality=Fatality.CERTAIN,
     ),
-    # Ray's text for these names the OOM killer, SIGKILL and SIGSEGV, whatever happened.
+    # Ray's message for these errors always lists the OOM killer, SIGKILL and SIGSEGV, so it shows no cause.
     Signature(
         example="ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.",
         starts_with=(

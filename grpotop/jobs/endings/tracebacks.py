@@ -10,7 +10,8 @@ from grpotop.jobs.endings.lines import ConsoleLine
 from grpotop.trainers.recognition import TRAINER_OF_PACKAGE
 
 _HEADER = re.compile(r"Traceback \(most recent call last\)(?::$| ─+╮$)")
-# Other output can fall between the frames, but it seldom starts as the name of an exception does.
+# This matches the line that ends a stack, such as `ValueError: bad input`. Other output can fall between the
+# frames, but it seldom begins with something that looks like an exception's name.
 _ERROR_LINE = re.compile(
     r"""(?: (?:[\w<>]+\.)+\w+                                       # A name with its module.
           | _?[A-Z]\w*(?:Error|Exception|Interrupt|Exit|Iteration)  # A name with a usual ending.
@@ -29,10 +30,10 @@ _UNCOMPILED_SCRIPT = re.compile(r'  File "[^"]+\.py", line \d+$')
 # Ray puts a worker's frames after this, with no header of their own.
 _RAY_WORKER_HEADER = re.compile(r"(?:^|: )ray::\S+\(\) \(pid=")
 _HYDRA_FAILURE = "Error executing job with overrides"
-# Python prints these before an exception that it does not let end the process.
+# Python prints one of these before an exception that does not end the process.
 _IGNORED_NOTICE = re.compile("Exception ignored |--- Logging error ---|Error in atexit|Exception in thread")
 _NATIVE_CRASH = "Fatal Python error"
-_MOST_LINES_OF_A_DUMP = 200  # Our own choice: enough for the stacks of the first few threads.
+_MAX_STACK_DUMP_LINES = 200  # Our own choice: enough for the stacks of the first few threads.
 
 
 @dataclass
@@ -44,19 +45,19 @@ class Traceback:
     """The line that the same process printed just before it."""
     frames: list[StackFrame] = field(default_factory=list)
     errors: list[ConsoleLine] = field(default_factory=list)
-    """The exceptions of the chain. The last is the one that went on up."""
+    """The exceptions of the chain. The last is the one that propagated."""
     reaches_top: bool = False
-    """Whether it starts at the program's entry point. A caught one starts where it was caught."""
+    """Whether the stack starts at the program's entry point. A caught exception's starts at the handler."""
     awaits_error: bool = True
     awaits_first_frame: bool = True
 
-    def begin_next_link(self) -> None:
+    def begin_chained_stack(self) -> None:
         """Expect another stack and its error, as the next part of the chain."""
         self.awaits_error = True
         self.awaits_first_frame = True
 
     def add_line(self, line: ConsoleLine) -> None:
-        """Take in a frame, or the error that ends the stack. Any other line is passed over."""
+        """Add a frame, or the error that ends the stack. Any other line is ignored."""
         frame = parse_frame(line.text)
         if frame:
             if self.awaits_first_frame and frame.is_entry_point:
@@ -69,14 +70,14 @@ class Traceback:
 
     @property
     def is_ignored(self) -> bool:
-        """Tell whether Python itself said that it went on in spite of this exception."""
+        """Tell whether Python reported this exception as ignored, as in "Exception ignored in ..."."""
         return bool(_IGNORED_NOTICE.search(self.previous_text))
 
     @property
     def is_certainly_uncaught(self) -> bool:
-        """Tell whether Hydra or torch says that this ended a process.
+        """Tell whether Hydra or torch confirms that this exception ended a process.
 
-        torch puts the rank before a traceback only if nothing caught it.
+        torch prefixes a traceback with the rank, as in `[rank0]:`, only if nothing caught the exception.
         """
         if _HYDRA_FAILURE in self.previous_text:
             return True
@@ -89,12 +90,15 @@ class Traceback:
             return True
         if self.is_ignored or not self._is_from_top_of_main_process:
             return False
-        # A program that is being scored crashes from the top too, but has nothing to do with training.
+        # Generated code that a reward function runs can crash too, but its stack has no training frames.
         return self.is_of_training or self._passes_through_engine
 
     @property
     def is_harmless(self) -> bool:
-        """Tell whether this is a scorer's, or a scored program's, and so cannot have stopped training."""
+        """Tell whether this seems to come from a reward function, or from a program that one ran.
+
+        Such an exception did not stop training.
+        """
         if self.is_uncaught:
             return False
         if self.frames and self.frames[0].is_of_scorer:
@@ -118,7 +122,7 @@ class Traceback:
     def users_frame(self) -> StackFrame | None:
         """Find the innermost frame in the user's own code.
 
-        A trainer that is run from its clone counts as the user's code only if nothing else does.
+        A frame in a git clone of a trainer or an engine is used only if there is no other uninstalled code.
         """
         uninstalled = [frame for frame in self.frames if not frame.is_in_library]
         own = [frame for frame in uninstalled if not frame.is_in_trainer and not frame.is_in_engine]
@@ -142,6 +146,7 @@ class _ProcessTracebacks:
         self._previous_text = ""
 
     def add_line(self, line: ConsoleLine) -> None:
+        """Begin a new traceback with this line, add the line to the open one, or ignore it."""
         is_in_stack = bool(self.found) and self.found[-1].awaits_error
         if _HEADER.search(line.text) and not line.is_in_table:
             self._begin_stack(line, continues_previous=self._follows_chain_link())
@@ -159,13 +164,13 @@ class _ProcessTracebacks:
 
     def _begin_stack(self, header: ConsoleLine, *, continues_previous: bool) -> None:
         if continues_previous:
-            self.found[-1].begin_next_link()
+            self.found[-1].begin_chained_stack()
         else:
             self.found.append(Traceback(header, self._previous_text))
 
 
 def find_tracebacks(lines: Iterable[ConsoleLine]) -> list[Traceback]:
-    """List the tracebacks that got as far as their error, in the order in which they began."""
+    """List the tracebacks that include their final error line, in the order in which they began."""
     by_speaker: defaultdict[str, _ProcessTracebacks] = defaultdict(_ProcessTracebacks)
     for line in lines:
         by_speaker[line.speaker].add_line(line)
@@ -180,10 +185,13 @@ def may_hold_a_traceback(text: str) -> bool:
     return "Traceback (most" in text or 'File "' in text
 
 
-def begins_foreign_dump(lines: Sequence[ConsoleLine], index: int) -> bool:
-    """Tell whether a line reports a native crash whose stacks are those of a program that does not train."""
+def is_crash_of_other_program(lines: Sequence[ConsoleLine], index: int) -> bool:
+    """Tell whether the line at `index` is a "Fatal Python error" from a program other than the trainer.
+
+    That is so if the stacks that follow have no frame in training code or in an engine.
+    """
     if not lines[index].text.startswith(_NATIVE_CRASH):
         return False
-    dump = lines[index : index + _MOST_LINES_OF_A_DUMP]
+    dump = lines[index : index + _MAX_STACK_DUMP_LINES]
     frames = [frame for line in dump if (frame := parse_frame(line.text))]
     return bool(frames) and not any(frame.is_of_training or frame.is_in_engine for frame in frames)

@@ -1,6 +1,7 @@
-"""What to call each cause of an ending, and what to advise. A signature may have better words for its case.
+"""The default summary and advice for each cause of an ending. A signature can override either.
 
-Advice names settings as `$LENGTH_CAP`. They are replaced by the trainer's own names once it is known.
+Advice names settings with placeholders such as `$LENGTH_CAP`, which are later replaced by the trainer's own
+names.
 """
 
 from dataclasses import dataclass

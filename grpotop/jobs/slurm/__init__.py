@@ -1,4 +1,4 @@
-"""The user's Slurm jobs.
+"""Lists the user's Slurm jobs.
 
-`squeue.py` asks for them, `records.py` reads the answer, and `output_files.py` finds where each job writes.
+`squeue.py` runs squeue, `records.py` parses its output, and `output_files.py` finds where each job writes.
 """

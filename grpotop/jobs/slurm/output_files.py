@@ -12,10 +12,10 @@ SqueueRecord = Mapping[str, str]
 
 _NO_VALUE = ("", "(null)", "N/A")
 _PLACEHOLDER = re.compile(r"%(?P<width>\d{0,2})(?P<letter>[%AabJjNnrSstux])")
-_WIDEST_NUMBER = 10  # sbatch pads no number to more digits than this.
+_MAX_PADDED_DIGITS = 10  # sbatch pads no number to more digits than this.
 _TASK_ID_OUTSIDE_AN_ARRAY = str(2**32 - 2)
-# `%S` stands for an id that older versions of squeue cannot give: they refuse the whole query if it is asked
-# for. This character, which no path has, holds its place until the file is found.
+# `%S` expands to the job's unique id. Older versions of squeue reject a query that asks for that id, so it is
+# found from the file names on disk. Until then a NUL, which no path can contain, marks its position.
 _UNKNOWN_ID = "\0"
 _ANY_ID = "s" + 13 * "[0-9A-Z]"
 
@@ -27,7 +27,7 @@ def output_files(record: SqueueRecord, started_at: float | None) -> tuple[Path, 
     for pattern in patterns or [_default_name(record)]:
         name = os.path.join(record["WorkDir"], _expanded(pattern, record))
         if _UNKNOWN_ID in name:
-            name = _with_id_found(name, started_at or 0)
+            name = _with_id_from_disk(name, started_at or 0)
         path = Path(os.path.realpath(name))
         if path not in paths and not path.is_relative_to("/dev"):
             paths.append(path)
@@ -54,7 +54,7 @@ def _expanded(pattern: str, record: SqueueRecord) -> str:
         value = values[placeholder["letter"]]
         if not value.isdigit() or not placeholder["width"]:
             return value
-        return value.zfill(min(int(placeholder["width"]), _WIDEST_NUMBER))
+        return value.zfill(min(int(placeholder["width"]), _MAX_PADDED_DIGITS))
 
     return _PLACEHOLDER.sub(fill, pattern)
 
@@ -81,8 +81,11 @@ def _placeholder_values(record: SqueueRecord) -> dict[str, str]:
     }
 
 
-def _with_id_found(name: str, started_at: float) -> str:
-    """Fill in a job's unique id from the one fitting file that has been written since the job started."""
+def _with_id_from_disk(name: str, started_at: float) -> str:
+    """Fill in the unknown id in a path, if exactly one matching file was written since the job started.
+
+    Otherwise return the path with a literal `%S`.
+    """
     written = []
     for candidate in glob.glob(glob.escape(name).replace(_UNKNOWN_ID, _ANY_ID)):
         with suppress(OSError):

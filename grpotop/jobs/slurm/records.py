@@ -28,7 +28,8 @@ FIELDS = (
     "STDERR",
     "Name",
 )
-# squeue never cuts a field that has a suffix and no width. No name or path holds this character.
+# Each field is requested with this suffix and no width, which stops squeue from truncating it. The character
+# does not occur in ordinary names or paths.
 _SEPARATOR = "\x1f"
 FORMAT_OPTION = "--Format=" + ",".join(f"{name}:{_SEPARATOR}" for name in FIELDS)
 _TIME_LEFT = re.compile(r"(?:(?P<days>\d+)-)?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d+)")
@@ -48,9 +49,9 @@ def parse_squeue(text: str, asked_at: float) -> tuple[Job, ...]:
 
 
 def _runs_a_batch_script(record: SqueueRecord) -> bool:
-    """Rule out records that have no log: interactive allocations, and a job's later components.
+    """Return False for records that have no log: interactive allocations, and a job's later components.
 
-    A heterogeneous job has a record for each component, as `3+0` and `3+1`. The first runs the script.
+    A heterogeneous job has a record for each component, such as `3+0` and `3+1`. The first runs the script.
     """
     component = record["JobArrayID"].partition("+")[2]
     return record["BatchFlag"] != "0" and component in ("", "0")
@@ -58,7 +59,7 @@ def _runs_a_batch_script(record: SqueueRecord) -> bool:
 
 def _job(record: SqueueRecord, asked_at: float) -> Job:
     status = _status(record, asked_at)
-    start_time = _time(record["StartTime"])  # For a queued job, this is only an estimate.
+    start_time = _timestamp(record["StartTime"])  # For a queued job, this is only an estimate.
     consoles = output_files(record, start_time)
 
     started_at = None
@@ -66,7 +67,7 @@ def _job(record: SqueueRecord, asked_at: float) -> Job:
     if not status.is_queued:
         started_at = start_time or asked_at
     if status.is_over:
-        ended_at = _time(record["EndTime"]) or asked_at
+        ended_at = _timestamp(record["EndTime"]) or asked_at
     return Job(
         key=f"Slurm job {record['JobID']}",
         kind=JobKind.SLURM,
@@ -103,6 +104,6 @@ def _duration_seconds(text: str) -> float | None:
     return timedelta(**parts).total_seconds()
 
 
-def _time(text: str) -> float | None:
-    """Read a moment, which we ask for in seconds since 1970. Return None for a word such as `N/A`."""
+def _timestamp(text: str) -> float | None:
+    """Parse a time in seconds since 1970. Return None for a word such as `N/A`."""
     return float(text) if text.isdigit() else None

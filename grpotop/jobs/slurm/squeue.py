@@ -25,7 +25,7 @@ _COMMAND = (
     FORMAT_OPTION,
 )
 _NO_CLUSTER = "Could not establish a configuration source"  # Only the client is installed.
-_MAX_COMPLAINT_CHARACTERS = 200
+_MAX_ERROR_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SlurmJobs:
     path = Path("squeue")
 
     def __init__(self, timeout_seconds: float, *, shares_answers: bool) -> None:
-        """With `shares_answers`, an answer that another grpotop got a moment ago will do."""
+        """With `shares_answers`, squeue's output is cached on disk and shared among grpotop processes."""
         self.result: tuple[Job, ...] = ()
         self.trouble: str | None = None
         self._timeout_seconds = timeout_seconds
@@ -52,18 +52,19 @@ class SlurmJobs:
         if not shutil.which("squeue"):
             return False
         answer = self._shared_answer() if self._shares_answers else self._fresh_answer()
-        jobs = self._jobs_after(answer)
+        jobs = self._jobs_from_answer(answer)
         if jobs != self.result:
             self.result = jobs
         return False
 
-    def _jobs_after(self, answer: _Answer) -> tuple[Job, ...]:
+    def _jobs_from_answer(self, answer: _Answer) -> tuple[Job, ...]:
+        """Turn an answer into the new list of jobs, carrying over what only the previous list knows."""
         if answer.text is None:
-            # Nothing is known now, which is not to say that anything has ended.
+            # squeue failed. The jobs are kept, since dropping them would report them as ended.
             return tuple(map(_with_state_unknown, self.result))
         earlier = {job.key: job.slurm for job in self.result}
         jobs = parse_squeue(answer.text, answer.given_at)
-        return tuple(_with_resume_noted(job, earlier.get(job.key), answer.given_at) for job in jobs)
+        return tuple(_with_resume_time(job, earlier.get(job.key), answer.given_at) for job in jobs)
 
     def _fresh_answer(self) -> _Answer:
         return _Answer(self._run_squeue(), time.time())
@@ -79,16 +80,16 @@ class SlurmJobs:
         answer = self._fresh_answer()
         with suppress(OSError):
             cache_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft = cache_file.with_suffix(f".{os.getpid()}")
-            # A failure is kept too, as an empty answer, so that a controller in trouble is left alone.
-            draft.write_bytes(os.fsencode(answer.text or ""))
-            draft.replace(cache_file)
+            temporary_file = cache_file.with_suffix(f".{os.getpid()}")
+            # A failure is cached too, as empty output, to spare a Slurm controller that is struggling.
+            temporary_file.write_bytes(os.fsencode(answer.text or ""))
+            temporary_file.replace(cache_file)
         return answer
 
     def _run_squeue(self) -> str | None:
         """Return what squeue prints. If it fails, set `trouble` and return None."""
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 _COMMAND,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -102,15 +103,15 @@ class SlurmJobs:
             self.trouble = cause(error)
             return None
 
-        last_error_line = os.fsdecode(done.stderr).strip().rpartition("\n")[2]
-        complaint = last_error_line.removeprefix("squeue: ")[:_MAX_COMPLAINT_CHARACTERS]
-        if _NO_CLUSTER in complaint:
+        last_error_line = os.fsdecode(process.stderr).strip().rpartition("\n")[2]
+        error_message = last_error_line.removeprefix("squeue: ")[:_MAX_ERROR_CHARACTERS]
+        if _NO_CLUSTER in error_message:
             return ""
-        if done.returncode != 0:
-            self.trouble = complaint or f"exit code {done.returncode}"
+        if process.returncode != 0:
+            self.trouble = error_message or f"exit code {process.returncode}"
             return None
         self.trouble = None
-        return os.fsdecode(done.stdout)
+        return os.fsdecode(process.stdout)
 
 
 def _squeue_variables() -> dict[str, str]:
@@ -121,7 +122,7 @@ def _squeue_variables() -> dict[str, str]:
 
 
 def _cache_file() -> Path:
-    """Name the cache of this node and cluster. Several of them may share one home folder."""
+    """Return the cache file for this node and cluster. Several nodes or clusters may share a home folder."""
     cluster = f"{os.uname().nodename} {shutil.which('squeue')} {os.environ.get('SLURM_CONF')}"
     digest = hashlib.sha256(os.fsencode(cluster)).hexdigest()
     return user_cache_path("grpotop") / f"squeue-{digest[:12]}"
@@ -133,8 +134,8 @@ def _with_state_unknown(job: Job) -> Job:
     return replace(job, slurm=job.slurm.with_state_unknown())
 
 
-def _with_resume_noted(job: Job, earlier: SlurmStatus | None, now: float) -> Job:
-    """Note when a suspended job goes on, as the pause must not count towards a stall."""
+def _with_resume_time(job: Job, earlier: SlurmStatus | None, now: float) -> Job:
+    """Record when a suspended job resumed, so that the suspension does not count towards a stall."""
     if not earlier or not job.slurm:
         return job
     resumed_at = earlier.resumed_at

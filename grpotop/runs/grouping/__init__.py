@@ -1,4 +1,8 @@
-"""Decides which logs belong to one training job. They are joined only on evidence, the strongest first."""
+"""Decides which logs belong to one training job.
+
+Groups are merged only on evidence, and the strongest evidence is tried first. In these modules the group that
+absorbs another is called the host, and the group that is absorbed is the guest.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,11 +17,13 @@ from grpotop.runs.grouping.split_logs import join_split_logs
 
 
 class Grouper:
+    """Groups logs into runs. Between calls it caches only the comparisons of the logs' values."""
+
     def __init__(self) -> None:
         self._value_joiner = ValueJoiner()
 
     def group(self, logs: Iterable[FoundLog], jobs: Sequence[Job]) -> list[Group]:
-        """Group logs afresh. Each step leaves the groups that it has joined to others empty."""
+        """Group all the logs from scratch. Each `join_` step merges groups in place, emptying the guests."""
         groups = _by_home(logs)
         join_by_named_folder(groups)
         join_by_process(groups, jobs)
@@ -31,6 +37,8 @@ class Grouper:
 
 
 def _by_home(logs: Iterable[FoundLog]) -> list[Group]:
+    """Make one group for each home, with the output folders first."""
+
     def order(found: FoundLog) -> tuple[bool, tuple[str, ...], int]:
         return not found.home.is_output_folder, found.source.parts, found.index
 

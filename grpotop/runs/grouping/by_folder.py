@@ -31,23 +31,29 @@ def join_by_named_folder(groups: Sequence[Group]) -> None:
 
 
 def _join_last_run(host: Group, guests: Sequence[Group]) -> None:
-    """Join only the last run of a sweep that reuses one folder, and the earlier launches that it resumed."""
+    """Merge into an output folder the newest tracker run that names it, and the launches that it resumed.
+
+    A sweep may reuse one folder for all its runs. So an older guest is merged only if it began at an earlier
+    step than the newer guests of its format, as the first part of a resumed run does.
+    """
     earliest_step: dict[Format, int] = {}
     newest_first = sorted(guests, key=lambda group: -max(found.started_at for found in group.logs))
     for guest in newest_first:
-        main = min(guest.logs, key=lambda found: found.is_console_copy)
-        if main.first_step is not None:
-            format = main.log.format
-            if format in earliest_step and main.first_step >= earliest_step[format]:
+        main_log = min(guest.logs, key=lambda found: found.is_console_copy)  # Prefer the tracker's own log.
+        if main_log.first_step is not None:
+            format = main_log.log.format
+            is_separate_run = format in earliest_step and main_log.first_step >= earliest_step[format]
+            if is_separate_run:
                 continue
-            earliest_step[format] = main.first_step
+            earliest_step[format] = main_log.first_step
         host.absorb(guest)
 
 
 def join_resumed_folders(groups: Sequence[Group]) -> None:
-    """Join the folders of a trainer that makes one for each launch, where a launch went on from another.
+    """Join sibling launch folders, such as `exp_001` and `exp_002`, where the later resumed the earlier.
 
-    The run keeps the key of its first folder, and takes the path of its latest.
+    Some trainers make a new folder for each launch. The run keeps the key of its first folder, and takes the
+    path of its latest.
     """
     siblings: dict[Path, list[Group]] = defaultdict(list)
     for group in groups:
@@ -56,6 +62,7 @@ def join_resumed_folders(groups: Sequence[Group]) -> None:
             siblings[folder.parent].append(group)
     for launches in siblings.values():
         launches.sort(key=lambda group: natural_order(str(group.home.path)))
+        # All the pairs are found before any is merged, because merging moves logs between groups.
         resumes = [(group, _resumed_launch(group, launches[:index])) for index, group in enumerate(launches)]
         for group, resumed in resumes:
             if resumed:
@@ -65,7 +72,7 @@ def join_resumed_folders(groups: Sequence[Group]) -> None:
 
 
 def _launch_folder(group: Group) -> Path | None:
-    """Return the folder of a group's one launch, if its own trainer makes such folders."""
+    """Return the launch folder that a group is in, if the trainer that wrote its logs makes such folders."""
     path = group.home.path
     for folder in (path, path.parent):
         if not _LAUNCH_FOLDER.fullmatch(folder.name):
@@ -78,38 +85,47 @@ def _launch_folder(group: Group) -> Path | None:
 
 
 def _resumed_launch(group: Group, earlier_launches: Sequence[Group]) -> Group | None:
-    """Find the launch whose checkpoint the settings name, or else the one before if it got far enough."""
+    """Find the earlier launch that `group` resumed, or return None if it started from scratch.
+
+    The candidate is the launch that holds the checkpoint named in the settings, or else the previous launch.
+    It must have got to within one logging interval of `group`'s first step.
+    """
     first_step = _first_own_step(group)
     settings = {name: value for found in group.logs for name, value in found.log.settings.items()}
     interval = positive_setting(settings, Knob.LOG_INTERVAL) or _first_interval(group)
     if not earlier_launches or first_step is None or first_step <= interval:
-        return None  # It began at the start, whatever weights it began with.
+        return None  # A launch that counts from the start is a new run, even if it loaded saved weights.
 
     checkpoint = setting(settings, Knob.RESUME)
     if isinstance(checkpoint, str):
-        candidates = [launch for launch in earlier_launches if _holds(launch, Path(checkpoint))]
+        candidates = [launch for launch in earlier_launches if _contains_checkpoint(launch, Path(checkpoint))]
     else:
         candidates = [earlier_launches[-1]]
     for launch in candidates:
-        if max(found.step or 0 for found in launch.logs) + interval >= first_step:
+        last_step = max(found.step or 0 for found in launch.logs)
+        if last_step + interval >= first_step:
             return launch
     return None
 
 
 def _first_own_step(group: Group) -> int | None:
-    """Find a launch's first step. A checkpoint's history has the earlier launches too, so it is no guide."""
+    """Find a launch's first step. Checkpoints are ignored, as their history includes earlier launches."""
     first_steps = [found.first_step for found in group.logs if not found.log.format.is_checkpoint]
     return min((step for step in first_steps if step is not None), default=None)
 
 
 def _first_interval(group: Group) -> int:
-    """Return the steps between a launch's first rows. With only one row, any step may be the start."""
+    """Return the number of steps between a launch's first two rows.
+
+    With fewer rows the interval is unknown. `MAX_STEP` is then returned, so that the launch is not taken for
+    a resume.
+    """
     steps = max((found.log.rows for found in group.logs), key=len).steps
     if len(steps) < 2:
         return MAX_STEP
     return int(steps[1] - steps[0])
 
 
-def _holds(launch: Group, checkpoint: Path) -> bool:
+def _contains_checkpoint(launch: Group, checkpoint: Path) -> bool:
     folder = _launch_folder(launch)
     return folder is not None and folder.name in checkpoint.parts

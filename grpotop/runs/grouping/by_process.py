@@ -30,7 +30,7 @@ def join_by_process(groups: Sequence[Group], jobs: Sequence[Job]) -> None:
 
 
 def _jobs_with_own_files(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Path]]]:
-    """Yield each job, the newest first, with those of its files that no later launch has taken over."""
+    """Yield each job, the newest first, with those of its files that no later launch has also opened."""
     newest_writer_started_at: dict[Path, float] = {}
     for job in sorted(jobs, key=lambda job: -(job.started_at or 0)):
         started_at = job.started_at or 0
@@ -43,10 +43,14 @@ def _jobs_with_own_files(jobs: Sequence[Job]) -> Iterator[tuple[Job, list[Path]]
 
 
 def _join_if_one_run(groups: Sequence[Group]) -> None:
-    """Join groups unless they have two output folders or two logs of one format, as several runs would."""
-    output_folders = sum(group.home.is_output_folder for group in groups)
-    writers = Counter(format for group in groups for format in group.formats)
-    if not groups or output_folders > 1 or max(writers.values(), default=0) > 1:
+    """Merge groups that one job writes, unless they look like several runs.
+
+    Two output folders, or two logs of one format, mean that the process trains several runs, as a sweep does.
+    """
+    output_folder_count = sum(group.home.is_output_folder for group in groups)
+    format_counts = Counter(format for group in groups for format in group.formats)
+    has_repeated_format = any(count > 1 for count in format_counts.values())
+    if not groups or output_folder_count > 1 or has_repeated_format:
         return
     host = max(groups, key=lambda group: group.rank)
     for guest in groups:

@@ -1,4 +1,4 @@
-"""Finds groups by where they lie, so that nothing has to go through all of them."""
+"""Finds groups by their folder, so that no search has to go through all the groups."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,7 +11,9 @@ _FolderParts = tuple[str, ...]
 """A folder as the parts of its path, which are much quicker to cut and to hash than a `Path`."""
 
 
-class Places:
+class FolderIndex:
+    """An index of groups by every folder above their homes."""
+
     def __init__(self, groups: Iterable[Group]) -> None:
         self._written_at = {group: _written_at(group) for group in groups if group.logs}
         self._groups_under: dict[_FolderParts, list[Group]] = defaultdict(list)
@@ -24,16 +26,17 @@ class Places:
     def under(self, folder: Path) -> list[Group]:
         return self._groups_under.get(folder.parts, [])
 
-    def nearest(self, group: Group, top: Path, most: int) -> Iterator[list[Group]]:
-        """For each folder from a group's own up to `top`, yield the groups written closest in time to it.
+    def nearest(self, group: Group, top: Path, limit: int) -> Iterator[list[Group]]:
+        """For each folder from `group`'s own up to `top`, yield the groups written closest in time to it.
 
-        Each list has at most `most` groups that were written before it, and as many after.
+        Each list has at most `limit` groups that were written before `group`, and as many that were written
+        after.
         """
         for folder in _folders_up_to(group.home.path.parts, top.parts):
             inside = self._groups_under.get(folder, [])
             position = bisect_left(inside, _written_at(group), key=self._written_at.__getitem__)
-            yield inside[max(0, position - most) : position + most]
-            if len(inside) > most:  # There are enough candidates without going further up.
+            yield inside[max(0, position - limit) : position + limit]
+            if len(inside) > limit:  # There are enough candidates without going further up.
                 return
 
 
