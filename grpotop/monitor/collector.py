@@ -116,7 +116,7 @@ class Collector:
         more to read after this call.
         """
         self._update_hung_sources()
-        has_regrouped = self.store.rebuild(regroups=may_regroup)
+        has_regrouped = self.store.rebuild(may_regroup=may_regroup)
         for job in self.store.jobs_with_runs():
             self.search.follow_job(job, has_run=True)
         return has_regrouped
@@ -220,7 +220,7 @@ class Collector:
 
     def _focus_on_watched_runs(self) -> None:
         """Have the workers favour the files of the runs on screen, and of those whose jobs are running."""
-        keys = {*self.demand.keys_on_screen, *self.store.keys_with_jobs_going()}
+        keys = {*self.demand.keys_on_screen, *self.store.keys_with_active_jobs()}
         self.pool.focused = frozenset(self.search.files.by_path[path] for path in self.store.sources_of(keys))
 
     def _notices(self) -> tuple[str, ...]:

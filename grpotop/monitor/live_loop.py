@@ -203,7 +203,7 @@ class LiveLoop:
         collector = self._collector
         if collector.has_unpublished_changes or not collector.snapshot.settled:
             return True
-        if collector.store.may_regroup and self._schedule.may_regroup():
+        if collector.store.has_deferred_regroup and self._schedule.may_regroup():
             return True
         # Time alone can change a run's state: a live run that logs nothing becomes stalled or quiet.
         return self._schedule.fire_if_due(Timer.STATES) and collector.store.has_news_by(time.time())

@@ -64,7 +64,7 @@ class RunStore:
         self._have_jobs_changed = False
         self._needs_immediate_regroup = False
         """Whether a log has appeared, gone or changed in a way that affects which runs are listed."""
-        self.may_regroup = False
+        self.has_deferred_regroup = False
         """Whether a log has grown enough that its grouping could change. The caller decides when to regroup.
         """
         self._job_facts_when_grouped: frozenset[object] = frozenset()
@@ -73,7 +73,7 @@ class RunStore:
         """Store a source's latest reading, and record how urgently the logs need regrouping."""
         facts_before = self._logs.listing_facts(source)
         if self._logs.update(source, reading, found_at):
-            self.may_regroup = True
+            self.has_deferred_regroup = True
         if self._logs.listing_facts(source) != facts_before:
             self._needs_immediate_regroup = True
         self._changed_sources.add(source)
@@ -101,14 +101,15 @@ class RunStore:
             # The checks use checkpoints only to advise going back to one.
             self._mark_outdated(key, needs_check=stored.health.unsound_from is not None)
 
-    def rebuild(self, *, regroups: bool) -> bool:
+    def rebuild(self, *, may_regroup: bool) -> bool:
         """Bring the runs up to date, and tell whether all the logs were regrouped.
 
         Grouping is slow in a big tree. If logs have only grown, they are regrouped only when `regroups` is
         true.
         """
+        is_deferred_regroup_due = may_regroup and self.has_deferred_regroup
         needs_regroup = (
-            self._needs_immediate_regroup or (regroups and self.may_regroup) or self._do_jobs_change_groups()
+            self._needs_immediate_regroup or is_deferred_regroup_due or self._do_jobs_change_groups()
         )
         if needs_regroup:
             self._regroup()
@@ -140,7 +141,7 @@ class RunStore:
             if key in self._unchecked_keys and self._stored[key].data.loaded == 1:
                 yield self._stored[key].data
 
-    def keys_with_jobs_going(self) -> list[str]:
+    def keys_with_active_jobs(self) -> list[str]:
         """List the runs that have a live process, or a Slurm job that is not over."""
         keys = []
         for key in self._outdated_keys & self._shown.keys():  # A run with a job is always among these.
@@ -240,7 +241,7 @@ class RunStore:
         self._jobs.match()
         self._job_facts_when_grouped = self._jobs.facts_for_grouping()
         self._needs_immediate_regroup = False
-        self.may_regroup = False
+        self.has_deferred_regroup = False
 
         wanted = [group for group in groups if any(self._is_wanted(found.path) for found in group.logs)]
         detector = StrayDetector(wanted, self._jobs, self._named)
