@@ -9,6 +9,8 @@ from grpotop.collecting import shared_length
 from grpotop.follow.log_file import LogFile
 from grpotop.model.log import Log
 
+# The values of the thresholds below are our own choice.
+
 # The first few files found are read immediately, to fill the first frame while the search continues.
 _FILES_READ_IMMEDIATELY = 8
 # A later file is also read immediately if it is among the newest so far, but only this many times. Without

@@ -9,6 +9,8 @@ from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.slices import Work
 from grpotop.model.run import Checkpoint
 
+# The values of the thresholds below are our own choice.
+
 # The wait between listings is a fixed time, or a multiple of the last listing's duration if that is longer.
 # The multiple limits the load on a slow mount.
 _MIN_COOLDOWN_SECONDS = 5

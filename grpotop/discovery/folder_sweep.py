@@ -7,6 +7,8 @@ from pathlib import Path
 
 from grpotop.discovery.folders import Folder
 
+# The values of the thresholds below are our own choice.
+
 # At one poll a second, 3,000 folders are covered in 10 s. The time limit reduces the load on a slow mount.
 _FOLDERS_PER_POLL = 300
 _MAX_SECONDS_PER_POLL = 0.1

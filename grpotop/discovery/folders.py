@@ -24,6 +24,9 @@ _PROMISING_FOLDER = re.compile(
 )
 # A folder with one of these entries is a virtual environment or a cache.
 _TOOLING_MARKERS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+
+# The values of the thresholds below are our own choice.
+
 # These limits bound the cost of listing a huge folder, such as a data set.
 _MAX_ENTRIES = 50_000
 _MAX_LIKELY_FILES = 2000

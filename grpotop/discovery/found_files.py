@@ -12,6 +12,8 @@ from grpotop.follow.source import PollQueue, Priority
 from grpotop.follow.trainer_states import TrainerStates
 from grpotop.model.reading import GONE
 
+# The values of the thresholds below are our own choice.
+
 # Reading stops if a file has no metrics in this many bytes. A console may print a great deal before its first
 # step, so a file with a usual name gets far more than one with an unusual name.
 LIKELY_SEARCH_BYTES = 64 << 20

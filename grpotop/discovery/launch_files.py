@@ -16,6 +16,7 @@ from grpotop.model.run import Run
 
 # A trainer may save the files of its first steps before it logs its first row. Those steps are therefore
 # exempt from the rule that a file must be newer than its launch.
+# The value is our own choice.
 _EXEMPT_FIRST_STEPS = 2
 
 

@@ -14,6 +14,7 @@ from grpotop.trainers.recognition import PARQUET_FILES
 _DUMP_SUFFIXES = (".jsonl", ".parquet")
 _DUMP_GLOBS_IN_STEP_FOLDER = ("*.jsonl", "*/*/*.jsonl")
 # The step may be the last field of a very long line, so up to this much of the first line is read.
+# The value is our own choice.
 _LONGEST_FIRST_LINE_BYTES = 16 << 20
 
 

@@ -29,6 +29,8 @@ from grpotop.monitor.worker_pool import WorkerPool
 from grpotop.runs.assembly import UserNames
 from grpotop.runs.store import RunStore
 
+# The values of the thresholds below are our own choice.
+
 # The timeouts for squeue. The app calls it in the background, so it can wait longer than a command can.
 _LIVE_SQUEUE_SECONDS = 20
 _ONE_SHOT_SQUEUE_SECONDS = 4

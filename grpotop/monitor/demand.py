@@ -30,6 +30,7 @@ _Request = TypeVar("_Request")
 
 # Each study holds some megabytes of text, so only a few are kept. A run keeps its summary when its study is
 # dropped.
+# The value is our own choice.
 _MAX_STUDIES = 6
 _FULLY_LOADED = 1.0  # `Run.loaded` is the fraction of the run's logs that has been read.
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from grpotop.monitor.threads import Supervisor
 
+# The values of the thresholds below are our own choice.
+
 # The watcher wakes at this interval even when idle, so a shorter interval costs more CPU time.
 _STEP_MILLISECONDS = 75
 _RETRY_SECONDS = 10  # How long to wait before restarting a watcher that failed.

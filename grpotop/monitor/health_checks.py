@@ -8,6 +8,8 @@ from grpotop.model.finding import Kind
 from grpotop.model.run import Run
 from grpotop.runs.store import RunStore
 
+# The values of the thresholds below are our own choice.
+
 # One call of `run_due` stops after this long, so that the monitor stays responsive while many runs wait.
 _TIME_BUDGET_SECONDS = 0.03
 # After a check, a run waits this many times the check's CPU time. That keeps its checks under 1% CPU.

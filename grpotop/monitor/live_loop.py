@@ -16,6 +16,8 @@ from grpotop.monitor.file_events import FileEvents
 from grpotop.monitor.one_shot import RESULT_POLL_SECONDS
 from grpotop.monitor.schedule import Schedule, Timer
 
+# The values of the thresholds below are our own choice.
+
 # How long the first frame waits for reading to finish: when there are runs to show, when there are none yet,
 # and when a file that the user named has produced neither a log nor an error. A small tree is read completely
 # within the shortest wait, and a larger tree is drawn while it loads.

@@ -22,6 +22,8 @@ from grpotop.monitor.threads import Supervisor
 from grpotop.monitor.user_command import run_user_command
 from grpotop.samples.page_loader import every_page
 
+# The values of the thresholds below are our own choice.
+
 # A pause for drawing a frame, or for starting the app, ends after this long even if `resume` is not called.
 _FRAME_PAUSE_SECONDS = 0.5
 _LAUNCH_PAUSE_SECONDS = 3.0

@@ -5,6 +5,7 @@ from grpotop.model.run import Run
 from grpotop.monitor.collector import Collector
 
 # During a search the workers do not signal every result, so the caller checks for results at this interval.
+# The value is our own choice.
 RESULT_POLL_SECONDS = 0.02
 
 

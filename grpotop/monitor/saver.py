@@ -11,6 +11,7 @@ from grpotop.monitor.threads import Supervisor
 from grpotop.preferences import remember_pin, remember_theme
 
 # On quitting, pending saves get this long to finish, in case their file system hangs.
+# The value is our own choice.
 _LAST_SAVE_SECONDS = 2.0
 
 

@@ -24,6 +24,8 @@ class Timer(Enum):
     """Check the next batch of folders for new entries, with `FolderSweep`."""
 
 
+# The values of the thresholds below are our own choice.
+
 # With the default poll interval of a second, these expire on every round and on every second round. They are
 # given in seconds so that a shorter `poll_seconds` does not make the other timers fire more often.
 _EVERY_ROUND_SECONDS = 0.9

@@ -10,6 +10,7 @@ from grpotop.errors import UsageError
 from grpotop.monitor.threads import Supervisor
 
 # Start-up stops waiting once no path has been resolved for this long.
+# The value is our own choice.
 _PATIENCE_SECONDS = 1.5
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from grpotop.environment import users_environment
 
 # The command is expected to send a notification, which should take less than this.
+# The value is our own choice.
 _PATIENCE_SECONDS = 10
 
 

@@ -15,6 +15,8 @@ from typing import NamedTuple
 from grpotop.follow.source import Priority, Source
 from grpotop.monitor.threads import Supervisor
 
+# The values of the thresholds below are our own choice.
+
 # A poll normally takes milliseconds. Once it has taken this long, its worker no longer counts as free.
 _SLOW_SECONDS = 0.3
 # A poll whose thread gets no CPU time for this long is reported as hung, and is no longer waited for.

@@ -1,4 +1,4 @@
-"""Says why samples are missing, are not what they seem, or were only partly read."""
+"""Explains to the user why samples are missing, are not training samples, or were only partly read."""
 
 from grpotop.analysis.knobs import own_setting
 from grpotop.formatting import count
@@ -13,9 +13,10 @@ from grpotop.trainers.record import Knob
 
 
 def why_not_training(run: Run, step: int) -> str:
-    """Say why the file that a trainer wrote as it logged a step lacks that step's training samples.
+    """Explain why the dump written at a logged step does not hold that step's training samples.
 
-    Return an empty text if the log gives no reason to think so.
+    This is for a trainer that writes a dump whenever it logs. Return an empty string if the log gives no
+    reason to doubt the dump.
     """
     reward_metric = run.roles.names.get(Role.REWARD)
     if run.steps_inferred or reward_metric is None or reward_metric.startswith(DERIVED_PREFIX):
@@ -39,7 +40,7 @@ def is_only_evaluated(run: Run, step: int) -> bool:
 
 
 def coverage_text(summary: SampleSummary) -> str:
-    """Say how many of a run's samples its trends come from."""
+    """Describe how many of a run's samples its trends are based on."""
     steps = count(len(summary.steps), "step")
     if not summary.is_sampled:
         return f"From all {count(summary.samples_read, 'sample')} of {steps}."

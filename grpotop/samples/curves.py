@@ -11,11 +11,16 @@ from grpotop.model.series import Series
 from grpotop.model.terms import Role
 from grpotop.samples.digest import Digest
 
-# All are our own choice.
-_USUAL_BEST_SCORE = 1.0  # A run that has never scored as much is taken never to have solved a task.
-_STRAY_SHARE = 0.05  # Up to this share of the groups may have a stray score.
-_FEWEST_POSSIBLE_STRAYS = 2
-_STRAY_FACTOR = 3  # A stray is over this many times what the other groups reach.
+# The values of the thresholds below are our own choice.
+
+# The best score is taken to be at least this, so a run that only scores far below it has solved nothing.
+_USUAL_BEST_SCORE = 1.0
+# Up to this share of the groups, or up to this number if that is more, may have an outlier as their best
+# score.
+_MAX_OUTLIER_SHARE = 0.05
+_MIN_OUTLIERS_ALLOWED = 2
+# A score is an outlier if it is more than this many times the best score of the remaining groups.
+_OUTLIER_FACTOR = 3
 
 _CURVE_NAMES = {
     Role.REWARD: "reward",
@@ -31,36 +36,40 @@ _CURVE_NAMES = {
 
 
 def best_score(digests: Mapping[int, Digest]) -> float:
-    """Find the score of a perfect answer. A sample counts as right if it scores half of that.
+    """Estimate the score of a perfect answer. A sample is right if it scores at least half of that.
 
-    A score that few groups reach, and that is far above what the others do, is a stray and not the best.
+    The estimate is the highest score that is not an outlier. If most groups reach at most 1 and one reaches
+    100, the estimate is 1.
     """
     bests_by_step = [digest.groups.highest_scores for digest in digests.values()]
     if not any(map(len, bests_by_step)):
         return _USUAL_BEST_SCORE
     group_bests = np.sort(np.concatenate(bests_by_step))
-    possible_strays = max(_FEWEST_POSSIBLE_STRAYS, int(_STRAY_SHARE * len(group_bests)))
-    possible_strays = min(possible_strays, len(group_bests) // 3)  # Even of a few groups, most are no strays.
-    common_best = max(_USUAL_BEST_SCORE, float(group_bests[-1 - possible_strays]))
-    without_strays = group_bests[group_bests <= _STRAY_FACTOR * common_best]
-    return float(without_strays.max(initial=_USUAL_BEST_SCORE))
+    max_outliers = max(_MIN_OUTLIERS_ALLOWED, int(_MAX_OUTLIER_SHARE * len(group_bests)))
+    # With only a few groups, at most a third of them may be outliers.
+    max_outliers = min(max_outliers, len(group_bests) // 3)
+    common_best = max(_USUAL_BEST_SCORE, float(group_bests[-1 - max_outliers]))
+    without_outliers = group_bests[group_bests <= _OUTLIER_FACTOR * common_best]
+    return float(without_outliers.max(initial=_USUAL_BEST_SCORE))
 
 
 def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> SampleSummary:
-    """Add to a summary a curve for each role and each reward component. `digests` are by ascending step."""
+    """Add a curve for each role and each reward component to a summary. `digests` are in step order."""
     pass_mark = best_score(digests) / 2
     values_by_step = {step: _values_by_role(digest, pass_mark) for step, digest in digests.items()}
     curves = {}
     roles = {}
     for role, name in _CURVE_NAMES.items():
-        series = _known_values({step: values.get(role, math.nan) for step, values in values_by_step.items()})
+        series = _series_without_nan(
+            {step: values.get(role, math.nan) for step, values in values_by_step.items()}
+        )
         if len(series):
             roles[role] = DERIVED_PREFIX + name
             curves[roles[role]] = series
 
     components = {}
     for name in _component_names(digests):
-        series = _known_values(
+        series = _series_without_nan(
             {step: digest.components.get(name, math.nan) for step, digest in digests.items()}
         )
         if len(series):
@@ -70,16 +79,16 @@ def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> Sample
 
 
 def _values_by_role(digest: Digest, pass_mark: float) -> dict[Role, float]:
-    """Work out one step's point on each curve."""
+    """Compute one step's value for each curve. A score of at least `pass_mark` counts as right."""
     values = {Role.REWARD: digest.reward, **digest.signals}
     groups = digest.groups
-    has_rivals = groups.sizes > 1
-    if not digest.is_whole or not has_rivals.any():
-        return values  # Part of a group says little of the whole of it.
+    has_several_samples = groups.sizes > 1
+    if not digest.is_whole or not has_several_samples.any():
+        return values  # Group statistics need complete groups of more than one sample.
 
-    is_all_wrong = groups.highest_scores[has_rivals] < pass_mark
-    is_all_right = groups.lowest_scores[has_rivals] >= pass_mark
-    is_flat = groups.reward_ranges[has_rivals] == 0
+    is_all_wrong = groups.highest_scores[has_several_samples] < pass_mark
+    is_all_right = groups.lowest_scores[has_several_samples] >= pass_mark
+    is_flat = groups.reward_ranges[has_several_samples] == 0
     values[Role.ALL_WRONG] = float(is_all_wrong.mean())
     values[Role.ALL_RIGHT] = float(is_all_right.mean())
     values[Role.MIXED] = float((~is_all_wrong & ~is_all_right).mean())
@@ -89,7 +98,7 @@ def _values_by_role(digest: Digest, pass_mark: float) -> dict[Role, float]:
 
 
 def _component_names(digests: Mapping[int, Digest]) -> list[str]:
-    """List the columns of rewards that differ from the total at any step."""
+    """List the reward columns, leaving out those that always equal the total reward."""
     names = []
     for digest in digests.values():
         names += [name for name in digest.components if name not in digest.copies_of_total]
@@ -97,11 +106,11 @@ def _component_names(digests: Mapping[int, Digest]) -> list[str]:
 
 
 def _metric_of_component(name: str) -> str:
-    if name in _CURVE_NAMES.values():  # That name is taken.
+    if name in _CURVE_NAMES.values():  # Avoid a clash with a built-in curve, such as `reward`.
         return f"{DERIVED_PREFIX}rewards/{name}"
     return DERIVED_PREFIX + name
 
 
-def _known_values(values: Mapping[int, float]) -> Series:
+def _series_without_nan(values: Mapping[int, float]) -> Series:
     """Make a series of the values that are not NaN."""
     return Series.of({step: value for step, value in values.items() if not math.isnan(value)})

@@ -1,4 +1,4 @@
-"""Reduces one step's samples to what is kept of them: their numbers by group, and a few groups' text."""
+"""Reduces one step's samples to a digest: reward statistics for each group, and the text of a few groups."""
 
 import math
 from collections import defaultdict
@@ -16,13 +16,18 @@ from grpotop.samples.kept_texts import TextKeeper
 from grpotop.samples.labels import prompt_label
 from grpotop.samples.text import SIGNALS, excerpt
 
-# Both are our own choice.
-_REMEMBERED_PROMPTS = 64  # The samples of a group mostly lie together, and prompts can be long.
+# The values of the thresholds below are our own choice.
+
+# Hashing a long prompt is slow. The samples of a group are mostly adjacent, so a small cache is enough.
+_MAX_CACHED_GROUP_KEYS = 64
+# A step's fingerprint is a hash of this many of its first samples.
 _FINGERPRINTED_SAMPLES = 16
 
 
 @dataclass(frozen=True)
 class KeptText:
+    """A completion that is kept for text analysis, with its prompt, its group's key and its advantage."""
+
     completion: str
     prompt: str
     group: int
@@ -31,9 +36,9 @@ class KeptText:
 
 @dataclass(frozen=True, eq=False)
 class PromptGroups:
-    """Arrays with an entry for each prompt of a step.
+    """Reward statistics for one step, as arrays with an entry for each prompt.
 
-    A sample's score is the reward component that is named for the outcome, or else its whole reward.
+    A sample's *score* is its outcome component, such as `accuracy`, or its total reward if it has none.
     """
 
     keys: Ints
@@ -63,21 +68,25 @@ class Digest:
     duplicates: float
     """The share of completions that repeat another in their group."""
     signals: Mapping[Role, float]
-    """The share of the kept texts that show each sign of degenerate text."""
+    """For each sign of degenerate text, the share of the kept texts that show it."""
     texts: tuple[KeptText, ...]
     texts_cut: int
-    """How many of the kept texts lack their middle."""
+    """How many of the kept texts were too long, and had their middle removed."""
 
 
 class DigestBuilder:
-    """Takes a step's samples in batches, and holds on to little of them."""
+    """Builds a digest from a step's samples, which arrive in batches, without keeping all their text."""
 
     def __init__(self, text_characters: int, labels: dict[int, str], most_labels: int) -> None:
-        """Keep about `text_characters` of text. `labels` is shared by all steps, and gets each new prompt."""
+        """Start a digest that keeps about `text_characters` of text.
+
+        `labels` maps group keys to prompt labels, and is shared by all steps. The builder adds each new
+        prompt to it until it has `most_labels` entries.
+        """
         self._labels = labels
         self._most_labels = most_labels
         self._keeper = TextKeeper(text_characters)
-        self._recent_keys: dict[str, int] = {}
+        self._group_key_cache: dict[str, int] = {}
         # These four have an entry for each sample.
         self._group_keys: list[int] = []
         self._rewards: list[float] = []
@@ -87,8 +96,9 @@ class DigestBuilder:
         self._differ_from_total: set[str] = set()
 
     def add(self, samples: Iterable[Sample]) -> None:
+        """Record the rewards and prompt labels of some samples, and offer their text to the `TextKeeper`."""
         for sample in samples:
-            key = self._key_of(sample.group)
+            key = self._cached_group_key(sample.group)
             if key not in self._labels and len(self._labels) < self._most_labels:
                 self._labels[key] = prompt_label(sample)
             self._keeper.offer(sample, key, row=len(self._group_keys))
@@ -105,7 +115,7 @@ class DigestBuilder:
 
     def digest(self, *, is_whole: bool) -> Digest:
         texts = self._kept_texts()
-        groups = _by_group(
+        groups = _group_statistics(
             np.array(self._group_keys, np.int64), np.array(self._rewards), np.array(self._scores)
         )
         return Digest(
@@ -122,12 +132,12 @@ class DigestBuilder:
             texts_cut=self._count_cut_texts(),
         )
 
-    def _key_of(self, group: str) -> int:
-        if group not in self._recent_keys:
-            if len(self._recent_keys) > _REMEMBERED_PROMPTS:
-                self._recent_keys.clear()
-            self._recent_keys[group] = group_key(group)
-        return self._recent_keys[group]
+    def _cached_group_key(self, group: str) -> int:
+        if group not in self._group_key_cache:
+            if len(self._group_key_cache) > _MAX_CACHED_GROUP_KEYS:
+                self._group_key_cache.clear()
+            self._group_key_cache[group] = group_key(group)
+        return self._group_key_cache[group]
 
     def _kept_texts(self) -> tuple[KeptText, ...]:
         """List the kept completions, each with the dump's own advantage or else a computed one."""
@@ -160,7 +170,7 @@ class DigestBuilder:
 
 
 def _score(sample: Sample) -> float:
-    """Return the first component that says whether the task was solved, or else the whole reward."""
+    """Return the first outcome component, such as `accuracy`, or the total reward if there is none."""
     for name, value in sample.rewards.items():
         if names_the_outcome(name) and not math.isnan(value):
             return value
@@ -168,6 +178,7 @@ def _score(sample: Sample) -> float:
 
 
 def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
+    """Compute the share of texts that show each sign of degenerate text. Empty if all are blank."""
     if not any(text.completion for text in texts):
         return {}
     excerpts = [(excerpt(text.completion), excerpt(text.prompt)) for text in texts]
@@ -184,9 +195,10 @@ def _mean_without_nan(values: Sequence[float]) -> float:
     return sum(known) / len(known)
 
 
-def _by_group(keys: Ints, rewards: Floats, scores: Floats) -> PromptGroups:
-    """Sum up each group's rewards and scores, without the samples where either is not finite."""
+def _group_statistics(keys: Ints, rewards: Floats, scores: Floats) -> PromptGroups:
+    """Compute each group's statistics, ignoring samples whose reward or score is not finite."""
     finite_rows = np.flatnonzero(np.isfinite(rewards) & np.isfinite(scores))
+    # Sorting by key makes each group one slice of the arrays, which `reduceat` can reduce in one call.
     rows_by_group = finite_rows[keys[finite_rows].argsort(kind="stable")]
     rewards = rewards[rows_by_group]
     scores = scores[rows_by_group]

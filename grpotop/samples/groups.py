@@ -1,4 +1,4 @@
-"""Tells which of a step's samples answer one prompt, and computes their advantages within that group."""
+"""Identifies the group of samples that answer one prompt, and computes advantages within each group."""
 
 import math
 import zlib
@@ -9,8 +9,10 @@ from statistics import fmean
 
 from grpotop.model.sample import Sample
 
-_LARGEST_REWARD = 1e100  # The square of a much larger one would overflow.
-_LEAST_SPREAD = 1e-6  # It is added to each group's, so that equal rewards have an advantage of 0.
+# Larger rewards are ignored, because squaring a much larger one would overflow.
+_LARGEST_REWARD = 1e100
+# This is added to each standard deviation, so that equal rewards give an advantage of 0 and no error.
+_EPSILON = 1e-6
 
 
 def group_key(group: str) -> int:
@@ -35,20 +37,20 @@ def advantages(groups: Sequence[Hashable], rewards: Sequence[float]) -> list[flo
     results = []
     for group, reward in zip(groups, rewards, strict=True):
         if group in means:
-            results.append((reward - means[group]) / (spreads[group] + _LEAST_SPREAD))
+            results.append((reward - means[group]) / (spreads[group] + _EPSILON))
         else:
             results.append(math.nan)
     return results
 
 
 def with_advantages(samples: Sequence[Sample]) -> list[Sample]:
-    """Give each of a step's samples the advantage that its reward has in its group."""
+    """Return one step's samples with advantages computed from the rewards in each group."""
     groups = [sample.group for sample in samples]
     rewards = [reward_or_nan(sample) for sample in samples]
-    completed = []
+    results = []
     for sample, advantage in zip(samples, advantages(groups, rewards), strict=True):
-        completed.append(replace(sample, advantage=None if math.isnan(advantage) else advantage))
-    return completed
+        results.append(replace(sample, advantage=None if math.isnan(advantage) else advantage))
+    return results
 
 
 def _standard_deviation(values: Sequence[float], mean: float) -> float:

@@ -1,4 +1,4 @@
-"""Adds what a run's samples show to the run."""
+"""Merges the summary of a run's samples into the run."""
 
 from dataclasses import replace
 
@@ -7,7 +7,10 @@ from grpotop.model.sample import PATTERN_PREFIX, SampleSummary
 
 
 def with_samples(run: Run, summary: SampleSummary) -> Run:
-    """Add the derived curves to a run's metrics. They fill only the roles that its log leaves empty."""
+    """Return the run with the summary, and its curves and pattern counts added as metrics.
+
+    A curve takes a role, such as the reward, only if no metric in the run's log has that role.
+    """
     metrics = {**run.metrics, **summary.curves}
     for pattern, matches in summary.counts.items():
         if len(matches.shares):

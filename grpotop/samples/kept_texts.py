@@ -6,17 +6,21 @@ from grpotop.model.sample import Sample
 from grpotop.samples.groups import group_key
 from grpotop.samples.text import CHARACTERS_FOR_PHRASES, excerpt
 
-# All are our own choice.
-_FEWEST_GROUPS = 3
+# The values of the thresholds below are our own choice.
+
+# At least this many groups are kept, however long their texts are.
+_MIN_GROUPS = 3
+# A group's size is unknown when its first sample arrives, so its characters are estimated with this size.
 _USUAL_GROUP_SIZE = 8
-_LARGEST_GROUP = 16
-_CHARACTERS_A_GROUP = 64_000  # Of long transcripts, only a group's first few are kept.
+# A group stops growing at either limit, so only the first few of a group's long transcripts are kept.
+_MAX_COMPLETIONS_PER_GROUP = 16
+_MAX_CHARACTERS_PER_GROUP = 64_000  # Of long transcripts, only a group's first few are kept.
 
 
 @dataclass(frozen=True)
 class KeptCompletion:
     row: int
-    """Its place among the step's samples."""
+    """The sample's index among the step's samples."""
     text: str
     advantage: float | None
     is_cut: bool
@@ -25,33 +29,34 @@ class KeptCompletion:
 @dataclass
 class KeptGroup:
     prompt: str
-    lot: int
-    """A hash of its text, which serves as a random number. The groups with the lowest lots stay."""
-    planned_characters: int
-    """What the whole group is expected to take, going by its first sample."""
+    random_rank: int
+    """A hash that serves as a repeatable random number. The groups with the lowest ranks are kept."""
+    estimated_characters: int
+    """The expected length of the whole group's text, estimated from its first sample."""
     completions: list[KeptCompletion] = field(default_factory=list)
 
     @property
     def is_full(self) -> bool:
         characters = sum(len(completion.text) for completion in self.completions)
-        return len(self.completions) >= _LARGEST_GROUP or characters >= _CHARACTERS_A_GROUP
+        return len(self.completions) >= _MAX_COMPLETIONS_PER_GROUP or characters >= _MAX_CHARACTERS_PER_GROUP
 
 
 class TextKeeper:
-    """Keeps whole groups, so that a phrase can be weighed within its group.
+    """Keeps the text of a random selection of groups.
 
-    They are drawn by lot, as a dump may be sorted by its source and its first groups would then mislead.
+    Whole groups are kept, so that completions with and without a phrase can be compared on the same prompt.
+    The selection is random because a dump may be sorted by data source, so its first groups are not typical.
     """
 
     def __init__(self, wanted_characters: int) -> None:
         """Keep just enough groups to make up `wanted_characters`, or none if that is 0."""
         self.groups: dict[int, KeptGroup] = {}
         self._wanted_characters = wanted_characters
-        self._planned_characters = 0
+        self._estimated_characters = 0
         self._seen_keys: set[int] = set()
 
     def offer(self, sample: Sample, key: int, row: int) -> None:
-        """Keep a sample's completion if its group, whose key is given, has been drawn and has room."""
+        """Keep a sample's completion if its group is selected and not full. `key` is the group's key."""
         if not self._wanted_characters:
             return
         if key not in self._seen_keys:
@@ -67,17 +72,17 @@ class TextKeeper:
     def _add_group(self, first: Sample, key: int) -> None:
         prompt = excerpt(first.prompt, CHARACTERS_FOR_PHRASES)
         characters_each = min(len(first.completion), CHARACTERS_FOR_PHRASES)
-        planned_characters = len(prompt) + _USUAL_GROUP_SIZE * characters_each
-        lot = group_key(f"{key}{first.completion}")
-        self.groups[key] = KeptGroup(prompt, lot, planned_characters)
-        self._planned_characters += planned_characters
+        estimated_characters = len(prompt) + _USUAL_GROUP_SIZE * characters_each
+        random_rank = group_key(f"{key}{first.completion}")
+        self.groups[key] = KeptGroup(prompt, random_rank, estimated_characters)
+        self._estimated_characters += estimated_characters
 
     def _drop_spare_groups(self) -> None:
-        """Drop the groups with the highest lots, for as long as the rest have enough text."""
-        while len(self.groups) > _FEWEST_GROUPS and self._planned_characters > self._wanted_characters:
-            loser = max(self.groups, key=lambda key: self.groups[key].lot)
-            characters_left = self._planned_characters - self.groups[loser].planned_characters
+        """Drop the groups with the highest ranks, as long as the remaining groups have enough text."""
+        while len(self.groups) > _MIN_GROUPS and self._estimated_characters > self._wanted_characters:
+            last_key = max(self.groups, key=lambda key: self.groups[key].random_rank)
+            characters_left = self._estimated_characters - self.groups[last_key].estimated_characters
             if characters_left < self._wanted_characters:
                 return
-            del self.groups[loser]
-            self._planned_characters = characters_left
+            del self.groups[last_key]
+            self._estimated_characters = characters_left

@@ -1,4 +1,4 @@
-"""Loads the samples of a step or two, to be read."""
+"""Loads the samples of individual steps as pages, for display or export."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,10 @@ from grpotop.samples.reading.dump import Dump
 from grpotop.samples.reading.rows import Scoring
 from grpotop.samples.run_dumps import caveat, may_be_repeat, samples_in, scoring_of
 
-_MOST_BYTES_SHOWN = 48 << 20  # This bounds the memory that one step on screen takes. It is our own choice.
+# The values of the thresholds below are our own choice.
+
+# This bounds the memory that one step on screen takes.
+_MOST_BYTES_SHOWN = 48 << 20
 _STEPS_TRIED = 2  # The newest dump may be half written, and then the one before it is shown.
 
 
@@ -32,7 +35,7 @@ class _Selection:
 
 
 class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
-    """Keeps `result` at a page for each step that is asked for."""
+    """A source whose `result` holds a page of samples for each requested step."""
 
     def __init__(self) -> None:
         super().__init__(Path("samples"), ())
@@ -40,6 +43,7 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
         self._cache: dict[_Selection, SamplePage] = {}
 
     def _answer(self, request: RunRequest[SampleRequest]) -> Work[None]:
+        """Load a page for each requested step, and drop the cached pages of all other steps."""
         try:
             dumps = self._finder.find(request.run, request.other_runs)
         except (OSError, UnreadableError) as error:
@@ -47,7 +51,7 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
             return
         pages = []
         for step in request.wanted.steps:
-            page = yield from self._page_near(step, dumps, request)
+            page = yield from self._load_nearest_page(step, dumps, request)
             pages.append(page)
         shown_steps = {page.step for page in pages}
         self._cache = {selection: page for selection, page in self._cache.items() if page.step in shown_steps}
@@ -61,7 +65,7 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
         if pages != self.result:
             self.result = pages
 
-    def _page_near(
+    def _load_nearest_page(
         self, wanted_step: int | None, dumps: Mapping[int, Dump], request: RunRequest[SampleRequest]
     ) -> Work[SamplePage]:
         """Load the step that is nearest to the wanted one. If that cannot be read, load the next nearest."""
@@ -80,18 +84,19 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
         return SamplePage(request.run_key, request.wanted, trouble=trouble)
 
     def _cached_page(self, empty_page: SamplePage, selection: _Selection) -> Work[SamplePage]:
-        """Fill a page with its samples, which are read only if they are not on screen already."""
+        """Return `empty_page` filled with its samples, reading them only if they are not cached."""
         if selection not in self._cache:
-            self._cache[selection] = yield from _filled(empty_page, selection, _MOST_BYTES_SHOWN)
+            self._cache[selection] = yield from _read_page(empty_page, selection, _MOST_BYTES_SHOWN)
         return replace(self._cache[selection], run_key=empty_page.run_key, request=empty_page.request)
 
 
 def every_page(
     run: Run, other_runs: Collection[Path], first: int | None, last: int | None
 ) -> Iterator[SamplePage]:
-    """Read each step from `first` to `last` in turn. None leaves an end open.
+    """Yield a page of samples for each step from `first` to `last`. A bound of None means no limit.
 
-    A step that does not hold its own training samples is left out, unless it alone is asked for.
+    A step whose dump holds evaluation samples or repeats the previous batch is skipped, unless it is the only
+    step requested.
     """
     scoring = scoring_of(run)
     is_one_step = first is not None and first == last
@@ -102,7 +107,7 @@ def every_page(
         page = SamplePage(run.key, SampleRequest((step,)), step, caveat=caveat(run, step, dump))
         if page.caveat and not is_one_step:
             continue
-        page = _whole_page(page, _Selection(dump, scoring))
+        page = _read_page_or_error(page, _Selection(dump, scoring))
         texts = [(sample.prompt, sample.completion) for sample in page.samples]
         is_repeat = texts == previous_texts and may_be_repeat(run, step, dump)
         previous_texts = texts
@@ -117,22 +122,26 @@ def _is_between(step: int, first: int | None, last: int | None) -> bool:
 
 
 def _nearest_first(steps: Collection[int], wanted_step: int | None) -> list[int]:
-    """Sort steps by their distance from the wanted one, and the earlier of two first. None is the newest."""
+    """Sort steps by distance from `wanted_step`, the earlier first in a tie. None means newest first."""
     if wanted_step is None:
         return sorted(steps, reverse=True)
     return sorted(steps, key=lambda step: (abs(step - wanted_step), step))
 
 
-def _whole_page(empty_page: SamplePage, selection: _Selection) -> SamplePage:
-    """Fill a page with all its samples at once, or else with the reason why they cannot be read."""
+def _read_page_or_error(empty_page: SamplePage, selection: _Selection) -> SamplePage:
+    """Read a whole page without pausing. If that fails, return an empty page with the error."""
     try:
-        return completed(_filled(empty_page, selection, MAX_DUMP_BYTES))
+        return completed(_read_page(empty_page, selection, MAX_DUMP_BYTES))
     except (OSError, UnreadableError) as error:
         return replace(empty_page, trouble=f"step {empty_page.step}: {cause(error)}")
 
 
-def _filled(page: SamplePage, selection: _Selection, most_bytes: int) -> Work[SamplePage]:
-    """Read samples into a page. One prompt's samples are few, so `most_bytes` does not apply to them."""
+def _read_page(page: SamplePage, selection: _Selection, most_bytes: int) -> Work[SamplePage]:
+    """Return `page` filled with the selected samples, computing advantages if the dump has none.
+
+    Reading stops after about `most_bytes`. That limit does not apply when only one prompt is selected, since
+    few samples are then kept.
+    """
     samples: list[Sample] = []
     for batch, bytes_read in samples_in(selection.dump, selection.scoring):
         if selection.group_key is not None:
@@ -140,8 +149,8 @@ def _filled(page: SamplePage, selection: _Selection, most_bytes: int) -> Work[Sa
         else:
             samples += batch
             if bytes_read > most_bytes:
-                words = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
-                page = replace(page, caveat=words)
+                message = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
+                page = replace(page, caveat=message)
                 break
         yield
     lacks_advantages = bool(samples) and all(sample.advantage is None for sample in samples)

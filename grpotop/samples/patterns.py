@@ -1,4 +1,4 @@
-"""Regular expressions that a user types. RE2 takes linear time, so none can hang."""
+"""Regular expressions typed by the user. They run on RE2, which takes linear time and so cannot hang."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -14,7 +14,8 @@ class Pattern:
     """A regular expression that ignores letter case. One that is not valid raises a `UsageError`."""
 
     def __init__(self, text: str) -> None:
-        import re2  # Most launches search nothing.
+        # The import is deferred because it is needed only when the user searches.
+        import re2
 
         options = re2.Options()
         options.case_sensitive = False
@@ -27,14 +28,14 @@ class Pattern:
             raise UsageError(message) from None
 
     def count(self, texts: Iterable[bytes]) -> int:
-        """Count the texts in which it occurs."""
+        """Count the texts that contain a match."""
         return sum(1 for text in texts if self._compiled.search(text))
 
     def occurs_in(self, text: str) -> bool:
         return self._compiled.search(text.encode(errors="replace")) is not None
 
     def spans(self, text: str, most: int = _MOST_SPANS) -> list[tuple[int, int]]:
-        """List where each match starts and ends, in characters. RE2 itself counts bytes."""
+        """List the start and end of each match in characters, converted from RE2's byte offsets."""
         data = text.encode(errors="replace")
         spans = []
         end_in_bytes = 0
@@ -53,6 +54,7 @@ def compiled(text: str) -> Pattern:
 
 
 def _reason(error: Exception) -> str:
+    """Return the message of an RE2 error, which may be given as bytes."""
     reason = error.args[0]
     if isinstance(reason, bytes):
         return reason.decode(errors="replace")

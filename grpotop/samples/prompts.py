@@ -11,15 +11,23 @@ from grpotop.samples.curves import best_score
 from grpotop.samples.digest import Digest, PromptGroups
 from grpotop.samples.labels import distinct_parts
 
-# All are our own choice. Scores are as shares of the best.
+# The values of the thresholds below are our own choice.
+
+# Only this many prompts, the most visited ones, get a history.
 MOST_PROMPTS = 3000
+# A sample is right if it reaches this share of the best score.
 _PASS_MARK = 0.5
-_LEAST_CHANGE = 0.3  # Between the first third of a prompt's visits and the last.
+# A prompt is learned or forgotten only if its mean score, as a share of the best, changes by this much
+# between the first third of its visits and the last third.
+_LEAST_CHANGE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class _Visits:
-    """Arrays with an entry for each time that any prompt was trained on. Scores are shares of the best."""
+    """Arrays with an entry for each visit, which is one prompt trained on at one step.
+
+    Scores are given as shares of the best score.
+    """
 
     keys: Ints
     steps: Ints
@@ -30,22 +38,22 @@ class _Visits:
 
 
 def prompt_histories(digests: Mapping[int, Digest], labels: Mapping[int, str]) -> tuple[PromptHistory, ...]:
-    """Tell the history of the most visited prompts, in the order of `Fate`.
+    """Build the reward history of each of the most visited prompts, sorted in the order of `Fate`.
 
-    `digests` are by ascending step, and `labels` are by each prompt's key.
+    `digests` must be in step order, and `labels` maps each prompt's key to its label.
     """
     groups_by_step = {step: digest.groups for step, digest in digests.items() if digest.is_whole}
     if not groups_by_step:
         return ()
     visits = _all_visits(groups_by_step, best_score(digests))
-    # A group with no label had no text in its dump, so it is only a place in the batch.
+    # A group without a label has no prompt text to recognise it by, so it cannot be followed across steps.
     rows_by_key = {key: rows for key, rows in _most_visited(visits.keys).items() if labels.get(key)}
     short_labels = distinct_parts([labels[key] for key in rows_by_key])
 
     histories = []
     for (key, rows), label in zip(rows_by_key.items(), short_labels, strict=True):
         rewards = Series(visits.steps[rows], visits.mean_rewards[rows])
-        histories.append(PromptHistory(key, label, rewards, _fate(visits, rows)))
+        histories.append(PromptHistory(key, label, rewards, _classify_prompt(visits, rows)))
     fates = list(Fate)
     return tuple(sorted(histories, key=lambda history: fates.index(history.fate)))
 
@@ -63,7 +71,7 @@ def _all_visits(groups_by_step: Mapping[int, PromptGroups], best: float) -> _Vis
 
 
 def _most_visited(keys: Ints) -> dict[int, Ints]:
-    """Find the keys that occur most often, each with the rows in which it does."""
+    """Map each of the most frequent keys to the indices at which it occurs."""
     rows_by_key = keys.argsort(kind="stable")
     distinct_keys, starts, counts = np.unique(keys[rows_by_key], return_index=True, return_counts=True)
     ends = starts + counts
@@ -71,8 +79,8 @@ def _most_visited(keys: Ints) -> dict[int, Ints]:
     return {int(distinct_keys[index]): rows_by_key[starts[index] : ends[index]] for index in commonest}
 
 
-def _fate(visits: _Visits, rows: Ints) -> Fate:
-    """Judge one prompt by the rows of its visits."""
+def _classify_prompt(visits: _Visits, rows: Ints) -> Fate:
+    """Classify one prompt by how its scores changed. `rows` are the indices of its visits, in order."""
     if len(rows) == 1:
         return Fate.SEEN_ONCE
     if visits.highest_scores[rows].max() < _PASS_MARK:

@@ -1,4 +1,4 @@
-"""Reads a run's dumps as samples, in the light of its log. The pages and the study both use this."""
+"""Reads a run's dumps as samples, using the run's log to score them. Pages and studies share this."""
 
 from collections.abc import Iterator
 
@@ -16,8 +16,11 @@ from grpotop.samples.reading.row_batches import TOO_LARGE
 from grpotop.samples.reading.rows import Scoring, as_sample, training_rows
 from grpotop.trainers.record import Knob
 
-# A fitted weight moves a little with each new step, and any change has all the dumps read again.
+# Weights are rounded to this many significant digits. A fitted weight moves a little with each new step, and
+# any change of weight makes the study read all the dumps again.
 _WEIGHT_DIGITS = 3
+# A weight cannot be fitted for a component that is always 0, for example. It then counts as unweighted.
+_DEFAULT_WEIGHT = 1.0
 
 
 def scoring_of(run: Run) -> Scoring:
@@ -32,14 +35,19 @@ def scoring_of(run: Run) -> Scoring:
 
 
 def _fitted_weights(run: Run) -> dict[str, float]:
-    """Return the weights with which the logged components add up to the reward, if there are such."""
+    """Return the weights with which the logged components sum to the reward. Empty if none fit."""
     fit = reward_weights(run)
     if fit is None or not fit.sums_to_reward:
         return {}
     weights = {}
     for name, weight in fit.by_name.items():
-        weights[name] = 1.0 if weight is None else float(f"{weight:.{_WEIGHT_DIGITS}g}")
+        weights[name] = _DEFAULT_WEIGHT if weight is None else _round_to_significant_digits(weight)
     return weights
+
+
+def _round_to_significant_digits(weight: float) -> float:
+    """Round 0.33341 to 0.333, and 1234 to 1230. The built-in `round` counts decimal places instead."""
+    return float(f"{weight:.{_WEIGHT_DIGITS}g}")
 
 
 def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int]]:
@@ -53,7 +61,7 @@ def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int
 
 
 def caveat(run: Run, step: int, dump: Dump) -> str:
-    """Say why a step's dump does not hold that step's training samples. Return an empty text if it does."""
+    """Explain why a dump does not hold its step's training samples. Return an empty string if it does."""
     if dump.kind is DumpKind.PARQUET:
         return why_not_training(run, step)
     if dump.kind is DumpKind.LOGGED_BATCHES and is_only_evaluated(run, step):
@@ -62,5 +70,9 @@ def caveat(run: Run, step: int, dump: Dump) -> str:
 
 
 def may_be_repeat(run: Run, step: int, dump: Dump) -> bool:
-    """Tell whether a dump that equals the one before is that batch again. A logged reward shows a new one."""
+    """Tell whether a dump could be the previous batch written again.
+
+    A trainer that dumps whenever it logs repeats its last batch if it generated nothing since. A reward
+    logged at this step shows that the batch is new.
+    """
     return dump.is_written_at_each_log and run.series(Role.REWARD).at(step) is None

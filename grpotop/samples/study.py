@@ -1,4 +1,4 @@
-"""Reads a run's dumps across all its steps, coarse to fine, and says what they show so far."""
+"""Reads all of a run's sample dumps and summarises them, publishing partial summaries along the way."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,34 +20,39 @@ from grpotop.samples.reading.dump import Dump
 from grpotop.samples.run_dumps import caveat, may_be_repeat, scoring_of
 from grpotop.samples.study_cache import DigestCache, PatternCounter
 
-# All are our own choice. Text is kept from this many steps: spread over the run, spread over the range that
-# the user chose, and at the run's end. That bounds the memory.
+# The values of the thresholds below are our own choice.
+
+# To bound memory, text is kept from only some steps: this many spread over the whole run, this many spread
+# over the range that the user chose, and this many at the end of the run.
 _TEXT_STEPS = 100
 _RANGE_TEXT_STEPS = 30
 _NEWEST_TEXT_STEPS = 3
-# How much of each of those steps is read at first, and how much in all by a bounded study such as `check`'s.
-_GLANCE_BYTES = 512 << 10
+# The first read of each of those steps stops after this many bytes, so that early results come quickly.
+_PREVIEW_BYTES = 512 << 10
+# A bounded study, such as that of `grpotop check`, reads this much of each of those steps and no more.
 _BOUNDED_BYTES = 3 << 20
-# A long read is summed up soon, and then at intervals that are several times as long as summing up takes.
+# During a long read, the first partial summary comes after this long. Later ones are spaced at a multiple of
+# the time that a summary takes, so that most of the time goes to reading.
 _FIRST_SUMMARY_SECONDS = 0.3
-_LEAST_SECONDS_BETWEEN_SUMMARIES = 1.0
-_READING_TO_SUMMING_RATIO = 3
-# Between rounds it rests this many times as long as it took to look for dumps, or to sum them up.
-_LOOKING_REST_FACTOR = 200
-_SUMMING_REST_FACTOR = 20
+_MIN_SECONDS_BETWEEN_SUMMARIES = 1.0
+_READ_TO_SUMMARY_TIME_RATIO = 3
+# To limit CPU use, the next pass waits for a multiple of the time spent searching for dumps, or of the time
+# spent summarising them, whichever wait is longer.
+_SEARCH_COOLDOWN_FACTOR = 200
+_SUMMARY_COOLDOWN_FACTOR = 20
 
 
 @dataclass(frozen=True)
-class _Round:
-    """One pass over a run's dumps. Two that are equal have the same outcome."""
+class _Pass:
+    """The inputs of one pass over a run's dumps. Equal inputs give the same summary."""
 
     request: RunRequest[StudyRequest]
     dumps: Mapping[int, Dump]
-    """Those with training samples, by ascending step."""
+    """The dumps that hold training samples, by ascending step."""
 
 
 class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
-    """Keeps `result` at the summary of one run's dumps. It is None until they have been looked for."""
+    """A source whose `result` summarises one run's dumps. The result is None before the first search."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, None)
@@ -56,10 +61,16 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         self._counters: dict[str, PatternCounter] = {}
         self._whole_trends = _TrendsCache()
         self._range_trends = _TrendsCache()
-        self._finished_round: _Round | None = None
-        """The round that `result` sums up in full, if there is one."""
+        self._summary_seconds = 0.0
+        """How long the latest summary of the current pass took. It is 0 if the pass has made none."""
+        self._finished_pass: _Pass | None = None
+        """The pass that `result` summarises completely.
+
+        None if the result is partial or there are no dumps.
+        """
 
     def _answer(self, request: RunRequest[StudyRequest]) -> Work[None]:
+        """Search for the run's dumps, update `result`, and set the cooldown before the next pass."""
         started = time.thread_time()
         trouble = None
         try:
@@ -67,63 +78,71 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         except (OSError, UnreadableError) as error:
             dumps = {}
             trouble = cause(error)
-        looking_seconds = time.thread_time() - started
+        search_seconds = time.thread_time() - started
 
-        summing_seconds = 0.0
+        self._summary_seconds = 0.0
         if dumps:
-            summing_seconds = yield from self._read_and_sum_up(_Round(request, dumps))
+            yield from self._read_and_summarise(_Pass(request, dumps))
         else:
             self._report_no_dumps(trouble)
-        self._rest(max(_LOOKING_REST_FACTOR * looking_seconds, _SUMMING_REST_FACTOR * summing_seconds))
+
+        search_cooldown = _SEARCH_COOLDOWN_FACTOR * search_seconds
+        summary_cooldown = _SUMMARY_COOLDOWN_FACTOR * self._summary_seconds
+        self._rest(max(search_cooldown, summary_cooldown))
 
     def _training_dumps(self, request: RunRequest[StudyRequest]) -> dict[int, Dump]:
         dumps = self._finder.find(request.run, request.other_runs)
         return {step: dump for step, dump in dumps.items() if not caveat(request.run, step, dump)}
 
     def _report_no_dumps(self, trouble: str | None) -> None:
-        self._finished_round = None
+        """Replace `result` with an empty summary, unless it is already one with the same `trouble`."""
+        self._finished_pass = None
         if self.result is None or self.result.steps or self.result.trouble != trouble:
             self.result = SampleSummary(trouble=trouble)
 
-    def _read_and_sum_up(self, this_round: _Round) -> Work[float]:
-        """Read whatever is missing and replace `result`. Return the seconds that the last summing up took."""
-        self._forget_stale(this_round)
-        reads = list(self._plan_reads(this_round))
-        if not reads and this_round == self._finished_round:
-            return 0.0
-        self._finished_round = None
+    def _read_and_summarise(self, this_pass: _Pass) -> Work[None]:
+        """Read the new and changed dumps, and update `result` at intervals and at the end."""
+        self._forget_stale(this_pass)
+        reads = list(self._plan_reads(this_pass))
+        if not reads and this_pass == self._finished_pass:
+            return
+        self._finished_pass = None
 
         next_summary_at = time.monotonic() + _FIRST_SUMMARY_SECONDS
-        shows_progress = not this_round.request.wanted.is_bounded
+        shows_progress = not this_pass.request.wanted.is_bounded
         for reads_done, read in enumerate(reads):
             if shows_progress and time.monotonic() > next_summary_at:
-                seconds = yield from self._sum_up(this_round, done=reads_done / len(reads))
-                interval = max(_LEAST_SECONDS_BETWEEN_SUMMARIES, _READING_TO_SUMMING_RATIO * seconds)
+                yield from self._summarise(this_pass, done=reads_done / len(reads))
+                reading_seconds = _READ_TO_SUMMARY_TIME_RATIO * self._summary_seconds
+                interval = max(_MIN_SECONDS_BETWEEN_SUMMARIES, reading_seconds)
                 next_summary_at = time.monotonic() + interval
             yield from read
-        seconds = yield from self._sum_up(this_round, done=1.0)
-        self._finished_round = this_round
-        return seconds
+        yield from self._summarise(this_pass, done=1.0)
+        self._finished_pass = this_pass
 
-    def _forget_stale(self, this_round: _Round) -> None:
-        """Forget what came from dumps that have changed, and the patterns that are no longer wanted."""
-        request = this_round.request
-        self._digests.forget_stale(this_round.dumps, scoring_of(request.run))
+    def _forget_stale(self, this_pass: _Pass) -> None:
+        """Drop the cached results of dumps that have changed, and the counters of unwanted patterns."""
+        request = this_pass.request
+        self._digests.forget_stale(this_pass.dumps, scoring_of(request.run))
         counters = {}
         for pattern in request.wanted.patterns:
             counters[pattern] = self._counters.get(pattern) or PatternCounter(pattern)
-            counters[pattern].forget_stale(this_round.dumps)
+            counters[pattern].forget_stale(this_pass.dumps)
         self._counters = counters
 
-    def _plan_reads(self, this_round: _Round) -> Iterator[Work[None]]:
-        """Yield the reads in order: a glance at some steps' text, the patterns, then each step in full."""
-        wanted = this_round.request.wanted
-        dumps = this_round.dumps
+    def _plan_reads(self, this_pass: _Pass) -> Iterator[Work[None]]:
+        """Yield the reads that are still needed, and drop the cached text of steps that no longer need it.
+
+        First comes a preview of each step whose text is kept, then the pattern counts, and last every step in
+        full. A request for counts only, or a bounded one, skips some of these stages.
+        """
+        wanted = this_pass.request.wanted
+        dumps = this_pass.dumps
         text_steps = _steps_with_text(list(dumps), wanted)
         self._digests.drop_texts_except(text_steps)
 
         if not wanted.counts_only:
-            most_bytes = _BOUNDED_BYTES if wanted.is_bounded else _GLANCE_BYTES
+            most_bytes = _BOUNDED_BYTES if wanted.is_bounded else _PREVIEW_BYTES
             for step in coarse_to_fine(sorted(text_steps)):
                 if not self._digests.has_text(step):
                     yield self._digests.read(step, dumps[step], most_bytes=most_bytes, with_text=True)
@@ -137,12 +156,12 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
             if not self._digests.is_complete(step):
                 yield self._digests.read(step, dumps[step], most_bytes=None, with_text=step in text_steps)
 
-    def _sum_up(self, this_round: _Round, done: float) -> Work[float]:
-        """Replace `result` with a summary of what has been read so far. Return the seconds that this took."""
+    def _summarise(self, this_pass: _Pass, done: float) -> Work[None]:
+        """Replace `result` with a summary of what has been read. `done` is the fraction of reads finished."""
         started = time.monotonic()
-        wanted = this_round.request.wanted
+        wanted = this_pass.request.wanted
         all_digests = self._digests.digests()
-        steps = _steps_without_repeats(this_round.request.run, this_round.dumps, all_digests)
+        steps = _steps_without_repeats(this_pass.request.run, this_pass.dumps, all_digests)
         digests = {step: all_digests[step] for step in steps if step in all_digests}
 
         whole_trends = yield from self._whole_trends.trends_of(digests)
@@ -150,7 +169,7 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         if wanted.steps:
             digests_in_range = {step: digests[step] for step in _steps_in_range(digests, wanted.steps)}
             range_trends = yield from self._range_trends.trends_of(digests_in_range)
-        has_unread_steps = len(self._digests) < len(this_round.dumps)
+        has_unread_steps = len(self._digests) < len(this_pass.dumps)
         summary = SampleSummary(
             steps=steps,
             done=done,
@@ -168,11 +187,11 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
             summary = replace(summary, prompts=prompt_histories(digests, self._digests.prompt_labels))
             yield
         self.result = with_curves(summary, digests)
-        return time.monotonic() - started
+        self._summary_seconds = time.monotonic() - started
 
 
 class _TrendsCache:
-    """Keeps the last trends that were found, since finding them is the slow part of a summary."""
+    """Caches the most recent phrase trends, since finding them is the slow part of a summary."""
 
     def __init__(self) -> None:
         self._digests: dict[int, Digest] | None = None
@@ -215,7 +234,11 @@ def _steps_without_repeats(
 
 
 def evenly_spaced(steps: Sequence[int], most: int) -> Sequence[int]:
-    """Return at most `most` steps. The stride doubles, so that most picks stay picked as the run grows."""
+    """Pick at most `most` evenly spaced steps.
+
+    The stride is a power of two, so that as the run grows, the picks are steps that were picked before or are
+    new.
+    """
     stride = 1
     while len(steps) > stride * most:
         stride *= 2
@@ -223,7 +246,10 @@ def evenly_spaced(steps: Sequence[int], most: int) -> Sequence[int]:
 
 
 def coarse_to_fine(steps: Sequence[int]) -> list[int]:
-    """Order steps so that the first few span the whole run: both ends, and then ever closer ones between."""
+    """Order steps so that the first few already span the whole run.
+
+    For example, steps 0 to 8 come in the order 0, 8, 4, 2, 6, 1, 3, 5, 7.
+    """
     ordered = [*steps[:1], *steps[-1:]]
     stride = 2 ** len(steps).bit_length()  # This is the least power of two above their number.
     while stride >= 1:

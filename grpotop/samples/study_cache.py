@@ -1,4 +1,4 @@
-"""What a study has made of each step's dump, so that only new and rewritten dumps are read."""
+"""Caches a study's results for each step, so that only new and rewritten dumps are read."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -15,23 +15,26 @@ from grpotop.samples.reading.dump import Dump
 from grpotop.samples.reading.rows import Scoring
 from grpotop.samples.run_dumps import samples_in
 
-# All are our own choice. The first two bound the memory of a study, and the last keeps its slices short.
-_TEXT_CHARACTERS_A_STEP = 80_000
+# The values of the thresholds below are our own choice.
+
+# These two limits bound the memory of a study.
+_TEXT_CHARACTERS_PER_STEP = 80_000
 _MOST_PROMPT_LABELS = 30_000
+# Reading yields after this many samples, so that it never holds a worker for long.
 _SAMPLES_BETWEEN_PAUSES = 16
 
 
 @dataclass(frozen=True)
 class _StepRead:
-    """What was made of one step's dump as it then was."""
+    """The result of reading one version of a step's dump."""
 
     dump: Dump
     digest: Digest | None
     """None if it could not be read."""
     is_complete: bool
-    """Whether reading it again would add no numbers."""
+    """Whether the whole dump was read. Also True after a failure, so that the same dump is not retried."""
     has_text: bool
-    """Whether reading it again would add no text."""
+    """Whether text was kept. Also True after a failure, so that the same dump is not retried."""
     trouble: str | None = None
 
 
@@ -40,7 +43,7 @@ class DigestCache:
 
     def __init__(self) -> None:
         self.prompt_labels: dict[int, str] = {}
-        """The start of each prompt's text, by the key of its group."""
+        """The label of each prompt, by the key of its group."""
         self._reads: dict[int, _StepRead] = {}
         self._scoring = Scoring()
 
@@ -67,12 +70,18 @@ class DigestCache:
         return step in self._reads and self._reads[step].is_complete
 
     def read(self, step: int, dump: Dump, *, most_bytes: int | None, with_text: bool) -> Work[None]:
-        """Digest a step's dump, or only about its first `most_bytes`."""
+        """Digest a step's dump and cache the result, unless the cache already has what is asked for.
+
+        Reading stops after about `most_bytes`, or at the end if that is None. `with_text` keeps some
+        completions as well as the statistics.
+        """
         if self.is_complete(step):
             if self.has_text(step) or not with_text:
                 return
-            most_bytes = None  # Numbers from all of it must not be replaced with numbers from a part.
-        text_characters = _TEXT_CHARACTERS_A_STEP if with_text else 0
+            # Only the text is missing. Read everything again, so that partial statistics do not replace full
+            # ones.
+            most_bytes = None
+        text_characters = _TEXT_CHARACTERS_PER_STEP if with_text else 0
         builder = DigestBuilder(text_characters, self.prompt_labels, _MOST_PROMPT_LABELS)
         try:
             is_whole = yield from self._feed(builder, dump, most_bytes)
@@ -89,7 +98,7 @@ class DigestCache:
         return {step: read.digest for step, read in reads if read.digest and read.digest.count}
 
     def trouble(self) -> str | None:
-        """Name the first step that could not be read, and count the others."""
+        """Describe the error of the first unreadable step and count the other such steps, or return None."""
         troubles = [read.trouble for _, read in sorted(self._reads.items()) if read.trouble]
         if not troubles:
             return None
@@ -98,9 +107,10 @@ class DigestCache:
         return f"{troubles[0]}, and {len(troubles) - 1} more"
 
     def _feed(self, builder: DigestBuilder, dump: Dump, most_bytes: int | None) -> Work[bool]:
-        """Add a dump's samples to `builder`, and tell whether those were all of them."""
+        """Add a dump's samples to `builder` up to about `most_bytes`, and return whether all were added."""
         has_read_enough = False
         for samples, bytes_read in samples_in(dump, self._scoring):
+            # Stopping one batch late shows whether any sample was really left unread.
             if has_read_enough and samples:
                 return False
             for start in range(0, len(samples), _SAMPLES_BETWEEN_PAUSES):
@@ -123,16 +133,17 @@ class PatternCounter:
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern
         self._counts: dict[int, _StepCount] = {}
-        self._mistake = _mistake_in(pattern)
+        self._pattern_error = _pattern_error_of(pattern)
 
     def forget_stale(self, dumps: Mapping[int, Dump]) -> None:
         self._counts = {step: count for step, count in self._counts.items() if dumps.get(step) == count.dump}
 
     def needs(self, step: int) -> bool:
-        """Tell whether a step is still to be counted. None is, if the pattern has a mistake."""
-        return self._mistake is None and step not in self._counts
+        """Tell whether a step still has to be counted. No step does if the pattern is invalid."""
+        return self._pattern_error is None and step not in self._counts
 
     def count(self, step: int, dump: Dump) -> Work[None]:
+        """Read a step's completions, and cache the share of them that match the pattern."""
         pattern = compiled(self._pattern)
         matches = 0
         total = 0
@@ -147,13 +158,14 @@ class PatternCounter:
 
     def result(self, steps: Sequence[int]) -> PatternCount:
         """Return the shares at those of `steps` that have been counted so far."""
-        if self._mistake:
-            return PatternCount(EMPTY, done=1.0, trouble=self._mistake)
+        if self._pattern_error:
+            return PatternCount(EMPTY, done=1.0, trouble=self._pattern_error)
         shares = {step: self._counts[step].share for step in steps if step in self._counts}
         return PatternCount(Series.of(shares).finite(), done=len(shares) / max(1, len(steps)))
 
 
-def _mistake_in(pattern: str) -> str | None:
+def _pattern_error_of(pattern: str) -> str | None:
+    """Return the error message for an invalid pattern, or None for a valid one."""
     try:
         compiled(pattern)
     except UsageError as error:

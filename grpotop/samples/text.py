@@ -17,7 +17,8 @@ _LATIN_AND_GREEK = "\x00-\u03ff\u1e00-\u1eff"
 _BROKEN_CHARACTER = "\ufffd"
 
 _WITHOUT_SPACES = _CHINESE_AND_JAPANESE + _THAI_AND_LAO + _BURMESE_AND_KHMER
-# In scripts without spaces each character is a token. A very long word is cut, so that its loops show.
+# In scripts without spaces each character is a token. A very long word is split, so that repetition inside it
+# can be detected.
 _TOKEN = re.compile(rf"[^\W{_WITHOUT_SPACES}]{{1,24}}(?:['’][a-z]{{1,2}}\b)?|\S")
 _OTHER_SCRIPTS = [
     re.compile(f"[{letters}]")
@@ -25,24 +26,32 @@ _OTHER_SCRIPTS = [
 ]
 _LATIN_LETTER = re.compile("[A-Za-z]")
 _WORD = re.compile(rf"[^\W\d_]+|{_BROKEN_CHARACTER}")
-# Where tokens are run together, the case or the script changes within a word.
-_SEAM = re.compile(
+# Matches where unrelated tokens were joined into one word: a change of case as in `theOf`, a change of
+# script, or an undecodable character.
+_TOKEN_JOIN = re.compile(
     f"[a-z][A-Z]|[A-Za-z][^{_LATIN_AND_GREEK}]|[^{_LATIN_AND_GREEK}][A-Za-z]|{_BROKEN_CHARACTER}"
 )
 _CODE = re.compile(r"```|[;{]\s*\n|\w\(.*\)|\\[a-z]+\{")
 
-# All are our own choice.
+# The values of the thresholds below are our own choice.
+
+# Longer texts are cut to these lengths before they are searched for phrases, and for degenerate text.
 CHARACTERS_FOR_PHRASES = 32_000
 _CHARACTERS_FOR_SIGNALS = 3000
-_LOOP_TOKENS = 6  # Sound prose seldom says this many tokens twice.
-_FEWEST_RUNS_OF_A_LOOP = 8
-_DISTINCT_SHARE_OF_A_LOOP = 0.55
-_LATIN_SHARE_OF_A_LATIN_PROMPT = 1 / 3
-_FEWEST_WORDS_OF_A_LANGUAGE = 8  # A shorter answer may be just a formula.
-_FEWEST_RANDOM_WORDS = 60
-_DISTINCT_SHARE_OF_RANDOM_WORDS = 0.93  # Prose repeats "the" and "of" far more often.
-_MASHED_SHARE_OF_SOUP = 0.1
-_MASHED_SHARE_OF_SOUP_IN_CODE = 0.3  # Code has names such as `getName`.
+# A text is a loop if too few of its n-grams are distinct. Normal prose seldom repeats this many tokens.
+_NGRAM_TOKENS = 6
+_MIN_NGRAMS_FOR_LOOP = 8
+_MAX_DISTINCT_NGRAM_SHARE = 0.55
+# A prompt counts as written in Latin script if more than this share of its characters are Latin letters.
+_LATIN_PROMPT_SHARE = 1 / 3
+_MIN_WORDS_FOR_LANGUAGE = 8  # A shorter answer may be just a formula.
+# A text this long is random words if over this share of its words are distinct. Real prose repeats words such
+# as "the" and "of" far more often.
+_MIN_RANDOM_WORDS = 60
+_RANDOM_WORDS_DISTINCT_SHARE = 0.93
+# A text is token soup if at least this share of its words are garbled.
+_MIN_GARBLED_SHARE = 0.1
+_MIN_GARBLED_SHARE_IN_CODE = 0.3  # Code has names such as `getName`.
 
 
 def tokens(text: str) -> list[str]:
@@ -50,7 +59,7 @@ def tokens(text: str) -> list[str]:
 
 
 def excerpt(text: str, most_characters: int = _CHARACTERS_FOR_SIGNALS) -> str:
-    """Cut the middle out of a long text. Habits show at its start, and loops at its end."""
+    """Cut the middle out of a long text. Stock phrases tend to be at the start, and loops at the end."""
     if len(text) <= most_characters:
         return text
     half = most_characters // 2
@@ -58,47 +67,51 @@ def excerpt(text: str, most_characters: int = _CHARACTERS_FOR_SIGNALS) -> str:
 
 
 def is_repetitive(completion: str, prompt: str) -> bool:
-    """Tell whether a completion loops. Its second half is tried too, as a loop may follow a sound start."""
+    """Tell whether a completion repeats itself, either as a whole or in its second half.
+
+    `prompt` is unused. It is there because all the functions in `SIGNALS` have the same signature.
+    """
     all_tokens = tokens(completion)
     second_half = all_tokens[len(all_tokens) // 2 :]
     return _is_loop(all_tokens) or _is_loop(second_half)
 
 
 def has_other_script(completion: str, prompt: str) -> bool:
-    """Tell whether a completion uses a script that its prompt does not.
+    """Tell whether a completion uses a script that its prompt does not, such as Chinese for English.
 
-    Formulas and code are in Latin letters in any language. So those count only where they are all there is.
+    Formulas and code use Latin letters in any language. Latin therefore counts as another script only if the
+    prompt is mostly not Latin, and the completion has several words and no script but Latin.
     """
     answered_in = _other_scripts_in(completion)
     if answered_in:
         return any(not script.search(prompt) for script in answered_in)
     if not _other_scripts_in(prompt):
         return False
-    is_latin_prompt = len(_LATIN_LETTER.findall(prompt)) > _LATIN_SHARE_OF_A_LATIN_PROMPT * len(prompt)
-    return not is_latin_prompt and len(_WORD.findall(completion)) >= _FEWEST_WORDS_OF_A_LANGUAGE
+    is_latin_prompt = len(_LATIN_LETTER.findall(prompt)) > _LATIN_PROMPT_SHARE * len(prompt)
+    return not is_latin_prompt and len(_WORD.findall(completion)) >= _MIN_WORDS_FOR_LANGUAGE
 
 
 def is_soup(completion: str, prompt: str) -> bool:
-    """Tell whether a completion is random words, or has many tokens that are run together into no word."""
+    """Tell whether a completion is token soup: random words, or many words made of unrelated tokens."""
     words = _WORD.findall(completion)
     if _are_random_words(words, completion):
         return True
     if _other_scripts_in(prompt):
-        # Such languages put Latin letters right beside their own, so a seam says nothing.
-        mashed_words = completion.count(_BROKEN_CHARACTER)
+        # These languages put Latin letters directly beside their own, so count only undecodable characters.
+        garbled_words = completion.count(_BROKEN_CHARACTER)
     else:
-        mashed_words = sum(word not in prompt for word in words if _SEAM.search(word))
-    if not mashed_words:
+        garbled_words = sum(word not in prompt for word in words if _TOKEN_JOIN.search(word))
+    if not garbled_words:
         return False
-    least_share = _MASHED_SHARE_OF_SOUP_IN_CODE if _CODE.search(completion) else _MASHED_SHARE_OF_SOUP
-    return mashed_words >= least_share * len(words)
+    least_share = _MIN_GARBLED_SHARE_IN_CODE if _CODE.search(completion) else _MIN_GARBLED_SHARE
+    return garbled_words >= least_share * len(words)
 
 
 def _is_loop(text_tokens: Sequence[str]) -> bool:
-    """Tell whether few of the runs of consecutive tokens in a text differ."""
-    shifted_copies = [text_tokens[start:] for start in range(_LOOP_TOKENS)]
-    runs = list(zip(*shifted_copies, strict=False))
-    return len(runs) >= _FEWEST_RUNS_OF_A_LOOP and len(set(runs)) < _DISTINCT_SHARE_OF_A_LOOP * len(runs)
+    """Tell whether a text is long enough to judge, and few of its n-grams are distinct."""
+    shifted_copies = [text_tokens[start:] for start in range(_NGRAM_TOKENS)]
+    ngrams = list(zip(*shifted_copies, strict=False))
+    return len(ngrams) >= _MIN_NGRAMS_FOR_LOOP and len(set(ngrams)) < _MAX_DISTINCT_NGRAM_SHARE * len(ngrams)
 
 
 def _other_scripts_in(text: str) -> list[re.Pattern[str]]:
@@ -109,11 +122,14 @@ def _other_scripts_in(text: str) -> list[re.Pattern[str]]:
 
 
 def _are_random_words(words: Sequence[str], text: str) -> bool:
-    """Tell whether hardly a word comes twice in a long text. Without spaces, whole clauses pass for words."""
-    if len(words) < _FEWEST_RANDOM_WORDS:
+    """Tell whether a long text hardly ever repeats a word.
+
+    A text with few spaces is excluded, because in a language such as Chinese each "word" is a whole clause.
+    """
+    if len(words) < _MIN_RANDOM_WORDS:
         return False
     has_spaces = text.count(" ") > len(words) / 2
-    return has_spaces and len(set(words)) > _DISTINCT_SHARE_OF_RANDOM_WORDS * len(words)
+    return has_spaces and len(set(words)) > _RANDOM_WORDS_DISTINCT_SHARE * len(words)
 
 
 SIGNALS: dict[Role, Callable[[str, str], bool]] = {
@@ -121,7 +137,7 @@ SIGNALS: dict[Role, Callable[[str, str], bool]] = {
     Role.TOKEN_SOUP: is_soup,
     Role.OTHER_SCRIPT: has_other_script,
 }
-"""Each takes a completion and its prompt."""
+"""The detector for each sign of degenerate text. Each takes a completion and its prompt."""
 SIGNAL_NAMES = {
     Role.REPETITION: "repeated text",
     Role.TOKEN_SOUP: "token soup",

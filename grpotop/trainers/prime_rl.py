@@ -1,7 +1,7 @@
 """Prime Intellect's prime-rl."""
 
 from grpotop.model.terms import Role
-from grpotop.trainers.record import CheckpointFiles, Phase, Topic, Trainer
+from grpotop.trainers.record import CheckpointFiles, Phase, SampleFiles, Topic, Trainer
 
 PRIME_RL = Trainer(
     name="prime-rl",
@@ -39,5 +39,6 @@ PRIME_RL = Trainer(
     },
     counters=("progress/*",),
     checkpoints=CheckpointFiles(name=r"step_(\d{1,15})", name_is_common=True, done_marker="STABLE"),
+    samples=SampleFiles(unfiltered_folder="all"),
     packages=("prime_rl",),
 )

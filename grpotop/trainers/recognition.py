@@ -64,6 +64,7 @@ CHECKPOINT_REMAINS = _joined(trainer.checkpoints.remains for trainer in TRAINERS
 # Samples. Their files may be all that there is of a run.
 PARQUET_FILES = _distinct(trainer.samples.parquet for trainer in TRAINERS)
 WANDB_TABLES = _distinct(trainer.samples.wandb_tables for trainer in TRAINERS)
+UNFILTERED_SAMPLE_FOLDERS = _distinct(trainer.samples.unfiltered_folder for trainer in TRAINERS)
 BATCH_FILES = _distinct(trainer.samples.batch_file for trainer in TRAINERS)
 SAMPLE_OPTIONS = {
     trainer.name: trainer.knobs[Knob.SAMPLES] for trainer in TRAINERS if Knob.SAMPLES in trainer.knobs

@@ -189,6 +189,8 @@ class SampleFiles:
     """Objects that hold a score for each reward function."""
     caveat: str = ""
     """What the user must do, besides setting `Knob.SAMPLES`, to get samples on disk."""
+    unfiltered_folder: str = ""
+    """The name of the folder that holds all its samples, where another holds only those it trained on."""
     batch_file: str = ""
     """A file that gets a line of samples whenever the trainer logs. A step's later lines are not training."""
 

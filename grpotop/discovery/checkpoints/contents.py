@@ -30,6 +30,9 @@ _WEIGHTS = re.compile(
 _NOT_THE_POLICY = re.compile(r"critic|value|ref(?:_\w+)?|optim\w*|global_step\d+")
 # Matches `model-00001-of-00004.safetensors` and `model_world_size_8_rank_0.pt`.
 _SHARD = re.compile(r"(?P<name>.+?)(?:-\d{5}-of-|_world_size_)(?P<count>\d{1,5})(?:_rank_\d+)?\.\w+")
+
+# The values of the thresholds below are our own choice.
+
 # How many levels of folders below a checkpoint are searched for weights.
 _MAX_WEIGHTS_DEPTH = 4
 _STATE_TAIL_BYTES = 64 << 10  # How much of the end of a trainer state is searched for its last row.

@@ -16,6 +16,8 @@ from grpotop.interpret.vocabulary import NOISY_METRICS
 from grpotop.model.run import Run
 from grpotop.parsing import EARLIEST_TIMESTAMP, as_number, as_step
 
+# The values of the thresholds below are our own choice.
+
 # A checkpoint may be saved before a validation, and its step logged only afterwards, up to this much later.
 _LONGEST_VALIDATION_SECONDS = 4 * 3600
 # Step timers leave out validation and saving, so a run may last this many times the sum of its step times.

@@ -7,17 +7,23 @@ from grpotop.discovery.launch_files import earlier_folders, last_log_write, last
 from grpotop.formats.dumps import SAMPLES
 from grpotop.interpret.launches import Write
 from grpotop.model.run import Run
-from grpotop.samples.finding.json_series import JsonSeries
-from grpotop.samples.finding.places import DumpPlace, Proof, home_place, possible_places, training_series
+from grpotop.samples.finding.json_series import JsonDumpFinder
+from grpotop.samples.finding.places import (
+    DumpPlace,
+    Ownership,
+    home_place,
+    possible_places,
+    training_file_families,
+)
 from grpotop.samples.finding.trainer_files import WandbTables, parquet_dumps
 from grpotop.samples.reading.dump import Dump
 
 
 class DumpFinder:
-    """Finds the dumps of one run. It remembers what it has learnt of each file, so asking again is cheap."""
+    """Finds the dumps of one run. It caches what it learns about each file, so a second search is cheap."""
 
     def __init__(self) -> None:
-        self._json_series = JsonSeries()
+        self._json_finder = JsonDumpFinder()
         self._wandb_tables = WandbTables()
 
     def find(self, run: Run, other_runs: Collection[Path]) -> dict[int, Dump]:
@@ -33,7 +39,7 @@ class DumpFinder:
         return dict(sorted(dumps.items()))
 
     def _in_earlier_folders(self, run: Run, other_runs: Collection[Path]) -> dict[int, Dump]:
-        """Find the dumps that earlier launches wrote to folders of their own, before the next took over."""
+        """Find the dumps in earlier launches' own folders, up to the step at which each was replaced."""
         dumps = {}
         for folder in earlier_folders(run):
             home = DumpPlace(folder.path)
@@ -45,9 +51,11 @@ class DumpFinder:
     def _of_one_launch(
         self, run: Run, home: DumpPlace, places: Iterable[DumpPlace], other_runs: Collection[Path]
     ) -> dict[int, Dump]:
-        """Find the parquet in a launch's own folder, or else the JSON Lines in the first place with any."""
+        """Find one launch's dumps: parquet files in `home`, or else JSON Lines in one of `places`."""
         dumps = {}
-        if home.proof is Proof.NONE:  # The name of a file of parquet never says whose it is.
+        # A parquet file's name does not identify its run, so parquet is accepted only in the run's own
+        # folder.
+        if home.ownership is Ownership.CERTAIN:
             dumps = parquet_dumps(home.folder, run)
         if not dumps:
             dumps = self._json_lines(run, places, other_runs)
@@ -56,16 +64,18 @@ class DumpFinder:
     def _json_lines(
         self, run: Run, places: Iterable[DumpPlace], other_runs: Collection[Path]
     ) -> dict[int, Dump]:
+        """Return the dumps of the first family of JSON Lines files that holds this run's samples."""
         if _is_a_lone_dump(run):
-            return self._json_series.dumps(run.path.parent, [run.path], run)
+            return self._json_finder.dumps(run.path.parent, [run.path], run)
         for place in places:
-            for paths in training_series(place, run, other_runs):
-                if not self._json_series.holds_samples(paths[0]):
+            for paths in training_file_families(place, run, other_runs):
+                if not self._json_finder.holds_samples(paths[0]):
                     continue
-                dumps = self._json_series.dumps(place.folder, paths, run)
+                dumps = self._json_finder.dumps(place.folder, paths, run)
                 if not dumps:
                     continue
-                if place.proof is not Proof.PACE or _keep_pace_with_log(max(dumps), paths, run):
+                is_guess = place.ownership is Ownership.IF_IN_STEP_WITH_LOG
+                if not is_guess or _is_in_step_with_log(max(dumps), paths, run):
                     return dumps
         return {}
 
@@ -75,7 +85,8 @@ def _is_a_lone_dump(run: Run) -> bool:
     return any(source.path == run.path and source.format == SAMPLES.name for source in run.sources)
 
 
-def _keep_pace_with_log(last_step: int, paths: Iterable[Path], run: Run) -> bool:
+def _is_in_step_with_log(last_step: int, paths: Iterable[Path], run: Run) -> bool:
+    """Tell whether the last dump is close to the run's last logged row, in both step and time."""
     last_dump = Write(last_step, last_modified_at(paths))
     return last_dump.keeps_pace_with(last_log_write(run))
 

@@ -1,4 +1,4 @@
-"""Finds the dumps that a trainer's record names: files of parquet, and W&B's tables."""
+"""Finds the dumps whose file names a trainer's record gives: parquet files and W&B tables."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _TABLE_COUNTER = re.compile(r"_(\d{1,15})_")
 
 
 def parquet_dumps(folder: Path, run: Run) -> dict[int, Dump]:
-    """Find the files of parquet in an output folder. The folder may also be the one that holds them."""
+    """Find the parquet dumps under an output folder, or directly in `folder`, by the step in each name."""
     patterns = _names_for(run, lambda files: files.parquet, PARQUET_FILES)
     bare_patterns = [Path(pattern).name for pattern in patterns]
     dumps = {}
@@ -40,7 +40,7 @@ def is_file_of_logged_batches(path: Path, run: Run) -> bool:
 
 
 class WandbTables:
-    """Finds the tables of samples beside a run's W&B files, and remembers the step of each."""
+    """Finds the sample tables in a run's W&B folders, and caches the step of each table."""
 
     def __init__(self) -> None:
         self._steps: dict[Path, int] = {}
@@ -52,7 +52,8 @@ class WandbTables:
                 step = self._step_of(path)
                 part = whole_file(path)
                 if step is not None and part:
-                    # Training's table comes before that of an evaluation at the same step.
+                    # If a step has two tables, the first is the training table and the second is an
+                    # evaluation's.
                     dumps.setdefault(step, Dump(DumpKind.WANDB_TABLE, (part,)))
         return dumps
 
@@ -67,7 +68,7 @@ class WandbTables:
 
 
 def whole_file(path: Path) -> Part | None:
-    """Make a part of all that a file holds now. Return None if it has gone."""
+    """Return a `Part` that covers a file's current contents, or None if the file no longer exists."""
     try:
         status = os.stat(path)
     except FileNotFoundError:
@@ -76,7 +77,10 @@ def whole_file(path: Path) -> Part | None:
 
 
 def _names_for(run: Run, name_in: Callable[[SampleFiles], str], of_all_trainers: Names) -> Names:
-    """List what the run's trainer calls some kind of file. If it is unknown, any trainer's name will do."""
+    """List the names that the run's trainer, and those it is built on, use for one kind of sample file.
+
+    `name_in` picks that kind from a trainer's record. For an unknown trainer, return `of_all_trainers`.
+    """
     trainer = trainer_of(run)
     if trainer is UNKNOWN_TRAINER:
         return of_all_trainers
@@ -93,5 +97,6 @@ def _tables_in_order(folder: Path, run: Run) -> list[Path]:
 
 
 def _table_counter(path: Path) -> int:
+    """Return W&B's counter from a name such as `completions_12_ab34.table.json`, or 0 if it has none."""
     match = _TABLE_COUNTER.search(path.name)
     return int(match[1]) if match else 0

@@ -1,8 +1,9 @@
-"""Finds the phrases whose share of the completions changed most between the early steps and the late ones.
+"""Finds the phrases whose share of the completions changed most between the early and the late steps.
 
-`corpus` indexes the texts of both ends, `candidates` picks the phrases that moved, `overlaps` keeps one of
-each habit's pieces, and `tracing` follows those through every step. The long stages are generators, which
-yield wherever they can pause.
+The early steps and the late steps are called the two *ends* of the run. `corpus` indexes their texts,
+`candidates` picks the phrases whose share changed, `overlaps` removes overlapping phrases, and `tracing`
+measures the remaining phrases at every step. The slow stages are generators, which yield wherever they can
+pause.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,24 +18,28 @@ from grpotop.samples.phrases.tracing import onset, trace
 
 __all__ = ["onset", "trends"]
 
-# All are our own choice.
-_PARTS_OF_A_RUN = 5  # The first and the last are compared.
-_MOST_TEXTS_AN_END = 400
-_MOST_CHARACTERS_AN_END = 400_000
-_FEWEST_TEXTS_AN_END = 30  # However long they are.
+# The values of the thresholds below are our own choice.
+
+# The steps are divided into this many parts, and the first part is compared with the last.
+_PARTS_PER_RUN = 5
+# The texts of each end are thinned to about these limits, which bound the cost of indexing them.
+_MAX_TEXTS_PER_END = 400
+_MAX_CHARACTERS_PER_END = 400_000
+# Thinning leaves at least this many texts, however long they are.
+_MIN_TEXTS_PER_END = 30
 
 
 def trends(texts_by_step: Mapping[int, Sequence[KeptText]]) -> Work[Trends]:
-    """Compare the first fifth of some steps with the last. They are given in ascending order."""
+    """Find the phrases that rose or fell between the first and last fifth of some ascending steps."""
     texts_by_step = {step: texts for step, texts in texts_by_step.items() if texts}
     steps = list(texts_by_step)
     if len(steps) < 2:
         return Trends()
-    steps_an_end = max(1, len(steps) // _PARTS_OF_A_RUN)
-    early_steps = steps[:steps_an_end]
-    late_steps = steps[-steps_an_end:]
+    steps_per_end = max(1, len(steps) // _PARTS_PER_RUN)
+    early_steps = steps[:steps_per_end]
+    late_steps = steps[-steps_per_end:]
 
-    corpus = Corpus(_pooled(texts_by_step, early_steps), _pooled(texts_by_step, late_steps))
+    corpus = Corpus(_sample_texts(texts_by_step, early_steps), _sample_texts(texts_by_step, late_steps))
     yield from corpus.index()
     candidates = yield from find_candidates(corpus)
     phrases = []
@@ -44,10 +49,10 @@ def trends(texts_by_step: Mapping[int, Sequence[KeptText]]) -> Work[Trends]:
     return Trends(tuple(phrases), (early_steps[0], early_steps[-1]), (late_steps[0], late_steps[-1]))
 
 
-def _pooled(texts_by_step: Mapping[int, Sequence[KeptText]], steps: Sequence[int]) -> list[KeptText]:
+def _sample_texts(texts_by_step: Mapping[int, Sequence[KeptText]], steps: Sequence[int]) -> list[KeptText]:
     """Gather the texts of some steps, and thin them evenly if there are too many."""
     texts = [text for step in steps for text in texts_by_step[step]]
     characters = sum(len(text.completion) for text in texts)
-    needed_stride = 1 + max(len(texts) // _MOST_TEXTS_AN_END, characters // _MOST_CHARACTERS_AN_END)
-    longest_stride = max(1, len(texts) // _FEWEST_TEXTS_AN_END)
+    needed_stride = 1 + max(len(texts) // _MAX_TEXTS_PER_END, characters // _MAX_CHARACTERS_PER_END)
+    longest_stride = max(1, len(texts) // _MIN_TEXTS_PER_END)
     return texts[:: min(needed_stride, longest_stride)]

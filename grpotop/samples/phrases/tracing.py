@@ -1,4 +1,4 @@
-"""Follows one phrase through every step: its share, when it began to move, and whether it is rewarded."""
+"""Measures one phrase at every step: its share, when it began to change, and whether it is rewarded."""
 
 import math
 import re
@@ -15,30 +15,33 @@ from grpotop.samples.digest import KeptText
 from grpotop.samples.phrases.candidates import Candidate
 from grpotop.samples.phrases.corpus import Corpus
 
-# Both are our own choice.
-_ONSET_PROGRESS = 0.25  # Of the way from a phrase's old share to its new one.
-_FEWEST_GROUPS_FOR_AN_ADVANTAGE = 3
+# The values of the thresholds below are our own choice.
+
+# A change has begun once the share has gone this fraction of the way from its old level to its new one.
+_ONSET_PROGRESS = 0.25
+# A phrase's advantage is reported only if at least this many groups allow a comparison.
+_MIN_GROUPS_FOR_ADVANTAGE = 3
 
 
 def trace(
     candidate: Candidate, corpus: Corpus, texts_by_step: Mapping[int, Sequence[KeptText]]
 ) -> Work[Phrase]:
-    """Look for a phrase in the texts of every step, and describe what became of it."""
+    """Search every step's texts for a phrase, and return its shares, onset, advantage and an example."""
     pattern = re.compile(_pattern_for(candidate.words), re.ASCII)
     longest_word = max(candidate.words, key=len)
     share_by_step = {}
     advantage_gaps = []
     for step, texts in texts_by_step.items():
-        has_phrase = [_holds(text, longest_word, pattern) for text in texts]
+        has_phrase = [_contains_phrase(text, longest_word, pattern) for text in texts]
         share_by_step[step] = sum(has_phrase) / len(texts)
         advantage_gaps += _advantage_gaps(texts, has_phrase)
         yield
 
     shares = Series.of(share_by_step)
-    share_before = float(candidate.holders[corpus.is_early].mean())
-    share_after = float(candidate.holders[corpus.is_late].mean())
+    share_before = float(candidate.has_phrase[corpus.is_early].mean())
+    share_after = float(candidate.has_phrase[corpus.is_late].mean())
     advantage = None
-    if len(advantage_gaps) >= _FEWEST_GROUPS_FOR_AN_ADVANTAGE:
+    if len(advantage_gaps) >= _MIN_GROUPS_FOR_ADVANTAGE:
         advantage = float(np.mean(advantage_gaps))
     example = _example(candidate, corpus)
     return Phrase(
@@ -56,7 +59,9 @@ def trace(
 def onset(shares: Series, before: float, after: float) -> int:
     """Find the step from which a share mostly stays over a quarter of the way from `before` to `after`.
 
-    Each step votes for or against, and no vote weighs more than that of a step at the old level.
+    Each step gets a vote, which is positive if its share is past that threshold and negative if not. The
+    onset is the step from which the remaining votes have the largest sum. Votes are clipped, so that one
+    extreme step cannot decide the result.
     """
     whole_change = (after - before) or 1
     progress = (shares.values - before) / whole_change
@@ -84,14 +89,14 @@ def _is_word_character(character: str) -> bool:
     return character.isascii() and character.isalnum()
 
 
-def _holds(text: KeptText, longest_word: str, pattern: re.Pattern[str]) -> bool:
-    """Tell whether a completion has a phrase. Its longest word rules out most texts much more quickly."""
+def _contains_phrase(text: KeptText, longest_word: str, pattern: re.Pattern[str]) -> bool:
+    """Tell whether a completion contains a phrase. A quick test for its longest word comes first."""
     completion = text.completion.lower()
     return longest_word in completion and pattern.search(completion) is not None
 
 
 def _advantage_gaps(texts: Sequence[KeptText], has_phrase: Sequence[bool]) -> list[float]:
-    """For each group in which only some completions have a phrase, work out how much better those did."""
+    """Compute the mean advantage with a phrase minus that without it, for each group that has both."""
     with_phrase: dict[int, list[float]] = defaultdict(list)
     without_phrase: dict[int, list[float]] = defaultdict(list)
     for text, has_it in zip(texts, has_phrase, strict=True):
@@ -102,7 +107,7 @@ def _advantage_gaps(texts: Sequence[KeptText], has_phrase: Sequence[bool]) -> li
     gaps = []
     for group, having in with_phrase.items():
         lacking = without_phrase[group]
-        is_flat = not any(having + lacking)  # Where all rewards are equal, nothing is paid for.
+        is_flat = not any(having + lacking)  # All advantages are 0, so the group shows no preference.
         if lacking and not is_flat:
             gaps.append(sum(having) / len(having) - sum(lacking) / len(lacking))
     return gaps
@@ -110,13 +115,13 @@ def _advantage_gaps(texts: Sequence[KeptText], has_phrase: Sequence[bool]) -> li
 
 def _example(candidate: Candidate, corpus: Corpus) -> str:
     """Pick the latest completion with a phrase that rose, or the earliest with one that fell."""
-    holders = np.flatnonzero(candidate.holders)
-    index = int(holders[-1] if candidate.rose else holders[0])
+    indices = np.flatnonzero(candidate.has_phrase)
+    index = int(indices[-1] if candidate.rose else indices[0])
     return corpus.texts[index].completion
 
 
 def _as_written(words: Sequence[str], pattern: re.Pattern[str], example: str) -> str:
-    """Space a phrase's tokens as an example does, so that `</answer>` is not shown as `< / answer >`."""
+    """Return a phrase with the spacing it has in `example`, such as `</answer>` for `< / answer >`."""
     match = pattern.search(example.lower())
     if match:
         return " ".join(match[0].split())

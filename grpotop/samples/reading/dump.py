@@ -1,4 +1,4 @@
-"""One step's samples on disk: which bytes of which files they are, and how those are read."""
+"""Describes where one step's samples are on disk, and reads them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,27 +20,27 @@ _BUFFER_BYTES = 64 << 10
 class DumpKind(Enum):
     JSON_LINES = auto()
     LOGGED_BATCHES = auto()
-    """JSON Lines that get a whole batch whenever the trainer logs. Only a step's first is of training."""
+    """JSON Lines with a whole batch on each line. Only a step's first line holds training samples."""
     PARQUET = auto()
     WANDB_TABLE = auto()
 
 
 @dataclass(frozen=True)
 class Part:
-    """A stretch of one file."""
+    """A byte range of one file."""
 
     path: Path
     start: int
     end: int
     version: int
-    """Changes when the same bytes are written again."""
+    """Changes when the file is rewritten, so that an equal range with new contents compares unequal."""
     modified_at: float = field(compare=False)
-    """The file's time, which also changes when it merely grows."""
+    """The file's modification time. It is not compared, since appending other steps changes it too."""
 
 
 @dataclass(frozen=True)
 class Dump:
-    """One step's samples. Two dumps are equal for as long as nothing has been written over them."""
+    """The location of one step's samples. Two dumps are equal until the samples on disk change."""
 
     kind: DumpKind
     parts: tuple[Part, ...]
@@ -49,12 +49,12 @@ class Dump:
 
     @property
     def is_written_at_each_log(self) -> bool:
-        """Whether it may hold an evaluation's samples, or those of the step before once more."""
+        """Whether the trainer writes such a dump whenever it logs, even if it has no new training batch."""
         return self.kind is not DumpKind.JSON_LINES
 
     @property
     def written_at(self) -> float:
-        """The latest time at which it can have been written."""
+        """The latest modification time of its files. The samples may have been written earlier."""
         return max(part.modified_at for part in self.parts)
 
     def rows(self) -> RowBatches:

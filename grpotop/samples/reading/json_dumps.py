@@ -8,26 +8,31 @@ from grpotop.limits import MAX_DUMP_BYTES, MAX_DUMP_LINE_BYTES
 from grpotop.parsing import BOM, Row, parse_json
 from grpotop.samples.reading.row_batches import HALF_WRITTEN, TOO_LARGE, RowBatches, rows_from_columns
 
-_BYTES_A_BATCH = 256 << 10  # A few milliseconds of work. Our own choice.
+# A batch of this size takes a few milliseconds to read.
+# The value is our own choice.
+_BYTES_PER_BATCH = 256 << 10
 
 
 def json_lines_rows(file: BinaryIO, start: int, end: int, step_key: str | None) -> RowBatches:
-    """Read the lines between two offsets. A damaged line is skipped, unless it is the last."""
+    """Yield the rows between two offsets in batches, skipping damaged lines.
+
+    Raise `UnreadableError` if the last line is damaged, since the dump may still be being written.
+    """
     rows: list[Row] = []
     size = 0
-    ends_whole = False
+    is_last_line_valid = False
     for line in _lines_between(file, start, end):
         size += len(line)
         if not line.isspace():
             record = parse_json(line.removeprefix(BOM))
-            ends_whole = isinstance(record, dict)
+            is_last_line_valid = isinstance(record, dict)
             if isinstance(record, dict):
                 rows += _rows_of_record(record, step_key)
-        if size >= _BYTES_A_BATCH:
+        if size >= _BYTES_PER_BATCH:
             yield rows, size
             rows = []
             size = 0
-    if not ends_whole:
+    if not is_last_line_valid:
         raise UnreadableError(HALF_WRITTEN)
     yield rows, size
 
@@ -39,6 +44,7 @@ def first_line_rows(file: BinaryIO, start: int, end: int, step_key: str | None) 
 
 
 def wandb_table_rows(file: BinaryIO, size: int) -> RowBatches:
+    """Yield all the rows of a W&B table, which is one JSON object, as a single batch."""
     if size > MAX_DUMP_BYTES:
         raise UnreadableError(TOO_LARGE)
     match parse_json(file.read(size)):
@@ -62,7 +68,10 @@ def _lines_between(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
 
 
 def _rows_of_record(record: Row, step_key: str | None) -> list[Row]:
-    """Split a line that holds a whole batch by column. The step is removed, lest it be taken for a reward."""
+    """Return the rows of one JSON line, without the step field, which could be mistaken for a reward.
+
+    If the step field is a list, the line holds a whole batch by column and is split into rows.
+    """
     if step_key is not None and isinstance(record.pop(step_key, None), list):
         return rows_from_columns(record)
     return [record]

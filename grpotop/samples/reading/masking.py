@@ -1,4 +1,4 @@
-"""Keeps keys out of samples. Every prompt, completion and ground truth passes through here as it is read."""
+"""Masks API keys in samples. Every prompt, completion and ground truth passes through here when read."""
 
 from functools import cache
 from typing import Any
@@ -7,23 +7,24 @@ from grpotop.credentials import KNOWN_KEY_PATTERN, without_known_keys
 
 
 def masked_text(text: str) -> str:
-    """Mask the keys of a known shape in a sample's text."""
-    if _key_finder().search(text.encode(errors="replace")):
+    """Mask any API keys of a known format in a sample's text."""
+    if _api_key_pattern().search(text.encode(errors="replace")):
         return without_known_keys(text)
     return text
 
 
 def masked_bytes(data: bytes) -> bytes:
-    """Mask the keys of a known shape in UTF-8, which is decoded only if it holds one."""
-    if _key_finder().search(data):
+    """Mask any API keys of a known format in UTF-8 data, which is decoded only if it contains one."""
+    if _api_key_pattern().search(data):
         return without_known_keys(data.decode(errors="replace")).encode()
     return data
 
 
 @cache
-def _key_finder() -> Any:
-    """Compile the keys' shapes with RE2, which rules out a text many times faster than Python does."""
-    import re2  # Most launches read no samples.
+def _api_key_pattern() -> Any:
+    """Compile the API key pattern with RE2, which rules out a text many times faster than `re` does."""
+    # The import is deferred because it is needed only when samples are read.
+    import re2
 
     options = re2.Options()
     options.never_capture = True

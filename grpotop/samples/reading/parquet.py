@@ -1,4 +1,4 @@
-"""Reads the rows of dumps in parquet. The library takes 34 MB that most runs never need, so it loads late."""
+"""Reads parquet dumps. The arro3 library takes 34 MB, so it is imported only when a dump is read."""
 
 import os
 import sys
@@ -13,7 +13,8 @@ from grpotop.samples.reading.masking import masked_bytes
 from grpotop.samples.reading.row_batches import HALF_WRITTEN, RowBatches, rows_from_columns
 from grpotop.samples.reading.transcripts import plain_text
 
-_END_MARK = b"PAR1"
+# A complete parquet file ends with these bytes.
+_MAGIC_BYTES = b"PAR1"
 # The library's last release for Python 3.10 has no such option, and always unpacks 1,024 rows.
 _READ_OPTIONS = {"batch_size": 128} if sys.version_info >= (3, 11) else {}
 
@@ -34,6 +35,7 @@ def parquet_completions(file: BinaryIO) -> Iterator[list[bytes]]:
 
 
 def _completions_in(batch: Any) -> list[bytes]:
+    """Return the completions of one Arrow batch as UTF-8. They are empty if it has no such column."""
     from arro3.core import DataType
 
     names = [name for name in COMPLETION_KEYS if name in batch.schema.names]
@@ -47,10 +49,11 @@ def _completions_in(batch: Any) -> list[bytes]:
 
 
 def _batches(file: BinaryIO) -> Iterator[Any]:
+    """Yield a file's Arrow record batches. Raise `UnreadableError` if it is incomplete or damaged."""
     from arro3.io import read_parquet
 
     # On a file that is still being written the library panics, and prints that over the screen.
-    if not _has_end_mark(file):
+    if not _ends_with_magic_bytes(file):
         raise UnreadableError(HALF_WRITTEN)
     with _damage_as_unreadable():
         batches = iter(read_parquet(file, **_READ_OPTIONS))
@@ -62,15 +65,15 @@ def _batches(file: BinaryIO) -> Iterator[Any]:
         yield batch
 
 
-def _has_end_mark(file: BinaryIO) -> bool:
+def _ends_with_magic_bytes(file: BinaryIO) -> bool:
     size = file.seek(0, os.SEEK_END)
-    file.seek(max(0, size - len(_END_MARK)))
-    return file.read() == _END_MARK
+    file.seek(max(0, size - len(_MAGIC_BYTES)))
+    return file.read() == _MAGIC_BYTES
 
 
 @contextmanager
 def _damage_as_unreadable() -> Iterator[None]:
-    """Translate the library's errors. It raises a bare `Exception` for most damage, and else panics."""
+    """Convert arro3's errors, which are bare `Exception`s or Rust panics, to `UnreadableError`."""
     try:
         yield
     except BaseException as error:

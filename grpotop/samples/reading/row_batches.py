@@ -1,4 +1,4 @@
-"""What the readers of all kinds of dump have in common. Each yields a few rows at a time."""
+"""Types and helpers shared by the dump readers, each of which yields rows in batches."""
 
 from collections.abc import Iterator, Mapping
 
@@ -13,6 +13,6 @@ RowBatches = Iterator[tuple[list[Row], int]]
 
 
 def rows_from_columns(columns: Mapping[str, object]) -> list[Row]:
-    """Turn lists of cells by name into rows. Whatever is not a list is left out."""
+    """Convert `{"a": [1, 2]}` to `[{"a": 1}, {"a": 2}]`. Values that are not lists are left out."""
     lists = {name: cells for name, cells in columns.items() if isinstance(cells, list)}
     return [dict(zip(lists, cells, strict=True)) for cells in zip(*lists.values(), strict=False)]

@@ -1,4 +1,4 @@
-"""Turns a dump's row into a sample, by telling which columns are its text, its rewards, or neither."""
+"""Converts a dump's row to a sample, by deciding which columns hold its text and its rewards."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -29,14 +29,16 @@ class Scoring:
     """What a run's log says of its reward functions."""
 
     components: tuple[str, ...] = ()
+    """The names of the reward functions."""
     weights: tuple[tuple[str, float], ...] = ()
+    """The weight of each reward function by name, where weights fit the logged rewards."""
     listed_weights: tuple[float, ...] = ()
-    """From the settings, in the order of the functions, which a dump's columns keep."""
+    """The weights in the run's settings. They are in the same order as a dump's reward columns."""
 
 
 @dataclass(frozen=True)
 class _NumberColumns:
-    """What each of a row's numbers is."""
+    """The meaning of each numeric column in a dump's rows."""
 
     rewards: tuple[str, ...]
     """Each reward function's column, and that of the total if there is one."""
@@ -86,13 +88,13 @@ def _is_evaluation(row: Row) -> bool:
 
 @lru_cache(maxsize=64)
 def _kind_keys(keys: tuple[str, ...]) -> list[str]:
-    """Remember `kind_keys`, since all the rows of a dump have the same keys."""
+    """Cache the result of `kind_keys`, since all the rows of a dump have the same keys."""
     return kind_keys(keys)
 
 
 @lru_cache(maxsize=64)
 def _number_columns(names: tuple[str, ...], scoring: Scoring) -> _NumberColumns:
-    """Sort out the names of a row's numbers."""
+    """Classify a row's numeric columns as rewards or extras, and choose the weights of the rewards."""
     total = _total_column(names, scoring)
     rewards = _reward_columns(names, total, scoring)
     weights = dict(scoring.weights)
@@ -104,7 +106,7 @@ def _number_columns(names: tuple[str, ...], scoring: Scoring) -> _NumberColumns:
 
 
 def _total_column(names: tuple[str, ...], scoring: Scoring) -> str | None:
-    """Find the column of the whole reward. A reward function may have such a name too, and is not it."""
+    """Find the column of the total reward, ignoring a reward function that has a name such as `reward`."""
     for name in TOTAL_KEYS:
         if name in names and name not in scoring.components:
             return name
@@ -112,14 +114,14 @@ def _total_column(names: tuple[str, ...], scoring: Scoring) -> str | None:
 
 
 def _reward_columns(names: tuple[str, ...], total: str | None, scoring: Scoring) -> tuple[str, ...]:
-    """Pick the total and the columns that the log knows as reward functions, or else go by their names."""
+    """Pick the total and the reward functions known from the log. If none is known, guess by name."""
     if not set(names).isdisjoint(scoring.components):
         return tuple(name for name in names if name in (total, *scoring.components))
     return tuple(name for name in names if name not in _KEYS_WITH_OWN_FIELD and may_be_reward_column(name))
 
 
 def _score(cell: object) -> float:
-    """Read a reward function's score. One that gave none has NaN."""
+    """Read a reward function's score, or NaN if the function gave none."""
     score = as_number(cell)
     return math.nan if score is None else score
 

@@ -1,4 +1,4 @@
-"""Brings the shapes in which dumps keep their samples to one: a flat row for each sample."""
+"""Converts the various row layouts of dumps to one layout: a flat row for each sample."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +15,7 @@ from grpotop.interpret.sample_fields import (
 )
 from grpotop.parsing import Row, as_number
 
-# The names under which a flat row gets what had none.
+# The column names that a flat row uses for values that had no column of their own.
 _PROMPT = PROMPT_KEYS[0]
 _COMPLETION = COMPLETION_KEYS[0]
 _TOTAL = TOTAL_KEYS[0]
@@ -23,7 +23,7 @@ _TRUTH = TRUTH_KEYS[0]
 
 
 def first_of(row: Row, names: Iterable[str]) -> object:
-    """Return the cell under the first of some names that has one, or None."""
+    """Return the value of the first of `names` that the row has and that is not None, or else None."""
     for name in names:
         cell = row.get(name)
         if cell is not None:
@@ -32,7 +32,11 @@ def first_of(row: Row, names: Iterable[str]) -> object:
 
 
 def flattened(row: Row) -> list[Row]:
-    """Make a row for each sample in a dump's row, with its prompt, completion and scores at the top level."""
+    """Return a flat row for each sample in a dump's row, with text and scores at the top level.
+
+    The row may be a list of traces, one trace, a prompt with a list of completions, a single sample, a
+    conversation, or the summaries of an agent's turns.
+    """
     if isinstance(row.get(TRACES_KEY), list):
         return [_from_trace(trace) for trace in _objects_in(row[TRACES_KEY])]
     if "nodes" in row:
@@ -51,7 +55,11 @@ def flattened(row: Row) -> list[Row]:
 
 
 def _with_scores_lifted(row: Row) -> Row:
-    """Move the scores that lie in an object, or alone in a list, up to the top level."""
+    """Move nested scores to the top level.
+
+    For example, `{"rewards": {"format": 1}}` becomes `{"format": 1}`, and `{"rewards": [1]}` becomes
+    `{"rewards": 1}`.
+    """
     for key in NESTED_SCORE_KEYS:
         cell = row.get(key)
         if isinstance(cell, dict):
@@ -76,10 +84,10 @@ def _from_group(row: Row, completions: list[object]) -> list[Row]:
 
 
 def _from_conversation(messages: list[object]) -> Row:
-    """Split a conversation into a prompt, which is all before the model's first turn, and a completion."""
+    """Split a conversation at the assistant's first turn, into a prompt and a completion."""
     if len(messages) == 1 and isinstance(messages[0], list):
         messages = messages[0]  # It was written as a batch of one.
-    prompt_length = 1  # For messages that are bare texts, and do not say who speaks.
+    prompt_length = 1  # If no message is marked as the assistant's, the first one is the prompt.
     for index, message in enumerate(messages):
         if isinstance(message, dict) and message.get("role") == "assistant":
             prompt_length = index
@@ -88,17 +96,17 @@ def _from_conversation(messages: list[object]) -> Row:
 
 
 def _from_turn_summaries(turns: list[Row]) -> Row:
-    """Gather the scores of an agent's turns. Their only text is what the environment logged."""
+    """Merge an agent's turns into one row: scores from their `metrics`, and text from their `logs`."""
     row: Row = {}
-    said = []
+    messages = []
     for turn in turns:
         row.update(_as_object(turn.get("metrics")))
         for name, text in _as_object(turn.get("logs")).items():
             if name in PROMPT_KEYS:
                 row[name] = text
             else:
-                said.append({"role": name, "content": text})
-    return {**row, _COMPLETION: said}
+                messages.append({"role": name, "content": text})
+    return {**row, _COMPLETION: messages}
 
 
 def _from_trace(trace: Row) -> Row:
@@ -117,12 +125,12 @@ def _from_trace(trace: Row) -> Row:
 
 
 def _as_object(cell: object) -> dict[str, Any]:
-    """Return a cell that is a JSON object, and an empty one for anything else."""
+    """Return a cell if it is a dict, and otherwise an empty dict."""
     return cell if isinstance(cell, dict) else {}
 
 
 def _objects_in(cell: object) -> list[Row]:
-    """Return the JSON objects in a cell that is a list, and none for anything else."""
+    """Return the dicts in a cell if it is a list, and otherwise an empty list."""
     if not isinstance(cell, list):
         return []
     return [item for item in cell if isinstance(item, dict)]

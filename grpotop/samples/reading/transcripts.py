@@ -9,11 +9,12 @@ from grpotop.samples.reading.masking import masked_text
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _STARTS_OF_ENCODED_MESSAGES = ('[{"role"', '{"role"', '{"type":"', '[{"content"', '{"content"')
 _CONTENT_TYPES = ("text", "image", "video")
-_MAX_DEPTH = 8  # Real messages nest three deep. Our own choice.
+# The value is our own choice.
+_MAX_DEPTH = 8  # Real messages nest three deep, so this only guards against malformed input.
 
 
 def turns_of(cell: object) -> tuple[Turn, ...]:
-    """Read a prompt or a completion as turns, with any keys in it masked."""
+    """Read a prompt or a completion as a list of turns, with any API keys masked."""
     if _is_plain(cell):
         return (Turn("", masked_text(str(cell))),)
     return tuple(Turn(turn.label, masked_text(turn.text)) for turn in _turns(cell, depth=0))
@@ -24,13 +25,14 @@ def text_of(turns: Sequence[Turn]) -> str:
 
 
 def plain_text(cell: object) -> str:
-    """Read a prompt or a completion as one text, with any keys in it masked."""
+    """Read a prompt or a completion as one string, with any API keys masked."""
     if _is_plain(cell):
         return masked_text(str(cell))
     return text_of(turns_of(cell))
 
 
 def _is_plain(cell: object) -> bool:
+    """Tell whether a cell is ordinary text, rather than messages or a string of JSON-encoded messages."""
     return isinstance(cell, str) and not cell.startswith(_STARTS_OF_ENCODED_MESSAGES)
 
 
@@ -56,9 +58,9 @@ def _turns(value: object, depth: int) -> list[Turn]:
 
 
 def _decoded_messages(value: object) -> object:
-    """Parse a string that holds messages as JSON, and return anything else as it is.
+    """Parse a string of JSON-encoded messages, and return any other value unchanged.
 
-    Parquet stores messages so when their keys differ, either as a whole list or one by one.
+    A parquet dump encodes messages as JSON when their keys differ, either as a whole list or one by one.
     """
     if not isinstance(value, str) or _is_plain(value):
         return value
@@ -72,7 +74,7 @@ def _decoded_messages(value: object) -> object:
 
 
 def _turns_of_message(role: str, fields: dict[object, object], depth: int) -> list[Turn]:
-    """Read one message as its reasoning, then what it says, and then its calls of tools."""
+    """Convert one chat message to turns: its reasoning, then its content, and then its tool calls."""
     speaker = role
     if role == "tool" and fields.get("name"):
         speaker = f"result of {fields['name']}"
@@ -80,9 +82,9 @@ def _turns_of_message(role: str, fields: dict[object, object], depth: int) -> li
     turns = _reasoning(fields)
     parts = _turns(fields.get("content"), depth + 1)
     turns += [part for part in parts if part.label]
-    said = "\n".join(part.text for part in parts if not part.label)
-    if said:
-        turns.append(Turn(speaker, said))
+    text_content = "\n".join(part.text for part in parts if not part.label)
+    if text_content:
+        turns.append(Turn(speaker, text_content))
     calls = _parsed_if_json(fields.get("tool_calls"))
     if isinstance(calls, list):
         turns += [Turn("tool call", _call_text(call)) for call in calls]
@@ -97,7 +99,7 @@ def _reasoning(fields: dict[object, object]) -> list[Turn]:
 
 
 def _call_text(call: object) -> str:
-    """Write a call of a tool as `name(argument=value)`."""
+    """Format a tool call as `name(argument=value)`."""
     call = _parsed_if_json(call)
     if not isinstance(call, dict):
         return str(call)
