@@ -1,1 +1,5 @@
-"""The app. Keys change the user's `Choices`, and the views draw those and the latest snapshot."""
+"""The Textual app.
+
+Key presses change the user's `Choices`. The views draw the monitor's latest snapshot according to those
+choices.
+"""

@@ -27,18 +27,22 @@ from grpotop.widgets.textual_internals import PacedApp
 from grpotop.widgets.theme.ascii import AsciiFilter
 from grpotop.widgets.theme.palette import Depth, Palette, palette_for, theme_for
 
-# A death is held back until its cause shows, so it may become news without a new snapshot.
-_NEWS_POLL_SECONDS = 1
-# Our own choice. It is long enough to turn to the terminal after the bell.
-_BAD_NEWS_SECONDS = 20
+# The event tracker delays a run's death until the cause is known or a wait has passed. An event can therefore
+# become due without a new snapshot, so the tracker is also polled on a timer.
+_EVENT_POLL_SECONDS = 1
+# A toast stays long enough for a user who hears the bell to switch to the terminal and read it.
+_ALERT_TOAST_SECONDS = 20
 
 
 class SnapshotPublished(Message):
-    """The monitor has a new snapshot. The app always takes the newest, so a backlog cannot form."""
+    """A message that the monitor has a new snapshot.
+
+    The message carries no data. Its handler reads the newest snapshot, so old ones cannot queue up.
+    """
 
 
 class Grpotop(PacedApp, inherit_bindings=False):
-    """The app, which passes the monitor's snapshots to the dashboard and announces bad news."""
+    """The app, which passes the monitor's snapshots to the dashboard and alerts the user to failures."""
 
     CSS_PATH = Path(__file__).with_name("app.tcss")
     COMMANDS = {CommandProvider}
@@ -64,7 +68,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
         ascii_only: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """Make the app. A `first_view` that is asked for opens without the sidebar."""
+        """Make the app. If `first_view` is given, the app opens on that view with the sidebar hidden."""
         self._line_filters: list[LineFilter] = []
         if depth is Depth.NONE:
             self._line_filters.append(NoColor())
@@ -86,7 +90,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
 
     @classmethod
     def help_sections(cls) -> dict[str, list[HelpRow]]:
-        """Return every key of the app, by the section of the help that lists it."""
+        """Return the rows of the help screen for all the app's keys, grouped by section title."""
         return help_sections([MetricPicker, RunList, Dashboard, *VIEWS, cls])
 
     def get_default_screen(self) -> Dashboard:
@@ -96,9 +100,9 @@ class Grpotop(PacedApp, inherit_bindings=False):
         return self._line_filters
 
     def on_mount(self) -> None:
-        # What had happened before the app opened is not news.
+        # The first snapshot is the event tracker's baseline, so earlier failures raise no alert.
         self._event_tracker.process_snapshot(self.monitor.snapshot, time.time())
-        self.set_interval(_NEWS_POLL_SECONDS, self._announce_bad_news)
+        self.set_interval(_EVENT_POLL_SECONDS, self._alert_on_new_events)
         self.app_resume_signal.subscribe(self, lambda _: self.action_redraw())
 
     def watch_files(self) -> None:
@@ -106,29 +110,34 @@ class Grpotop(PacedApp, inherit_bindings=False):
         self.monitor.start(lambda: self.post_message(SnapshotPublished()))
 
     async def finish_key(self) -> None:
-        """Wait until a key has taken effect. The monitor is paused meanwhile, so that the answer is quick."""
+        """Wait until a key press has taken effect.
+
+        The monitor is paused until the next frame is drawn, so that its threads do not delay the response.
+        Any key press also ends the automatic selection of runs.
+        """
         self.monitor.pause()
-        self.dashboard.keep_selection()
+        self.dashboard.lock_selection()
         await super().finish_key()
         self.call_after_refresh(self.monitor.resume)
 
     def on_snapshot_published(self) -> None:
+        """Show the newest snapshot, and ring the bell if grpotop itself has just started to fail."""
         had_errors = bool(self.dashboard.snapshot.errors)
         snapshot = self.monitor.snapshot
-        self.dashboard.take_snapshot(snapshot)
+        self.dashboard.show_snapshot(snapshot)
         if snapshot.errors and not had_errors:
             self.bell()
-        self._announce_bad_news()
+        self._alert_on_new_events()
 
-    def _announce_bad_news(self) -> None:
+    def _alert_on_new_events(self) -> None:
         """Ring the bell once, and show a toast for each new death, stall and critical finding."""
         events = self._event_tracker.process_snapshot(self.dashboard.snapshot, time.time())
-        bad_news = [event for event in events if _is_bad_news(event)]
-        if bad_news:
+        alerts = [event for event in events if _deserves_alert(event)]
+        if alerts:
             self.bell()
-        for event in bad_news:
+        for event in alerts:
             text = printable(f"{event.run.name}: {event.message}")
-            self.notify(text, severity="error", timeout=_BAD_NEWS_SECONDS, markup=False)
+            self.notify(text, severity="error", timeout=_ALERT_TOAST_SECONDS, markup=False)
 
     def action_next_theme(self) -> None:
         self.theme = THEMES[(THEMES.index(self.theme) + 1) % len(THEMES)]
@@ -141,5 +150,5 @@ class Grpotop(PacedApp, inherit_bindings=False):
         await self.push_screen(HelpScreen(self.help_sections()))
 
 
-def _is_bad_news(event: RunEvent) -> bool:
+def _deserves_alert(event: RunEvent) -> bool:
     return event.kind in (EventKind.DIED, EventKind.STALLED) or event.severity is Severity.CRITICAL

@@ -7,8 +7,8 @@ from grpotop import __version__
 from grpotop.commands.arguments import add_ascii_flag, add_metric_globs, add_paths
 from grpotop.config import SMOOTHING, THEMES
 
-# The views load Textual, which must wait until the paths are known to be good. So their names are repeated
-# here, and a test keeps them equal to those of `VIEWS`.
+# Importing the views would load Textual, which is slow and is put off until the paths have been validated.
+# The page names are therefore repeated here, and a test checks that they match `VIEWS`.
 PAGE_NAMES = (
     "overview",
     "rewards",
@@ -53,7 +53,9 @@ def add_app_flags(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    # Start-up, imports included, makes no garbage worth looking for. The app turns collection back on.
+    """Launch the app with the garbage collector off, and return the exit code."""
+    # Start-up creates many objects but little garbage, so collections would only slow it down. `launch` turns
+    # the collector back on once start-up is over.
     was_collecting = gc.isenabled()
     gc.disable()
     try:

@@ -14,40 +14,41 @@ from grpotop.tui.views.base import View
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line, span, spread, width_of
 
-_ALWAYS_HINTED = ("help", "quit")
+_ALWAYS_SHOWN_HINTS = ("help", "quit")
 
 
 @dataclass(frozen=True)
-class _TabsForm:
-    """How much the line of tabs spells out."""
+class _TabsFormat:
+    """One level of abbreviation of the tab bar."""
 
     title_letters: int | None
-    """How many letters the titles of the closed views get. None gives them in full, with spaces."""
-    names_pages: bool
+    """How many letters of an inactive view's title are shown. None shows all of it, padded with spaces."""
+    shows_page_names: bool
+    """Whether the open view's pages are listed by name. Otherwise a counter such as `1/3` is shown."""
 
 
-_FORMS_BY_LENGTH = (
-    _TabsForm(title_letters=None, names_pages=True),
-    _TabsForm(title_letters=9, names_pages=True),
-    _TabsForm(title_letters=4, names_pages=True),
-    _TabsForm(title_letters=3, names_pages=True),
-    _TabsForm(title_letters=4, names_pages=False),
-    _TabsForm(title_letters=3, names_pages=False),
-    _TabsForm(title_letters=0, names_pages=True),
-    _TabsForm(title_letters=0, names_pages=False),
+_FORMATS_LONGEST_FIRST = (
+    _TabsFormat(title_letters=None, shows_page_names=True),
+    _TabsFormat(title_letters=9, shows_page_names=True),
+    _TabsFormat(title_letters=4, shows_page_names=True),
+    _TabsFormat(title_letters=3, shows_page_names=True),
+    _TabsFormat(title_letters=4, shows_page_names=False),
+    _TabsFormat(title_letters=3, shows_page_names=False),
+    _TabsFormat(title_letters=0, shows_page_names=True),
+    _TabsFormat(title_letters=0, shows_page_names=False),
 )
 
 
 @dataclass(frozen=True)
 class _Tab:
-    """A stretch of the line, and the page that a click on it opens."""
+    """A clickable part of the tab bar, and the page that a click on it opens."""
 
     page: type[View]
     line: Line
 
 
 class ViewTabs(Canvas):
-    """A tab for each view, and at the right the pages of the open one."""
+    """The tab bar: a tab for each view on the left, and the open view's pages on the right."""
 
     @dataclass
     class Clicked(Message):
@@ -71,10 +72,10 @@ class ViewTabs(Canvas):
                 return
 
     def _draw(self, current: type[View], width: int) -> Line:
-        """Draw the tabs in the longest form that fits."""
-        for form in _FORMS_BY_LENGTH:
-            view_tabs = [self._view_tab(view, current, form) for view in first_pages()]
-            page_tabs = self._page_tabs(current, form)
+        """Draw the tabs in the longest format that fits, and store them so that clicks can be located."""
+        for tabs_format in _FORMATS_LONGEST_FIRST:
+            view_tabs = [self._view_tab(view, current, tabs_format) for view in first_pages()]
+            page_tabs = self._page_tabs(current, tabs_format)
             spare_cells = width - sum(width_of(tab.line) for tab in view_tabs + page_tabs)
             if spare_cells >= 0:
                 break
@@ -85,22 +86,26 @@ class ViewTabs(Canvas):
             line += tab.line
         return line
 
-    def _view_tab(self, view: type[View], current: type[View], form: _TabsForm) -> _Tab:
+    def _view_tab(self, view: type[View], current: type[View], tabs_format: _TabsFormat) -> _Tab:
+        """Make the tab of `view`. The open view's tab is highlighted and is never abbreviated."""
         palette = self.palette
         if view.KEY == current.KEY:
             style = palette.ink(palette.accent, bold=True, reverse=True)
             return _Tab(current, [Segment(f" {view.KEY} {view.TAB} ", style)])
-        title = f" {view.TAB} " if form.title_letters is None else view.TAB[: form.title_letters]
+        title = (
+            f" {view.TAB} " if tabs_format.title_letters is None else view.TAB[: tabs_format.title_letters]
+        )
         return _Tab(
             view, [Segment(f" {view.KEY}", palette.ink(palette.accent)), Segment(title, palette.quiet)]
         )
 
-    def _page_tabs(self, current: type[View], form: _TabsForm) -> list[_Tab]:
+    def _page_tabs(self, current: type[View], tabs_format: _TabsFormat) -> list[_Tab]:
+        """Make the tabs for the open view's pages. A view with a single page has none."""
         palette = self.palette
         pages = pages_of(current.KEY)
         if len(pages) == 1:
             return []
-        if not form.names_pages:
+        if not tabs_format.shows_page_names:
             position = Segment(f" {pages.index(current) + 1}/{len(pages)}", palette.heading)
             return [_Tab(next_page(current), [position])]
         tabs = []
@@ -113,35 +118,43 @@ class ViewTabs(Canvas):
 
 
 class KeyHints(Canvas):
-    """The footer: the keys that work now, nearest to the focus first, and at the right any unusual modes."""
+    """The footer: hints for the active keys on the left, and any non-default modes on the right."""
 
     def show_hints(self, view: type[View] | None = None, modes: Sequence[str] = ()) -> None:
+        """Show as many key hints as fit, starting with the keys of the focused widget.
+
+        Room is reserved first for `modes` and for the hints of help and quit.
+        """
         palette = self.palette
         keys_by_word = {}
-        if view and next_page(view) is not view:  # The view's own key turns to its next page.
+        # Pressing the open view's key again turns to its next page, so that page's name is the hint.
+        if view and next_page(view) is not view:
             keys_by_word[next_page(view).PAGE] = view.KEY
         keys_by_word.update(self._active_keys_by_word())
 
         hints = {}
         for word, keys in keys_by_word.items():
             hints[word] = [Segment(f" {keys}", palette.heading), Segment(f" {word} ", palette.quiet)]
-        closing_hints = []
-        for word in _ALWAYS_HINTED:
-            closing_hints += hints.pop(word, [])
+        always_shown = []
+        for word in _ALWAYS_SHOWN_HINTS:
+            always_shown += hints.pop(word, [])
         mode_note = [span(f" {', '.join(modes)} ", palette.ink(palette.warning))] if modes else []
 
         def draw(width: int) -> Line:
-            room = width - width_of(closing_hints) - width_of(mode_note)
+            room = width - width_of(always_shown) - width_of(mode_note)
             line: Line = []
             for hint in hints.values():
                 if width_of(line + hint) <= room:
                     line += hint
-            return spread(line + closing_hints, mode_note, width, palette.plain)
+            return spread(line + always_shown, mode_note, width, palette.plain)
 
         self.paint_line(draw)
 
     def _active_keys_by_word(self) -> dict[str, str]:
-        """Return the keys for each word of the footer. An action that has several keys shows its first."""
+        """Map each word of the footer to the labels of its active keys, such as `run` to `[]`.
+
+        Several actions can share a word. If one action has several keys, only its first key is shown.
+        """
         labels_by_word: dict[str, dict[str, str]] = {}
         for key, active in self.screen.active_bindings.items():
             binding = active.binding

@@ -1,4 +1,4 @@
-"""How a role or a metric becomes a chart, for one run or for several."""
+"""Functions that build the chart of a role or a metric, for the selected run or all compared runs."""
 
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,25 +27,33 @@ from grpotop.widgets.theme.metric_styles import ROLE_STYLES, style_of
 
 _CAPPED_ROLES = (Role.LENGTH, Role.LENGTH_MAX, Role.TERMINATED)
 _EVALUATION_COLOUR = 1
-# The marks of more restarts than this would hide the curve. It is our own choice.
-_MOST_RESTART_MARKS = 20
-# A validation score that exceeds this value, and this many times the reward, is on a scale of its own, such
-# as per cent. Both are our own choice.
-_LARGEST_SHARE_LIKE_SCORE = 1.5
-_LARGEST_SCORE_TO_REWARD_RATIO = 5
+# Only the latest restarts are marked on a chart, because many more marks would hide the curve.
+_MAX_RESTART_MARKS = 20
+# A validation score gets its own chart if it exceeds both this value and this multiple of the reward. An
+# example is an accuracy of 62 per cent beside a reward of 0.6. Both limits are our own choice.
+_MAX_FRACTION_LIKE_SCORE = 1.5
+_MAX_SCORE_TO_REWARD_RATIO = 5
 
 _elapsed_seconds = remembered(elapsed_seconds)
 _length_cap = remembered(length_cap)
 
 
-def role_chart(data: ViewData, role: Role, *beside: Role, cap_in_view: bool = False) -> ChartPanel | None:
-    """Chart the metric that plays a role. A single run also gets a line for each of the roles `beside`."""
+def role_chart(
+    data: ViewData, role: Role, *extra_roles: Role, cap_in_view: bool = False
+) -> ChartPanel | None:
+    """Chart the metric that has `role`, or return None if no shown run logs it.
+
+    Unless runs are being compared, the chart also gets a line for each of `extra_roles`. `cap_in_view`
+    extends the y axis of a length chart to include the length cap.
+    """
     title = _role_title(data.run, role)
     panel = _metric_panel(data, title, lambda run: run.roles.names.get(role), cap_in_view=cap_in_view)
     if panel is None or data.compared:
         return panel
     metrics = data.run.roles.names
-    extra_traces = [_metric_trace(data, data.run, metrics[other]) for other in beside if other in metrics]
+    extra_traces = [
+        _metric_trace(data, data.run, metrics[other]) for other in extra_roles if other in metrics
+    ]
     return _with_extra_traces(panel, extra_traces)
 
 
@@ -54,7 +62,11 @@ def role_charts(data: ViewData, *roles: Role) -> list[ChartPanel | None]:
 
 
 def reward_charts(data: ViewData) -> tuple[ChartPanel | None, ChartPanel | None]:
-    """Chart the training reward and the validation score. If one scale suits both, they share the first."""
+    """Return the chart of the training reward and the chart of the validation score. Either may be None.
+
+    For a single run whose two series have a similar scale, the validation scores are drawn as points on the
+    reward chart, and the second chart is None.
+    """
     reward = role_chart(data, Role.REWARD)
     if data.compared:
         return reward, evaluation_chart(data)
@@ -70,7 +82,7 @@ def reward_charts(data: ViewData) -> tuple[ChartPanel | None, ChartPanel | None]
 
 
 def evaluation_chart(data: ViewData) -> ChartPanel | None:
-    """Chart the validation score, taken from the same sets in every run."""
+    """Chart the validation score of each shown run, using the same validation sets for all of them."""
     sets = headline_sets(data.shown_runs)
     if not sets:
         return None
@@ -79,7 +91,7 @@ def evaluation_chart(data: ViewData) -> ChartPanel | None:
         score = validation_score(run, sets)
         if score:
             label = score.label if is_evaluation(score.label) else f"eval: {score.label}"
-            traces[run] = Trace(label, score.series, _EVALUATION_COLOUR, _clock(data, run), is_raw=True)
+            traces[run] = Trace(label, score.series, _EVALUATION_COLOUR, _time_axis(data, run), is_raw=True)
     if not traces:
         return None
     first_trace = next(iter(traces.values()))
@@ -89,29 +101,29 @@ def evaluation_chart(data: ViewData) -> ChartPanel | None:
 def series_chart(
     data: ViewData, title: str, series_of: Callable[[Run], Series], colour: int
 ) -> ChartPanel | None:
-    """Chart a series that is computed from each run, and is none of its metrics."""
+    """Chart a derived series, such as tokens per second, which `series_of` computes for each shown run."""
     traces = {}
     for run in data.shown_runs:
         series = series_of(run)
         if len(series):
-            traces[run] = Trace("", series, colour, _clock(data, run))
+            traces[run] = Trace("", series, colour, _time_axis(data, run))
     if not traces:
         return None
     return _panel(data, Chart(title, ()), traces)
 
 
 def metric_chart(data: ViewData, metric: str, title: str | None = None) -> ChartPanel | None:
-    """Chart a metric of the selected run, with its counterpart in each run that is compared."""
-    return _metric_panel(data, title or metric, lambda run: _counterpart(metric, data.run, run))
+    """Chart a metric of the selected run, together with the equivalent metric of each compared run."""
+    return _metric_panel(data, title or metric, lambda run: _equivalent_metric(metric, data.run, run))
 
 
 def present(panels: Iterable[ChartPanel | None]) -> tuple[ChartPanel, ...]:
-    """Leave out the charts for which there was no data."""
+    """Drop the None entries, which stand for charts that had no data."""
     return tuple(panel for panel in panels if panel)
 
 
 def _role_title(run: Run, role: Role) -> str:
-    """Name a role, and say so if its metric is an evaluation, is derived, or was guessed."""
+    """Return a role's chart title, noting if its metric is an evaluation, is derived or was guessed."""
     title = ROLE_STYLES[role].title
     metric = run.roles.names.get(role, "")
     if metric in run.roles.evaluations:
@@ -123,23 +135,27 @@ def _role_title(run: Run, role: Role) -> str:
     return title
 
 
-def _counterpart(metric: str, source: Run, other: Run) -> str | None:
-    """Find the metric of `other` that means what `metric` does in `source`, or else has its name."""
+def _equivalent_metric(metric: str, source: Run, other: Run) -> str | None:
+    """Find the metric in the run `other` that measures the same thing as `metric` in the run `source`.
+
+    Trainers name their metrics differently, so the match is by validation set, role or reward component. If
+    that finds nothing, a metric with the same name is used.
+    """
     validation_set = _name_of(metric, source.roles.validation)
     role = source.roles.role_of(metric)
     if validation_set:
-        counterpart = other.roles.validation.get(validation_set)
+        equivalent = other.roles.validation.get(validation_set)
     elif role:
-        counterpart = other.roles.names.get(role)
+        equivalent = other.roles.names.get(role)
     else:
-        counterpart = other.roles.components.get(_name_of(metric, source.roles.components))
-    if counterpart:
-        return counterpart
+        equivalent = other.roles.components.get(_name_of(metric, source.roles.components))
+    if equivalent:
+        return equivalent
     return metric if metric in other.metrics else None
 
 
 def _name_of(metric: str, metrics_by_name: Mapping[str, str]) -> str:
-    """Return the name of the component or the validation set that a metric holds, or else an empty text."""
+    """Look up the validation set or component that maps to `metric`. Return "" if there is none."""
     for name, candidate in metrics_by_name.items():
         if candidate == metric:
             return name
@@ -147,17 +163,17 @@ def _name_of(metric: str, metrics_by_name: Mapping[str, str]) -> str:
 
 
 def _needs_its_own_scale(scores: Series, reward: Series) -> bool:
-    limit = max(_LARGEST_SHARE_LIKE_SCORE, _LARGEST_SCORE_TO_REWARD_RATIO * _magnitude(reward))
-    return _magnitude(scores) > limit
+    limit = max(_MAX_FRACTION_LIKE_SCORE, _MAX_SCORE_TO_REWARD_RATIO * _largest_magnitude(reward))
+    return _largest_magnitude(scores) > limit
 
 
 @remembered
-def _magnitude(series: Series) -> float:
+def _largest_magnitude(series: Series) -> float:
     return float(np.abs(series.finite().values).max(initial=0))
 
 
 def _with_extra_traces(panel: ChartPanel, extra_traces: list[Trace]) -> ChartPanel:
-    """Add lines to a chart. Each line then gets a letter, which ties it to the legend."""
+    """Add lines to a chart, and tag every line with the letter that identifies it in the legend."""
     if not extra_traces:
         return panel
     traces = [*panel.chart.traces, *extra_traces]
@@ -168,7 +184,11 @@ def _with_extra_traces(panel: ChartPanel, extra_traces: list[Trace]) -> ChartPan
 def _metric_panel(
     data: ViewData, title: str, metric_of: Callable[[Run], str | None], *, cap_in_view: bool = False
 ) -> ChartPanel | None:
-    """Chart one metric of each run on screen. The selected run, if it has one, sets the chart's style."""
+    """Chart the metric that `metric_of` names for each shown run, or return None if no run has one.
+
+    The style and the restart marks come from the selected run or, if it lacks the metric, from the first run
+    that has it. The length cap and the findings are marked only when a single run is shown.
+    """
     metrics = {}
     for run in data.shown_runs:
         metric = metric_of(run)
@@ -176,21 +196,22 @@ def _metric_panel(
             metrics[run] = metric
     if not metrics:
         return None
-    lead = data.run if data.run in metrics else next(iter(metrics))
-    style = style_of(lead, metrics[lead])
+    main_run = data.run if data.run in metrics else next(iter(metrics))
+    style = style_of(main_run, metrics[main_run])
     chart = Chart(
         title=title,
         traces=(),
         as_percent=style.as_percent,
-        restarts=lead.restarts[-_MOST_RESTART_MARKS:],
+        restarts=main_run.restarts[-_MAX_RESTART_MARKS:],
         if_all_zero=style.if_all_zero,
-        shows_trend=style is not ROLE_STYLES[Role.LEARNING_RATE],  # A schedule goes up and then down.
+        # A learning rate warms up and then decays on a schedule, so a trend arrow would mean nothing.
+        shows_trend=style is not ROLE_STYLES[Role.LEARNING_RATE],
     )
     if not data.compared:
-        findings = _findings_on(lead, metrics[lead])
+        findings = _findings_on(main_run, metrics[main_run])
         chart = replace(
             chart,
-            level=_cap_level(lead, metrics[lead], in_view=cap_in_view),
+            level=_cap_level(main_run, metrics[main_run], in_view=cap_in_view),
             onsets=tuple((finding.start_step, finding.severity) for finding in findings),
         )
     return _panel(data, chart, {run: _metric_trace(data, run, metric) for run, metric in metrics.items()})
@@ -201,7 +222,7 @@ def _findings_on(run: Run, metric: str) -> list[Finding]:
     is_total_reward = run.roles.role_of(metric) is Role.REWARD
     findings = []
     for finding in run.health.findings:
-        # Suspected hacking is about the total as much as about the component that gives it away.
+        # A finding of suspected reward hacking names one component, but it also concerns the total.
         is_about_total = is_total_reward and finding.kind is Kind.HACKING_SUSPECT
         if finding.metric == metric or is_about_total:
             findings.append(finding)
@@ -222,6 +243,7 @@ def _cap_level(run: Run, metric: str, *, in_view: bool) -> Level | None:
 
 
 def _metric_trace(data: ViewData, run: Run, metric: str) -> Trace:
+    """Make the line for one metric of one run. Evaluation metrics are drawn without smoothing."""
     style = style_of(run, metric)
     is_raw = metric in run.roles.evaluations or metric in run.roles.validation.values()
     zero_means = "none ended" if run.roles.role_of(metric) in TERMINATED_ROLES else ""
@@ -229,18 +251,19 @@ def _metric_trace(data: ViewData, run: Run, metric: str) -> Trace:
         style.label,
         run.metrics[metric],
         style.colour,
-        _clock(data, run),
+        _time_axis(data, run),
         is_raw=is_raw,
         zero_means=zero_means,
     )
 
 
-def _clock(data: ViewData, run: Run) -> Series:
+def _time_axis(data: ViewData, run: Run) -> Series:
+    """Return the run's elapsed seconds by step if the x axis shows time, or else an empty series."""
     return _elapsed_seconds(run.clock) if data.is_by_time else EMPTY
 
 
 def _panel(data: ViewData, chart: Chart, traces: Mapping[Run, Trace]) -> ChartPanel:
-    """Fill a chart with the trace of the one run, or with a line for each run or group that is compared."""
+    """Put the runs' traces into `chart`, and attach the current chart options and step cursor."""
     if data.compared:
         chart = replace(chart, traces=_compared_traces(data, traces), has_lead=False, has_legend=False)
     else:
@@ -249,9 +272,13 @@ def _panel(data: ViewData, chart: Chart, traces: Mapping[Run, Trace]) -> ChartPa
 
 
 def _compared_traces(data: ViewData, traces: Mapping[Run, Trace]) -> tuple[Trace, ...]:
-    """Give each slot one line in its own colour. The seeds of a group become their mean, within a band."""
+    """Make one line for each comparison slot, in the slot's colour and tagged with its letter.
+
+    Runs that share a slot are the seeds of one group. They are drawn as their mean, with a band from their
+    minimum to their maximum.
+    """
     lines = []
-    for slot, runs in data.lines.items():
+    for slot, runs in data.runs_by_slot.items():
         seeds = [traces[run] for run in runs if run in traces]
         if not seeds:
             continue
@@ -265,7 +292,7 @@ def _compared_traces(data: ViewData, traces: Mapping[Run, Trace]) -> tuple[Trace
 
 @dataclass(frozen=True)
 class _SeedBand:
-    """The lowest, the mean and the highest of the seeds that have reached each step."""
+    """The minimum, mean and maximum at each step, over the seeds whose logs cover that step."""
 
     lowest: Series
     mean: Series
@@ -273,31 +300,32 @@ class _SeedBand:
 
 
 def _seed_band(seeds: Sequence[Series]) -> _SeedBand:
-    """Return the band of a group's seeds, and compute it only if one of them has changed.
+    """Return the band of a group's seeds, computing it again only if one of the series has changed.
 
-    The first seed may have finished while the others go on growing. So it remembers only its latest band,
-    and refers to the other seeds weakly.
+    The cache lives as long as the first seed's series. That seed may have finished while the others keep
+    producing new series. To avoid a leak, the cache holds only one band, and its key holds weak references.
     """
-    latest = _latest_band_of(seeds[0])
+    cache = _band_cache_of(seeds[0])
     key = tuple(map(weakref.ref, seeds))
-    if key not in latest:
-        latest.clear()
-        latest[key] = _compute_seed_band(seeds)
-    return latest[key]
+    if key not in cache:
+        cache.clear()
+        cache[key] = _compute_seed_band(seeds)
+    return cache[key]
 
 
 @remembered
-def _latest_band_of(first_seed: Series) -> dict[tuple[weakref.ref[Series], ...], _SeedBand]:
-    """Return the place where a seed keeps its group's band. It lasts as long as the seed does."""
+def _band_cache_of(first_seed: Series) -> dict[tuple[weakref.ref[Series], ...], _SeedBand]:
+    """Return the mutable cache for a group's band. The decorator keeps one dict for each `first_seed`."""
     return {}
 
 
 def _compute_seed_band(seeds: Sequence[Series]) -> _SeedBand:
+    """Interpolate every seed onto the union of their steps, and aggregate across seeds at each step."""
     steps = reduce(np.union1d, (seed.steps for seed in seeds))
     values = np.array([np.interp(steps, seed.steps, tame(seed.values)) for seed in seeds])
-    has_reached = np.array([(steps >= seed.first_step) & (steps <= seed.last_step) for seed in seeds])
+    covers_step = np.array([(steps >= seed.first_step) & (steps <= seed.last_step) for seed in seeds])
     return _SeedBand(
-        lowest=Series(steps, values.min(axis=0, where=has_reached, initial=np.inf)),
-        mean=Series(steps, values.mean(axis=0, where=has_reached)),
-        highest=Series(steps, values.max(axis=0, where=has_reached, initial=-np.inf)),
+        lowest=Series(steps, values.min(axis=0, where=covers_step, initial=np.inf)),
+        mean=Series(steps, values.mean(axis=0, where=covers_step)),
+        highest=Series(steps, values.max(axis=0, where=covers_step, initial=-np.inf)),
     )

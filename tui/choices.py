@@ -1,4 +1,4 @@
-"""What the user has chosen that outlasts a change of view."""
+"""The user's choices that all views share."""
 
 from __future__ import annotations
 
@@ -11,29 +11,32 @@ from grpotop.tui.marks import Marks
 
 @dataclass(frozen=True)
 class Choices:
-    """The selection, the steps in view and the charts' switches. A key replaces it with a changed copy."""
+    """The selection, the range of steps and the chart options. A change replaces the whole object."""
 
     run_filter: str = ""
     run_key: str | None = None
     """The key of the selected run. None selects whichever run is the most relevant."""
     marked: Marks = field(default_factory=dict)
+    """The runs that are marked for comparison."""
     metric: str | None = None
     metric_role: Role | None = None
-    """The role of that metric, by which it is found in a run of another trainer."""
+    """The role of `metric`, used to find its equivalent in a run that has no metric of that name."""
     pins: tuple[str, ...] = ()
+    """The names of the pinned metrics."""
     globs: tuple[str, ...] = ()
     """The patterns from the command line that metrics must match in order to be listed."""
     pattern: str = ""
-    """The regular expression that was last typed, to be counted in completions."""
+    """The regular expression that the user last typed on the trends page, to count in completions."""
 
     cursor: int | None = None
     """The step whose values are shown. None shows the latest."""
     span: int | None = None
-    """How many steps are in view. None is all of them."""
+    """The number of steps in view. None shows all of them."""
     window_end: int | None = None
     """The last step in view. None follows the newest step."""
     smoothing: str = "auto"
     log: bool = False
+    """Whether the y axis is logarithmic."""
     by_time: bool = False
     clip_outliers: bool = False
     normalised: bool = False
@@ -44,7 +47,7 @@ class Choices:
         return replace(self, pins=(*self.pins, metric))
 
     def with_new_run_keys(self, new_keys: Mapping[str, str]) -> Choices:
-        """Keep the same runs selected and marked, though some of them have been given new keys."""
+        """Update the selection and the marks after run keys have changed. `new_keys` maps old to new."""
         run_key = self.run_key
         if run_key is not None:
             run_key = new_keys.get(run_key, run_key)

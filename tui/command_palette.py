@@ -1,4 +1,4 @@
-"""What `ctrl+p` finds: views, runs, metrics and actions."""
+"""The entries of the command palette (`ctrl+p`): views, runs, metrics and actions."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from grpotop.tui.key_table import key_label
 from grpotop.tui.views import VIEWS
 from grpotop.widgets.key_groups import MOVE
 
-# Our own choice. Each hit takes time to lay out, and nobody scrolls further than this.
-_MOST_HITS = 200
+# The number of results is limited because each takes time to lay out.
+_MAX_HITS = 200
 _KIND_CELLS = 8
 
 
@@ -43,17 +43,17 @@ class CommandProvider(Provider):
 
     async def discover(self) -> Hits:
         """Yield the entries that are listed before anything is typed."""
-        for entry in list(islice(self._entries(), _MOST_HITS)):
+        for entry in list(islice(self._entries(), _MAX_HITS)):
             yield DiscoveryHit(entry.display, entry.run, entry.name)
 
     async def search(self, query: str) -> Hits:
-        """Yield the entries that match best. Of those that match equally well, the shortest comes first."""
+        """Yield the best matches first. Among equal scores, the entry with the shorter name comes first."""
         matcher = self.matcher(query)
         shortest_first = sorted(self._entries(), key=lambda entry: len(entry.name))
         scores = {entry: matcher.match(f"{entry.kind} {entry.name}") for entry in shortest_first}
         matches = [entry for entry in shortest_first if scores[entry]]
         matches.sort(key=lambda entry: -scores[entry])
-        for entry in matches[:_MOST_HITS]:
+        for entry in matches[:_MAX_HITS]:
             yield Hit(scores[entry], entry.display, entry.run, entry.name)
 
     def _entries(self) -> Iterator[_PaletteEntry]:
@@ -69,7 +69,7 @@ class CommandProvider(Provider):
             yield _PaletteEntry("metric", metric, partial(dashboard.select_metric, metric))
 
     def _action_entries(self, dashboard: Dashboard) -> Iterator[_PaletteEntry]:
-        """Yield one entry for each line of the help whose keys work now."""
+        """Yield an entry for each active binding that has a line in the help, without repeating a line."""
         listed_texts = set()
         for key, active in dashboard.active_bindings.items():
             text = active.tooltip
@@ -80,7 +80,7 @@ class CommandProvider(Provider):
 
 
 def _is_worth_listing(binding: Binding) -> bool:
-    """Tell whether a binding does more than move in some direction, or open this very palette."""
+    """Return False for directional keys, such as `next_run(1)`, and for the palette's own key."""
     takes_arguments = "(" in binding.action
     only_moves = binding.group == MOVE and takes_arguments
     return not only_moves and binding.action != "command_palette"

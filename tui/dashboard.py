@@ -1,10 +1,10 @@
-"""The main screen, which turns keys and snapshots into changes of state. `DashboardLayout` draws it."""
+"""The main screen, which updates the app's state on keys and snapshots. `DashboardLayout` draws it."""
 
 import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -24,7 +24,7 @@ from grpotop.tui.prompt import FilterPrompt, Prompt
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.view_switcher import ViewSwitcher, forwarded_bindings
 from grpotop.tui.views import first_pages
-from grpotop.tui.views.base import View
+from grpotop.tui.views.base import View, next_in_cycle
 from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.metric import MetricView
 from grpotop.tui.views.overview import Overview
@@ -37,13 +37,12 @@ from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.run_list import RunList
 from grpotop.widgets.textual_internals import QuietFocusScreen
 
-# These are our own choices. After the first, or at the first key, a new run no longer takes the selection.
-_CHOOSING_SECONDS = 10.0
+# While runs are still being discovered, the most relevant run so far is selected automatically. That stops
+# after this long, at the first key press, or when loading ends, whichever comes first.
+_AUTO_SELECT_SECONDS = 10.0
 _TOAST_SECONDS = 3
 _AGE_TICK_SECONDS = 1
-_MOST_NAME_CHARACTERS_IN_FILE_NAME = 80
-
-_Item = TypeVar("_Item")
+_MAX_NAME_CHARACTERS_IN_FILE_NAME = 80
 
 
 class Dashboard(QuietFocusScreen, inherit_bindings=False):
@@ -89,9 +88,9 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.metric_picker = self._layout.metric_picker
         self._prompt: Prompt | None = None
         self._active_pane: Pane = self.metric_picker
-        """The pane that has the focus, or that gets it back from a prompt or a full screen."""
-        self._choosing_ends_at = time.monotonic() + _CHOOSING_SECONDS
-        self._is_draw_due = False
+        """The focused pane, or the pane that regains the focus when a prompt or full screen ends."""
+        self._auto_select_deadline = time.monotonic() + _AUTO_SELECT_SECONDS
+        self._is_redraw_pending = False
 
     @property
     def view(self) -> View:
@@ -103,59 +102,65 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         return ViewData(self.snapshot, self.choices, palette, self._clock(), self.full_screen)
 
     @property
-    def is_low(self) -> bool:
-        return layout.is_low(self.app.size)
+    def is_short_terminal(self) -> bool:
+        return layout.is_short_terminal(self.app.size)
 
     def compose(self) -> ComposeResult:
         yield from self._layout.widgets
 
     def on_mount(self) -> None:
         self.focus_pane(self.view.panes[0])
-        self.take_snapshot(self.snapshot)
+        self.show_snapshot(self.snapshot)
         self._draw()
         self.watch(self.app, "theme", self.redraw, init=False)
-        self.set_interval(_AGE_TICK_SECONDS, self._show_ages)
+        self.set_interval(_AGE_TICK_SECONDS, self._refresh_ages)
 
     # Snapshots and drawing
 
-    def take_snapshot(self, snapshot: Snapshot) -> None:
-        """Show a new snapshot, and keep the selection and the focus where they were if that can be done."""
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        """Replace the current snapshot and redraw, keeping the selected run and the focus if possible."""
         new_keys = successors(self.snapshot, snapshot)
         if new_keys:
             self.choices = self.choices.with_new_run_keys(new_keys)
         self.snapshot = snapshot
-        if snapshot.settled or time.monotonic() > self._choosing_ends_at:
-            self.keep_selection()
+        if snapshot.settled or time.monotonic() > self._auto_select_deadline:
+            self.lock_selection()
         if snapshot.runs:
             self.set_focus(self.focused or self._active_pane, scroll_visible=False)
         else:
+            # With no runs every pane is hidden, so nothing can have the focus or be searched.
             self.set_focus(None, scroll_visible=False)
             if self._prompt:
                 self.post_message(Prompt.Closed())
         self.redraw()
 
     def redraw(self) -> None:
-        """Draw soon. However many things change in answer to one message, they are drawn once."""
-        if not self._is_draw_due:
-            self._is_draw_due = True
-            self.call_later(self._draw_if_due)
+        """Schedule a redraw. Several calls while one message is handled result in a single draw."""
+        if not self._is_redraw_pending:
+            self._is_redraw_pending = True
+            self.call_later(self._draw_if_pending)
 
-    def _draw_if_due(self) -> None:
-        if self._is_draw_due:
+    def _draw_if_pending(self) -> None:
+        if self._is_redraw_pending:
             self._draw()
 
     def _draw(self) -> None:
-        """Draw now, and tell the monitor what is on screen. It is paused until the frame has been sent."""
-        self._is_draw_due = False
+        """Draw immediately, and request the data that the view needs from the monitor.
+
+        The monitor is paused until the frame has been sent, so that its threads do not slow the drawing.
+        """
+        self._is_redraw_pending = False
         self.monitor.pause()
         data = self.data
         self._layout.arrange(data, self.app.size, self._active_pane, has_prompt=self._prompt is not None)
         self._layout.show_data(data)
-        if data.snapshot.runs:  # The view knows what it wants only once it has drawn.
+        # The view's requests depend on state that `show_data` updates, so they must be collected afterwards.
+        if data.snapshot.runs:
             self.monitor.ask(self._demand(data))
         self.call_after_refresh(self.monitor.resume)
 
     def _demand(self, data: ViewData) -> Demand:
+        """Collect what the monitor should load for the runs on screen and the open view."""
         runs_by_key = {run.key: run for run in (data.run, *data.shown_runs)}
         return Demand(
             runs_on_screen=tuple(runs_by_key.values()),
@@ -164,8 +169,8 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             console=self.view.console_request(),
         )
 
-    def _show_ages(self) -> None:
-        """Draw again whatever shows an age, since those grow though nothing arrives."""
+    def _refresh_ages(self) -> None:
+        """Redraw the widgets that show the time since a run's last update, which grows without new data."""
         if self.view.SHOWS_AGES:
             self.redraw()
         else:
@@ -179,9 +184,9 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
 
     # The selected run and metric, marks and pins
 
-    def keep_selection(self) -> None:
-        """Stop a more relevant run from taking the selection from now on."""
-        self._choosing_ends_at = 0
+    def lock_selection(self) -> None:
+        """End the automatic selection of runs, so that a more relevant run cannot replace the current one."""
+        self._auto_select_deadline = 0
         if self.snapshot.runs:
             self.choices = replace(self.choices, run_key=self.data.run.key)
 
@@ -189,23 +194,26 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.choices = timeline.with_run_selected(self.data, key)
 
     async def select_metric(self, metric: str) -> None:
+        """Select a metric of the current run, and open the metric view on it."""
         self.choices = replace(self.choices, metric=metric, metric_role=self.data.run.roles.role_of(metric))
         await self.open_view(MetricView)
 
-    def mark(self, marked: marks.Marks) -> None:
+    def set_marks(self, marked: marks.Marks) -> None:
         self.choices = replace(self.choices, marked=marked)
 
-    def mark_all(self, lines: Sequence[Sequence[Run]]) -> None:
-        """Mark just these lines, each given as its runs, or none if they are what is marked already."""
-        marked = marks.all_toggled(self.choices.marked, lines)
-        self.mark(marked)
+    def toggle_all_marks(self, run_groups: Sequence[Sequence[Run]]) -> None:
+        """Mark each group of runs as one chart line, or clear the marks if exactly these are marked."""
+        marked = marks.all_toggled(self.choices.marked, run_groups)
+        self.set_marks(marked)
         if not marked:
             return
-        if self.data.run.key not in marked:  # The selected run would be drawn with them.
-            self.select_run(lines[0][0].key)
-        if len(lines) > marks.MOST_LINES:
+        # The selected run is always drawn, so an unmarked selection would add an unwanted line.
+        if self.data.run.key not in marked:
+            first_marked_run = run_groups[0][0]
+            self.select_run(first_marked_run.key)
+        if len(run_groups) > marks.MAX_LINES:
             self.show_toast(
-                f"Marked the first {marks.MOST_LINES} of {len(lines)}. Sort or filter to choose others."
+                f"Marked the first {marks.MAX_LINES} of {len(run_groups)}. Sort or filter to choose others."
             )
 
     def toggle_pin(self, metric: str) -> None:
@@ -215,10 +223,10 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
     def action_next_run(self, direction: int) -> None:
         keys = self.view.run_order
         if keys:
-            self.select_run(_neighbour(keys, self.data.run.key, direction))
+            self.select_run(next_in_cycle(keys, self.data.run.key, direction))
 
     def action_mark_run(self) -> None:
-        self.mark(marks.toggled(self.choices.marked, [self.data.run]))
+        self.set_marks(marks.toggled(self.choices.marked, [self.data.run]))
 
     def action_follow(self) -> None:
         self.choices = timeline.following_newest(self.choices)
@@ -238,6 +246,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
     # Views
 
     async def open_view(self, page: type[View]) -> None:
+        """Switch to `page` and leave full screen. The focus stays on its pane if the new page has it too."""
         if isinstance(self.view, page):
             return
         self.full_screen = False
@@ -248,7 +257,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self._draw()
 
     async def open_matches(self, sample_filter: SampleFilter, shares: Series) -> None:
-        """Open the samples view on the completions that match what is sought."""
+        """Open the samples view with a filter. `shares` is the fraction of matching samples at each step."""
         await self.open_view(SamplesView)
         if isinstance(self.view, SamplesView):
             self.view.show_only(sample_filter, shares)
@@ -264,6 +273,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.focus_pane(self.metric_picker)
 
     async def action_open_metric(self) -> None:
+        """Open the selected metric in the metric view or, if that view is open, toggle full screen."""
         metric = self.data.metric
         if isinstance(self.view, MetricView):
             self.action_full_screen()
@@ -271,7 +281,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             await self.select_metric(metric)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Tell Textual whether a key works now. None does under a prompt, or while there are no runs."""
+        """Tell Textual whether an action is enabled. All are disabled during a prompt or with no runs."""
         if self._prompt or not self.snapshot.runs:
             return False
         if action == "in_view":
@@ -280,27 +290,29 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         return True
 
     async def action_in_view(self, key: str, action: str) -> None:
-        """Run an action of the open view. The key is there for `check_action`."""
+        """Run an action of the open view. `key` is unused here, and is passed only for `check_action`."""
         await self.app.run_action(action, self.view)
 
     async def action_back(self) -> None:
-        """Undo the innermost thing that the user has opened, narrowed or marked."""
+        """Handle Esc by undoing one thing. The branches run from the most local state to the most global."""
         choices = self.choices
         if self.full_screen:
             self.full_screen = False
-        elif self.view.step_back():
+        elif self.view.go_back():
             return
         elif self._list_to_filter.filter_text:
             self._list_to_filter.apply_filter("")
         elif not isinstance(self.view, Overview):
             await self.open_view(self._switcher.previous_page)
-            self._switcher.previous_page = Overview  # Otherwise Esc would go to and fro between two pages.
+            # Opening a page records the page that was left. Reset that, or Esc would alternate between the
+            # two.
+            self._switcher.previous_page = Overview
         elif choices.run_filter:
             self.run_list.apply_filter("")
         elif choices.cursor is not None or choices.span is not None:
             self.action_follow()
         else:
-            self.mark({})
+            self.set_marks({})
             self.focus_pane(self.metric_picker)
 
     # The focus, the full screen and the sidebar
@@ -323,9 +335,10 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.redraw()
 
     def action_next_pane(self, direction: int) -> None:
+        """Focus the next or the previous pane. Reaching the run list reveals a hidden sidebar."""
         panes = self.view.panes
         self.full_screen = False
-        self.focus_pane(_neighbour(panes, self._active_pane, direction))
+        self.focus_pane(next_in_cycle(panes, self._active_pane, direction))
         if self._active_pane is self.run_list and self._layout.sidebar_mode is SidebarMode.HIDDEN:
             self._layout.sidebar_mode = SidebarMode.AUTOMATIC
 
@@ -339,8 +352,8 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
 
     # Prompts, toasts and pictures
 
-    async def ask(self, prompt: Prompt) -> None:
-        """Put a prompt in the footer's place, and give it the keys until it closes."""
+    async def open_prompt(self, prompt: Prompt) -> None:
+        """Show a prompt in place of the footer, and give it the focus until it closes."""
         self._prompt = prompt
         self.redraw()
         await self._layout.footer.mount(prompt)
@@ -356,28 +369,23 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self.redraw()
 
     async def action_find(self) -> None:
-        await self.ask(FilterPrompt(self._list_to_filter))
+        await self.open_prompt(FilterPrompt(self._list_to_filter))
 
     @property
     def _list_to_filter(self) -> ListPane:
+        """Return the list that `/` and Esc act on: the active pane if it is a list, else the main list."""
         return self._active_pane if isinstance(self._active_pane, ListPane) else self.view.main_list
 
     def show_toast(self, text: str) -> None:
         """Show a short message in a toast. Any thread may call this."""
         self.notify(printable(text), markup=False, timeout=_TOAST_SECONDS)
 
-    def picture(self) -> str:
+    def screenshot_svg(self) -> str:
         """Return the screen as an SVG."""
         return self.app.export_screenshot(title="grpotop")
 
     def action_save_picture(self) -> None:
-        run_name = self.data.run.name[:_MOST_NAME_CHARACTERS_IN_FILE_NAME]
+        """Save a screenshot in the current folder, under a name made from the run and the page."""
+        run_name = self.data.run.name[:_MAX_NAME_CHARACTERS_IN_FILE_NAME]
         file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{self.view.PAGE}")
-        self.monitor.saver.save_picture(file_stem, self.picture(), self.show_toast)
-
-
-def _neighbour(items: Sequence[_Item], current: _Item, direction: int) -> _Item:
-    """Return the item before or after `current`, going round at the ends, or the first if it is not there."""
-    if current not in items:
-        return items[0]
-    return items[(items.index(current) + direction) % len(items)]
+        self.monitor.saver.save_picture(file_stem, self.screenshot_svg(), self.show_toast)

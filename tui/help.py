@@ -17,7 +17,7 @@ from grpotop.widgets.panes.text_pane import TextContent, TextPane
 from grpotop.widgets.theme.glyphs import NO_VALUE, SEVERITY, STATE
 from grpotop.widgets.theme.palette import Palette
 
-# These fit the longest label and the longest line, and make the two columns about equally tall.
+# The widths fit the longest key label and the longest row. The split makes the columns about equally tall.
 _LABEL_CELLS = 17
 _COLUMN_CELLS = 68
 _SECTIONS_IN_LEFT_COLUMN = 4
@@ -34,13 +34,13 @@ _SYMBOLS = {
 
 
 class HelpScreen(ModalScreen[None], inherit_bindings=False):
-    """A list of the keys, the views and the symbols, which lies over the dashboard."""
+    """A modal screen that lists the keys, the views and the symbols."""
 
     BINDINGS = [
         Binding("escape,question_mark", "dismiss", "back"),
         Binding("t", "app.next_theme"),
         Binding("q", "app.quit", "quit"),
-        *(Binding(view.KEY, f"leave_for('{view.KEY}')") for view in first_pages()),
+        *(Binding(view.KEY, f"close_and_open_view('{view.KEY}')") for view in first_pages()),
     ]
 
     def __init__(self, key_sections: dict[str, list[HelpRow]]) -> None:
@@ -57,8 +57,8 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
         self.set_focus(self._text)
         self.watch(self.app, "theme", self._draw)
 
-    async def action_leave_for(self, key: str) -> None:
-        """Close the help, and pass the key of a view on to the dashboard."""
+    async def action_close_and_open_view(self, key: str) -> None:
+        """Close the help, and replay the view's digit key so that the dashboard opens that view."""
         await self.dismiss()
         self.app.simulate_key(key)
 
@@ -89,7 +89,7 @@ def _section_lines(title: str, labels_and_texts: Iterable[tuple[str, str]], pale
 
 
 def _in_columns(sections: list[list[Line]], palette: Palette, width: int) -> list[Line]:
-    """Set the sections in two columns, or in one if the terminal is too narrow for that."""
+    """Lay the sections out in two columns, or in one if the terminal is too narrow for two."""
     left = list(chain.from_iterable(sections[:_SECTIONS_IN_LEFT_COLUMN]))
     right = list(chain.from_iterable(sections[_SECTIONS_IN_LEFT_COLUMN:]))
     if width < 2 * _COLUMN_CELLS:

@@ -1,7 +1,7 @@
-"""The bindings, as the help screen, the footer, the command palette and the docs list them.
+"""Helpers that list the key bindings for the help screen, the footer, the command palette and the docs.
 
-A binding's `description` is its word in the footer. Its `tooltip` is its line in the help, and one that
-has none shares the line of the binding before it.
+A binding's `description` is its word in the footer, and its `tooltip` is its line in the help. A binding with
+no tooltip shares the help line of the binding before it.
 """
 
 from collections.abc import Iterable
@@ -23,8 +23,8 @@ _KEY_NAMES = {
     "enter": "Enter",
     "tab": "Tab",
 }
-# More digits than this are written as a range, such as `1-9`.
-_MOST_LISTED_DIGITS = 3
+# A help row with more digit keys than this shows them as a range, such as `1-9`.
+_MAX_LISTED_DIGITS = 3
 
 
 @dataclass
@@ -36,19 +36,22 @@ class HelpRow:
 
     @property
     def label(self) -> str:
-        """Write the first key of each binding and then their other keys, as in `↑ ↓ k j`."""
+        """Format the row's keys, with each binding's main key first and the alternative keys after them.
+
+        For example, the bindings `up,k` and `down,j` give `↑ ↓ k j`.
+        """
         keys_by_binding = [binding.key.split(",") for binding in self.bindings]
         keys: list[str] = []
         for keys_of_same_rank in zip_longest(*keys_by_binding):
             keys += filter(None, keys_of_same_rank)
         keys = list(dict.fromkeys(keys))
-        if len(keys) > _MOST_LISTED_DIGITS and all(key.isdigit() for key in keys):
+        if len(keys) > _MAX_LISTED_DIGITS and all(key.isdigit() for key in keys):
             return f"{keys[0]}-{keys[-1]}"
         return " ".join(map(key_label, keys))
 
 
 def key_label(key: str) -> str:
-    """Write Textual's name of a key as a user would, such as `Ctrl+P` for `ctrl+p`."""
+    """Format Textual's name of a key for display, such as `Ctrl+P` for `ctrl+p`."""
     *modifiers, base_key = key.split("+")
     name = _KEY_NAMES.get(base_key, format_key(base_key))
     if modifiers and len(name) == 1:
@@ -67,7 +70,10 @@ def bindings_of(*widget_classes: type[DOMNode]) -> list[Binding]:
 
 
 def help_sections(classes: Iterable[type[DOMNode]]) -> dict[str, list[HelpRow]]:
-    """Sort the bindings of these classes into the sections and the lines of the help."""
+    """Group the bindings of these classes into help rows, by section title.
+
+    A binding with no group is left out of the help. One with no tooltip joins the previous binding's row.
+    """
     sections: dict[str, dict[str, HelpRow]] = {group.description: {} for group in GROUPS}
     text = ""
     for binding in bindings_of(*classes):

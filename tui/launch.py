@@ -1,6 +1,6 @@
-"""The way from the command line to a running app, or to one printed frame.
+"""Start-up: from the parsed command line to a running app, or to one printed or saved frame.
 
-Textual takes long to load, so it is imported only once the paths are known to be good.
+Textual is slow to import, so it is imported only after the paths have been validated.
 """
 
 from __future__ import annotations
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 def launch(options: Namespace) -> int:
     """Open the app, or draw one frame of it, and return the exit code."""
     config = _config_with_flags(options)
-    if options.svg and not options.svg.lower().endswith(".svg"):  # A slip of the hand must not cost a log.
+    # Without this check, `grpotop --svg train.log` would overwrite the log with a picture.
+    if options.svg and not options.svg.lower().endswith(".svg"):
         raise UsageError(f"--svg takes a file name that ends in .svg, and {options.svg} does not")
     is_in_terminal = sys.stdout.isatty() and sys.stdin.isatty()
     if options.once or options.svg or not is_in_terminal:
@@ -38,6 +39,7 @@ def launch(options: Namespace) -> int:
 
 
 def _config_with_flags(options: Namespace) -> Config:
+    """Load the user's config, and override its polling interval if `--poll-seconds` was given."""
     config = load_config()
     if options.poll_seconds is None:
         return config
@@ -48,9 +50,11 @@ def _config_with_flags(options: Namespace) -> Config:
 
 
 def _draw_one_frame(options: Namespace, config: Config) -> int:
+    """Read all the logs, print or save a single frame, and return the exit code."""
     with ExitStack() as resources:
         monitor = _open_monitor(options, config, resources, live=False)
-        gc.enable()  # Reading every log to its end does make garbage.
+        # `app_command.run` disabled the collector for start-up, but reading whole logs creates garbage.
+        gc.enable()
         monitor.load()
         require_runs(monitor)
 
@@ -63,7 +67,9 @@ def _draw_one_frame(options: Namespace, config: Config) -> int:
 
 
 def _run_in_terminal(options: Namespace, config: Config) -> int:
-    # The changes to the process are undone last, so that a signal cannot cut the closing of resources short.
+    """Run the interactive app until the user quits, and return the exit code."""
+    # `process_changes` is exited last, so that the original signal handlers return only after the monitor and
+    # any temporary folder have been cleaned up.
     with ExitStack() as process_changes, ExitStack() as resources:
         monitor = _open_monitor(options, config, resources, live=True)
         process_changes.enter_context(restoring_signal_handlers())
@@ -80,7 +86,10 @@ def _run_in_terminal(options: Namespace, config: Config) -> int:
 
 
 def _open_monitor(options: Namespace, config: Config, resources: ExitStack, *, live: bool) -> Monitor:
-    """Open a monitor on the user's paths, or on a temporary copy of the demo's runs."""
+    """Open a monitor on the user's paths, or on a temporary copy of the demo's runs.
+
+    The monitor and the temporary folder are registered with `resources`, which closes them.
+    """
     if not options.is_demo:
         return resources.enter_context(closing(Monitor(options.paths, config, live=live)))
     from grpotop.demo import SECONDS_PER_STEP, Demo
@@ -94,7 +103,7 @@ def _open_monitor(options: Namespace, config: Config, resources: ExitStack, *, l
 
 
 def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
-    """Set the app up from the flags, what was remembered from last time, and the config, in that order."""
+    """Build the app. Flags take precedence over saved preferences, and those over the config file."""
     from grpotop.tui import terminal
     from grpotop.tui.app import Grpotop
     from grpotop.tui.views import page_named
@@ -118,7 +127,7 @@ def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
         ascii_only = options.ascii
     else:
         depth = terminal.colour_depth()
-        ascii_only = options.ascii or not terminal.speaks_unicode()
+        ascii_only = options.ascii or not terminal.supports_unicode()
     return Grpotop(monitor, choices, depth, first_view=first_view, theme=theme, ascii_only=ascii_only)
 
 

@@ -1,4 +1,4 @@
-"""The widgets of the main screen: where they go, which of them fit, and what each is given to draw."""
+"""The layout of the main screen: where its widgets go, which are visible, and what data each one gets."""
 
 from enum import Enum, auto
 from functools import partial
@@ -19,26 +19,28 @@ from grpotop.widgets.metric_picker import MetricPicker
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.run_list import RunList
 
-# These sizes are our own choices. A terminal that is lower than the first has no tabs and no footer.
-_LEAST_HEIGHT_FOR_BARS = 12
-_LEAST_WIDTH_FOR_WANTED_SIDEBAR = 60
-_LEAST_WIDTH_FOR_FOCUSED_RUN_LIST = 70
-# The run list takes up to a third of the height, but no less than shows two runs.
+# A terminal with fewer rows than this shows no tab bar and no footer, to leave room for the view.
+_MIN_HEIGHT_FOR_BARS = 12
+# The terminal widths at which the sidebar shows when the user has turned it on, or has focused the run list.
+# In other cases the open view sets the limit.
+_MIN_WIDTH_FOR_REQUESTED_SIDEBAR = 60
+_MIN_WIDTH_FOR_FOCUSED_RUN_LIST = 70
+# The run list may take a third of the terminal's height, and may always be tall enough for two runs.
 _RUN_LIST_HEIGHT_DIVISOR = 3
-_LEAST_RUN_LIST_LIMIT = FRAME_CELLS + 2
+_MIN_RUN_LIST_LIMIT = FRAME_CELLS + 2
 
 
 class SidebarMode(Enum):
-    """Whether the user has asked for the sidebar, asked to hide it, or left that to the width."""
+    """Whether the user has shown or hidden the sidebar, or the terminal's width decides."""
 
     AUTOMATIC = auto()
     SHOWN = auto()
     HIDDEN = auto()
 
 
-def is_low(terminal_size: Size) -> bool:
-    """Tell whether a terminal has so few rows that all of them must go to the view."""
-    return terminal_size.height < _LEAST_HEIGHT_FOR_BARS
+def is_short_terminal(terminal_size: Size) -> bool:
+    """Return whether the terminal has too few rows for the tab bar and the footer."""
+    return terminal_size.height < _MIN_HEIGHT_FOR_BARS
 
 
 class DashboardLayout:
@@ -48,7 +50,7 @@ class DashboardLayout:
         self.sidebar_mode = sidebar_mode
         self.status = StatusLines()
         self.run_list = RunList()
-        self.metric_picker = MetricPicker(lambda: switcher.view.picker_pages)
+        self.metric_picker = MetricPicker(lambda: switcher.view.picker_takes_page_keys)
         self._switcher = switcher
         self._tabs = ViewTabs()
         self._hints = KeyHints()
@@ -70,19 +72,21 @@ class DashboardLayout:
     def arrange(self, data: ViewData, size: Size, active_pane: Pane, *, has_prompt: bool) -> None:
         """Show the widgets that fit a terminal of this size, and hide the others.
 
-        This uses no CSS classes. Each change of one restyles every widget, which takes as long as a frame.
+        Visibility is set directly and not through CSS classes, because changing a class restyles every
+        widget, which takes as long as drawing a frame.
         """
         has_runs = bool(data.snapshot.runs)
         has_sidebar = self._has_sidebar(size.width, active_pane) and not data.full_screen
         self._body.display = has_runs
         self._no_runs.display = not has_runs
         self._sidebar.display = has_sidebar
-        self._tabs.display = not is_low(size) and not data.full_screen
-        self._hints.display = not is_low(size) and not has_prompt
-        run_list_limit = max(_LEAST_RUN_LIST_LIMIT, size.height // _RUN_LIST_HEIGHT_DIVISOR)
+        self._tabs.display = not is_short_terminal(size) and not data.full_screen
+        self._hints.display = not is_short_terminal(size) and not has_prompt
+        run_list_limit = max(_MIN_RUN_LIST_LIMIT, size.height // _RUN_LIST_HEIGHT_DIVISOR)
         self.run_list.styles.height = min(len(data.snapshot.runs) + FRAME_CELLS, run_list_limit)
 
-        # After such a change Textual repaints everything, so patching the canvases first would be wasted.
+        # When any of these changes, Textual repaints the whole screen. Invalidating the canvases stops them
+        # from first writing their own partial updates, which would be wasted.
         arrangement = (has_runs, has_sidebar, data.full_screen, size, data.palette)
         if arrangement != self._last_arrangement:
             self._last_arrangement = arrangement
@@ -90,7 +94,7 @@ class DashboardLayout:
                 canvas.invalidate()
 
     def show_data(self, data: ViewData) -> None:
-        """Give every widget what it draws."""
+        """Pass the current data to every widget."""
         self.status.show_status(data, with_runs=self._is_run_list_crowded_out())
         if not data.snapshot.runs:
             self._no_runs.paint(partial(no_runs(data.snapshot).draw, palette=data.palette))
@@ -107,18 +111,19 @@ class DashboardLayout:
         self._hints.show_hints(type(view), view.modes(data))
 
     def _has_sidebar(self, width: int, active_pane: Pane) -> bool:
+        """Decide whether the sidebar is visible in a terminal of this width."""
         if self.sidebar_mode is SidebarMode.HIDDEN:
             return False
         if self.sidebar_mode is SidebarMode.SHOWN:
-            return width >= _LEAST_WIDTH_FOR_WANTED_SIDEBAR
+            return width >= _MIN_WIDTH_FOR_REQUESTED_SIDEBAR
         if active_pane is self.run_list:
-            return width >= _LEAST_WIDTH_FOR_FOCUSED_RUN_LIST
-        least_width = self._switcher.view.SIDEBAR_WIDTH
-        return least_width is not None and width >= least_width
+            return width >= _MIN_WIDTH_FOR_FOCUSED_RUN_LIST
+        min_width = self._switcher.view.MIN_WIDTH_FOR_SIDEBAR
+        return min_width is not None and width >= min_width
 
     def _is_run_list_crowded_out(self) -> bool:
-        """Tell whether the runs are listed nowhere, though the user has not asked for that."""
-        view_lists_runs = self._switcher.view.SIDEBAR_WIDTH is None
+        """Return whether the run list is hidden only for lack of room, and the view has no list of runs."""
+        view_lists_runs = self._switcher.view.MIN_WIDTH_FOR_SIDEBAR is None
         return (
             self.sidebar_mode is SidebarMode.AUTOMATIC and not self._sidebar.display and not view_lists_runs
         )

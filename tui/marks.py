@@ -1,10 +1,14 @@
-"""Which runs are marked for comparison. Each has a slot, and those that share one are drawn as one line."""
+"""The runs that are marked for comparison.
+
+Each marked run has a slot, which is the number of its line in the charts. Runs that share a slot, such as the
+seeds of one configuration, are drawn as one line.
+"""
 
 from collections.abc import Mapping, Sequence
 
 from grpotop.model.run import Run
 
-MOST_LINES = 26  # Each line is named by a letter.
+MAX_LINES = 26  # Each line is named by a letter.
 
 Marks = Mapping[str, int]
 """The slot of each marked run, by the run's key. A slot gives a line its letter and its colour."""
@@ -20,13 +24,13 @@ def free_slot(marked: Marks) -> int:
 
 
 def is_marked(marked: Marks, runs: Sequence[Run]) -> bool:
-    """Tell whether these runs are all marked, and as one line."""
+    """Return whether all these runs are marked and share one slot."""
     slots = {marked.get(run.key) for run in runs}
     return len(slots) == 1 and None not in slots
 
 
 def toggled(marked: Marks, runs: Sequence[Run]) -> Marks:
-    """Mark these runs as one line, or unmark them if they are that already."""
+    """Return the marks with these runs in one shared slot, or without them if they already share one."""
     keys = [run.key for run in runs]
     others = {key: slot for key, slot in marked.items() if key not in keys}
     if is_marked(marked, runs):
@@ -34,10 +38,10 @@ def toggled(marked: Marks, runs: Sequence[Run]) -> Marks:
     return others | dict.fromkeys(keys, free_slot(others))
 
 
-def all_toggled(marked: Marks, lines: Sequence[Sequence[Run]]) -> Marks:
-    """Mark just these lines, each given as its runs, or none if they are what is marked already."""
+def all_toggled(marked: Marks, run_groups: Sequence[Sequence[Run]]) -> Marks:
+    """Return marks that give each group of runs a slot, or no marks if `marked` is exactly that already."""
     wanted = {}
-    for slot, runs in enumerate(lines[:MOST_LINES]):
+    for slot, runs in enumerate(run_groups[:MAX_LINES]):
         for run in runs:
             wanted[run.key] = slot
     return {} if wanted == marked else wanted

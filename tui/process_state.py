@@ -1,4 +1,4 @@
-"""What the app changes in its process while it runs in a terminal. Each change is undone when it ends."""
+"""Context managers for the process-wide state that the app changes while it runs in a terminal."""
 
 import atexit
 import gc
@@ -11,8 +11,14 @@ from contextlib import contextmanager
 from grpotop.monitor import Monitor
 
 ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-# Textual installs handlers for these, and does not put the earlier ones back.
-_TEXTUALS_SIGNALS = (signal.SIGCONT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU, signal.SIGWINCH)
+# Textual installs handlers for these signals, and does not restore the previous handlers.
+_SIGNALS_HANDLED_BY_TEXTUAL = (
+    signal.SIGCONT,
+    signal.SIGTSTP,
+    signal.SIGTTIN,
+    signal.SIGTTOU,
+    signal.SIGWINCH,
+)
 _SIZE_VARIABLES = ("COLUMNS", "LINES")
 _STANDARD_INPUT = 0
 
@@ -24,19 +30,26 @@ def exit_code_for(signal_number: int) -> int:
 
 @contextmanager
 def restoring_signal_handlers() -> Iterator[None]:
-    """Put back, on leaving, the handlers that the app and Textual replace."""
-    handlers = {number: signal.getsignal(number) for number in (*ENDING_SIGNALS, *_TEXTUALS_SIGNALS)}
+    """Save the signal handlers that the app and Textual will replace, and restore them on exit."""
+    handlers = {
+        number: signal.getsignal(number) for number in (*ENDING_SIGNALS, *_SIGNALS_HANDLED_BY_TEXTUAL)
+    }
     try:
         yield
     finally:
         for number, handler in handlers.items():
-            if handler is not None:  # Python cannot put back a handler that it did not install.
+            # `getsignal` returns None for a handler that was installed outside Python, which cannot be
+            # restored.
+            if handler is not None:
                 signal.signal(number, handler)
 
 
 @contextmanager
 def hiding_size_variables() -> Iterator[None]:
-    """Unset `COLUMNS` and `LINES`. Textual would believe them over the terminal, and ignore resizing."""
+    """Temporarily unset `COLUMNS` and `LINES`.
+
+    Textual prefers these variables to the terminal's real size, and would then ignore resizing.
+    """
     hidden = {name: os.environ.pop(name) for name in _SIZE_VARIABLES if name in os.environ}
     try:
         yield
@@ -46,24 +59,33 @@ def hiding_size_variables() -> Iterator[None]:
 
 @contextmanager
 def freezing_loaded_objects() -> Iterator[None]:
-    """Hide what has been loaded so far from the garbage collector, since it lasts as long as the app."""
+    """Exclude all existing objects from garbage collection, since most live as long as the app."""
     gc.freeze()
     try:
         yield
     finally:
         gc.unfreeze()
-        # Python's last collection, as the process ends, would otherwise double the time that quitting takes.
+        # Freeze again at exit. Python's final collection would otherwise double the time that quitting takes.
         atexit.register(gc.freeze)
 
 
 @contextmanager
 def exiting_on_hang_up(monitor: Monitor, clean_up: Callable[[], object]) -> Iterator[None]:
-    """Call `clean_up` and end the process if its terminal goes, as when SSH drops.
+    """Call `clean_up` and end the process if the terminal disconnects, as when an SSH connection drops.
 
-    Textual cannot close without writing to the terminal, and would wait for ever, so it is not asked to.
-    Once the app runs it takes SIGHUP over, and closes in good order if the terminal is still there.
+    Textual's normal shutdown writes to the terminal and would block for ever, so it is bypassed. There are
+    three cases:
+
+
+    - SIGHUP arrives before the app has started. The handler that is installed here ends the process.
+    - SIGHUP arrives while the app runs. `terminal.run_app` has replaced the handler with one that quits
+      normally, which works if the terminal is still connected.
+    - The terminal disconnects, with or without a signal. A thread sees the hang-up on standard input and ends
+      the process.
+
+    Use this inside `restoring_signal_handlers`, which restores the previous SIGHUP handler.
     """
-    # Closing the writing end of this pipe tells the thread below to stop.
+    # Closing the write end of this pipe wakes `watch_terminal` and makes it return.
     stop_reader, stop_writer = os.pipe()
 
     def end_process(*_: object) -> None:
@@ -73,13 +95,17 @@ def exiting_on_hang_up(monitor: Monitor, clean_up: Callable[[], object]) -> Iter
             os._exit(exit_code_for(signal.SIGHUP))
 
     def watch_terminal() -> None:
-        """Wait for the terminal to go. No signal comes where the shell outlives it."""
+        """Block until the terminal hangs up or the pipe closes, and end the process on a hang-up.
+
+        This is needed because no SIGHUP is sent to the app if the shell outlives the terminal.
+        """
         poller = select.poll()
         poller.register(_STANDARD_INPUT, select.POLLHUP)
         poller.register(stop_reader, select.POLLHUP)
         events = dict(poller.poll())
         os.close(stop_reader)
-        if stop_reader not in events and events[_STANDARD_INPUT] & select.POLLHUP:
+        was_told_to_stop = stop_reader in events
+        if not was_told_to_stop and events[_STANDARD_INPUT] & select.POLLHUP:
             end_process()
 
     signal.signal(signal.SIGHUP, end_process)

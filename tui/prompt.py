@@ -1,4 +1,4 @@
-"""The one-line questions that take the footer's place."""
+"""One-line input prompts, which replace the footer while they are open."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,16 @@ from textual.widgets import Input, Label
 
 from grpotop.widgets.panes.list_pane import ListPane
 
-_MOST_STEP_DIGITS = 15  # Any step of this length is still exact as a float.
+# A float holds any integer of up to 15 digits exactly.
+_MAX_STEP_DIGITS = 15
 
 
 class Prompt(Horizontal):
-    """A question and a field for the answer. Textual calls a subclass's handlers as well as these."""
+    """A question and an input field.
+
+    Textual calls the message handlers of every class in the hierarchy. A subclass's `on_input_submitted`
+    therefore need not call `super()` to close the prompt.
+    """
 
     BINDINGS = [Binding("escape", "cancel")]
 
@@ -25,7 +30,8 @@ class Prompt(Horizontal):
         keys_label = Label("Enter accept  Esc cancel ", id="keys")
         super().__init__(question_label, field, keys_label)
         self.field = field
-        field.cursor_blink = False  # It would be redrawn twice a second, over any link.
+        # A blinking cursor would send output twice a second, even over a slow connection.
+        field.cursor_blink = False
 
     def on_input_submitted(self) -> None:
         self.post_message(self.Closed())
@@ -38,7 +44,7 @@ class StepPrompt(Prompt):
     """A prompt for the number of a step."""
 
     def __init__(self, go_to: Callable[[int], None]) -> None:
-        super().__init__("Go to step", Input(restrict="[0-9]*", max_length=_MOST_STEP_DIGITS, compact=True))
+        super().__init__("Go to step", Input(restrict="[0-9]*", max_length=_MAX_STEP_DIGITS, compact=True))
         self._go_to = go_to
 
     def on_input_submitted(self) -> None:

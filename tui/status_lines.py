@@ -12,13 +12,14 @@ from grpotop.widgets.gpu_strip import gpu_strip
 from grpotop.widgets.header import ending_line, header
 from grpotop.widgets.run_list import run_strip
 
-# These are our own choices. A lower terminal needs the rows for its charts.
-_LEAST_HEIGHT_FOR_ENDING = 8
-_LEAST_HEIGHT_FOR_STRIPS = 20
+# In a terminal with fewer rows than these, the lines are hidden to leave room for the charts. The strips are
+# the line of GPUs and the line of runs.
+_MIN_HEIGHT_FOR_ENDING = 8
+_MIN_HEIGHT_FOR_STRIPS = 20
 
 
 class StatusLines(VerticalGroup):
-    """A line each for the selected run, its ending, any fault of grpotop's, the GPUs and the other runs."""
+    """One line each for the selected run, its ending, grpotop's own errors, the GPUs and all runs."""
 
     def __init__(self) -> None:
         self._header = Canvas()
@@ -29,8 +30,11 @@ class StatusLines(VerticalGroup):
         super().__init__(self._header, self._ending, self._errors, self._gpus, self._runs)
 
     def show_status(self, data: ViewData, *, with_runs: bool) -> None:
-        """Show the header, and each other line that has something to say and room to say it."""
-        is_tall = self.app.size.height >= _LEAST_HEIGHT_FOR_STRIPS
+        """Show the header, and each other line that has content and fits the terminal's height.
+
+        `with_runs` asks for the one-line list of runs, which replaces a sidebar that does not fit.
+        """
+        is_tall = self.app.size.height >= _MIN_HEIGHT_FOR_STRIPS
         self.show_header(data)
         self._show_ending(data)
         self._show_errors(data)
@@ -45,7 +49,7 @@ class StatusLines(VerticalGroup):
 
     def _show_ending(self, data: ViewData) -> None:
         ending = data.run.ending
-        if not ending or self.app.size.height < _LEAST_HEIGHT_FOR_ENDING:
+        if not ending or self.app.size.height < _MIN_HEIGHT_FOR_ENDING:
             self._ending.display = False
             return
         self._ending.display = True

@@ -29,7 +29,7 @@ _DEPTH_BY_COLOUR_SYSTEM: dict[str | None, Depth] = {
     "256": Depth.COLOURS_256,
     "standard": Depth.COLOURS_16,
 }
-# Our own choice, in columns and rows, for a frame that goes to a pipe or a file.
+# The size, in columns and rows, of a frame that is written to a pipe or a file.
 _SIZE_WITHOUT_TERMINAL = (160, 45)
 _TEXTUAL_CRASH_CODE = 1
 _FAILURE_CODE = 2
@@ -45,15 +45,20 @@ def colour_depth() -> Depth:
     return _DEPTH_BY_COLOUR_SYSTEM.get(console.color_system, Depth.NONE)
 
 
-def speaks_unicode() -> bool:
-    """Tell whether the terminal can show Unicode."""
-    if os.environ.get("LC_ALL") in ("C", "POSIX"):  # Python writes UTF-8 even then.
+def supports_unicode() -> bool:
+    """Return whether the terminal can display Unicode."""
+    # In these locales Python still reports UTF-8 as the encoding, so check the locale first.
+    if os.environ.get("LC_ALL") in ("C", "POSIX"):
         return False
     return sys.stdout.encoding.lower().startswith("utf")
 
 
 def run_app(app: Grpotop, process_changes: ExitStack) -> int:
-    """Run the app until it ends, and return the exit code. Closing `process_changes` undoes what it set."""
+    """Run the app until it ends, and return the exit code.
+
+    The signal handlers and the garbage collector's freeze are registered with `process_changes`, which undoes
+    them.
+    """
 
     async def on_start(pilot: Pilot[object]) -> None:
         loop = asyncio.get_running_loop()
@@ -73,7 +78,7 @@ def run_app(app: Grpotop, process_changes: ExitStack) -> int:
 
 def save_frame(app: Grpotop, path: Path) -> int:
     """Save one frame as an SVG, and return the exit code."""
-    svg = _capture_one_frame(app, lambda app: app.dashboard.picture())
+    svg = _capture_one_frame(app, lambda app: app.dashboard.screenshot_svg())
     if svg is not None:
         try:
             path.write_text(svg, "utf-8")
@@ -101,17 +106,18 @@ def _plain_text(line: Line) -> str:
 
 
 def _capture_one_frame(app: Grpotop, capture: Callable[[Grpotop], _Capture]) -> _Capture | None:
-    """Run the app unseen until it has drawn, and return what `capture` makes of it, or None on a crash."""
+    """Run the app headless until it has drawn, and return `capture(app)`, or None if the app crashed."""
     captured = None
 
     async def draw(pilot: Pilot[object]) -> None:
         nonlocal captured
         await pilot.pause(0)
-        # The view has now asked for the samples that it wants, and no thread is running to read them.
+        # The view has now decided which samples it needs. The monitor's threads are not running, so the
+        # samples are loaded here.
         dashboard = app.dashboard
         shown_keys = [run.key for run in dashboard.data.shown_runs]
         study_request = dashboard.view.study_request(dashboard.data)
-        dashboard.take_snapshot(app.monitor.load_samples(shown_keys, study_request))
+        dashboard.show_snapshot(app.monitor.load_samples(shown_keys, study_request))
         # The dashboard draws in the first pause, and Textual lays out the result in the second.
         await pilot.pause(0)
         await pilot.pause(0)
@@ -124,7 +130,7 @@ def _capture_one_frame(app: Grpotop, capture: Callable[[Grpotop], _Capture]) -> 
 
 
 def _screen_lines(app: Grpotop) -> list[Line]:
-    """Put the screen together from its canvases, without the footer, whose keys would do nothing."""
+    """Assemble the screen's lines from its canvases. The footer is left out, since no key can be pressed."""
     canvases = [canvas for canvas in app.dashboard.query(Canvas) if not isinstance(canvas, KeyHints)]
     rows: dict[int, Line] = {}
     for canvas in sorted(canvases, key=lambda canvas: canvas.region.x):
@@ -134,7 +140,10 @@ def _screen_lines(app: Grpotop) -> list[Line]:
 
 
 def _exit_code(app: Grpotop) -> int:
-    """Return the app's exit code. After a crash Textual has printed the traceback, and gives 1 or no code."""
+    """Return the process's exit code, which is 2 if the app crashed.
+
+    After a crash, Textual has already printed the traceback, and its return code is 1 or None.
+    """
     if app.return_code is None or app.return_code == _TEXTUAL_CRASH_CODE:
         return _FAILURE_CODE
     return app.return_code

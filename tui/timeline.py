@@ -1,4 +1,4 @@
-"""How keys move the step cursor and the window of steps in view."""
+"""Functions that move the step cursor and the window of visible steps, by returning new `Choices`."""
 
 from dataclasses import replace
 
@@ -6,16 +6,20 @@ from grpotop.model.series import Ints
 from grpotop.tui.choices import Choices
 from grpotop.tui.view_data import ViewData
 
-# These are our own choices. Twenty fast moves cross the window, and each goes further than a slow one.
-_FAST_MOVES_ACROSS = 20
+# A fast move covers a twentieth of the window, but at least two steps, so that it is more than a normal move.
+_FAST_MOVES_PER_WINDOW = 20
 _SHORTEST_FAST_MOVE = 2
+# Zooming in stops at a window of this many steps.
 _NARROWEST_SPAN = 8
 # When the cursor leaves the window, a quarter of a window beyond it is brought into view.
 _PAN_DIVISOR = 4
 
 
 def with_cursor_at(data: ViewData, step: int) -> Choices:
-    """Put the cursor on `step`, and hold the window still, panning only to keep the cursor in sight."""
+    """Put the cursor on `step`, clamped to the logged range, and stop following the newest step.
+
+    The window pans only if the cursor would otherwise be outside it.
+    """
     first_logged, last_logged = data.extent
     window = data.options
     step = min(max(step, first_logged), last_logged)
@@ -30,14 +34,18 @@ def with_cursor_at(data: ViewData, step: int) -> Choices:
 
 
 def nearest(steps: Ints, step: int) -> int:
-    """Return the one of `steps` that is closest to `step`, or `step` itself if there are none."""
+    """Return the value in the sorted `steps` that is closest to `step`, or `step` if `steps` is empty."""
     index = int(steps.searchsorted(step))
     neighbours: list[int] = steps[max(0, index - 1) : index + 1].tolist()
     return min(neighbours, key=lambda neighbour: abs(neighbour - step), default=step)
 
 
 def with_cursor_moved(data: ViewData, steps: Ints, direction: int, *, fast: bool) -> Choices:
-    """Move the cursor left or right. It stops only at `steps`, and starts from the last that is in view."""
+    """Move the cursor left (-1) or right (1) to another of `steps`.
+
+    If there is no cursor yet, the move starts from the last step or the window's right edge, whichever is
+    earlier.
+    """
     if not len(steps):
         return data.choices
     start = data.choices.cursor
@@ -45,7 +53,7 @@ def with_cursor_moved(data: ViewData, steps: Ints, direction: int, *, fast: bool
         start = min(int(steps[-1]), data.options.last_step)
     distance = 1
     if fast:
-        distance = max(_SHORTEST_FAST_MOVE, _steps_in_view(data) // _FAST_MOVES_ACROSS)
+        distance = max(_SHORTEST_FAST_MOVE, _steps_in_view(data) // _FAST_MOVES_PER_WINDOW)
 
     if direction > 0:
         index = int(steps.searchsorted(start + distance))
@@ -56,7 +64,10 @@ def with_cursor_moved(data: ViewData, steps: Ints, direction: int, *, fast: bool
 
 
 def with_zoom(data: ViewData, factor: float) -> Choices:
-    """Multiply the number of steps in view by `factor`, around the cursor or else at the newest step."""
+    """Multiply the number of steps in view by `factor`.
+
+    The window is centred on the cursor. Without a cursor, it ends at the newest step.
+    """
     choices = data.choices
     first_logged, last_logged = data.extent
     span = max(_NARROWEST_SPAN, round(_steps_in_view(data) * factor))
@@ -74,7 +85,7 @@ def following_newest(choices: Choices) -> Choices:
 
 
 def with_run_selected(data: ViewData, key: str) -> Choices:
-    """Select another run, and keep the cursor and the zoom where that run has those steps."""
+    """Select another run. The cursor and the zoom are reset if they do not fit that run's steps."""
     choices = replace(data.choices, run_key=key)
     new_data = replace(data, choices=choices)
     first_logged, last_logged = new_data.extent
@@ -83,11 +94,14 @@ def with_run_selected(data: ViewData, key: str) -> Choices:
         return choices if is_still_zoomed else following_newest(choices)
     if not first_logged <= choices.cursor <= last_logged:
         return following_newest(choices)
-    return choices if is_zoomed(data) else _zoomed_out(new_data)
+    if is_zoomed(data):
+        return choices
+    # Placing the cursor fixed the window to the previous run's steps, so fit it to the new run.
+    return _zoomed_out(new_data)
 
 
 def is_zoomed(data: ViewData) -> bool:
-    """Tell whether the user has narrowed the window, so that some logged steps are out of view."""
+    """Return whether the window is limited to a span that leaves some logged steps out of view."""
     if data.choices.span is None:
         return False
     first_logged, last_logged = data.extent
@@ -96,10 +110,10 @@ def is_zoomed(data: ViewData) -> bool:
 
 def _zoomed_out(data: ViewData) -> Choices:
     """Bring every step into view, and leave the cursor where it is."""
-    whole = following_newest(data.choices)
+    all_steps = following_newest(data.choices)
     if data.choices.cursor is None:
-        return whole
-    return with_cursor_at(replace(data, choices=whole), data.choices.cursor)
+        return all_steps
+    return with_cursor_at(replace(data, choices=all_steps), data.choices.cursor)
 
 
 def _steps_in_view(data: ViewData) -> int:

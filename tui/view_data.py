@@ -19,16 +19,17 @@ from grpotop.widgets.chart.spec import ChartOptions
 from grpotop.widgets.theme.palette import Palette
 
 _NO_RUN = Run("", "", Path())
-# These are our own choices. An axis starts at 0 if the first step is within a twentieth of its length of 0.
+# The x axis starts at 0 if the first logged step is at most a twentieth of the logged range.
 _NEAR_ZERO_DIVISOR = 20
-# The right edge of a live chart moves in about twenty strides a window, once that has ten steps or more.
+# The right edge of a live chart advances in jumps of about a twentieth of the window. In a window of fewer
+# than ten steps it advances with every step.
 _STRIDES_PER_WINDOW = 20
-_LEAST_SPAN_FOR_STRIDES = 10
+_MIN_SPAN_FOR_STRIDES = 10
 
 
 @dataclass(frozen=True, eq=False)
 class ViewData:
-    """One moment of the app, and what follows from it: the runs on screen, the metric, the steps in view."""
+    """The inputs of one frame, and values derived from them, such as the shown runs and steps."""
 
     snapshot: Snapshot
     choices: Choices
@@ -42,7 +43,7 @@ class ViewData:
 
     @cached_property
     def run(self) -> Run:
-        """Return the selected run, or else the most relevant, or an empty one where there are no runs."""
+        """Return the selected run, or else the most relevant run, or a placeholder if there are no runs."""
         if not self.snapshot.runs:
             return _NO_RUN
         key = self.choices.run_key
@@ -52,7 +53,10 @@ class ViewData:
 
     @cached_property
     def compared(self) -> dict[Run, int]:
-        """Return the slots of the marked runs and the selected one, in order. One run alone gives none."""
+        """Map each compared run to its slot, in slot order. The result is empty if only one run is shown.
+
+        The compared runs are the marked runs and the selected run, which takes a free slot if unmarked.
+        """
         marked = self.choices.marked
         slots = {self.runs_by_key[key]: slot for key, slot in marked.items() if key in self.runs_by_key}
         slots.setdefault(self.run, free_slot(marked))
@@ -61,12 +65,12 @@ class ViewData:
         return {run: slots[run] for run in sorted(slots, key=lambda run: slots[run])}
 
     @cached_property
-    def lines(self) -> dict[int, list[Run]]:
-        """Return the compared runs by slot. The seeds of a marked group share one."""
-        lines: dict[int, list[Run]] = {}
+    def runs_by_slot(self) -> dict[int, list[Run]]:
+        """Group the compared runs by slot. The seeds of a marked group share a slot."""
+        runs_by_slot: dict[int, list[Run]] = {}
         for run, slot in self.compared.items():
-            lines.setdefault(slot, []).append(run)
-        return lines
+            runs_by_slot.setdefault(slot, []).append(run)
+        return runs_by_slot
 
     @property
     def shown_runs(self) -> list[Run]:
@@ -75,7 +79,7 @@ class ViewData:
 
     @property
     def untimed_runs(self) -> list[Run]:
-        """Return the shown runs that have logged too few times for a time axis."""
+        """Return the shown runs that have fewer than the two timestamps that a time axis needs."""
         return [run for run in self.shown_runs if len(run.clock) < 2]
 
     @cached_property
@@ -92,7 +96,11 @@ class ViewData:
 
     @cached_property
     def metric(self) -> str | None:
-        """Return the highlighted metric or, if the selected run lacks it, the best one that it has."""
+        """Return the selected metric, or a fallback if the selected run does not have it.
+
+        With globs from the command line, the fallback is the first match. Otherwise it is the metric with the
+        same role, then the reward, then the loss, and then the run's first metric.
+        """
         run = self.run
         choices = self.choices
         if choices.metric in run.metrics:
@@ -115,19 +123,19 @@ class ViewData:
 
     @cached_property
     def logged_steps(self) -> Ints:
-        """Return the steps of the longest series of the shown run that has got furthest."""
+        """Return the steps of the longest series in whichever shown run has reached the highest step."""
         furthest_run = max(self.shown_runs, key=lambda run: run.extent[1])
         return max(furthest_run.metrics.values(), key=len, default=EMPTY).steps
 
     @cached_property
     def options(self) -> ChartOptions:
-        """Return the steps in view and the switches, as the charts take them."""
+        """Return the chart options: the range of steps in view, the smoothing and the axis settings."""
         choices = self.choices
         first_step, last_step = self.extent
         if first_step <= (last_step - first_step) / _NEAR_ZERO_DIVISOR:
             first_step = 0
         if choices.window_end is None:
-            last_step = self._with_room_to_grow(last_step, choices.span or last_step - first_step)
+            last_step = self._right_edge(last_step, choices.span or last_step - first_step)
         else:
             last_step = choices.window_end
         if choices.span:
@@ -142,13 +150,17 @@ class ViewData:
             normalised=choices.normalised,
         )
 
-    def _with_room_to_grow(self, last_step: int, span: int) -> int:
-        """Round the right edge of a live chart up, so that most new steps redraw only the tip of a line."""
+    def _right_edge(self, last_step: int, span: int) -> int:
+        """Return the step at the right edge of a chart that follows the newest step.
+
+        For a live run, `last_step` is rounded up. The axis then stays the same for several steps, and a new
+        step redraws only the end of each line.
+        """
         live_runs = [run for run in self.shown_runs if run.progress.state is State.LIVE]
-        if not live_runs or span < _LEAST_SPAN_FOR_STRIDES:
+        if not live_runs or span < _MIN_SPAN_FOR_STRIDES:
             return last_step
         stride = whole_round_step(span, _STRIDES_PER_WINDOW)
         rounded_up = math.ceil(last_step / stride) * stride
-        # The edge stops at the planned end of training. Where that is unknown, it may be twice as far.
+        # Do not round past the planned end of training or, if that is unknown, past twice the last step.
         planned_ends = [run.progress.max_steps or 2 * last_step for run in live_runs]
         return min(rounded_up, max(last_step, *planned_ends))

@@ -1,4 +1,4 @@
-"""The place of the open view, and the memory of those that were open before."""
+"""The container that shows the open view, and remembers which pages were open before."""
 
 from dataclasses import replace
 
@@ -13,9 +13,10 @@ from grpotop.tui.views.overview import Overview
 
 
 def forwarded_bindings() -> list[Binding]:
-    """Return a copy of each view's bindings, whose action is the dashboard's `in_view`.
+    """Return copies of all the views' bindings for the dashboard, which forwards them to the open view.
 
-    The sidebar is not inside the view. With these, the view's keys also work while the sidebar has the focus.
+    The sidebar is not a child of the view, so without these copies the view's keys would not work while the
+    sidebar has the focus.
     """
     distinct_bindings = dict.fromkeys(bindings_of(*VIEWS))
     return [
@@ -46,13 +47,16 @@ class ViewSwitcher(ContentSwitcher):
         self.current = self.view.id
 
     def page_for_key(self, key: str) -> type[View]:
-        """Return the page that a view's key leads to: the next if the view is open, or else its last used."""
+        """Return the page that a digit key opens.
+
+        If the key's view is already open, this is its next page. Otherwise it is the page last used there.
+        """
         if key == self.view.KEY:
             return next_page(type(self.view))
         return self._last_page_by_key.get(key, pages_of(key)[0])
 
     def accepts(self, key: str, action: str) -> bool:
-        """Tell whether the open view binds a key to an action, and allows that action now."""
+        """Return whether the open view binds `key` to `action`, and that action is currently enabled."""
         bindings = bindings_of(type(self.view))
         if not any(binding.key == key and binding.action == action for binding in bindings):
             return False

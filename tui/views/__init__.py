@@ -1,4 +1,4 @@
-"""The registry of views, which feeds the keys, the tabs and the command palette."""
+"""The registry of views, from which the digit keys, the tabs and the command palette are built."""
 
 from grpotop.tui.views.base import View, next_in_cycle
 from grpotop.tui.views.console import ConsoleView
@@ -47,7 +47,7 @@ def next_page(page: type[View]) -> type[View]:
 
 
 def first_pages() -> list[type[View]]:
-    """List each view's first page, which gives the view its tab."""
+    """List the first page of each view. That page supplies the title of the view's tab."""
     return [view for view in VIEWS if view is pages_of(view.KEY)[0]]
 
 

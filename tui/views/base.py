@@ -1,4 +1,4 @@
-"""What every view is, and the keys of those that follow the step cursor."""
+"""The base classes of all views, including those with keys for the step cursor and the zoom."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _Option = TypeVar("_Option")
 
 
 def next_in_cycle(options: Sequence[_Option], current: object, direction: int = 1) -> _Option:
-    """Return the option after `current`, going round. If that is not an option, return the first."""
+    """Return the option after `current`, or before it if `direction` is -1, wrapping at the ends.
+
+    If `current` is not among the options, return the first option.
+    """
     for index, option in enumerate(options):
         if option == current:
             return options[(index + direction) % len(options)]
@@ -40,14 +43,17 @@ class View(UnscrolledContainer):
     TAB: ClassVar[str]
     """The tab's title. Only a view's first page needs one."""
     PAGE: ClassVar[str]
-    """Its name beside the tabs, and for `--view`."""
-    SIDEBAR_WIDTH: ClassVar[int | None] = 140
-    """The least width of terminal at which the sidebar shows unasked. None where the view lists the runs."""
+    """The page's name, as shown in the tab bar and accepted by `--view`."""
+    MIN_WIDTH_FOR_SIDEBAR: ClassVar[int | None] = 140
+    """The terminal width from which the sidebar shows by default.
+
+    None means that the view lists the runs itself, and so needs no sidebar.
+    """
     SHOWS_AGES: ClassVar[bool] = False
-    """Whether it must be drawn again as time passes."""
+    """Whether the view shows the time since runs were updated, and so must be redrawn every second."""
 
     def __init__(self, *own_panes: Pane, children: Sequence[Widget] = ()) -> None:
-        """Stack the panes. A view that lays them out otherwise gives the `children` that hold them."""
+        """Stack `own_panes` vertically. For another layout, pass the widgets that hold them as `children`."""
         super().__init__(*(children or own_panes), id=f"{self.PAGE}-view")
         self._own_panes = own_panes
 
@@ -57,7 +63,7 @@ class View(UnscrolledContainer):
 
     @property
     def panes(self) -> list[Pane]:
-        """List the panes that Tab goes round. The first gets the focus when the view opens."""
+        """List the panes that Tab cycles through. The first is the default for the focus."""
         return list(self._own_panes)
 
     @property
@@ -77,8 +83,8 @@ class View(UnscrolledContainer):
         return self.dashboard.run_list.row_keys
 
     @property
-    def picker_pages(self) -> bool:
-        """Tell whether the page keys move through the metric picker while it has the focus."""
+    def picker_takes_page_keys(self) -> bool:
+        """Return whether PgUp and PgDn scroll the focused metric picker, as opposed to paging the charts."""
         return True
 
     def show_data(self, data: ViewData) -> None:
@@ -86,15 +92,18 @@ class View(UnscrolledContainer):
         raise NotImplementedError
 
     def sample_request(self, data: ViewData) -> SampleRequest | None:
-        """Say which samples the monitor should read for this view."""
+        """Return the samples that the monitor should read for this view, if any."""
         return None
 
     def console_request(self) -> ConsoleRequest | None:
-        """Say which lines of a console the monitor should read for this view."""
+        """Return the console lines that the monitor should read for this view, if any."""
         return None
 
     def study_request(self, data: ViewData) -> StudyRequest:
-        """Say what the monitor should work out from the dumps: by default, the typed and pinned patterns."""
+        """Return what the monitor should compute from the sample dumps.
+
+        By default it counts the pattern that the user typed and the patterns that are pinned.
+        """
         patterns = [data.choices.pattern]
         for pin in data.choices.pins:
             if pin.startswith(PATTERN_PREFIX):
@@ -103,7 +112,7 @@ class View(UnscrolledContainer):
         return StudyRequest(patterns=tuple(distinct_patterns))
 
     def modes(self, data: ViewData) -> list[str]:
-        """List, for the footer, every way in which the view differs from how it opens."""
+        """List the footer's labels for settings that are not at their default, such as `step 40` or `log`."""
         choices = data.choices
         modes = []
         if choices.cursor is not None:
@@ -111,22 +120,23 @@ class View(UnscrolledContainer):
         if timeline.is_zoomed(data):
             modes.append(f"zoom {data.options.first_step}-{data.options.last_step}")
         modes += self.own_modes(data)
-        if choices.run_filter and self.SIDEBAR_WIDTH is not None:
+        if choices.run_filter and self.MIN_WIDTH_FOR_SIDEBAR is not None:
             modes.append(f"runs /{choices.run_filter}")
         if choices.cursor is not None or choices.span is not None:
             modes.append("0: reset")
         return modes
 
     def own_modes(self, data: ViewData) -> list[str]:
-        """List the modes that only this view has."""
+        """List the footer's labels for settings that are specific to this view."""
         return []
 
-    def step_back(self) -> bool:
-        """Answer Esc, and say whether there was anything here to go back from."""
+    def go_back(self) -> bool:
+        """Handle Esc within the view, and return True. Return False to leave it to the dashboard."""
         return False
 
     def send_to_clipboard(self, text: str, description: str) -> None:
-        """Copy a text, and tell the user. A lone surrogate cannot be sent, and becomes a question mark."""
+        """Copy `text` to the clipboard, and confirm that with a toast that names `description`."""
+        # A lone surrogate cannot be encoded as UTF-8, so it is replaced by a question mark.
         self.app.copy_to_clipboard(text.encode(errors="replace").decode())
         self.dashboard.show_toast(f"Sent {description} to the clipboard.")
 
@@ -143,10 +153,10 @@ class SteppedView(View):
     ]
 
     def cursor_stops(self, data: ViewData) -> Ints:
-        """Return the steps at which the cursor can stand."""
+        """Return the steps that the arrow keys move the cursor between."""
         return data.logged_steps
 
-    def park(self, step: int) -> None:
+    def place_cursor(self, step: int) -> None:
         """Put the cursor on a step, so that the view no longer follows the newest one."""
         self.dashboard.choices = timeline.with_cursor_at(self.dashboard.data, step)
 
@@ -157,16 +167,16 @@ class SteppedView(View):
         )
 
     async def action_ask_step(self) -> None:
-        await self.dashboard.ask(StepPrompt(self._go_to_typed_step))
+        await self.dashboard.open_prompt(StepPrompt(self._go_to_typed_step))
 
     def _go_to_typed_step(self, step: int) -> None:
-        self.park(step)
+        self.place_cursor(step)
         if self.dashboard.choices.cursor != step:
             self.dashboard.show_toast(f"The nearest step to {step} is {self.dashboard.choices.cursor}.")
 
 
-class ZoomedView(SteppedView):
-    """A view that can also zoom in on the steps round the cursor."""
+class ZoomableView(SteppedView):
+    """A view that also has the keys that zoom in and out around the cursor."""
 
     BINDINGS = [
         Binding(

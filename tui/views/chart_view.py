@@ -9,7 +9,7 @@ from grpotop.analysis.comparison.labels import labels_of
 from grpotop.config import SMOOTHING
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.base import ZoomedView, next_in_cycle
+from grpotop.tui.views.base import ZoomableView, next_in_cycle
 from grpotop.tui.views.content.constants import without_constants
 from grpotop.tui.views.content.empty import no_rows
 from grpotop.tui.views.content.footnotes import footnotes
@@ -20,12 +20,12 @@ from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent, PanelGrid
 
 
-class ChartView(ZoomedView):
-    """A grid of charts. A subclass says which charts, in `charts`."""
+class ChartView(ZoomableView):
+    """A view that is a grid of charts. A subclass implements `charts`."""
 
-    SIDEBAR_WIDTH = 110
+    MIN_WIDTH_FOR_SIDEBAR = 110
     DRAWS_CONSTANTS = False
-    """Whether a series that never changes gets a chart, and not just a few words."""
+    """Whether a constant series gets a chart. Otherwise it is summarised in a short note."""
     BINDINGS = [
         Binding("space", "pin", "pin", tooltip="pin the metric", group=MOVE),
         Binding("enter", "screen.full_screen", tooltip=OPENS, group=MOVE),
@@ -53,7 +53,7 @@ class ChartView(ZoomedView):
         return footnotes(data)
 
     def if_no_charts(self, data: ViewData) -> NoticePanel:
-        """Return the notice for a run that has metrics, but none of this view's."""
+        """Return the notice to show when the run has metrics, but none that this view charts."""
         return NoticePanel(
             "Nothing to draw",
             f"This run logs none of the metrics that the {self.PAGE} view shows. "
@@ -65,7 +65,7 @@ class ChartView(ZoomedView):
         return [self.dashboard.metric_picker, self.dashboard.run_list, self.grid]
 
     @property
-    def picker_pages(self) -> bool:
+    def picker_takes_page_keys(self) -> bool:
         return False
 
     def show_data(self, data: ViewData) -> None:
@@ -91,7 +91,7 @@ class ChartView(ZoomedView):
 
     def on_panel_grid_step_clicked(self, message: PanelGrid.StepClicked) -> None:
         stops = self.cursor_stops(self.dashboard.data)
-        self.park(timeline.nearest(stops, message.step))
+        self.place_cursor(timeline.nearest(stops, message.step))
 
     def action_pin(self) -> None:
         metric = self.dashboard.data.metric
@@ -106,11 +106,12 @@ class ChartView(ZoomedView):
         self.dashboard.choices = replace(choices, smoothing=next_in_cycle(list(SMOOTHING), choices.smoothing))
 
     def action_switch(self, option: str) -> None:
-        """Turn one of the switches of `Choices` on or off."""
+        """Toggle the boolean field of `Choices` that `option` names."""
         flipped: dict[str, Any] = {option: not getattr(self.dashboard.choices, option)}
         self.dashboard.choices = replace(self.dashboard.choices, **flipped)
 
     def action_time_axis(self) -> None:
+        """Toggle the x axis between steps and time. Switching to time needs timestamps in every shown run."""
         untimed = self.dashboard.data.untimed_runs
         if untimed and not self.dashboard.choices.by_time:
             self.dashboard.show_toast(f"{untimed[0].name} logs no times, so x stays in steps.")
@@ -122,5 +123,5 @@ def _legend(data: ViewData) -> Legend | None:
     """Return the legend that the charts of compared runs share."""
     if not data.compared:
         return None
-    line_labels = labels_of(list(data.lines.values()))
-    return Legend(line_labels.heading, line_labels.labels, tuple(data.lines))
+    line_labels = labels_of(list(data.runs_by_slot.values()))
+    return Legend(line_labels.heading, line_labels.labels, tuple(data.runs_by_slot))

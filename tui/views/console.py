@@ -19,10 +19,10 @@ from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
 
-# This is enough for most tracebacks. It is our own choice.
+# `C` copies this many lines, which is enough for most tracebacks.
 _COPIED_ROWS = 40
-# A lower terminal gives all its room to the log. These heights are our own choice.
-_LEAST_HEIGHT_FOR_DETAILS = 18
+# A terminal with fewer rows hides the details pane, to leave room for the log.
+_MIN_HEIGHT_FOR_DETAILS = 18
 _DETAILS_HEIGHT = 5
 _DETAILS_HEIGHT_WITH_ENDING = 8
 _NO_CONSOLE = (
@@ -32,7 +32,11 @@ _NO_CONSOLE = (
 
 
 class ConsoleLines(ListPane):
-    """A list of a log's lines. Only some of them are loaded, so it leaves Home and End to the view."""
+    """The list of a log's lines.
+
+    Only part of the log is loaded, so the list's own Home and End are disabled. The view handles those keys
+    by requesting the start or the end of the file.
+    """
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "jump"
@@ -44,7 +48,7 @@ class ConsoleView(SteppedView):
     KEY = "9"
     TAB = "Job"
     PAGE = "console"
-    SIDEBAR_WIDTH = 180
+    MIN_WIDTH_FOR_SIDEBAR = 180
     BINDINGS = [
         Binding("slash", "ask_query", "find"),
         Binding("n", "search(1)", "match", tooltip="next, previous match", group=CONSOLE),
@@ -88,15 +92,15 @@ class ConsoleView(SteppedView):
             modes.append(f"/{self._query}")
         return modes
 
-    def step_back(self) -> bool:
-        """Forget the search."""
+    def go_back(self) -> bool:
+        """Clear the search query, and return whether there was one."""
         had_query = bool(self._query)
         self._query = ""
         self.dashboard.redraw()
         return had_query
 
-    def park(self, step: int) -> None:
-        super().park(step)
+    def place_cursor(self, step: int) -> None:
+        super().place_cursor(step)
         self.action_to_cursor()
 
     def console_request(self) -> ConsoleRequest | None:
@@ -119,7 +123,7 @@ class ConsoleView(SteppedView):
         self.action_to_cursor()
 
     def action_to_cursor(self) -> None:
-        """Jump to where the log first mentions the cursor's step, or the nearest later one."""
+        """Jump to the log's first mention of the cursor's step, or else of the next step that it mentions."""
         step = self.dashboard.choices.cursor
         if step is None:
             self.dashboard.show_toast("No step is chosen: g asks for one.")
@@ -142,13 +146,14 @@ class ConsoleView(SteppedView):
         self.dashboard.redraw()
 
     async def action_ask_query(self) -> None:
-        await self.dashboard.ask(SearchPrompt(self._search_for))
+        await self.dashboard.open_prompt(SearchPrompt(self._search_for))
 
     def action_search(self, direction: int) -> None:
         self._position.search(direction, self._query)
         self.dashboard.redraw()
 
     def action_error(self, direction: int) -> None:
+        """Jump to the next or the previous line that looks like an error."""
         self._position.search(direction, query="")
         self.dashboard.redraw()
 
@@ -157,45 +162,51 @@ class ConsoleView(SteppedView):
         self.dashboard.redraw()
 
     def action_other_file(self) -> None:
+        """Switch to the run's next console log."""
         paths = [file.path for file in self.dashboard.data.run.consoles]
         request = self._position.request
         self._chosen_path = next_in_cycle(paths, request.path if request else None)
         self.dashboard.redraw()
 
-    def action_copy(self, most_lines: int) -> None:
-        """Copy the lines up to the highlighted one."""
+    def action_copy(self, max_lines: int) -> None:
+        """Copy up to `max_lines` lines, ending with the highlighted line."""
         keys = self._lines.row_keys
         if self._lines.highlighted not in keys:
             return
         rows_so_far = self._position.rows[: keys.index(self._lines.highlighted) + 1]
-        lines = [row.text for row in rows_so_far[-most_lines:]]
+        lines = [row.text for row in rows_so_far[-max_lines:]]
         self.send_to_clipboard("\n".join(lines), count(len(lines), "line"))
 
     def _search_for(self, query: str) -> None:
-        """Search for a typed text: forwards, or backwards from the end of the file."""
+        """Start a search for `query`. It goes backwards if the view is following the end of the file."""
         self._query = query
         if query:
             self.action_search(-1 if self._position.offset is None else 1)
 
     def _file_of(self, run: Run) -> ConsoleFile | None:
-        """Return the log that the user chose, or else the one most worth reading."""
+        """Return the console log that the user chose, or else the run's first, which is the most relevant."""
         for file in run.consoles:
             if file.path == self._chosen_path:
                 return file
         return run.consoles[0] if run.consoles else None
 
     def _update_position(self, data: ViewData) -> None:
-        """Open the run's log on the decisive error, or else on its last line, and take what has been read."""
+        """Point the position at the selected run's log, and give it the lines that the monitor has read.
+
+        The log opens on the line that shows why the job ended, or else on its last line. If a search has
+        found nothing, a toast says so.
+        """
         file = self._file_of(data.run)
         if file is None:
             self._position.close()
             return
         self._position.open(file.path, home_offset=decisive_offset(data.run, file.path))
-        failure = self._position.take_answer(data.snapshot.console)
+        failure = self._position.receive_page(data.snapshot.console)
         if failure:
             self.dashboard.show_toast(failure)
 
     def _rows(self, data: ViewData) -> ListContent:
+        """Build the list's content from the loaded lines."""
         position = self._position
         if position.request is None:
             return ListContent("Console", if_empty=_NO_CONSOLE)
@@ -209,7 +220,7 @@ class ConsoleView(SteppedView):
 
         highlighted = position.highlighted_row
         return ListContent(
-            f"{path.name}, {_place_text(position)}",
+            f"{path.name}, {_position_text(position)}",
             list(rows),
             draw,
             highlighted=str(highlighted.offset) if highlighted else None,
@@ -217,18 +228,19 @@ class ConsoleView(SteppedView):
         )
 
     def _show_details(self, data: ViewData, row: ConsoleRow | None) -> None:
+        """Size and fill the pane under the log, which shows how the job ended and the whole of `row`."""
         ending = data.run.ending
         terminal_height = self.app.size.height
         wanted_height = _DETAILS_HEIGHT_WITH_ENDING if ending else _DETAILS_HEIGHT
-        self._details.display = not data.full_screen and terminal_height >= _LEAST_HEIGHT_FOR_DETAILS
+        self._details.display = not data.full_screen and terminal_height >= _MIN_HEIGHT_FOR_DETAILS
         self._details.styles.height = min(wanted_height, terminal_height // 3)
         title = "How it ended" if ending else "Line"
         subject = (data.run.key, row.offset if row else None)
         self._details.show_text(TextContent(title, partial(console_details, data, row), subject))
 
 
-def _place_text(position: ConsolePosition) -> str:
-    """Say where in the file the highlight is."""
+def _position_text(position: ConsolePosition) -> str:
+    """Describe the highlight's position for the title: `searching…`, `following` or a percentage."""
     if position.request and position.request.direction:
         return "searching…"
     if position.offset is None or position.page is None or not position.page.size:

@@ -26,7 +26,7 @@ from grpotop.widgets.run_list import RunList
 
 
 class GroupList(RunList):
-    """A list of groups, which leaves marking and opening to the view."""
+    """A list of seed groups. Its keys for marking and opening are disabled, since the view handles them."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("mark", "open")
@@ -37,7 +37,7 @@ class GroupsView(ListAndTextView):
 
     KEY = "8"
     PAGE = "groups"
-    SIDEBAR_WIDTH = None
+    MIN_WIDTH_FOR_SIDEBAR = None
     BINDINGS = [
         Binding("space", "mark", "compare", tooltip=MARKS, group=MOVE),
         Binding("enter", "open", "open", tooltip=OPENS, group=MOVE),
@@ -53,7 +53,7 @@ class GroupsView(ListAndTextView):
         self._first_run_key: str | None = None
         """The run that was selected when the page first opened."""
         self._follows_selection = False
-        """Until the user moves, the page shows the best group, whichever run is selected."""
+        """Whether the selected run's group is highlighted. Until the user moves, the best group is."""
 
     @property
     def run_order(self) -> list[str]:
@@ -99,11 +99,11 @@ class GroupsView(ListAndTextView):
         selected = self._selected(self.dashboard.data)
         if selected:
             self.dashboard.select_run(_key_of(selected.group))
-            self.dashboard.mark(marks.toggled(self.dashboard.choices.marked, selected.group.runs))
+            self.dashboard.set_marks(marks.toggled(self.dashboard.choices.marked, selected.group.runs))
 
     def action_mark_all(self) -> None:
         groups = self._comparison(self.dashboard.data).groups
-        self.dashboard.mark_all([group.runs for group in groups])
+        self.dashboard.toggle_all_marks([group.runs for group in groups])
 
     async def action_open(self) -> None:
         """Open the overview on the highlighted group. Its seeds are marked, so that they are drawn as one."""
@@ -116,7 +116,7 @@ class GroupsView(ListAndTextView):
         await self.dashboard.action_open_run()
 
     def action_measure(self) -> None:
-        """Rank the groups by the next measure."""
+        """Rank the groups by the next measure. If there is only one, also explain how to get another."""
         data = self.dashboard.data
         measures = measures_of(data.listed_runs, data.choices.pins)
         if len(measures) == 1:
@@ -132,7 +132,7 @@ class GroupsView(ListAndTextView):
         return _compare_listed_groups(data.snapshot, data.listed_runs, self._measure(data))
 
     def _selected(self, data: ViewData) -> SelectedGroup | None:
-        """Return the group of the selected run, or else the best group."""
+        """Return the group to highlight: the best at first, and the selected run's after a move."""
         candidates = []
         for contest in self._comparison(data).contests:
             candidates += [SelectedGroup(group, contest) for group in contest.groups]
@@ -161,7 +161,11 @@ def _keys_and_headings(comparison: Comparison) -> list[str | Heading]:
 
 @remembered
 def _compare_listed_groups(snapshot: Snapshot, listed_runs: tuple[Run, ...], measure: str) -> Comparison:
-    """Compare the groups that have a listed run. A filter that chose among seeds would rank by luck."""
+    """Compare the seed groups in which at least one run passes the user's filter.
+
+    Each such group is compared with all its seeds. Ranking only the seeds that pass the filter could favour a
+    group by chance.
+    """
     listed = set(listed_runs)
     runs: list[Run] = []
     for seeds in _seed_groups(snapshot):

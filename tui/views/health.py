@@ -25,8 +25,8 @@ from grpotop.widgets.panes.text_pane import TextContent
 
 
 @dataclass(frozen=True)
-class _TellingSamples:
-    """The samples that show a finding, and their share at each step."""
+class _ExampleSamples:
+    """A filter for the samples that illustrate a finding, and the fraction that match at each step."""
 
     sample_filter: SampleFilter
     shares: Series
@@ -58,7 +58,10 @@ class HealthView(ListAndTextView):
         return TextContent(title, lines, subject=(data.run.key, key))
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        """Chart the finding's metric for the whole of this run alone, whatever is zoomed or marked."""
+        """Chart the finding's metric with its steps highlighted, or the reward if there is no such metric.
+
+        The chart shows every step of the selected run only, ignoring the zoom and the marked runs.
+        """
         finding = _finding(data.run, key)
         whole_run = replace(data, choices=replace(timeline.following_newest(data.choices), marked={}))
         if finding is None or not finding.metric:
@@ -77,15 +80,17 @@ class HealthView(ListAndTextView):
             return
         if finding.kind is Kind.SLOWDOWN:
             await self.dashboard.open_view(TimeView)
-        elif not finding.metric:  # It is about the job.
+        # A finding with no metric is about the job itself, such as its death.
+        elif not finding.metric:
             await self.dashboard.open_view(ConsoleView)
         else:
             await self._open_samples_or_metric(finding)
 
     async def _open_samples_or_metric(self, finding: Finding) -> None:
+        """Open the samples that illustrate a finding, or else its metric at the step where it began."""
         dashboard = self.dashboard
         dashboard.choices = timeline.following_newest(dashboard.choices)
-        samples = _telling_samples(finding, dashboard.data.run)
+        samples = _example_samples(finding, dashboard.data.run)
         if samples:
             await dashboard.open_matches(samples.sample_filter, samples.shares)
         else:
@@ -101,18 +106,18 @@ def _finding(run: Run, key: str | None) -> Finding | None:
     return None if key is None else _findings_by_key(run).get(key)
 
 
-def _telling_samples(finding: Finding, run: Run) -> _TellingSamples | None:
-    """Find the samples that show a finding, if it is about a phrase or about degenerate text."""
+def _example_samples(finding: Finding, run: Run) -> _ExampleSamples | None:
+    """Find the samples that illustrate a finding, if it is about a phrase or about degenerate text."""
     summary = run.samples
     if summary is None:
         return None
     for phrase in summary.trends.phrases:
         if phrase.pattern == finding.pattern:
-            return _TellingSamples(SampleFilter(phrase.pattern, phrase=phrase.text), phrase.shares)
+            return _ExampleSamples(SampleFilter(phrase.pattern, phrase=phrase.text), phrase.shares)
     role = run.roles.role_of(finding.metric)
     if role in SIGNALS and role in summary.roles:
         sample_filter = SampleFilter(signal=role)
-        return _TellingSamples(
+        return _ExampleSamples(
             sample_filter, sample_filter.shares(run).between(finding.start_step, finding.end_step)
         )
     return None

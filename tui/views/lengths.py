@@ -18,6 +18,7 @@ class LengthsView(ChartView):
             role_chart(data, Role.TRUNCATION),
             role_chart(data, Role.TERMINATED, Role.TERMINATED_MIN, Role.TERMINATED_MAX, cap_in_view=True),
         ]
-        if data.compared:  # The first chart then has one line for each run, and none for the longest.
+        # When runs are compared, the first chart omits the maximum length, so it gets a chart of its own.
+        if data.compared:
             panels.append(role_chart(data, Role.LENGTH_MAX))
         return GridContent(present(panels))

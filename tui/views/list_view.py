@@ -1,4 +1,4 @@
-"""The base of the views that are a list, above the text and the chart of its highlighted row."""
+"""The base class of views that show a list, with text and a chart for the highlighted row below it."""
 
 from collections.abc import Hashable
 
@@ -16,10 +16,10 @@ from grpotop.widgets.theme.palette import Palette
 _BARS_HEIGHT = 3
 _FRAME_HEIGHT = 2
 # The list has room for this many rows even when it is shorter, so that it can say why it is empty.
-_FEWEST_LIST_ROWS = 3
-# With less room than this, a chart beside the text could not be read. Both are our own choice.
-_LEAST_CHART_HEIGHT = 7
-_LEAST_WIDTH_FOR_CHART = 76
+_MIN_LIST_ROWS = 3
+# With less room than this, a chart beside the text would be unreadable, so it is left out.
+_MIN_CHART_HEIGHT = 7
+_MIN_WIDTH_FOR_CHART = 76
 
 
 def plain_text(title: str, text: str, palette: Palette, subject: Hashable = None) -> TextContent:
@@ -28,7 +28,7 @@ def plain_text(title: str, text: str, palette: Palette, subject: Hashable = None
 
 
 class ListAndTextView(View):
-    """A list above the details of its highlighted row. A subclass gives `rows`, `text` and `chart`."""
+    """A list above the details of its highlighted row. Subclasses implement `rows`, `text` and `chart`."""
 
     def __init__(self, list_pane: ListPane | None = None) -> None:
         self.list_pane = list_pane or ListPane()
@@ -47,7 +47,7 @@ class ListAndTextView(View):
         raise NotImplementedError
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        """Return the chart to draw beside that text, where there is room."""
+        """Return the chart to draw beside the text, if any. This is called only when a chart fits."""
         return None
 
     def show_data(self, data: ViewData) -> None:
@@ -63,7 +63,7 @@ class ListAndTextView(View):
         if chart:
             self.grid.show_panels(GridContent((chart,)), alone=True)
 
-    def step_back(self) -> bool:
+    def go_back(self) -> bool:
         """Move the focus from the text back to the list."""
         if self.screen.focused is not self.text_pane:
             return False
@@ -76,18 +76,21 @@ class ListAndTextView(View):
         if rows.columns:
             wanted += 1
         half_of_view = (self.app.size.height - _BARS_HEIGHT) // 2
-        return max(_FEWEST_LIST_ROWS + _FRAME_HEIGHT, min(wanted, half_of_view))
+        return max(_MIN_LIST_ROWS + _FRAME_HEIGHT, min(wanted, half_of_view))
 
     def _lay_out_panes(self, list_height: int, *, full_screen: bool) -> None:
-        """Show the list and the details. A low terminal has room only for the one that has the focus."""
-        is_low = self.dashboard.is_low
-        is_reading = self.screen.focused is self.text_pane
-        shows_only_details = full_screen or (is_low and is_reading)
-        shows_only_list = is_low and not shows_only_details
+        """Set the visibility and the height of the list and the details.
+
+        Full screen shows only the details. A short terminal shows only whichever has the focus.
+        """
+        is_short_terminal = self.dashboard.is_short_terminal
+        is_text_focused = self.screen.focused is self.text_pane
+        shows_only_details = full_screen or (is_short_terminal and is_text_focused)
+        shows_only_list = is_short_terminal and not shows_only_details
         self.list_pane.display = not shows_only_details
         self._details.display = not shows_only_list
         self.list_pane.styles.height = "1fr" if shows_only_list else list_height
 
     def _has_room_for_chart(self, list_height: int) -> bool:
         width, height = self.app.size
-        return width >= _LEAST_WIDTH_FOR_CHART and height - _BARS_HEIGHT - list_height >= _LEAST_CHART_HEIGHT
+        return width >= _MIN_WIDTH_FOR_CHART and height - _BARS_HEIGHT - list_height >= _MIN_CHART_HEIGHT

@@ -11,8 +11,8 @@ from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 
 # A glob can match hundreds of metrics, and building all their charts would slow every frame.
-_MOST_CHARTS = 48
-# The grid cuts a banner of this height down to the most that it allows.
+_MAX_CHARTS = 48
+# The grid limits a banner's height, so this oversized value asks for the tallest banner that fits.
 _AS_TALL_AS_FITS = 1000
 
 
@@ -20,7 +20,7 @@ class MetricView(ChartView):
     KEY = "5"
     TAB = "Metric"
     PAGE = "metric"
-    SIDEBAR_WIDTH = 70
+    MIN_WIDTH_FOR_SIDEBAR = 70
     DRAWS_CONSTANTS = True
 
     _shown_metric: str | None = None
@@ -30,7 +30,7 @@ class MetricView(ChartView):
         return self.dashboard.metric_picker
 
     @property
-    def picker_pages(self) -> bool:
+    def picker_takes_page_keys(self) -> bool:
         return not self.grid.has_more
 
     def show_data(self, data: ViewData) -> None:
@@ -40,9 +40,13 @@ class MetricView(ChartView):
         super().show_data(data)
 
     def charts(self, data: ViewData) -> GridContent:
+        """Chart the selected metric as a large banner, followed by the pinned metrics.
+
+        If globs were given on the command line and no metric is selected yet, chart all their matches.
+        """
         choices = data.choices
         if choices.globs and choices.metric is None:
-            names = matching_metrics(data.run, choices.globs)[:_MOST_CHARTS]
+            names = matching_metrics(data.run, choices.globs)[:_MAX_CHARTS]
             return GridContent(present(metric_chart(data, name) for name in names))
         wanted = [data.metric] if data.metric else []
         wanted += [pin for pin in dict.fromkeys(choices.pins) if pin != data.metric]

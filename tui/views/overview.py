@@ -12,8 +12,8 @@ from grpotop.tui.views.content.footnotes import overview_footnotes
 from grpotop.tui.views.rewards import components_panel
 from grpotop.widgets.panes.panel_grid import Footnote, GridContent, Panel
 
-# A run with fewer main charts than this gets others to fill the screen. It is our own choice.
-_FEWEST_CHARTS = 6
+# If a run has fewer main charts than this, other metrics are added to fill the screen.
+_MIN_CHARTS = 6
 
 
 class Overview(ChartView):
@@ -23,22 +23,24 @@ class Overview(ChartView):
 
     def charts(self, data: ViewData) -> GridContent:
         reward, evaluation = reward_charts(data)
-        # A small terminal has room for the first four.
+        # The order matters, because a small terminal has room for only the first four panels.
         main_panels: list[Panel | None] = [reward or role_chart(data, Role.LOSS)]
-        if len(data.run.roles.components) > 1 and not data.compared:  # A lone one is the total over again.
+        # A single reward component would only repeat the total.
+        if len(data.run.roles.components) > 1 and not data.compared:
             main_panels.append(components_panel(data))
         main_panels += role_charts(data, Role.LENGTH, Role.CLIP)
         main_panels.append(evaluation)
         main_panels += role_charts(data, Role.TRUNCATION, Role.KL, Role.ENTROPY, Role.GRAD_NORM)
         panels = [panel for panel in main_panels if panel]
 
-        if len(panels) < _FEWEST_CHARTS:
+        if len(panels) < _MIN_CHARTS:
             spare_roles = [Role.REWARD_STD, Role.LOSS, Role.SAMPLER_KL, Role.LEARNING_RATE]
-            if reward is None:  # The loss has then taken the first place.
+            # Without a reward, the loss is already the first chart.
+            if reward is None:
                 spare_roles.remove(Role.LOSS)
             panels += present(role_charts(data, *spare_roles))
-        if len(panels) < _FEWEST_CHARTS:
-            spare_metrics = _metrics_without_a_role(data.run)[: _FEWEST_CHARTS - len(panels)]
+        if len(panels) < _MIN_CHARTS:
+            spare_metrics = _metrics_without_a_role(data.run)[: _MIN_CHARTS - len(panels)]
             panels += present(metric_chart(data, metric) for metric in spare_metrics)
         return GridContent(tuple(panels))
 
@@ -47,7 +49,11 @@ class Overview(ChartView):
 
 
 def _metrics_without_a_role(run: Run) -> list[str]:
-    """List the other metrics that are worth a chart: the evaluation loss, training metrics, and the rest."""
+    """List the metrics that have no role but are worth a chart, the most useful first.
+
+    The evaluation loss comes first, then training metrics, then other evaluations. Metrics with a single
+    point come last.
+    """
     roles = run.roles
     with_a_role = {*roles.names.values(), *roles.components.values(), *roles.validation.values()}
     metrics = [

@@ -18,7 +18,9 @@ class PolicyView(ChartView):
     def charts(self, data: ViewData) -> GridContent:
         clip = role_chart(data, Role.CLIP, Role.CLIP_LOW, Role.CLIP_HIGH)
         panels = [clip]
-        if clip is None or data.compared:  # The two sides are then not lines of that chart.
+        # The low and high clip ratios are not drawn on the combined chart in these cases, so chart them
+        # separately.
+        if clip is None or data.compared:
             panels += role_charts(data, Role.CLIP_LOW, Role.CLIP_HIGH)
         panels += role_charts(data, *_OPTIMISER_ROLES, *_SAMPLER_ROLES)
         return GridContent(present(panels))

@@ -31,42 +31,45 @@ _HELP = (
 
 
 class PromptsView(ListAndTextView):
-    """The prompts, or the visits of the one that is being followed. A visit's key is its step."""
+    """A list of all prompts or, once the user opens a prompt, a list of its visits.
+
+    A visit is a step at which the prompt was sampled, and its row's key is that step.
+    """
 
     KEY = "6"
     PAGE = "prompts"
     BINDINGS = [Binding("enter", "open", "follow", tooltip=OPENS, group=MOVE)]
 
-    _followed_key: str | None = None
+    _opened_key: str | None = None
     _key_to_highlight: str | None = None
-    """The row that gets the highlight when the list next changes between prompts and visits."""
+    """The row to highlight at the next draw, after switching between prompts and visits."""
 
     def study_request(self, data: ViewData) -> StudyRequest:
         return replace(super().study_request(data), with_prompts=True)
 
     def sample_request(self, data: ViewData) -> SampleRequest | None:
-        """Ask for the followed prompt's answers at its first visit, and at the highlighted one."""
-        followed = _prompt(data, self._followed_key)
+        """Request the open prompt's answers at its first visit and at the highlighted visit."""
+        opened = _prompt(data, self._opened_key)
         visit = self.list_pane.highlighted
-        if followed is None or visit is None:
+        if opened is None or visit is None:
             return None
-        return SampleRequest((followed.rewards.first_step, int(visit)), followed.key)
+        return SampleRequest((opened.rewards.first_step, int(visit)), opened.key)
 
     def rows(self, data: ViewData) -> ListContent:
-        followed = _prompt(data, self._followed_key)
-        rows = _visit_rows(data, followed) if followed else _prompt_rows(data)
+        opened = _prompt(data, self._opened_key)
+        rows = _visit_rows(data, opened) if opened else _prompt_rows(data)
         rows = replace(rows, highlighted=self._key_to_highlight)
         self._key_to_highlight = None
         return rows
 
     def text(self, data: ViewData, key: str | None) -> TextContent:
-        followed = _prompt(data, self._followed_key)
-        if followed:
-            pages = [page for page in data.snapshot.samples if page.request.group_key == followed.key]
+        opened = _prompt(data, self._opened_key)
+        if opened:
+            pages = [page for page in data.snapshot.samples if page.request.group_key == opened.key]
             return TextContent(
                 "Its first answers, beside those of the highlighted visit",
                 partial(answers_side_by_side, pages, data.palette),
-                subject=(followed.key, key),
+                subject=(opened.key, key),
             )
         prompt = _prompt(data, key)
         text = f"{prompt.label}\n\n{_HELP}" if prompt else ""
@@ -74,33 +77,33 @@ class PromptsView(ListAndTextView):
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
         prompt = _prompt(data, key)
-        if prompt is None or _prompt(data, self._followed_key):
+        if prompt is None or _prompt(data, self._opened_key):
             return None
         trace = Trace("", prompt.rewards, colour=0, is_raw=True)
         chart = Chart("Mean reward at each visit", (trace,), shows_trend=False)
         return ChartPanel(chart, replace(data.options, by_time=False))
 
-    def step_back(self) -> bool:
-        """Leave the text, or else go from the visits back to their prompt."""
-        if super().step_back():
+    def go_back(self) -> bool:
+        """Move the focus from the text to the list, or else return from the visits to the list of prompts."""
+        if super().go_back():
             return True
-        if self._followed_key is None:
+        if self._opened_key is None:
             return False
-        self._key_to_highlight = self._followed_key
-        self._followed_key = None
+        self._key_to_highlight = self._opened_key
+        self._opened_key = None
         self.dashboard.redraw()
         return True
 
     def action_open(self) -> None:
-        """Follow the highlighted prompt. If one is being followed, move to its answers."""
+        """List the highlighted prompt's visits. If they are already listed, focus the answers."""
         data = self.dashboard.data
-        if _prompt(data, self._followed_key):
+        if _prompt(data, self._opened_key):
             self.dashboard.focus_pane(self.text_pane)
             return
         prompt = _prompt(data, self.list_pane.highlighted)
         if prompt:
             self.list_pane.filter_text = ""
-            self._followed_key = str(prompt.key)
+            self._opened_key = str(prompt.key)
             self._key_to_highlight = str(prompt.rewards.last_step)
             self.dashboard.redraw()
 

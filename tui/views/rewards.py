@@ -30,7 +30,7 @@ class RewardsView(ChartView):
         total, evaluation = reward_charts(data)
         panels = [total]
         if table:
-            # Each component has a chart and a scale of its own, as one can be a thousand times another.
+            # Each component gets its own chart, because their scales can differ a thousandfold.
             panels += [metric_chart(data, part.metric, part.name) for part in table.breakdown.parts]
         panels.append(evaluation)
         panels += role_charts(data, Role.REWARD_STD, Role.ZERO_STD)

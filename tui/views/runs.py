@@ -24,7 +24,7 @@ class RunsView(ListAndTextView):
     KEY = "8"
     TAB = "Runs"
     PAGE = "runs"
-    SIDEBAR_WIDTH = None
+    MIN_WIDTH_FOR_SIDEBAR = None
     SHOWS_AGES = True
     BINDINGS = [
         Binding("s", "sort(1)", "sort", tooltip="change the order", group=LISTS),
@@ -59,13 +59,13 @@ class RunsView(ListAndTextView):
 
     def action_mark_all(self) -> None:
         runs = self.dashboard.data.runs_by_key
-        self.dashboard.mark_all([[runs[key]] for key in self.list_pane.row_keys if key in runs])
+        self.dashboard.toggle_all_marks([[runs[key]] for key in self.list_pane.row_keys if key in runs])
 
     def action_sort(self, direction: int) -> None:
-        """Sort by the next column, or by the one before."""
+        """Sort by the next (1) or the previous (-1) column."""
         column_headings = [column.heading for column in run_columns(self.dashboard.data)]
         headings = list(dict.fromkeys([NAME_HEADING, *column_headings]))
-        # If the sorted column has gone, the table is sorted by name.
+        # The sort column can disappear when the runs or pins change. The table is then sorted by name.
         current = self._order.heading if self._order.heading in headings else NAME_HEADING
         self._order = RunOrder(next_in_cycle(headings, current, direction))
         self.dashboard.redraw()

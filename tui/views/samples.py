@@ -52,32 +52,34 @@ class SamplesView(ListAndTextView, SteppedView):
         self.sample_filter: SampleFilter | None = None
         self._order = SampleOrder()
         self._is_folded = True
-        self._opens_on_last = False
-        """Whether the step that is being read should open on its last match, as after `N`."""
+        self._highlight_last_on_load = False
+        """Whether to highlight the last match when the requested step has loaded. `N` sets this."""
 
     @property
     def _pattern(self) -> Pattern | None:
         return self.sample_filter.compiled if self.sample_filter else None
 
     def show_only(self, sample_filter: SampleFilter, shares: Series) -> None:
-        """List only the sought samples. If the cursor's step has none, go to the step that has most."""
+        """List only the samples that match `sample_filter`.
+
+        `shares` is the fraction of samples that match at each step. If the cursor's step has no match, the
+        cursor moves to the step in view with the highest fraction, or the newest of several.
+        """
         self.sample_filter = sample_filter
         data = self.dashboard.data
         shares = shares.between(data.options.first_step, data.options.last_step)
-        cursor_has_some = data.choices.cursor is not None and shares.at(data.choices.cursor)
-        if len(shares) and not cursor_has_some:
+        cursor_step_has_matches = data.choices.cursor is not None and shares.at(data.choices.cursor)
+        if len(shares) and not cursor_step_has_matches:
             newest_first = shares[::-1]
-            self.park(int(newest_first.steps[newest_first.values.argmax()]))
+            self.place_cursor(int(newest_first.steps[newest_first.values.argmax()]))
         self.dashboard.redraw()
 
     def study_request(self, data: ViewData) -> StudyRequest:
+        """Also count the filter's pattern, so that `n` and `N` can find the steps that have matches."""
         request = super().study_request(data)
-        if (
-            self.sample_filter
-            and self.sample_filter.pattern
-            and self.sample_filter.pattern not in request.patterns
-        ):
-            return replace(request, patterns=(self.sample_filter.pattern, *request.patterns))
+        pattern = self.sample_filter.pattern if self.sample_filter else ""
+        if pattern and pattern not in request.patterns:
+            return replace(request, patterns=(pattern, *request.patterns))
         return request
 
     def sample_request(self, data: ViewData) -> SampleRequest:
@@ -92,10 +94,12 @@ class SamplesView(ListAndTextView, SteppedView):
             return np.array(summary.steps, np.int64)
         return data.logged_steps
 
-    def step_back(self) -> bool:
-        if super().step_back():
+    def go_back(self) -> bool:
+        if super().go_back():
             return True
-        self.sample_filter = None  # Esc goes on back to the page that led here.
+        # Clear the filter but return False, so that the same Esc also returns to the page that set the
+        # filter.
+        self.sample_filter = None
         return False
 
     def rows(self, data: ViewData) -> ListContent:
@@ -107,17 +111,18 @@ class SamplesView(ListAndTextView, SteppedView):
         keys = sample_keys(page, self.sample_filter, self._order)
         listed = [key for key in keys if isinstance(key, str)]
         highlighted = None
-        if self._opens_on_last and _is_of_cursor(page, data):
-            self._opens_on_last = False
-            highlighted = self._last_that_passes(page, listed)
-        # The highlight keeps its place from step to step, unless the list is of matches.
+        if self._highlight_last_on_load and _is_for_current_cursor(page, data):
+            self._highlight_last_on_load = False
+            highlighted = self._last_key_matching_query(page, listed)
+        # The list resets its highlight when `subject` changes. The step is part of the subject only while a
+        # filter is set, so an unfiltered list keeps its position from step to step.
         step_of_matches = page.step if self.sample_filter else None
         table = SampleTable(page, self._pattern, data.palette)
         return ListContent(
             f"{samples_title(page, data.choices.cursor, len(listed))}, {self._order.label}",
             keys,
             table.row,
-            passes=lambda query, key: _passes(query, page.samples[int(key)]),
+            passes=lambda query, key: _matches_query(query, page.samples[int(key)]),
             highlighted=highlighted,
             subject=(page.run_key, self._order, self.sample_filter, step_of_matches),
             columns=table.heading,
@@ -147,21 +152,22 @@ class SamplesView(ListAndTextView, SteppedView):
         return TextContent(title, lines, (page.run_key, page.step, key), match_style(palette))
 
     def on_list_pane_highlighted(self) -> None:
-        self._stay_on_this_step()
+        self._stop_following_newest()
 
     def on_text_pane_scrolled(self) -> None:
-        self._stay_on_this_step()
+        self._stop_following_newest()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "next_match" or self.sample_filter is not None
 
     def action_next_match(self, direction: int) -> None:
-        """Go to the next or the previous match, in this step or else in another."""
+        """Go to the next or the previous match, moving to another step when this one has no more."""
         data = self.dashboard.data
         page = _page_of(data)
         if self.sample_filter is None or page is None or page.step is None:
             return
-        if not _is_of_cursor(page, data):
+        if not _is_for_current_cursor(page, data):
+            # The cursor's step is still loading, so continue from there and not from the page on screen.
             self._go_to_step_with_match(self.sample_filter, data.choices.cursor or 0, direction)
         elif self._can_move(direction):
             self.list_pane.action_move(direction)
@@ -169,7 +175,7 @@ class SamplesView(ListAndTextView, SteppedView):
             self._go_to_step_with_match(self.sample_filter, page.step, direction)
 
     def action_open(self) -> None:
-        self._stay_on_this_step()
+        self._stop_following_newest()
         self.dashboard.focus_pane(self.text_pane)
 
     def action_sort(self) -> None:
@@ -194,15 +200,15 @@ class SamplesView(ListAndTextView, SteppedView):
         text = f"{sample.prompt}\n\n{sample.completion}" if with_prompt else sample.completion
         self.send_to_clipboard(text, count(len(text), "character"))
 
-    def _last_that_passes(self, page: SamplePage, keys: Sequence[str]) -> str | None:
-        """Return the last key that the list's filter lets through."""
+    def _last_key_matching_query(self, page: SamplePage, keys: Sequence[str]) -> str | None:
+        """Return the last of `keys` whose sample matches the text typed after `/`."""
         for key in reversed(keys):
-            if _passes(self.list_pane.filter_text, page.samples[int(key)]):
+            if _matches_query(self.list_pane.filter_text, page.samples[int(key)]):
                 return key
         return None
 
     def _can_move(self, direction: int) -> bool:
-        """Tell whether the list has a row beyond the highlighted one."""
+        """Return whether the list has another row in that direction from the highlighted one."""
         keys = self.list_pane.row_keys
         if not keys:
             return False
@@ -215,19 +221,20 @@ class SamplesView(ListAndTextView, SteppedView):
         shares = sample_filter.shares(run)
         steps = shares.steps[shares.values > 0]
         nearest_first = steps[steps > from_step] if direction > 0 else steps[steps < from_step][::-1]
+        is_search_complete = run.samples is not None and run.samples.done == 1 and len(shares) > 0
         if len(nearest_first):
-            self._opens_on_last = direction < 0
-            self.park(int(nearest_first[0]))
-        elif run.samples and run.samples.done == 1 and len(shares):
+            self._highlight_last_on_load = direction < 0
+            self.place_cursor(int(nearest_first[0]))
+        elif is_search_complete:
             self.dashboard.show_toast(f"No {'later' if direction > 0 else 'earlier'} step has a match.")
         else:
             self.dashboard.show_toast("The other steps are still being searched.")
 
-    def _stay_on_this_step(self) -> None:
-        """Park the cursor, so that newer samples do not replace those that the user has started on."""
+    def _stop_following_newest(self) -> None:
+        """Put the cursor on the shown step, so that newer samples do not replace those being read."""
         page = _page_of(self.dashboard.data)
         if self.dashboard.choices.cursor is None and page and page.step is not None:
-            self.park(page.step)
+            self.place_cursor(page.step)
 
 
 def _page_of(data: ViewData) -> SamplePage | None:
@@ -239,10 +246,13 @@ def _page_of(data: ViewData) -> SamplePage | None:
     return None
 
 
-def _is_of_cursor(page: SamplePage, data: ViewData) -> bool:
-    """Tell whether a page answers the cursor's present step. After a move, the old one shows for a while."""
+def _is_for_current_cursor(page: SamplePage, data: ViewData) -> bool:
+    """Return whether `page` was requested for the cursor's current step.
+
+    After the cursor moves, the previous page stays on screen until the new one has loaded.
+    """
     return page.request.steps == (data.choices.cursor,)
 
 
-def _passes(query: str, sample: Sample) -> bool:
+def _matches_query(query: str, sample: Sample) -> bool:
     return matches(query, f"{sample.prompt} {sample.completion}")

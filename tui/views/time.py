@@ -28,16 +28,17 @@ from grpotop.widgets.panes.panel_grid import Footnote, GridContent
 
 _STEP_TIME_COLOUR = 7
 _THROUGHPUT_COLOUR = 2
-# A pause that took less of a step than this is taken not to have happened at that step. It is our own choice.
-_LEAST_PAUSE_SHARE = 0.01
+# A pause (validation or saving) is plotted only at steps where it took more than this fraction of the time.
+_MIN_PAUSE_SHARE = 0.01
 
 
 class TimeView(ChartView):
     KEY = "9"
     PAGE = "time"
-    SIDEBAR_WIDTH = 180
+    MIN_WIDTH_FOR_SIDEBAR = 180
 
     def charts(self, data: ViewData) -> GridContent:
+        """Return the table of phases, and charts of their shares, the step time, throughput and length."""
         times = timing(data.run)
         table = PhasesPanel(times, data.options.first_step, data.options.last_step)
         panels = []
@@ -83,19 +84,20 @@ def _shares_chart(data: ViewData, table: PhasesPanel) -> ChartPanel:
 
 @remembered
 def _shares_by_phase(run: Run) -> dict[str, Series]:
-    """Compute each phase's share of every step.
+    """Compute the fraction of each step's time that each phase took.
 
-    The pauses, which are validation and saving, come between steps and do not count against the other phases.
+    Pauses (validation and saving) happen only at some steps. A pause is divided by the total time, but the
+    other phases are divided by the time without pauses, so that their shares do not dip at those steps.
     """
     times = timing(run)
     without_pauses = times.total - sum(times.parts.get(pause, 0) for pause in PAUSE_NAMES)
     shares = {}
     for phase, seconds in times.parts.items():
         if phase in PAUSE_NAMES:
-            whole = times.total
-            is_shown = seconds > _LEAST_PAUSE_SHARE * whole
+            denominator = times.total
+            is_shown = seconds > _MIN_PAUSE_SHARE * denominator
         else:
-            whole = without_pauses
-            is_shown = whole > 0
-        shares[phase] = Series(times.steps[is_shown], (seconds[is_shown] / whole[is_shown]).round(3))
+            denominator = without_pauses
+            is_shown = denominator > 0
+        shares[phase] = Series(times.steps[is_shown], (seconds[is_shown] / denominator[is_shown]).round(3))
     return shares

@@ -12,7 +12,7 @@ from grpotop.samples.patterns import compiled
 from grpotop.tui import timeline
 from grpotop.tui.prompt import SearchPrompt
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.base import ZoomedView
+from grpotop.tui.views.base import ZoomableView
 from grpotop.tui.views.content.trend_list import TrendRow, trend_rows
 from grpotop.tui.views.content.trend_table import TrendTable, trend_details, trends_title, why_no_trends
 from grpotop.tui.views.list_view import ListAndTextView
@@ -26,7 +26,7 @@ from grpotop.widgets.panes.text_pane import TextContent
 _SHARE_COLOUR = 4
 
 
-class TrendsView(ListAndTextView, ZoomedView):
+class TrendsView(ListAndTextView, ZoomableView):
     """The patterns and phrases whose share of the completions has changed."""
 
     KEY = "6"
@@ -41,6 +41,7 @@ class TrendsView(ListAndTextView, ZoomedView):
     """Whether the highlight has yet to move to the pattern that was just typed."""
 
     def study_request(self, data: ViewData) -> StudyRequest:
+        """Also ask for the trends within the visible steps, if the user has zoomed in."""
         request = super().study_request(data)
         if timeline.is_zoomed(data):
             return replace(request, steps=(data.options.first_step, data.options.last_step))
@@ -73,16 +74,16 @@ class TrendsView(ListAndTextView, ZoomedView):
         chart = Chart(trend.label, (Trace("", trend.change.shares, _SHARE_COLOUR),), as_percent=True)
         return ChartPanel(chart, replace(data.options, by_time=False, log=False), data.choices.cursor)
 
-    def step_back(self) -> bool:
-        """Leave the text, or else forget the typed pattern."""
-        if super().step_back():
+    def go_back(self) -> bool:
+        """Move the focus from the text to the list, or else clear the typed pattern."""
+        if super().go_back():
             return True
         choices = self.dashboard.choices
         self.dashboard.choices = replace(choices, pattern="")
         return bool(choices.pattern)
 
     async def action_ask_pattern(self) -> None:
-        await self.dashboard.ask(SearchPrompt(self._count_pattern, "Regular expression"))
+        await self.dashboard.open_prompt(SearchPrompt(self._set_pattern, "Regular expression"))
 
     async def action_open(self) -> None:
         trend = self._trend(self.dashboard.data, self.list_pane.highlighted)
@@ -94,7 +95,8 @@ class TrendsView(ListAndTextView, ZoomedView):
         if trend:
             self.dashboard.toggle_pin(trend.metric)
 
-    def _count_pattern(self, pattern: str) -> None:
+    def _set_pattern(self, pattern: str) -> None:
+        """Store a typed regular expression so that it is counted, or show a toast if it is invalid."""
         try:
             compiled(pattern)
         except UsageError as error:
@@ -111,6 +113,7 @@ class TrendsView(ListAndTextView, ZoomedView):
 
 
 def _keys_by_section(trends: dict[str, TrendRow]) -> list[str | Heading]:
+    """List the rows' keys, with a heading before each section."""
     keys: list[str | Heading] = []
     for section in grouped_by(lambda key: trends[key].section, trends):
         keys += [Heading(trends[section[0]].section), *section]

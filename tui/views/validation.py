@@ -12,7 +12,7 @@ from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.tui.charts import evaluation_chart, metric_chart, role_chart
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.base import ZoomedView
+from grpotop.tui.views.base import ZoomableView
 from grpotop.tui.views.content.validation_table import ValidationTable, checkpoints_by_key
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.cells import Line, paragraph
@@ -29,7 +29,7 @@ _NO_VALIDATION = (
 _ranking = remembered(ranking)
 
 
-class ValidationView(ListAndTextView, ZoomedView):
+class ValidationView(ListAndTextView, ZoomableView):
     """The validation sets and the checkpoints. A row's key is a set's metric, or a checkpoint's path."""
 
     KEY = "2"
@@ -40,7 +40,7 @@ class ValidationView(ListAndTextView, ZoomedView):
     ]
 
     _listed_run_key: str | None = None
-    """The run whose checkpoints were last listed. Those of another run open on the best one."""
+    """The run whose checkpoints were last listed. When the run changes, its best one is highlighted."""
 
     def rows(self, data: ViewData) -> ListContent:
         run = data.run
@@ -49,7 +49,7 @@ class ValidationView(ListAndTextView, ZoomedView):
         if run.checkpoints is not None and run.key != self._listed_run_key:
             self._listed_run_key = run.key
             highlighted = str(ranked.best.path) if ranked.best else None
-        table = ValidationTable(run, ranked, data.palette, most_name_width=self.app.size.width // 4)
+        table = ValidationTable(run, ranked, data.palette, max_name_width=self.app.size.width // 4)
         return ListContent(
             "Validation and checkpoints",
             table.keys_and_headings(),
@@ -73,10 +73,15 @@ class ValidationView(ListAndTextView, ZoomedView):
         return TextContent("Which checkpoint?", lines, subject=run.key)
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        """Chart the highlighted set, or else what the checkpoints are ranked by, with their steps marked."""
+        """Chart the highlighted validation set, or else the metric that ranks the checkpoints.
+
+        The checkpoints' steps are marked on the axis. If the user has set no cursor, the chart's cursor is at
+        the highlighted checkpoint.
+        """
         row = _checkpoint_row(data.run, key)
         run_alone = replace(data, choices=replace(data.choices, marked={}))
-        panel = metric_chart(run_alone, key) if key and row is None else _ranking_chart(run_alone)
+        set_metric = key if row is None else None
+        panel = metric_chart(run_alone, set_metric) if set_metric else _ranking_chart(run_alone)
         if panel is None:
             return None
         cursor = data.choices.cursor
@@ -86,7 +91,7 @@ class ValidationView(ListAndTextView, ZoomedView):
         return replace(panel, chart=replace(panel.chart, checkpoints=steps), cursor=cursor)
 
     def action_copy(self) -> None:
-        """Copy the highlighted checkpoint's path, or with a set highlighted the best checkpoint's."""
+        """Copy the highlighted checkpoint's path, or the best checkpoint's if a set is highlighted."""
         run = self.dashboard.data.run
         row = _checkpoint_row(run, self.list_pane.highlighted)
         checkpoint = row.checkpoint if row else _ranking(run).best
@@ -96,11 +101,11 @@ class ValidationView(ListAndTextView, ZoomedView):
             self.dashboard.show_toast(_ranking(run).verdict)
 
     async def action_open(self) -> None:
-        """Open the overview at the highlighted checkpoint's step, or the highlighted set's metric."""
+        """Open the overview at the highlighted checkpoint's step, or the metric view on a validation set."""
         key = self.list_pane.highlighted
         row = _checkpoint_row(self.dashboard.data.run, key)
         if row:
-            self.park(row.checkpoint.step)
+            self.place_cursor(row.checkpoint.step)
             await self.dashboard.action_open_run()
         elif key:
             await self.dashboard.select_metric(key)
@@ -111,7 +116,7 @@ def _checkpoint_row(run: Run, key: str | None) -> ScoredCheckpoint | None:
 
 
 def _checkpoint_notes(run: Run, row: ScoredCheckpoint) -> str:
-    """Give a checkpoint's whole path, and say where its figures come from."""
+    """Return the checkpoint's full path, and notes on how its reward and eval figures are computed."""
     notes = [str(row.checkpoint.path), "Its reward is the mean of the rows round its step."]
     score = validation_score(run)
     if score and len(run.roles.validation) > 1:

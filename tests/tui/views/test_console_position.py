@@ -10,7 +10,7 @@ ROWS = tuple(ConsoleRow(offset, f"line at {offset}") for offset in (0, 10, 20))
 def opened(home_offset=None):
     position = ConsolePosition()
     position.open(LOG, home_offset)
-    position.take_answer(ConsolePage(position.request, ROWS, home_offset))
+    position.receive_page(ConsolePage(position.request, ROWS, home_offset))
     return position
 
 
@@ -34,14 +34,14 @@ def test_the_answer_to_an_earlier_request_is_ignored():
     position = opened()
     late_answer = ConsolePage(position.request, rows=())
     position.go_to(10)
-    position.take_answer(late_answer)
+    position.receive_page(late_answer)
     assert position.rows == ROWS
 
 
 def test_a_search_wraps_round_once_and_then_says_that_it_failed():
     position = opened(home_offset=10)
     position.search(1, "needle")
-    assert position.take_answer(ConsolePage(position.request)) is None
+    assert position.receive_page(ConsolePage(position.request)) is None
     assert position.request.offset < 0
-    assert position.take_answer(ConsolePage(position.request)) == "No line has needle."
+    assert position.receive_page(ConsolePage(position.request)) == "No line has needle."
     assert position.highlighted_row.offset == 10

@@ -1,1 +1,1 @@
-"""What the views show: their tables, texts and notes. Nothing here handles a key."""
+"""The tables, texts and notes that the views show. No module here handles keys."""

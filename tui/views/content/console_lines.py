@@ -13,7 +13,7 @@ from grpotop.tui.view_data import ViewData
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.theme.palette import Palette
 
-# A row's mark and the ellipsis of a cut line take this much of its width.
+# The cells of a row that are taken by its leading symbol and by the ellipsis of a truncated line.
 _ROW_MARGINS = 4
 
 
@@ -25,18 +25,22 @@ def decisive_offset(run: Run, path: Path) -> int | None:
 
 
 def console_line(row: ConsoleRow, query: str, palette: Palette, width: int, *, is_decisive: bool) -> Line:
-    """Draw a line of the log, with its first match of `query` marked and in sight."""
+    """Draw a line of the log, and highlight the first match of `query`.
+
+    If the match would be beyond the right edge, the start of the line is cut off. `is_decisive` marks the
+    line that shows why the job ended.
+    """
     style = _style_of(row, palette, is_decisive=is_decisive)
-    mark = Segment(_mark_of(row, is_decisive=is_decisive), style)
+    symbol = Segment(_symbol_of(row, is_decisive=is_decisive), style)
     start = row.text.lower().find(query.lower())
     if not query or start < 0:
-        return [mark, Segment(row.text[:width], style)]
+        return [symbol, Segment(row.text[:width], style)]
     end = start + len(query)
     before = row.text[:start]
     if end > width - _ROW_MARGINS:
         before = "…" + before[-(width // 3) :]
     match = Segment(row.text[start:end], palette.ink(palette.warning, reverse=True))
-    return [mark, Segment(before, style), match, Segment(row.text[end : end + width], style)]
+    return [symbol, Segment(before, style), match, Segment(row.text[end : end + width], style)]
 
 
 def _style_of(row: ConsoleRow, palette: Palette, *, is_decisive: bool) -> Style:
@@ -47,7 +51,7 @@ def _style_of(row: ConsoleRow, palette: Palette, *, is_decisive: bool) -> Style:
     return palette.plain
 
 
-def _mark_of(row: ConsoleRow, *, is_decisive: bool) -> str:
+def _symbol_of(row: ConsoleRow, *, is_decisive: bool) -> str:
     if is_decisive:
         return "‼ "
     if row.is_error:
@@ -56,7 +60,7 @@ def _mark_of(row: ConsoleRow, *, is_decisive: bool) -> str:
 
 
 def console_details(data: ViewData, row: ConsoleRow | None, width: int) -> list[Line]:
-    """Say what Slurm knows of the job and how it ended, and give the highlighted line in full."""
+    """Draw the job's Slurm status, how the job ended, and the full text of the highlighted line."""
     run = data.run
     palette = data.palette
     lines = []

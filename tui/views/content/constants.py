@@ -1,4 +1,4 @@
-"""A series that never changes gets a few words, and gives its room to charts that move."""
+"""Replaces the charts of constant series with short notes, to leave more room for the other charts."""
 
 from dataclasses import replace
 
@@ -9,12 +9,12 @@ from grpotop.widgets.chart.spec import Chart
 from grpotop.widgets.panes.panel_grid import ConstantNote, GridContent
 from grpotop.widgets.theme.glyphs import SEVERITY, value_text
 
-# With fewer points, it is too early to call a series constant. It is our own choice.
-_LEAST_POINTS = 5
+# A series with fewer points than this may only have just started, so it is not treated as constant.
+_MIN_POINTS = 5
 
 
 def without_constants(content: GridContent) -> GridContent:
-    """Replace the charts of constant series with words. The banner and the first chart always stay."""
+    """Replace the charts of constant series with notes. The banner and the first chart are always kept."""
     always_kept = 2 if content.banner_height else 1
     panels = list(content.panels[:always_kept])
     constants = []
@@ -28,8 +28,8 @@ def without_constants(content: GridContent) -> GridContent:
 
 
 def _as_constant(chart: Chart) -> ConstantNote | None:
-    """Put a chart into words, if all its lines stay at one and the same value."""
-    value = _only_value_of_chart(chart)
+    """Return a note that replaces the chart if all its lines have the same constant value, or else None."""
+    value = _constant_value_of_chart(chart)
     if value is None:
         return None
     text = f"{chart.title} {_constant_text(chart, value)}"
@@ -47,7 +47,7 @@ def _constant_text(chart: Chart, value: float) -> str:
 
 
 def _meaning(chart: Chart, value: float) -> str:
-    """Say what it means that a chart stays at this value, if anything."""
+    """Explain a special constant value, which is zero or the length cap. Return "" for any other."""
     if value == 0:
         return chart.if_all_zero
     if chart.level and value == chart.level.value:
@@ -55,16 +55,17 @@ def _meaning(chart: Chart, value: float) -> str:
     return ""
 
 
-def _only_value_of_chart(chart: Chart) -> float | None:
+def _constant_value_of_chart(chart: Chart) -> float | None:
+    """Return the constant value that all the chart's lines and bands share, or None if there is none."""
     values: set[float | None] = set()
     for trace in chart.traces:
-        values.update(map(_only_value, trace.band or [trace.series]))
+        values.update(map(_constant_value, trace.band or [trace.series]))
     return values.pop() if len(values) == 1 else None
 
 
 @remembered
-def _only_value(series: Series) -> float | None:
+def _constant_value(series: Series) -> float | None:
     """Return the value of a constant series, or None if it changes or is too short to tell."""
-    if len(series) < _LEAST_POINTS or (series.values != series.values[0]).any():
+    if len(series) < _MIN_POINTS or (series.values != series.values[0]).any():
         return None
     return float(series.values[0])

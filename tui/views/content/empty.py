@@ -1,4 +1,4 @@
-"""What stands in for charts when there are none."""
+"""The notices that are shown when there are no runs, or a run has no metrics."""
 
 from grpotop.analysis.summary import evidence_text, outcome_text
 from grpotop.model.run import Run
@@ -6,15 +6,16 @@ from grpotop.model.snapshot import Snapshot
 from grpotop.trainers.hugging_face import NO_ROWS_ADVICE
 from grpotop.widgets.panels.notice import NoticePanel
 
-_MOST_NOTICES = 5
-# The notice fills the view, so it has room for far more of a death's evidence than the header has.
+_MAX_NOTICES = 5
+# The maximum number of characters of error output. The notice fills the view, so it can show much more than
+# the header.
 _LONGEST_EVIDENCE = 600
 
 
 def no_runs(snapshot: Snapshot) -> NoticePanel:
-    """Say where runs were looked for, and what went wrong there."""
+    """Make the notice that lists the searched paths and any problems with them."""
     places = "\n".join(f"  {path}" for path in snapshot.searched)
-    notices = "".join(f"\n! {notice}" for notice in snapshot.notices[:_MOST_NOTICES])
+    notices = "".join(f"\n! {notice}" for notice in snapshot.notices[:_MAX_NOTICES])
     return NoticePanel(
         "No runs yet" if snapshot.settled else "Searching",
         f"Searched for checkpoints, trackers' files and logs in:\n{places}\n{notices}\n"
@@ -24,7 +25,7 @@ def no_runs(snapshot: Snapshot) -> NoticePanel:
 
 
 def no_rows(run: Run) -> NoticePanel:
-    """Say why a run has no metrics."""
+    """Make the notice that explains why a run has no metrics."""
     if run.ending:
         evidence = evidence_text(run.ending, _LONGEST_EVIDENCE)
         return NoticePanel("Nothing was logged", f"It {outcome_text(run)}.\n\n{evidence}")

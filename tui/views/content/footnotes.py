@@ -1,4 +1,4 @@
-"""The lines under the charts: the top finding, and what limits the data."""
+"""The lines under the charts: the top finding, read problems, and caveats about the data."""
 
 from collections.abc import Sequence
 
@@ -14,12 +14,12 @@ from grpotop.widgets.theme.glyphs import SEVERITY
 from grpotop.widgets.theme.palette import Palette
 
 _CALLBACK_FIX = "callbacks=[grpotop.GrpotopCallback()]"
-# A run that has saved nothing for this long is taken to be over. It is our own choice.
+# A run with no new checkpoint for this long is assumed to be over, so it gets no advice on live logging.
 _LONGEST_SAVE_GAP_SECONDS = 24 * 3600
 
 
 def footnotes(data: ViewData, findings: Sequence[Finding] = ()) -> list[Footnote]:
-    """List the first of `findings`, and whatever would otherwise make the charts mislead."""
+    """List the footnotes of any chart view: the first of `findings`, read problems and caveats on steps."""
     return [
         *_top_finding(data, findings),
         *_problems(data.run.read_problems, data.palette),
@@ -28,7 +28,7 @@ def footnotes(data: ViewData, findings: Sequence[Finding] = ()) -> list[Footnote
 
 
 def overview_footnotes(data: ViewData) -> list[Footnote]:
-    """List the footnotes of every view, and also advice and facts that need telling only once."""
+    """List the overview's footnotes, which add advice on the run's ending and notes on its sources."""
     run = data.run
     palette = data.palette
     notes = []
@@ -41,12 +41,12 @@ def overview_footnotes(data: ViewData) -> list[Footnote]:
 
 
 def remark(text: str, palette: Palette) -> Footnote:
-    """Make a quiet footnote, with no mark."""
+    """Make a footnote in muted text, with no symbol before it."""
     return Footnote(Segment(" ", palette.quiet), text, palette.quiet)
 
 
 def _top_finding(data: ViewData, findings: Sequence[Finding]) -> list[Footnote]:
-    """Make a footnote of the first finding, if there is one. A death is left to the header."""
+    """Return a footnote for the first finding, if any. A death is skipped because the header shows it."""
     others = [finding for finding in findings if finding.kind is not Kind.DIED]
     if not others:
         return []
@@ -66,7 +66,7 @@ def _problems(problems: Sequence[str], palette: Palette) -> list[Footnote]:
 
 
 def _remarks_on_steps(run: Run) -> list[str]:
-    """Say so if the charts' steps are not what they seem."""
+    """List caveats about the x axis: the steps were inferred, or they belong to an earlier launch."""
     remarks = []
     if run.steps_inferred:
         remarks.append("Steps are inferred: this log names none, so its rows are counted")
@@ -80,7 +80,7 @@ def _remarks_on_steps(run: Run) -> list[str]:
 
 
 def _remarks_on_sources(run: Run, now: float) -> list[str]:
-    """Say so if roles were guessed, only checkpoints are read, or the run was restarted."""
+    """List caveats for guessed roles, a run that is read only from checkpoints, and a restart."""
     remarks = []
     if run.roles.guessed:
         remarks.append("? marks a role guessed from a name. To correct it, set [roles] in config.toml")
@@ -95,6 +95,7 @@ def _remarks_on_sources(run: Run, now: float) -> list[str]:
 
 
 def _may_be_alive(run: Run, now: float) -> bool:
+    """Return whether the run is active, or is quiet but was updated recently enough to save again."""
     if run.progress.state is State.QUIET:
         quiet_seconds = now - (run.progress.updated_at or now)
         return quiet_seconds < _LONGEST_SAVE_GAP_SECONDS
@@ -102,7 +103,7 @@ def _may_be_alive(run: Run, now: float) -> bool:
 
 
 def _next_checkpoint_clause(run: Run, now: float) -> str:
-    """Say at which step the next checkpoint is due and, for a live run, how soon."""
+    """Return a clause such as `, next at step 500 in 12m`, or "" if the next checkpoint is unknown."""
     progress = run.progress
     step = next_checkpoint(run)
     if step is None or progress.step is None:

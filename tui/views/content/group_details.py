@@ -19,7 +19,7 @@ from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.theme.palette import Palette
 
 _SEED_VALUE_WIDTH = 8
-# A line's slot is also its colour.
+# The comparison slots of the chart's two lines. A trace's `colour` is its slot, so it also selects the label.
 _BEST_SLOT = 0
 _SELECTED_SLOT = 1
 _LABELS_BY_SLOT = {_BEST_SLOT: "the best", _SELECTED_SLOT: "this group"}
@@ -67,12 +67,14 @@ def _settings_text(group: SeedGroup, comparison: Comparison) -> str:
 
 
 def _seed_lines(group: SeedGroup, width: int) -> list[str]:
+    """List each seed's value and its run name, shortened to fit `width`."""
     name_width = max(1, width - _SEED_VALUE_WIDTH - 2)
     names = shortened_apart(tuple(run.name for run in group.values), name_width)
     return [f"{number(value):>{_SEED_VALUE_WIDTH}}  {names[run.name]}" for run, value in group.values.items()]
 
 
 def _explain_verdict(selected: SelectedGroup) -> str:
+    """Explain how the highlighted group compares with the best, and whether the gap exceeds seed noise."""
     group = selected.group
     best = selected.best
     if group.mean is None or best.mean is None:
@@ -92,13 +94,14 @@ def _explain_verdict(selected: SelectedGroup) -> str:
 
 
 def _explain_lead(contest: Contest) -> str:
+    """Explain how certain the lead of the contest's best group is."""
     best, *others = contest.groups
     if not others:
         return "There is nothing to compare it with."
     if len(best.values) == 1:
         return "It leads, but with one seed that cannot be told from luck."
     text = f"It leads {contest.steps.text}."
-    # None means that there are too few seeds to say, so such a group is not known to be behind.
+    # `is_within_noise` is None when there are too few seeds to test. Such a group also counts as close.
     close = [group for group in others if group.values and group.is_within_noise is not False]
     if close:
         text += f" {count(len(close), 'other group')} cannot be told from it."

@@ -1,4 +1,4 @@
-"""The table of groups. Its mean always shows, and names, settings, eval and the finding share the rest."""
+"""The table of seed groups. The seeds and the mean always show, and other columns show if they fit."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,17 +28,22 @@ _WIDEST_MEASURE_HEADING = 16
 _NARROWEST_FIRST_LABEL = 8
 _NARROWEST_VERDICT = 9
 _FINDING_WIDTH = 24
-# Every row has room for the group's mark, the start of its verdict, and its finding's mark.
+# Every row reserves room for the comparison letter (2 cells), the start of the verdict and the finding's
+# symbol.
 _FINDING_MARK_WIDTH = 2
-_ALWAYS_TAKEN = 2 + _NARROWEST_VERDICT + _FINDING_MARK_WIDTH
-# This many labels matter more than the evaluation.
+_RESERVED_WIDTH = 2 + _NARROWEST_VERDICT + _FINDING_MARK_WIDTH
+# When space is short, this many label columns take priority over the evaluation column.
 _LABELS_BEFORE_EVALUATION = 2
-# This many labels matter more than the whole verdict and the finding's name.
+# This many label columns take priority over the full verdict and the finding's name.
 _LABELS_BEFORE_VERDICT = 3
 
 
 class GroupTable:
-    """The table of one frame. A row has labels, which tell the groups apart, then figures and a verdict."""
+    """The table of seed groups, built for one frame.
+
+    A row has label columns (the name and the settings that differ between groups), figure columns (seeds,
+    mean and evaluation), the verdict, and the worst finding.
+    """
 
     def __init__(self, comparison: Comparison, measure: str, marked: Marks, palette: Palette) -> None:
         self._groups = comparison.groups
@@ -71,36 +76,41 @@ class GroupTable:
             line.append(span(padded(short_texts[column.text(group)], column.width), palette.plain))
         for column in self._fitting_figures(width):
             line.append(Segment(column.align(column.text(group)), palette.strong))
-        # The verdict is cut before the finding's mark is.
+        # If the row is too narrow, truncate the verdict so that the finding's symbol stays visible.
         verdict_width = max(1, min(self._verdicts.width, width - width_of(line) - _FINDING_MARK_WIDTH))
         verdict = Segment(group.verdict.value, self._verdict_style(group))
         line += fitted([verdict], verdict_width - 1, palette.plain)
         return [*line, Segment(" ", palette.plain), self._finding(group)]
 
     def _column(
-        self, heading: str, text_of: Callable[[SeedGroup], str], most_width: int = _WIDEST_COLUMN
+        self, heading: str, text_of: Callable[[SeedGroup], str], max_width: int = _WIDEST_COLUMN
     ) -> _GroupColumn:
-        """Make a column that is as wide as its texts. Each is worked out once, since a row needs them all."""
+        """Make a column that is as wide as its texts, up to `max_width`.
+
+        The texts are computed in advance, because shortening one row's label needs those of all rows.
+        """
         texts = {group: text_of(group) for group in self._groups}
-        return TableColumn(heading, texts.__getitem__, width_for(heading, texts.values(), most_width))
+        return TableColumn(heading, texts.__getitem__, width_for(heading, texts.values(), max_width))
 
     def _setting_column(self, setting: str) -> _GroupColumn:
         return self._column(short_name(setting), lambda group: setting_text(group.settings.get(setting)))
 
     def _fitting_figures(self, width: int) -> list[_GroupColumn]:
-        room = width - _ALWAYS_TAKEN - total_width(self._labels[:_LABELS_BEFORE_EVALUATION])
+        """Choose the figure columns that fit, after reserving room for the first label columns."""
+        room = width - _RESERVED_WIDTH - total_width(self._labels[:_LABELS_BEFORE_EVALUATION])
         return columns_that_fit(self._figures, room)
 
     def _fitting_labels(self, width: int) -> list[_GroupColumn]:
-        """Choose the labels to show. The first always shows, though it may be narrowed."""
+        """Choose the label columns that fit. The first always shows, though it may be narrowed."""
         if not self._labels:
             return []
-        room = width - _ALWAYS_TAKEN - total_width(self._fitting_figures(width))
+        room = width - _RESERVED_WIDTH - total_width(self._fitting_figures(width))
         first, *others = self._labels
         first_width = max(_NARROWEST_FIRST_LABEL, min(first.width, room))
         labels = [replace(first, width=first_width, importance=ESSENTIAL), *others]
         leading = columns_that_fit(labels, room)[:_LABELS_BEFORE_VERDICT]
 
+        # Further labels get only the room that is left after the full verdict and the finding's name.
         rest_of_verdict = self._verdicts.width - _NARROWEST_VERDICT
         room -= total_width(leading) + rest_of_verdict + _FINDING_WIDTH
         later = labels[labels.index(leading[-1]) + 1 :]
@@ -114,7 +124,7 @@ class GroupTable:
         return self._palette.plain
 
     def _finding(self, group: SeedGroup) -> Segment:
-        """Name the worst finding among a group's seeds, or say why none can be named."""
+        """Name the worst finding among a group's seeds, or say that they are not checked or assessed."""
         palette = self._palette
         finding = group.worst_finding
         if finding:

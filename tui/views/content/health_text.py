@@ -9,7 +9,7 @@ from grpotop.widgets.cells import Line, paragraph, span
 from grpotop.widgets.theme.glyphs import SEVERITY
 from grpotop.widgets.theme.palette import Palette
 
-# A row that is no wider than this shows a severity by its symbol alone. It is our own choice.
+# A row that is no wider than this shows only the severity's symbol, without its name.
 _NARROW_ROW_WIDTH = 90
 _SEVERITY_WIDTH = len("critical ")
 # Longer lines are hard to read.
@@ -17,7 +17,7 @@ _WIDEST_PARAGRAPH = 120
 
 
 def finding_row(finding: Finding, palette: Palette, width: int) -> Line:
-    """Put a finding on one line. One that is part of another's story hangs under that one."""
+    """Draw a finding as one row. A finding that is part of another is indented under it."""
     label = f"{SEVERITY[finding.severity]} "
     if width > _NARROW_ROW_WIDTH:
         label += finding.severity.label.ljust(_SEVERITY_WIDTH)
@@ -42,10 +42,10 @@ def why_no_findings(health: Health) -> str:
 
 
 def health_details(run: Run, finding: Finding | None, palette: Palette, width: int) -> list[Line]:
-    """Write out the highlighted finding, and then what the checks could and could not judge."""
+    """Draw the highlighted finding in full, followed by which checks passed, failed or were skipped."""
     width = min(width, _WIDEST_PARAGRAPH)
     lines = _finding_lines(finding, width, palette) if finding else []
-    for title, texts in _coverage(run).items():
+    for title, texts in _coverage_sections(run).items():
         if any(texts):
             lines.append([Segment(title, palette.heading)])
             for text in texts:
@@ -63,10 +63,10 @@ def _finding_lines(finding: Finding, width: int, palette: Palette) -> list[Line]
     ]
 
 
-def _coverage(run: Run) -> dict[str, list[str]]:
-    """Return the paragraphs of each section, by its title. A section with nothing to say has no text."""
+def _coverage_sections(run: Run) -> dict[str, list[str]]:
+    """Map each section's title to its paragraphs. A section that does not apply has only empty texts."""
     health = run.health
-    # Without findings, the list above already says that the run was not assessed.
+    # With no findings, the empty list's own message already says that the run was not assessed.
     unassessed = [health.unassessed] if health.unassessed and health.findings else []
     return {
         "Failed, by a fault of grpotop's": [

@@ -18,22 +18,23 @@ from grpotop.widgets.theme.glyphs import sparkline
 from grpotop.widgets.theme.palette import Palette
 from grpotop.widgets.transcript import completion_lines, score_text
 
-# A row that is no wider than this has no sparkline. Both widths are our own choice.
+# A row that is no wider than this has no sparkline.
 _NARROW_ROW_WIDTH = 70
 _SPARKLINE_WIDTH = 10
-# Every answer is laid out at each frame, so a huge group shows only its best. It is our own choice.
-_MOST_ANSWERS = 16
-_RULE = " │ "
+# All answers are laid out again for every frame, so a very large group shows only its best answers.
+_MAX_ANSWERS = 16
+_COLUMN_SEPARATOR = " │ "
 
 
 @dataclass(frozen=True)
 class PromptTable:
-    """The table of one frame."""
+    """The table of prompts, built for one frame."""
 
     prompts: Mapping[str, PromptHistory]
     palette: Palette
 
     def keys_by_fate(self) -> list[str | Heading]:
+        """List the prompts' keys, grouped under a heading for each `Fate` with its number of prompts."""
         keys: list[str | Heading] = []
         for section in grouped_by(lambda key: self.prompts[key].fate, self.prompts):
             fate = self.prompts[section[0]].fate
@@ -72,6 +73,7 @@ def prompts_title(run: Run, prompts: Mapping[str, PromptHistory]) -> str:
 
 
 def why_no_prompts(run: Run) -> str:
+    """Return the message for an empty list of prompts."""
     summary = run.samples
     if summary and summary.done == 1:
         if not summary.steps:
@@ -87,18 +89,18 @@ def visit_row(prompt: PromptHistory, step: int, palette: Palette) -> Line:
 
 
 def answers_side_by_side(pages: Sequence[SamplePage], palette: Palette, width: int) -> list[Line]:
-    """Set a prompt's answers at two steps beside each other, with each step's best answer first."""
+    """Draw a prompt's answers at two steps in two columns, with each step's best answer first."""
     if len(pages) < 2:
         return [[Segment("Loading…", palette.quiet)]]
     early, late = pages
-    column_width = (width - len(_RULE)) // 2
-    rule = Segment(_RULE, palette.ink(palette.border))
+    column_width = (width - len(_COLUMN_SEPARATOR)) // 2
+    separator = Segment(_COLUMN_SEPARATOR, palette.ink(palette.border))
     early_answers = _answer_blocks(early, column_width, palette)
     late_answers = _answer_blocks(late, column_width, palette)
     lines = _ground_truth_lines(early.samples, palette)
     for left_block, right_block in zip_longest(early_answers, late_answers, fillvalue=()):
         for left, right in zip_longest(left_block, right_block, fillvalue=()):
-            lines.append([*fitted(list(left), column_width, palette.plain), rule, *right])
+            lines.append([*fitted(list(left), column_width, palette.plain), separator, *right])
     return lines
 
 
@@ -113,7 +115,8 @@ def _answer_blocks(page: SamplePage, width: int, palette: Palette) -> list[list[
     """Lay out each of a page's best answers under a heading."""
     best_first = sorted(page.samples, key=lambda sample: -(sample.reward or 0))
     blocks = []
-    for sample in best_first[:_MOST_ANSWERS]:
+    for sample in best_first[:_MAX_ANSWERS]:
         heading = [Segment(f"Step {page.step}, reward {score_text(sample.reward)}", palette.heading)]
-        blocks.append([heading, *completion_lines(sample, None, True, palette, width)])
+        answer = completion_lines(sample, pattern=None, is_folded=True, palette=palette, width=width)
+        blocks.append([heading, *answer])
     return blocks

@@ -22,12 +22,12 @@ from grpotop.widgets.theme.glyphs import STATE, value_text
 _WIDEST_COLUMN = 20
 # This holds a number of four digits with its sign and exponent.
 _NARROWEST_NUMBER_COLUMN = 9
-# A sweep seldom varies more settings than this, so any further ones give way first. It is our own choice.
+# A sweep seldom varies more settings than this. Columns for further settings are the first to be dropped.
 _MAIN_SETTINGS = 3
 
 
 class _Importance(IntEnum):
-    """The order in which the columns give way where room is short. It is our own choice."""
+    """The priority of each column. In a narrow table, those listed first are dropped first."""
 
     OTHER_SETTING = auto()
     STEP = auto()
@@ -53,12 +53,12 @@ class RunColumn(TableColumn[Run]):
     """A column of the table of runs, by which the table can be sorted."""
 
     sort_value: Callable[[Run], Setting | None]
-    """Sorting puts the highest first."""
+    """Returns the value by which a run is sorted. By default the highest value comes first."""
     alignment: Alignment = Alignment.RIGHT
 
 
 def run_columns(data: ViewData) -> list[RunColumn]:
-    """List the columns in the order in which they are shown, and in which the sort key goes through them."""
+    """List all the columns in display order, which is also the order in which `s` cycles the sort."""
     age = RunColumn(
         "age",
         lambda run: age_text(run, data.now),
@@ -129,12 +129,13 @@ def _reward_gain(run: Run) -> float | None:
 
 @remembered
 def _trend_text(run: Run) -> str:
-    """Say how far the reward has moved since the run's start, or why no figure is given."""
+    """Describe the reward's change since the run began: an amount, `collapsed`, `flat` or `can't tell`."""
     reward_change = _reward_change(run)
     if not reward_change:
         return value_text(None)
     has_fallen = reward_change.significant and reward_change.amount < 0
-    # A reward that rose and then collapsed may end near its start, or above it.
+    # A reward that rose and then collapsed may end at or above its start, so the amount would hide the
+    # collapse.
     if _has_collapsed(run) and not has_fallen:
         return "collapsed"
     if reward_change.significant:
@@ -148,7 +149,7 @@ def _has_collapsed(run: Run) -> bool:
     return any(finding.kind is Kind.REWARD_COLLAPSE and finding.active for finding in run.health.findings)
 
 
-def _liveliness(run: Run) -> int:
+def _state_rank(run: Run) -> int:
     """Rank a run by its state, so that sorting puts the live ones first."""
     return -list(STATE).index(run.progress.state)
 
@@ -163,7 +164,7 @@ _FIXED_COLUMNS = (
         lambda run: run.progress.state.value,
         width=10,
         importance=_Importance.STATE,
-        sort_value=_liveliness,
+        sort_value=_state_rank,
     ),
     RunColumn(
         "done",

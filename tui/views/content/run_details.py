@@ -14,28 +14,33 @@ from grpotop.widgets.cells import Line, padded, paragraph, shortened, span
 from grpotop.widgets.names import shortened_apart
 from grpotop.widgets.theme.palette import Palette
 
-# Each run's column of settings is between these widths. Both are our own choice.
+# The minimum and the maximum width of one run's column in the table of settings.
 _NARROWEST_RUN_COLUMN = 18
 _WIDEST_RUN_COLUMN = 28
 # A setting's name has two spaces before it, and one after.
 _LABEL_MARGINS = 3
 # A big tree can have thousands of unreadable files, and wrapping them all would slow every frame.
-_MOST_PROBLEMS = 50
+_MAX_PROBLEMS = 50
 
 
 def run_details(data: ViewData, width: int) -> list[Line]:
-    """Write out the selected run's settings beside its rivals', its sources, and any read problems."""
-    rivals = _rivals(data)
-    lines = _settings_lines(data, rivals, width)
+    """Draw the settings of the compared runs, the selected run's source files, and any read problems."""
+    compared_runs = _runs_to_compare(data)
+    lines = _settings_lines(data, compared_runs, width)
     lines += _source_lines(data.run, width, data.palette)
     lines += _problem_lines([*data.run.problems, *data.snapshot.notices], width, data.palette)
-    if len(rivals) == 1:  # There can be hundreds of these, so they come last.
+    # A run can have hundreds of other settings, so they come last.
+    if len(compared_runs) == 1:
         lines += _other_settings_lines(data.run, width, data.palette)
     return lines
 
 
-def _rivals(data: ViewData) -> tuple[Run, ...]:
-    """Choose the runs whose settings are compared: those that are marked, or else all that are listed."""
+def _runs_to_compare(data: ViewData) -> tuple[Run, ...]:
+    """Choose the runs whose settings are compared.
+
+    These are the marked runs if there are several, or one marked run and the selected run, or else all the
+    runs that pass the filter.
+    """
     marked = tuple(run for run in data.snapshot.runs if run.key in data.choices.marked)
     if len(marked) > 1:
         return marked
@@ -57,7 +62,7 @@ def _settings_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[L
         return [title, [Segment("  None of those that the logs record.", palette.quiet)]]
 
     label_width = min(max(map(len, settings)) + _LABEL_MARGINS, width // 2)
-    shown = _runs_in_sight(runs, data.run, most=max(1, (width - label_width) // _NARROWEST_RUN_COLUMN))
+    shown = _visible_runs(runs, data.run, max_runs=max(1, (width - label_width) // _NARROWEST_RUN_COLUMN))
     if len(shown) < len(runs):
         if shown[0] is runs[0]:
             title.append(Segment(f"  the first {len(shown)} shown", palette.quiet))
@@ -75,16 +80,16 @@ def _settings_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[L
 
 @remembered
 def _differing_settings(snapshot: Snapshot, runs: tuple[Run, ...]) -> list[str]:
-    """List the settings on which some of a snapshot's runs differ. The snapshot keeps the answer."""
+    """List the settings on which `runs` differ. `snapshot` is passed only to set the cache's lifetime."""
     return differing_settings(runs)
 
 
-def _runs_in_sight(runs: tuple[Run, ...], selected: Run, most: int) -> tuple[Run, ...]:
-    """Return the first runs, or later ones if that is what it takes to include the selected run."""
+def _visible_runs(runs: tuple[Run, ...], selected: Run, max_runs: int) -> tuple[Run, ...]:
+    """Return the first `max_runs` runs, shifting that window just far enough to include `selected`."""
     start = 0
     if selected in runs:
-        start = max(0, runs.index(selected) + 1 - most)
-    return runs[start : start + most]
+        start = max(0, runs.index(selected) + 1 - max_runs)
+    return runs[start : start + max_runs]
 
 
 class _SettingsTable:
@@ -123,8 +128,8 @@ def _source_line(source: Origin, run: Run, width: int, palette: Palette) -> Line
     path = source.path
     if path != run.path and path.is_relative_to(run.path):
         path = path.relative_to(run.path)
-    reach = "no rows" if source.last_step is None else f"to step {source.last_step}"
-    facts = f"  {source.format:14}{reach:16}"
+    last_step_text = "no rows" if source.last_step is None else f"to step {source.last_step}"
+    facts = f"  {source.format:14}{last_step_text:16}"
     return [span(facts, palette.plain), span(shortened(str(path), width - len(facts)), palette.quiet)]
 
 
@@ -132,7 +137,7 @@ def _problem_lines(problems: Sequence[str], width: int, palette: Palette) -> lis
     if not problems:
         return []
     lines = [[], [Segment("Read problems", palette.ink(palette.warning, bold=True))]]
-    for problem in problems[:_MOST_PROBLEMS]:
+    for problem in problems[:_MAX_PROBLEMS]:
         lines += paragraph(problem, width, palette.plain, indent=2)
     return lines
 

@@ -19,11 +19,11 @@ from grpotop.widgets.theme.glyphs import badge, sparkline, state_mark
 NAME_HEADING = "run"
 
 _BADGE_WIDTH = 4
-# Columns give way until the names have a quarter of the row, or this many cells if that is more.
-_LEAST_ROOM_FOR_NAMES = 10
+# Columns are dropped until the names have a quarter of the row, or this many cells if that is more.
+_MIN_ROOM_FOR_NAMES = 10
 # Short names are padded to this width, if there is room. No name gets less than two cells.
 _USUAL_NAME_WIDTH = 8
-_LEAST_NAME_WIDTH = 2
+_MIN_NAME_WIDTH = 2
 # A narrower sparkline shows no shape, and a wider one shows no more.
 _NARROWEST_SPARKLINE = 8
 _WIDEST_SPARKLINE = 30
@@ -39,7 +39,7 @@ class RunOrder:
 
 @dataclass(frozen=True)
 class _RunTableLayout:
-    """How a row's width is shared out."""
+    """The widths of a row's parts, and the columns that fit."""
 
     name_width: int
     sparkline_width: int
@@ -47,15 +47,16 @@ class _RunTableLayout:
 
 
 class RunTable:
-    """The table of one frame."""
+    """The table of runs, built for one frame."""
 
     def __init__(self, data: ViewData, order: RunOrder) -> None:
         self._data = data
         self._is_reversed = order.is_reversed
         self._columns = run_columns(data)
         self._sort_column = _column_with_heading(self._columns, order.heading)
+        """The column that the table is sorted by. None means that it is sorted by name."""
         self._names = tuple(run.name for run in data.snapshot.runs)
-        # The room for the state's mark and, while any run is marked, for a letter.
+        # Two cells hold the state's symbol. While any run is marked, two more hold the comparison letter.
         self._indent = 4 if data.choices.marked else 2
         self._layouts: dict[int, _RunTableLayout] = {}
 
@@ -70,11 +71,11 @@ class RunTable:
     def heading(self, width: int) -> Line:
         layout = self._layout(width)
         palette = self._data.palette
-        name_heading = self._arrow(None) + NAME_HEADING
+        name_heading = self._sort_arrow(None) + NAME_HEADING
         text = " " * self._indent + name_heading.ljust(layout.name_width + layout.sparkline_width)
         line = [span(text, palette.quiet if self._sort_column else palette.strong)]
         for column in layout.columns:
-            text = self._arrow(column) + shortened(column.heading, column.width - GAP)
+            text = self._sort_arrow(column) + shortened(column.heading, column.width - GAP)
             line.append(
                 span(column.align(text), palette.strong if column is self._sort_column else palette.quiet)
             )
@@ -88,18 +89,18 @@ class RunTable:
         name = shortened_apart(self._names, layout.name_width - 1)[run.name]
         curve = sparkline(run.series(Role.REWARD), layout.sparkline_width)
         cells = [column.align(shortened(column.text(run), column.width - 1)) for column in layout.columns]
-        alarms = badge(run, palette)
+        findings_badge = badge(run, palette)
         return [
             state_mark(run, palette),
             mark_of(run, marked, palette),
             span(padded(name, layout.name_width), palette.plain),
             Segment(curve, palette.ink(palette.line(marked.get(key, 0)))),
             span("".join(cells), palette.plain),
-            Segment(alarms.text.rjust(_BADGE_WIDTH), alarms.style),
+            Segment(findings_badge.text.rjust(_BADGE_WIDTH), findings_badge.style),
         ]
 
-    def _arrow(self, column: RunColumn | None) -> str:
-        """Return the arrow for a column's heading, if the table is sorted by it. None means the names."""
+    def _sort_arrow(self, column: RunColumn | None) -> str:
+        """Return the arrow for a heading, or "" if it is not the sort column. None is the column of names."""
         if column is not self._sort_column:
             return ""
         ascends_by_default = column is None
@@ -107,13 +108,16 @@ class RunTable:
 
     def _layout(self, width: int) -> _RunTableLayout:
         if width not in self._layouts:
-            self._layouts[width] = self._share_out(width)
+            self._layouts[width] = self._compute_layout(width)
         return self._layouts[width]
 
-    def _share_out(self, width: int) -> _RunTableLayout:
-        """Give room to part of the names, then to the columns, the rest of the names, and a sparkline."""
+    def _compute_layout(self, width: int) -> _RunTableLayout:
+        """Divide a row's width among its parts.
+
+        In order of priority, they are a minimum for the names, the columns, the full names, and a sparkline.
+        """
         full_name_width = max(map(len, self._names)) + 1
-        kept_for_names = min(full_name_width, max(_LEAST_ROOM_FOR_NAMES, width // 4))
+        kept_for_names = min(full_name_width, max(_MIN_ROOM_FOR_NAMES, width // 4))
         room = width - self._indent - _BADGE_WIDTH
         columns = self._fitting_columns(room - kept_for_names)
         room -= total_width(columns)
@@ -121,10 +125,10 @@ class RunTable:
         if sparkline_width < _NARROWEST_SPARKLINE:
             sparkline_width = 0
         name_width = min(max(full_name_width, _USUAL_NAME_WIDTH), room - sparkline_width)
-        return _RunTableLayout(max(_LEAST_NAME_WIDTH, name_width), sparkline_width, columns)
+        return _RunTableLayout(max(_MIN_NAME_WIDTH, name_width), sparkline_width, columns)
 
     def _fitting_columns(self, room: int) -> list[RunColumn]:
-        """Choose the columns to show. The one that is sorted by, or else the most important, always shows."""
+        """Choose the columns that fit. The sort column, or else the most important column, always shows."""
         essential = self._sort_column or max(self._columns, key=lambda column: column.importance)
         others = [column for column in self._columns if column is not essential]
         chosen = {essential, *columns_that_fit(others, room - essential.width)}
@@ -139,7 +143,10 @@ def _column_with_heading(columns: Sequence[RunColumn], heading: str) -> RunColum
 
 
 def _sorted_by(column: RunColumn, runs: Sequence[Run], *, is_reversed: bool) -> list[Run]:
-    """Sort runs by a column, texts above numbers. Runs without a value come last, in either direction."""
+    """Sort runs by a column, in descending order unless `is_reversed`.
+
+    Texts and tuples rank above all numbers. Runs without a value come last in either direction.
+    """
     ranks: dict[Run, tuple[float, str]] = {}
     without_value = []
     for run in runs:

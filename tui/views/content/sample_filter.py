@@ -1,4 +1,4 @@
-"""Which samples the user has asked to see, from a trend or a finding."""
+"""The filter that the samples view applies when it is opened from a trend or a finding."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,12 @@ from grpotop.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 
 @dataclass(frozen=True)
 class SampleFilter:
-    """The samples to list: those that match a pattern, or else those that show a sign of degenerate text."""
+    """Selects samples by `signal`, a kind of degenerate text, if that is set, and otherwise by `pattern`."""
 
     pattern: str = ""
     signal: Role | None = None
     phrase: str = ""
-    """The words that the pattern stands for, if it was not typed."""
+    """The phrase that `pattern` was generated from. It is empty if the user typed the pattern."""
 
     @property
     def label(self) -> str:
@@ -31,15 +31,15 @@ class SampleFilter:
     def compiled(self) -> Pattern | None:
         return compiled(self.pattern) if self.pattern else None
 
-    def is_in(self, sample: Sample) -> bool:
-        """Tell whether a sample is one of those sought."""
+    def accepts(self, sample: Sample) -> bool:
+        """Return whether a sample passes the filter."""
         if self.signal:
             shows_signal = SIGNALS[self.signal]
             return shows_signal(excerpt(sample.completion), excerpt(sample.prompt))
         return compiled(self.pattern).occurs_in(sample.completion)
 
     def shares(self, run: Run) -> Series:
-        """Return the share of a run's samples that are sought, at each step that has been counted."""
+        """Return the fraction of the run's samples that pass the filter, at each step counted so far."""
         summary = run.samples
         if summary is None:
             return EMPTY

@@ -34,10 +34,10 @@ _WIDEST_COMPONENT_COLUMN = 20
 
 _POSITIVE_ADVANTAGE_COLOUR = 0
 _NEGATIVE_ADVANTAGE_COLOUR = 1
-# A preview reads this many characters for each of its cells, since runs of white space shrink to one.
+# A preview reads this many characters for each cell, because collapsing white space shortens the text.
 _CHARACTERS_PER_PREVIEW_CELL = 4
-# No character is spelled out in more cells than this.
-_MOST_CELLS_PER_CHARACTER = 8
+# An upper limit on the cells that one character takes, even when it is shown as an escape sequence.
+_MAX_CELLS_PER_CHARACTER = 8
 
 
 @dataclass(frozen=True)
@@ -67,18 +67,20 @@ def sample_keys(
     """List the keys of the samples to show, in order. A sample's key is its index in the page."""
     samples = page.samples
     indices = [
-        index for index, sample in enumerate(samples) if sample_filter is None or sample_filter.is_in(sample)
+        index
+        for index, sample in enumerate(samples)
+        if sample_filter is None or sample_filter.accepts(sample)
     ]
     if order.name != _BY_PROMPT:
-        indices.sort(key=lambda index: _rank(samples[index], order.name), reverse=order.is_reversed)
+        indices.sort(key=lambda index: _sort_key(samples[index], order.name), reverse=order.is_reversed)
         return [str(index) for index in indices]
     if order.is_reversed:
         indices.reverse()
-    return _under_their_prompts(samples, indices)
+    return _grouped_by_prompt(samples, indices)
 
 
-def _under_their_prompts(samples: Sequence[Sample], indices: Sequence[int]) -> list[str | Heading]:
-    """List the samples' keys by group, each group under the part of its prompt that tells it apart."""
+def _grouped_by_prompt(samples: Sequence[Sample], indices: Sequence[int]) -> list[str | Heading]:
+    """List the samples' keys by group, each under a heading with the distinctive part of its prompt."""
     groups = grouped_by(lambda index: samples[index].group, indices)
     first_samples = [samples[group[0]] for group in groups]
     labels = distinct_parts([prompt_label(sample) or sample.group for sample in first_samples])
@@ -89,7 +91,7 @@ def _under_their_prompts(samples: Sequence[Sample], indices: Sequence[int]) -> l
     return keys
 
 
-def _rank(sample: Sample, order_name: str) -> tuple[float, ...]:
+def _sort_key(sample: Sample, order_name: str) -> tuple[float, ...]:
     """Return a sample's sort key. The lowest comes first."""
     if order_name == _LONGEST_FIRST:
         return (-len(sample.completion),)
@@ -107,11 +109,11 @@ def _lowest_if_missing(score: float | None) -> float:
     return -math.inf if score is None or math.isnan(score) else score
 
 
-def samples_title(page: SamplePage, cursor: int | None, listed: int) -> str:
-    """Say how many of a page's samples are listed, and how its step relates to the cursor."""
+def samples_title(page: SamplePage, cursor: int | None, listed_count: int) -> str:
+    """Return the list's title, such as `3 of 64 samples from step 40, the nearest to 42`."""
     title = f"{count(len(page.samples), 'sample')} from step {page.step}"
-    if listed != len(page.samples):
-        title = f"{listed} of {title}"
+    if listed_count != len(page.samples):
+        title = f"{listed_count} of {title}"
     if cursor is None:
         return f"{title}, the newest"
     if cursor != page.step:
@@ -121,11 +123,11 @@ def samples_title(page: SamplePage, cursor: int | None, listed: int) -> str:
 
 @dataclass(frozen=True)
 class SampleTable:
-    """The table of one frame. A row has a sample's scores, and as much of its text as fits."""
+    """The table of samples, built for one frame. A row has the scores and the start of the completion."""
 
     page: SamplePage
     pattern: Pattern | None
-    """Its matches are marked in the text."""
+    """The pattern whose matches are highlighted in the completions."""
     palette: Palette
 
     def heading(self, width: int) -> Line:
@@ -153,7 +155,7 @@ class SampleTable:
         return self.palette.ink(self.palette.line(colour))
 
     def _preview(self, text: str, width: int) -> Line:
-        """Put the start of a text on one line. If the first match would be out of sight, start near it."""
+        """Draw the start of a text on one line. If the first match is far along, start shortly before it."""
         match_start = first_match_start(self.pattern, text) if self.pattern else 0
         start = match_start - width // 4 if match_start > width // 2 else 0
         end = start + _CHARACTERS_PER_PREVIEW_CELL * max(1, width)
@@ -161,13 +163,19 @@ class SampleTable:
         if start:
             line = "…" + line
         matches = self.pattern.spans(line) if self.pattern else []
-        never_wraps = _MOST_CELLS_PER_CHARACTER * len(line) + 2
-        return marked_paragraph(line, matches, never_wraps, self.palette.plain, match_style(self.palette))[0]
+        # `marked_paragraph` wraps its text, so give it a width at which everything fits on the first line.
+        unwrapped_width = _MAX_CELLS_PER_CHARACTER * len(line) + 2
+        return marked_paragraph(
+            line, matches, unwrapped_width, self.palette.plain, match_style(self.palette)
+        )[0]
 
 
 @remembered
 def _components(page: SamplePage) -> list[str]:
-    """List the reward's components, those that vary first. One that is the total over again is left out."""
+    """List the reward's components, those that vary between samples first.
+
+    A component that equals the total reward in every sample adds nothing, and is left out.
+    """
     names = dict.fromkeys(chain.from_iterable(sample.rewards for sample in page.samples))
     varying = []
     constant = []
@@ -185,18 +193,18 @@ def _components(page: SamplePage) -> list[str]:
 
 @remembered
 def _component_columns(page: SamplePage, width: int) -> list[TableColumn[Sample]]:
-    """Make a column for each component that fits.
+    """Make a column for each reward component that fits.
 
-    Names are given in full if that leaves about half of the row to the text. The scores never take more than
-    three fifths of it.
+    Columns are widened to fit their names only if that leaves about half of the row for the completion. The
+    number of columns is limited so that the scores take about three fifths of the row at most.
     """
     components = _components(page)
     widths = [max(_SCORE_WIDTH, width_for(name, (), _WIDEST_COMPONENT_COLUMN)) for name in components]
     if _SCORE_WIDTH + sum(widths) >= width // 2:
         widths = [_SCORE_WIDTH] * len(components)
     room = width * 3 // 5 - _REWARD_WIDTH - _SCORE_WIDTH
-    most_columns = max(0, room // _SCORE_WIDTH)
-    return list(map(_component_column, components[:most_columns], widths))
+    max_columns = max(0, room // _SCORE_WIDTH)
+    return list(map(_component_column, components[:max_columns], widths))
 
 
 def _component_column(name: str, width: int) -> TableColumn[Sample]:

@@ -1,4 +1,4 @@
-"""Which trends a run's completions show: the user's patterns, phrases that moved, and degenerate text."""
+"""The rows of the trends page: the user's patterns, phrases that rose or fell, and degenerate text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.content.sample_filter import SampleFilter
 
-# A share that moved by less than this is given no step of onset. It is our own choice.
-_LEAST_CHANGE_FOR_ONSET = 0.1
-# A sign of degenerate text is listed once this share of the completions has it. It is our own choice.
-_LEAST_SIGNAL_SHARE = 0.05
+# The step at which a change began is shown only if the share changed by at least this much.
+_MIN_CHANGE_FOR_ONSET = 0.1
+# A kind of degenerate text is listed if its early or its late share of the completions is at least this.
+_MIN_SIGNAL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class ShareChange:
-    """A share of the completions at each step, and its means over the early and the late steps."""
+    """The fraction of completions that match at each step, and its means over the early and late steps."""
 
     shares: Series
     before: float | None
@@ -35,15 +35,15 @@ class TrendRow:
     label: str
     change: ShareChange
     metric: str
-    """The name under which it is pinned."""
+    """The metric name that is stored when the user pins this row."""
     sample_filter: SampleFilter | None
-    """The samples that show it, where single samples can."""
+    """The filter for samples that show the trend. None if it cannot be tested on a single sample."""
     advantage: float | None = None
     example: str = ""
 
 
 def trends_in_view(data: ViewData) -> Trends:
-    """Return the trends between the steps that are zoomed in on, or else those of the whole run."""
+    """Return the trends within the visible steps if the user has zoomed in, or else for the whole run."""
     summary = data.run.samples
     if summary is None:
         return Trends()
@@ -67,6 +67,10 @@ def trend_rows(data: ViewData, patterns: Sequence[str]) -> dict[str, TrendRow]:
 
 
 def _pattern_rows(data: ViewData, summary: SampleSummary, patterns: Sequence[str]) -> dict[str, TrendRow]:
+    """Make a row for each typed or pinned pattern.
+
+    A pattern that could not be counted is skipped, as is a pinned one that already has a row as a phrase.
+    """
     listed_as_phrases = {phrase.pattern for phrase in trends_in_view(data).phrases}
     rows = {}
     for pattern in patterns:
@@ -97,25 +101,26 @@ def _phrase_row(phrase: Phrase) -> TrendRow:
 
 
 def _signal_rows(data: ViewData, summary: SampleSummary) -> dict[str, TrendRow]:
+    """Make a row for each kind of degenerate text that is common enough to list."""
     rows = {}
     for role, label in SIGNAL_NAMES.items():
         metric = summary.roles.get(role, "")
         change = _change_in(summary.curves.get(metric, EMPTY), data)
-        if max(change.before or 0, change.after or 0) >= _LEAST_SIGNAL_SHARE:
+        if max(change.before or 0, change.after or 0) >= _MIN_SIGNAL_SHARE:
             sample_filter = SampleFilter(signal=role) if role in SIGNALS else None
             rows[metric] = TrendRow("Signs of degenerate text", label, change, metric, sample_filter)
     return rows
 
 
 def _change_in(shares: Series, data: ViewData) -> ShareChange:
-    """Measure a share over the same early and late steps as the phrases, so that all rows can be compared."""
+    """Average `shares` over the same early and late steps as the phrases, so that all rows are comparable."""
     trends = trends_in_view(data)
     shares = shares.between(data.options.first_step, data.options.last_step)
     before = _mean(shares.between(*trends.early))
     after = _mean(shares.between(*trends.late))
     if before is None or after is None:
         return ShareChange(shares, before, after)
-    has_moved = abs(after - before) >= _LEAST_CHANGE_FOR_ONSET
+    has_moved = abs(after - before) >= _MIN_CHANGE_FOR_ONSET
     return ShareChange(shares, before, after, onset(shares, before, after) if has_moved else None)
 
 

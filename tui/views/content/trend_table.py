@@ -4,18 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.segment import Segment
+from rich.style import Style
 
 from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.content.sample_filter import first_match_start
-from grpotop.tui.views.content.trend_list import TrendRow, trends_in_view
+from grpotop.tui.views.content.trend_list import ShareChange, TrendRow, trends_in_view
 from grpotop.widgets.cells import Line, marked_paragraph, padded, paragraph, span
 from grpotop.widgets.theme.glyphs import sparkline
 from grpotop.widgets.theme.palette import Palette
 from grpotop.widgets.transcript import match_style
 
-# These widths are our own choice. A row that is no wider than the first has no onset and no advantage.
+# A row that is no wider than this omits the columns for the onset step and the advantage.
 _NARROW_ROW_WIDTH = 70
 _WIDEST_LABEL = 44
 _WIDEST_SPARKLINE = 30
@@ -25,24 +26,26 @@ _FIGURE_WIDTH = 11
 _RISING_COLOUR = 0
 _FALLING_COLOUR = 1
 
-# An example is cut to this many characters, of which this many come before the match.
+# An example is cut to the first number of characters, and starts up to the second number before the match.
 _EXAMPLE_LENGTH = 500
 _EXAMPLE_LEAD_IN = 200
-# A smaller advantage, in standard deviations of a group's rewards, counts as none. It is our own choice.
-_CLEAR_ADVANTAGE = 0.2
+# An advantage below this, in standard deviations of a group's rewards, is described as making little
+# difference. The limit is our own choice.
+_MIN_CLEAR_ADVANTAGE = 0.2
 
 
 @dataclass(frozen=True)
 class _TrendTableLayout:
-    """How a row's width is shared out."""
+    """The widths of a row's parts."""
 
     label_width: int
     sparkline_width: int
     has_figures: bool
+    """Whether there is room for the columns of the onset step and the advantage."""
 
 
 def _layout(width: int) -> _TrendTableLayout:
-    """Give the sparkline a third of what the numbers leave, and the label the rest."""
+    """Give the sparkline up to a third of the width that the numbers leave, and the label the rest."""
     has_figures = width > _NARROW_ROW_WIDTH
     room = width - _SHARES_WIDTH
     if has_figures:
@@ -54,7 +57,7 @@ def _layout(width: int) -> _TrendTableLayout:
 
 @dataclass(frozen=True)
 class TrendTable:
-    """The table of one frame."""
+    """The table of trends, built for one frame."""
 
     trends: Mapping[str, TrendRow]
     pins: Sequence[str]
@@ -73,10 +76,9 @@ class TrendTable:
         trend = self.trends[key]
         change = trend.change
         label = f"★{trend.label}" if trend.metric in self.pins else trend.label
-        colour = _RISING_COLOUR if (change.after or 0) >= (change.before or 0) else _FALLING_COLOUR
         line = [
             span(padded(label, layout.label_width - 1) + " ", palette.plain),
-            Segment(sparkline(change.shares, layout.sparkline_width), palette.ink(palette.line(colour))),
+            Segment(sparkline(change.shares, layout.sparkline_width), _direction_style(change, palette)),
             Segment(f"{_share_text(change.before):>6} → {_share_text(change.after):>4}", palette.plain),
         ]
         if layout.has_figures:
@@ -84,6 +86,14 @@ class TrendTable:
             line.append(Segment(onset.rjust(_FIGURE_WIDTH), palette.quiet))
             line.append(Segment(_advantage_text(trend.advantage).rjust(_FIGURE_WIDTH), palette.strong))
         return line
+
+
+def _direction_style(change: ShareChange, palette: Palette) -> Style:
+    """Choose a sparkline's style by whether the share rose or fell. It is muted if that is unknown."""
+    if change.before is None or change.after is None:
+        return palette.quiet
+    colour = _RISING_COLOUR if change.after >= change.before else _FALLING_COLOUR
+    return palette.ink(palette.line(colour))
 
 
 def _share_text(share: float | None) -> str:
@@ -98,7 +108,7 @@ def _advantage_text(advantage: float | None) -> str:
 
 
 def trends_title(data: ViewData) -> str:
-    """Say which steps are compared, and how much of the samples has been read."""
+    """Return the list's title, with the step ranges that are compared and any reading progress."""
     trends = trends_in_view(data)
     title = "What changed in the completions"
     if trends.late > trends.early:
@@ -114,6 +124,7 @@ def _steps_text(first: int, last: int) -> str:
 
 
 def why_no_trends(data: ViewData) -> str:
+    """Return the message for an empty list of trends."""
     summary = data.run.samples
     if summary is None or summary.done < 1:
         return "Reading the samples…"
@@ -146,7 +157,7 @@ def trend_details(data: ViewData, trend: TrendRow | None, width: int) -> list[Li
 
 
 def _example_lines(completion: str, pattern: Pattern, width: int, palette: Palette) -> list[Line]:
-    """Show the part of a completion round its first match, with the matches marked."""
+    """Draw the part of a completion around its first match, with the matches highlighted."""
     start = max(0, first_match_start(pattern, completion) - _EXAMPLE_LEAD_IN)
     example = completion[start : start + _EXAMPLE_LENGTH].strip()
     if start:
@@ -165,7 +176,7 @@ def _explain_trend(trend: TrendRow) -> str:
 
 
 def _explain_advantage(advantage: float) -> str:
-    if abs(advantage) < _CLEAR_ADVANTAGE:
+    if abs(advantage) < _MIN_CLEAR_ADVANTAGE:
         return "Within a group it makes little difference, so the reward does not pay for it directly."
     if advantage > 0:
         return "Within a group, those that have it beat those that do not, so the reward pays for it."

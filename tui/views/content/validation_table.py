@@ -27,9 +27,9 @@ def checkpoints_by_key(ranked: Ranking) -> dict[str, ScoredCheckpoint]:
 
 
 class ValidationTable:
-    """The table of one frame. A row's key is a set's metric, or a checkpoint's path."""
+    """The table, built for one frame. A row's key is a validation set's metric or a checkpoint's path."""
 
-    def __init__(self, run: Run, ranked: Ranking, palette: Palette, most_name_width: int) -> None:
+    def __init__(self, run: Run, ranked: Ranking, palette: Palette, max_name_width: int) -> None:
         self._run = run
         self._ranked = ranked
         self._palette = palette
@@ -37,7 +37,7 @@ class ValidationTable:
         self._checkpoints = checkpoints_by_key(ranked)
         names = [*self._set_names.values(), *(row.checkpoint.path.name for row in ranked.rows)]
         longest_name = max(map(len, names), default=0)
-        self._name_width = max(len(_SETS_TITLE), min(longest_name, most_name_width)) + 1
+        self._name_width = max(len(_SETS_TITLE), min(longest_name, max_name_width)) + 1
 
     def keys_and_headings(self) -> list[str | Heading]:
         keys: list[str | Heading] = []
@@ -54,6 +54,7 @@ class ValidationTable:
         return self._checkpoint_row(self._checkpoints[key])
 
     def _set_row(self, metric: str, width: int) -> Line:
+        """Draw a validation set's name, its key scores, its trend and a sparkline."""
         palette = self._palette
         scores = self._run.metrics[metric]
         short_names = shortened_apart(tuple(self._set_names.values()), self._name_width - 1)
@@ -82,7 +83,7 @@ class ValidationTable:
         ]
 
     def _remark(self, checkpoint: Checkpoint) -> str:
-        """Return a checkpoint's marks. The best one gets a star, and any doubt about its lead."""
+        """Return the note beside a checkpoint. The best one gets a star, and any caveat about its ranking."""
         ranked = self._ranked
         remark = ranked.remark(checkpoint)
         if checkpoint != ranked.best:
@@ -95,7 +96,7 @@ class ValidationTable:
 
 
 def _figures(scores: Series) -> str:
-    """Give a set's first score, its best with that one's step, and its latest."""
+    """Format a validation set's first score, best score, the step of the best, and latest score."""
     first = value_text(scores.values[0])
     latest = value_text(scores.at(None))
     finite = scores.finite()
