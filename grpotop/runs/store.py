@@ -104,8 +104,8 @@ class RunStore:
     def rebuild(self, *, may_regroup: bool) -> bool:
         """Bring the runs up to date, and tell whether all the logs were regrouped.
 
-        Grouping is slow in a big tree. If logs have only grown, they are regrouped only when `regroups` is
-        true.
+        Grouping is slow in a big tree. If logs have only grown, they are regrouped only when `may_regroup`
+        is true.
         """
         is_deferred_regroup_due = may_regroup and self.has_deferred_regroup
         needs_regroup = (
