@@ -23,12 +23,12 @@ class CheckpointLister(OnDemand[tuple[RunRequest[None], ...], Mapping[str, tuple
     def __init__(self) -> None:
         super().__init__(Path("checkpoints"), {})
 
-    def _answer(self, requests: tuple[RunRequest[None], ...]) -> Work[None]:
+    def _update_result(self, requests: tuple[RunRequest[None], ...]) -> Work[None]:
         started = time.monotonic()
         found = {}
         for request in requests:
             found[request.run_key] = checkpoints_of(request.run, request.other_runs)
             yield
-        self._rest(max(_MIN_COOLDOWN_SECONDS, _COOLDOWN_FACTOR * (time.monotonic() - started)))
+        self._start_cooldown(max(_MIN_COOLDOWN_SECONDS, _COOLDOWN_FACTOR * (time.monotonic() - started)))
         if found != self.result:
             self.result = found

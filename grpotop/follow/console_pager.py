@@ -49,7 +49,7 @@ class ConsolePager(OnDemand[ConsoleRequest, ConsolePage | None]):
         super().__init__(Path("console"), None)
         self._stamp_of_result: Stamp | None = None
 
-    def _answer(self, request: ConsoleRequest) -> Work[None]:
+    def _update_result(self, request: ConsoleRequest) -> Work[None]:
         """Read the requested page or run the requested search. A read error becomes the page's `trouble`."""
         try:
             with open_regular(request.path) as file:

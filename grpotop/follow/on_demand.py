@@ -54,17 +54,17 @@ class OnDemand(ABC, Generic[_Request, _Result]):
 
     def answer_now(self, request: _Request) -> _Result:
         """Answer a request in full on the caller's thread. No worker may be polling this source."""
-        completed(self._answer(request))
+        completed(self._update_result(request))
         return self.result
 
     @abstractmethod
-    def _answer(self, request: _Request) -> Work[None]:
+    def _update_result(self, request: _Request) -> Work[None]:
         """Bring `result` up to date. This generator is abandoned at any `yield` if the request changes."""
 
     def _release(self) -> None:
         """Free any large data while there is no request. By default there is none to free."""
 
-    def _rest(self, seconds: float) -> None:
+    def _start_cooldown(self, seconds: float) -> None:
         """Throttle refreshes: do not answer an unchanged request again within `seconds`."""
         self._next_refresh_at = time.monotonic() + seconds
 
@@ -76,9 +76,9 @@ class OnDemand(ABC, Generic[_Request, _Result]):
             self._release()
             return None
         if is_new:
-            return self._answer(request)
+            return self._update_result(request)
         if self._paused_work:
             return self._paused_work
         if time.monotonic() < self._next_refresh_at:
             return None
-        return self._answer(request)  # Refresh the answer, since the files may have changed.
+        return self._update_result(request)  # Refresh the answer, since the files may have changed.

@@ -42,7 +42,7 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
         self._finder = DumpFinder()
         self._cache: dict[_Selection, SamplePage] = {}
 
-    def _answer(self, request: RunRequest[SampleRequest]) -> Work[None]:
+    def _update_result(self, request: RunRequest[SampleRequest]) -> Work[None]:
         """Load a page for each requested step, and drop the cached pages of all other steps."""
         try:
             dumps = self._finder.find(request.run, request.other_runs)

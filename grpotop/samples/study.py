@@ -69,7 +69,7 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         None if the result is partial or there are no dumps.
         """
 
-    def _answer(self, request: RunRequest[StudyRequest]) -> Work[None]:
+    def _update_result(self, request: RunRequest[StudyRequest]) -> Work[None]:
         """Search for the run's dumps, update `result`, and set the cooldown before the next pass."""
         started = time.thread_time()
         trouble = None
@@ -88,7 +88,7 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
 
         search_cooldown = _SEARCH_COOLDOWN_FACTOR * search_seconds
         summary_cooldown = _SUMMARY_COOLDOWN_FACTOR * self._summary_seconds
-        self._rest(max(search_cooldown, summary_cooldown))
+        self._start_cooldown(max(search_cooldown, summary_cooldown))
 
     def _training_dumps(self, request: RunRequest[StudyRequest]) -> dict[int, Dump]:
         dumps = self._finder.find(request.run, request.other_runs)

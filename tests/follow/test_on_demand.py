@@ -12,19 +12,19 @@ from tests.support import run_of
 class Speller(OnDemand):
     """Spells out its request, one letter in each slice."""
 
-    def __init__(self, rest_seconds=0):
+    def __init__(self, cooldown_seconds=0):
         super().__init__(Path("speller"), None)
         self.letters = ""
-        self.rest_seconds = rest_seconds
+        self.cooldown_seconds = cooldown_seconds
 
-    def _answer(self, request):
+    def _update_result(self, request):
         for letter in request:
             if letter == "!":
                 raise ValueError
             self.letters += letter
             yield
         self.result = request
-        self._rest(self.rest_seconds)
+        self._start_cooldown(self.cooldown_seconds)
 
     def _release(self):
         self.result = None
@@ -49,14 +49,14 @@ def test_a_new_request_drops_the_work_that_is_under_way():
     assert (finish(speller, "xy"), speller.result) == ("axy", "xy")
 
 
-def test_the_same_request_is_answered_again_only_after_the_rest():
-    eager, resting = Speller(), Speller(rest_seconds=60)
+def test_the_same_request_is_answered_again_only_after_the_cooldown():
+    eager, resting = Speller(), Speller(cooldown_seconds=60)
     assert [finish(eager, "ab"), finish(eager, "ab")] == ["ab", "abab"]
     assert [finish(resting, "ab"), finish(resting, "ab"), finish(resting, "c")] == ["ab", "ab", "abc"]
 
 
 def test_with_no_request_it_lets_go_and_later_begins_afresh():
-    speller = Speller(rest_seconds=60)
+    speller = Speller(cooldown_seconds=60)
     finish(speller, "ab")
     assert (finish(speller, None), speller.result) == ("ab", None)
     assert (finish(speller, "ab"), speller.result) == ("abab", "ab")
