@@ -82,6 +82,7 @@ async def test_a_trl_run_and_a_verl_run_compare_by_role(samples, tmp_path):
     write(
         tmp_path / "verl.jsonl",
         writers.json_lines({"step": step, "critic/score/mean": step / 8} for step in range(9)),
+        age_seconds=9000,  # The app opens on the newest run, which must be icrm.
     )
     shutil.copytree(samples / "icrm", tmp_path / "icrm")
     async with driving(tmp_path) as app:
