@@ -1,12 +1,19 @@
-"""The environment variables that grpotop sets."""
+"""How the `grpotop` command sets up its own process. `grpotop.load()` does none of this."""
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 EVENT_VARIABLE = "GRPOTOP_EVENT"
 """It is set for the command that `watch` runs, so that this command is not taken for a training job."""
 _THREADS_VARIABLE = "OPENBLAS_NUM_THREADS"
 _USER_SET_THREADS = _THREADS_VARIABLE in os.environ
+
+# The numbers of two options of glibc's `mallopt`.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+# This is more than the buffers for one step's samples usually take.
+_LARGEST_REUSED_BUFFER_BYTES = 16 << 20
 
 
 def limit_numpys_threads() -> None:
@@ -15,6 +22,19 @@ def limit_numpys_threads() -> None:
     This works only if it is called before numpy is imported.
     """
     os.environ.setdefault(_THREADS_VARIABLE, "1")
+
+
+def reuse_large_buffers() -> None:
+    """Have the C library keep large freed buffers for reuse, instead of returning each to the kernel.
+
+    Reading dumps frees a few megabytes for every file, and getting them back costs a quarter of the CPU time.
+    """
+    import ctypes
+
+    with suppress(AttributeError):  # Only glibc has these options.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BUFFER_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BUFFER_BYTES)
 
 
 def users_environment() -> Mapping[str, str]:

@@ -10,6 +10,8 @@ MAX_DUMP_BYTES = 512 << 20
 """The most bytes of samples that are read in one piece."""
 MAX_DUMP_LINE_BYTES = 128 << 20
 """The longest line of a file of samples. One line may hold a whole batch."""
+MAX_PROMPTS = 3000
+"""The most prompts of a run that get a history. The most visited ones are chosen."""
 MAX_RUNS = 500
 """The most runs in one file."""
 MAX_NESTING = 32

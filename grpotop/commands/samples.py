@@ -16,6 +16,7 @@ from grpotop.commands.json_output import (
     stream_samples_json,
 )
 from grpotop.commands.loading import loaded_monitor
+from grpotop.environment import reuse_large_buffers
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import number, printable
 from grpotop.model.run import Run
@@ -82,6 +83,7 @@ def _parse_steps(text: str) -> StepOption:
 def run(options: Namespace) -> int:
     # A bad pattern is refused before any file is read.
     pattern = None if options.match is None else compiled(options.match)
+    reuse_large_buffers()
     with loaded_monitor(options.paths) as monitor:
         if not options.trends:
             _print_samples(monitor, options.step, pattern, as_json=options.json)

@@ -132,8 +132,8 @@ class Collector:
             settled=old.settled or is_all_read,
             notices=self._notices(),
             gpus=self.gpus.result,
-            samples=self.demand_server.samples.result,
-            console=self.demand_server.console.result,
+            samples=self.demand_server.sample_pages,
+            console=self.demand_server.console_page,
             errors=(*self.threads.failures, *self.pool.errors(), *self.checks.errors()),
         )
         if any(getattr(new, field.name) != getattr(old, field.name) for field in fields(Snapshot)):

@@ -13,17 +13,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from grpotop.discovery.checkpoint_lister import CheckpointLister
 from grpotop.discovery.checkpoints.listing import checkpoints_of
-from grpotop.follow.console_pager import ConsolePager
 from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.source import Priority
 from grpotop.model.run import Run, State
-from grpotop.model.sample import SampleRequest, StudyRequest
-from grpotop.model.snapshot import ConsoleRequest, Snapshot
+from grpotop.model.sample import SamplePage, SampleRequest, StudyRequest
+from grpotop.model.snapshot import ConsolePage, ConsoleRequest, Snapshot
 from grpotop.monitor.worker_pool import WorkerPool
 from grpotop.runs.store import RunStore
-from grpotop.samples.page_loader import PageLoader
 
 if TYPE_CHECKING:
+    from grpotop.follow.console_pager import ConsolePager
+    from grpotop.samples.page_loader import PageLoader
     from grpotop.samples.study import Study
 
 _Request = TypeVar("_Request")
@@ -59,13 +59,22 @@ class DemandServer:
     """Turns a `Demand` into requests for the `OnDemand` sources. Only the monitor's thread uses it."""
 
     def __init__(self, store: RunStore, pool: WorkerPool) -> None:
-        self.samples = PageLoader()
-        self.console = ConsolePager()
+        # These two are made when they are first needed.
+        self._page_loader: PageLoader | None = None
+        self._console_pager: ConsolePager | None = None
         self._checkpoints = CheckpointLister()
         self._studies: dict[str, Study] = {}
         """The study of each run, by the run's key. The least recently requested comes first."""
         self._store = store
         self._pool = pool
+
+    @property
+    def sample_pages(self) -> tuple[SamplePage, ...]:
+        return self._page_loader.result if self._page_loader else ()
+
+    @property
+    def console_page(self) -> ConsolePage | None:
+        return self._console_pager.result if self._console_pager else None
 
     def request_pages(self, demand: Demand, snapshot: Snapshot, *, refresh: bool) -> None:
         """Request the wanted pages of samples and console lines. `refresh` checks for changes on disk."""
@@ -73,8 +82,15 @@ class DemandServer:
         if demand.samples and demand.runs_on_screen:
             run = demand.runs_on_screen[0]
             samples_request = RunRequest(run.key, demand.samples, run, snapshot.run_paths)
-        self._set_request(self.samples, samples_request, Priority.ROUTINE, refresh)
-        self._set_request(self.console, demand.console, Priority.ROUTINE, refresh)
+            self._page_loader = self._page_loader or _new_page_loader()
+        if demand.console:
+            self._console_pager = self._console_pager or _new_console_pager()
+
+        # A source whose page is no longer wanted gets the request None, which stops its work.
+        if self._page_loader:
+            self._set_request(self._page_loader, samples_request, Priority.ROUTINE, refresh)
+        if self._console_pager:
+            self._set_request(self._console_pager, demand.console, Priority.ROUTINE, refresh)
 
     def request_studies(self, demand: Demand, snapshot: Snapshot, *, refresh: bool) -> None:
         """Request a study and a checkpoint list for each wanted run, and stop the other studies."""
@@ -142,8 +158,22 @@ class DemandServer:
                 del self._studies[key]
 
 
+# The modules of these sources are slow to import, and the first frame needs none of them.
+
+
+def _new_page_loader() -> "PageLoader":
+    from grpotop.samples.page_loader import PageLoader
+
+    return PageLoader()
+
+
+def _new_console_pager() -> "ConsolePager":
+    from grpotop.follow.console_pager import ConsolePager
+
+    return ConsolePager()
+
+
 def _new_study(run: Run) -> "Study":
-    # This module is slow to import, and the first frame does not need it.
     from grpotop.samples.study import Study
 
     return Study(run.path)

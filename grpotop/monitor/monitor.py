@@ -20,7 +20,6 @@ from grpotop.monitor.saver import Saver
 from grpotop.monitor.scoping import scope_of
 from grpotop.monitor.threads import Supervisor
 from grpotop.monitor.user_command import run_user_command
-from grpotop.samples.page_loader import every_page
 
 # The values of the thresholds below are our own choice.
 
@@ -118,6 +117,8 @@ class Monitor:
 
     def sample_pages(self, run: Run, first: int | None, last: int | None) -> Iterator[SamplePage]:
         """Yield a page of samples for each step from `first` to `last`. A bound of None means no limit."""
+        from grpotop.samples.page_loader import every_page  # Slow to import, and only one command needs it.
+
         return every_page(run, self.snapshot.run_paths, first, last)
 
     def runs_at(self, path: Path) -> list[Run]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grpotop.limits import MAX_PROMPTS
 from grpotop.model.sample import Fate, PromptHistory
 from grpotop.model.series import Floats, Ints, Series
 from grpotop.samples.curves import best_score
@@ -13,8 +14,6 @@ from grpotop.samples.labels import distinct_parts
 
 # The values of the thresholds below are our own choice.
 
-# Only this many prompts, the most visited ones, get a history.
-MOST_PROMPTS = 3000
 # A sample is right if it reaches this share of the best score.
 _PASS_MARK = 0.5
 # A prompt is learned or forgotten only if its mean score, as a share of the best, changes by this much
@@ -75,7 +74,7 @@ def _most_visited(keys: Ints) -> dict[int, Ints]:
     rows_by_key = keys.argsort(kind="stable")
     distinct_keys, starts, counts = np.unique(keys[rows_by_key], return_index=True, return_counts=True)
     ends = starts + counts
-    commonest = (-counts).argsort(kind="stable")[:MOST_PROMPTS]
+    commonest = (-counts).argsort(kind="stable")[:MAX_PROMPTS]
     return {int(distinct_keys[index]): rows_by_key[starts[index] : ends[index]] for index in commonest}
 
 

@@ -41,6 +41,7 @@ DOCUMENTS = {
     "notebook": writers.notebook([ROWS[:30]], [writers.home_made(ROWS).decode()]),
     "json object": json.dumps({"train": ROWS, "eval": {"step": [5, 9], "reward": [1, 2]}}).encode(),
 }
+TEXT = [name for name in MADE if name not in ("tensorboard", "wandb")]
 REAL = [
     "*/train.log",
     "a_full/**/*tfevents*",
@@ -90,6 +91,18 @@ def test_a_file_that_is_cut_anywhere_and_then_completed_reads_the_same(tmp_path_
 def test_a_byte_at_a_time_gives_the_same_as_the_whole(name):
     data = MADE[name]
     assert contents(read(data, range(2500))) == contents(read(data))
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_the_last_row_arrives(name):
+    # Some of the logs have only the first launch, which ends at step 30.
+    assert read(MADE[name]).last_step in (30, 40), "Does the reader need a `finish` method?"
+
+
+@pytest.mark.parametrize("name", TEXT)
+def test_windows_line_ends_change_nothing(name):
+    data = MADE[name].replace(b"\r\n", b"\n")
+    assert contents(read(data.replace(b"\n", b"\r\n"))) == contents(read(data))
 
 
 @pytest.mark.parametrize("pattern", REAL)

@@ -49,7 +49,7 @@ def test_a_request_that_comes_during_a_poll_is_answered(tmp_path, monkeypatch):
         monitor.ask(Demand(console=first))
         wait_for(is_polling.is_set)
         monitor.ask(Demand(console=second))
-        wait_for(lambda: monitor._collector.demand_server.console.request == second)
+        wait_for(lambda: monitor._collector.demand_server._console_pager.request == second)
         may_go_on.set()
         assert wait_for(lambda: console_text(monitor) == "second", seconds=5)
 

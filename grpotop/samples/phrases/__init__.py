@@ -14,9 +14,7 @@ from grpotop.samples.digest import KeptText
 from grpotop.samples.phrases.candidates import find_candidates
 from grpotop.samples.phrases.corpus import Corpus
 from grpotop.samples.phrases.overlaps import without_overlaps
-from grpotop.samples.phrases.tracing import onset, trace
-
-__all__ = ["onset", "trends"]
+from grpotop.samples.phrases.tracing import trace
 
 # The values of the thresholds below are our own choice.
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from grpotop.analysis.onset import onset
 from grpotop.follow.slices import Work
 from grpotop.model.sample import Phrase
 from grpotop.model.series import Series
@@ -17,8 +18,6 @@ from grpotop.samples.phrases.corpus import Corpus
 
 # The values of the thresholds below are our own choice.
 
-# A change has begun once the share has gone this fraction of the way from its old level to its new one.
-_ONSET_PROGRESS = 0.25
 # A phrase's advantage is reported only if at least this many groups allow a comparison.
 _MIN_GROUPS_FOR_ADVANTAGE = 3
 
@@ -54,20 +53,6 @@ def trace(
         advantage=advantage,
         example=example,
     )
-
-
-def onset(shares: Series, before: float, after: float) -> int:
-    """Find the step from which a share mostly stays over a quarter of the way from `before` to `after`.
-
-    Each step gets a vote, which is positive if its share is past that threshold and negative if not. The
-    onset is the step from which the remaining votes have the largest sum. Votes are clipped, so that one
-    extreme step cannot decide the result.
-    """
-    whole_change = (after - before) or 1
-    progress = (shares.values - before) / whole_change
-    votes = np.clip(progress, 0, 2 * _ONSET_PROGRESS) - _ONSET_PROGRESS
-    votes_from_each_step_on = votes[::-1].cumsum()[::-1]
-    return int(shares.steps[votes_from_each_step_on.argmax()])
 
 
 def _pattern_for(words: Sequence[str]) -> str:

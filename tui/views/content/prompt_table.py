@@ -8,10 +8,10 @@ from rich.segment import Segment
 
 from grpotop.collecting import grouped_by
 from grpotop.formatting import count, number
+from grpotop.limits import MAX_PROMPTS
 from grpotop.model.run import Run
 from grpotop.model.sample import Fate, PromptHistory, Sample, SamplePage
 from grpotop.samples.caveats import how_to_get_samples
-from grpotop.samples.prompts import MOST_PROMPTS
 from grpotop.widgets.cells import Line, fitted, span
 from grpotop.widgets.panes.list_pane import Heading
 from grpotop.widgets.theme.glyphs import sparkline
@@ -63,8 +63,8 @@ class PromptTable:
 
 def prompts_title(run: Run, prompts: Mapping[str, PromptHistory]) -> str:
     title = count(len(prompts), "prompt")
-    if len(prompts) == MOST_PROMPTS:
-        title = f"The {MOST_PROMPTS:,} most visited prompts"
+    if len(prompts) == MAX_PROMPTS:
+        title = f"The {MAX_PROMPTS:,} most visited prompts"
     if run.samples and run.samples.done < 1:
         return f"{title}; reading, {run.samples.done:.0%}"
     if {prompt.fate for prompt in prompts.values()} == {Fate.SEEN_ONCE}:

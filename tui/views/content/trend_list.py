@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grpotop.analysis.onset import onset
 from grpotop.model.sample import PATTERN_PREFIX, PatternCount, Phrase, SampleSummary, Trends
 from grpotop.model.series import EMPTY, Series
-from grpotop.samples.phrases import onset
 from grpotop.samples.text import SIGNAL_NAMES, SIGNALS
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
