@@ -84,6 +84,8 @@ class Tail:
 
     def continues(self, file: BinaryIO, stamp: Stamp) -> bool:
         """Tell whether this tail can go on reading the file. If so, any new bytes are marked as unread."""
+        if self._reader.has_misread_end:
+            return False
         if stamp != self._stamp:
             if self._must_recognise_again():
                 return False
@@ -112,7 +114,7 @@ class Tail:
             self._update_logs()
         wanted_bytes = len(self.logs[0].metrics) * _SLICE_BYTES_PER_METRIC
         self._slice_bytes = min(max(_SLICE_BYTES, wanted_bytes), _MAX_SLICE_BYTES)
-        return self._has_unread_bytes
+        return self._has_unread_bytes or self._reader.has_misread_end
 
     def _record_file_change(self, file: BinaryIO, stamp: Stamp) -> None:
         """Store the new stamp, mark the file as having unread bytes, and show its ends to the reader."""

@@ -84,6 +84,11 @@ class Reader(AnyReader):
         return self.interpreter.has_rows
 
     @property
+    def has_misread_end(self) -> bool:
+        """Tell whether later bytes have disproved a guess that `finish` made. The file is then read again."""
+        return False
+
+    @property
     def is_whole(self) -> bool:
         """False for a file that can be seen to be half written."""
         return True

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import suppress
 from itertools import pairwise
 
@@ -85,6 +86,15 @@ def test_a_file_that_is_cut_anywhere_and_then_completed_reads_the_same(tmp_path_
     whole = read_as_it_grows(tmp_path_factory.mktemp("whole") / "log", data, [])
     assert whole.metrics
     assert contents(grown) == contents(whole)
+
+
+@pytest.mark.parametrize(
+    ("name", "last_bytes"), [("buffered console", b"}\n"), ("AReaL", "│".encode() + b"(?=\n)")]
+)
+def test_a_pause_that_looks_like_the_end_of_the_file_changes_nothing(tmp_path, name, last_bytes):
+    data = MADE[name]
+    cut = re.search(last_bytes, data).end()
+    assert contents(read_as_it_grows(tmp_path / "log", data, [cut])) == contents(read(data))
 
 
 @pytest.mark.parametrize("name", MADE)

@@ -43,9 +43,15 @@ class HuggingFaceDicts:
         """Dicts that were printed while the bar was blanked. The bar's redraw will show their step."""
         self._prints_learning_rate = False
         self._last_training_keys: set[str] = set()
+        self._was_lone_dict_at_end = False
+        """Whether the file ended in one dict after a blanked bar, and the bar has not been redrawn since."""
+        self.has_misread_end = False
+        """Whether more dicts followed that one, so that it was really the first of a buffered batch."""
 
     def add(self, row: Row | None) -> None:
         """Record a printed dict, or queue it until the bar is redrawn. None means that it was damaged."""
+        if self._was_lone_dict_at_end:
+            self.has_misread_end = True
         if self._bars.is_blanked:
             self._pending_rows.append(row)
         else:
@@ -53,6 +59,7 @@ class HuggingFaceDicts:
 
     def draw_bar(self, line: BarLine) -> ProgressBar:
         """Apply one drawing of a bar, and return that bar. The caller then calls `record_pending`."""
+        self._was_lone_dict_at_end = False
         unused_mark_count = len(self._launch.bar.unused_marks)
         bar = self._bars.draw(line, len(self._pending_rows), self._builder.settings.get(STEP_LIMIT))
         if bar is self._launch.bar:
@@ -72,6 +79,7 @@ class HuggingFaceDicts:
         if self._pending_rows and self._bars.last_drawn:
             self._bars.last_drawn.add_mark(len(self._pending_rows))
             self._bars.is_blanked = False
+            self._was_lone_dict_at_end = len(self._pending_rows) == 1
             self.record_pending()
 
     def _record(self, row: Row | None) -> None:

@@ -1,5 +1,6 @@
 """Reads a console log as it grows, and keeps what is needed to tell how and when its job stopped."""
 
+import re
 from dataclasses import replace
 
 from grpotop.formats.base import Reader
@@ -15,6 +16,7 @@ from grpotop.trainers.record import Names
 
 # A sampler's throughput report counts as activity only within this many bytes of the end. Our own choice.
 _RECENT_BYTES = 8192
+_LINE_END = re.compile(rb"\r?\n")
 
 
 class ConsoleReader(Reader):
@@ -28,6 +30,7 @@ class ConsoleReader(Reader):
         self._last_words = LastWords()
         self._partial_line = b""
         self._latest_activity = b""
+        self._awaits_line_end = False
 
     @staticmethod
     def recognises(head: bytes) -> bool:
@@ -37,7 +40,37 @@ class ConsoleReader(Reader):
     def has_rows(self) -> bool:
         return self._recorder.has_rows
 
+    @property
+    def has_misread_end(self) -> bool:
+        return self._recorder.has_misread_end
+
     def feed(self, data: bytes) -> int:
+        line_end = _LINE_END.match(data) if self._awaits_line_end else None
+        self._awaits_line_end = self._awaits_line_end and not data
+        if line_end is None:
+            return self._read_lines(data)
+        # `finish` has already read this line as complete, so its line end must not count as an empty line.
+        self._advance_past(line_end[0])
+        return line_end.end() + self._read_lines(data[line_end.end() :])
+
+    def finish(self, tail: bytes) -> int:
+        used = 0
+        if self._recorder.is_complete_record(tail.decode(errors="replace")):
+            self._recorder.read_chunk(Chunk(tail + b"\n", self._position))
+            self._advance_past(tail)
+            self._awaits_line_end = True
+            used = len(tail)
+        else:
+            self._partial_line = tail
+        self._recorder.finish()
+        return used
+
+    def logs(self) -> tuple[Log, ...]:
+        last_words = self._last_words.excerpts(self._partial_line)
+        return (replace(self._recorder.log(), last_words=last_words, latest_activity=self._latest_activity),)
+
+    def _read_lines(self, data: bytes) -> int:
+        """Read the complete lines, and a progress bar that follows them. Return how many bytes they take."""
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         self._recorder.read_chunk(Chunk(data[:end], self._position))
         if len(data) - end < LONGEST_BAR:
@@ -48,21 +81,6 @@ class ConsoleReader(Reader):
         self._advance_past(data[:end])
         self._partial_line = b""
         return end
-
-    def finish(self, tail: bytes) -> int:
-        used = 0
-        if self._recorder.is_complete_record(tail.decode(errors="replace")):
-            self._recorder.read_chunk(Chunk(tail + b"\n", self._position))
-            self._advance_past(tail)
-            used = len(tail)
-        else:
-            self._partial_line = tail
-        self._recorder.finish()
-        return used
-
-    def logs(self) -> tuple[Log, ...]:
-        last_words = self._last_words.excerpts(self._partial_line)
-        return (replace(self._recorder.log(), last_words=last_words, latest_activity=self._latest_activity),)
 
     def _advance_past(self, data: bytes) -> None:
         self._position = self._position.after(data)

@@ -53,6 +53,10 @@ class Recorder:
         return self._builder.has_rows or self._custom_log() is not None
 
     @property
+    def has_misread_end(self) -> bool:
+        return self._dicts.has_misread_end
+
+    @property
     def _reads_custom_lines(self) -> bool:
         """Whether to parse metrics in a script's own format. That stops once a known trainer prints a row."""
         return self._stage.trainer is UNKNOWN_TRAINER
