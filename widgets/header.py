@@ -113,7 +113,7 @@ def _slurm_job(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
 
 def _age(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
     """Draw the age of the newest data, or the loading percentage while the logs are still being read."""
-    is_still_loading = run.loaded < 1
+    is_still_loading = not run.is_loaded
     if is_still_loading:
         return [Segment(f"loading {run.loaded:.0%}", palette.ink(palette.warning))]
     if run.progress.updated_at is None:

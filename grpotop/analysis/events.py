@@ -135,7 +135,7 @@ class EventTracker:
     def _record_baseline(self, snapshot: Snapshot) -> None:
         """Record the status of every fully read run, and discard the events."""
         for run in snapshot.runs:
-            if _is_fully_read(run):
+            if run.is_loaded:
                 self._update_status(run)
 
     def _copy_statuses_to_merged_runs(self, previous: Snapshot, snapshot: Snapshot) -> None:
@@ -150,7 +150,7 @@ class EventTracker:
         """List the fully read runs that have changed, or whose death event is being delayed."""
         unchanged = set(previous.runs)
         runs = [run for run in snapshot.runs if run not in unchanged or run.key in self._delayed_since]
-        return [run for run in runs if _is_fully_read(run)]
+        return [run for run in runs if run.is_loaded]
 
     def _should_wait_for_cause(self, run: Run, seconds_waited: float) -> bool:
         """Tell whether to delay a death event, since a launcher can report a death before its cause."""
@@ -183,10 +183,6 @@ class EventTracker:
         if is_old_run_just_found or run.progress.state is State.QUIET:
             return []
         return events
-
-
-def _is_fully_read(run: Run) -> bool:
-    return run.loaded >= 1
 
 
 def successors(before: Snapshot, after: Snapshot) -> dict[str, str]:

@@ -101,7 +101,7 @@ def is_flat(series: Series) -> bool:
 
 def recent_mean(series: Series) -> float | None:
     """Return the mean of a series' last tenth, or its last value if that is NaN or infinite."""
-    latest = series.at(None)
+    latest = series.latest
     if latest is None or not np.isfinite(latest):
         return latest
     rows = max(_FEWEST_RECENT_ROWS, tenth(len(series)))

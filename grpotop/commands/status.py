@@ -58,7 +58,7 @@ def _progress_fields(run: Run, now: float) -> list[str]:
     if _is_stale(run, now):
         fields.append(f"{age_text(run, now)} ago")
     if Role.REWARD in run.roles.names:
-        latest_reward = run.series(Role.REWARD).at(None)
+        latest_reward = run.series(Role.REWARD).latest
         fields.append(f"reward {value_or_missing(latest_reward)}")
     eta_seconds = run.progress.eta_seconds
     if eta_seconds is not None and not run.is_starting:

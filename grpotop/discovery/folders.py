@@ -87,20 +87,25 @@ class Folder:
         return self._is_listing_confirmed and self._listed_version == _version(status)
 
     def poll(self) -> bool:
-        """List the folder again if it may have changed, and update `result`. No work is left pending."""
+        """List the folder again if it may have changed. Return False, as no work is ever left waiting."""
+        contents = self._current_contents()
+        # An unchanged folder keeps the same object, by which the search sees that nothing has changed.
+        if contents is not self.result and contents != self.result:
+            self.result = contents
+        return False
+
+    def _current_contents(self) -> FolderContents:
+        """Return the last listing if it still holds, or else a new one, which may report an error."""
         try:
             status = os.stat(self.path)
             if self.is_up_to_date(status):
-                return False
+                return self.result
             contents = self._list(status.st_mtime)
-            self._record_listed_version(status)
         except OSError as error:
             self._listed_version = None
-            trouble = None if isinstance(error, FileNotFoundError) else cause(error)
-            contents = FolderContents(trouble=trouble)
-        if contents != self.result:
-            self.result = contents
-        return False
+            return FolderContents(trouble=None if isinstance(error, FileNotFoundError) else cause(error))
+        self._record_listed_version(status)
+        return contents
 
     def _record_listed_version(self, status: os.stat_result) -> None:
         """Record which version of the folder was listed, and whether that listing can be trusted.

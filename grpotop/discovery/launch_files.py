@@ -114,5 +114,5 @@ def _clock_skew_seconds(run: Run) -> float:
 
     A node's clock may be ahead of its file server's, and a row's date may be in another time zone.
     """
-    last_logged_at = run.clock.at(None) or 0.0
+    last_logged_at = run.clock.latest or 0.0
     return max(0.0, last_logged_at - last_log_write(run).written_at)

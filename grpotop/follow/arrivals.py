@@ -28,7 +28,7 @@ class Arrivals:
         """
         if [log.ending for log in reading.logs] != [log.ending for log in previous.logs]:
             reading = replace(reading, ended_at=reading.modified_at)
-        is_first_load = previous.loaded < 1
+        is_first_load = not previous.is_loaded
         if is_first_load:  # These steps were already in the file, so they do not count as arrivals.
             return _with_time_of_last_step(reading, raw_logs)
 
@@ -60,15 +60,17 @@ def _with_time_of_last_step(reading: Reading, raw_logs: tuple[Log, ...]) -> Read
     That is normally the file's modification time. A console may go on printing long after its last step, so
     its last lines are used to date that step, and any other progress bar that has moved since.
     """
-    consoles = [log for log in raw_logs if log.last_words]
-    if not consoles or reading.loaded < 1:
+    last_lines = next((log.last_words[-1] for log in raw_logs if log.last_words), None)
+    if last_lines is None or not reading.is_loaded:
         return replace(reading, stepped_at=reading.modified_at)
 
     from grpotop.formats.console.chatter import chatter_in  # Its patterns are slow to compile.
 
-    chatter = chatter_in(consoles[0].last_words[-1], reading.modified_at)
+    chatter = chatter_in(last_lines, reading.modified_at)
     reading = replace(reading, stepped_at=reading.modified_at - chatter.seconds_since_step)
     if chatter.seconds_since_other_bar is None:
         return reading
+
+    # Another bar, such as an evaluation's, has moved since that step. The job was alive at that time.
     last_written_at = min(reading.modified_at, reading.read_at)
     return replace(reading, bar_moved_at=last_written_at - chatter.seconds_since_other_bar)

@@ -71,7 +71,7 @@ class LogFile:
 
     def _set_trouble(self, trouble: str | None, *, irrelevant: bool = False) -> None:
         """Set or clear the trouble in `result`, and mark it as fully loaded. Its logs are kept."""
-        if trouble != self.result.trouble or self.result.loaded < 1:
+        if trouble != self.result.trouble or not self.result.is_loaded:
             self.result = replace(self.result, trouble=trouble, irrelevant=irrelevant, loaded=1.0)
 
     def _read_unless_skipped(self, path: Path, file: BinaryIO) -> bool:
@@ -128,7 +128,7 @@ class LogFile:
         When a file is rewritten, or deleted and created again, the old rows stay in `result` until the new
         contents have been read in full. Otherwise the charts would go blank in between.
         """
-        has_read_to_end = follower.loaded == 1
+        has_read_to_end = _has_read_to_end(follower)
         logs = self._runs_among(
             tuple(_with_names_and_ending(log, path, has_read_to_end) for log in follower.logs)
         )
@@ -154,7 +154,7 @@ class LogFile:
 
     def _has_published_rows(self) -> bool:
         """Tell whether `result` holds the metrics of a file that was read to its end."""
-        return self.result.loaded == 1 and any(log.metrics for log in self.result.logs)
+        return self.result.is_loaded and any(log.metrics for log in self.result.logs)
 
     def _keep_published_rows(self, *, is_emptied: bool) -> None:
         """Keep the old rows while a file is rewritten. Drop the old ending, since a job is writing again."""
@@ -182,7 +182,7 @@ class LogFile:
         """Clear the logs from `result`. Once the whole file has been read, also say why it holds no run."""
         if self.result.logs:
             self.result = Reading(self.path)
-        if follower.loaded == 1:
+        if _has_read_to_end(follower):
             self._set_trouble(_why_no_run(follower.logs, stamp), irrelevant=True)
 
     def _runs_among(self, logs: tuple[Log, ...]) -> tuple[Log, ...]:
@@ -228,6 +228,10 @@ def _with_names_and_ending(log: Log, path: Path, has_read_to_end: bool) -> Log:
 
     ending = find_ending(log.last_words, path) if has_read_to_end else None
     return replace(log, last_words=(), ending=ending)
+
+
+def _has_read_to_end(follower: Follower) -> bool:
+    return follower.loaded >= 1
 
 
 def _can_replace_rows(log: Log) -> bool:

@@ -18,7 +18,7 @@ from grpotop.interpret.vocabulary import (
     may_be_step,
     names_a_reward,
     names_a_score,
-    names_an_update,
+    names_an_optimiser_metric,
     words,
 )
 from grpotop.model.log import Log
@@ -30,7 +30,8 @@ CALLBACK_HEADER_KEY = "grpotop"
 SAMPLES_ONLY = "holds samples, not metrics; view 6 shows them once their run's log is opened"
 
 _TRAJECTORY_FIELDS = frozenset({"action", "actions", "observation", "obs", "thought", "done", "terminated"})
-_OPTIMISER_WORDS = frozenset({"grad", "kl", "lr"})
+# An episode of a game can log a `loss` too, so beside actions only these words show that a model is trained.
+_SURE_TRAINING_WORDS = frozenset({"grad", "kl", "lr"})
 _SYSTEM_METRIC = re.compile("time|second|duration|latency|gpu|cpu|mem|util|throughput", re.IGNORECASE)
 _COLUMN_NAME = re.compile(r"[^\W\d][\w/@.()%-]*(?: [\w/@()%-]+){0,5}")
 # A longer heading is ignored when a table's header is judged. Our own choice.
@@ -86,11 +87,13 @@ def looks_like_training(log: Log, text_fields: Collection[str]) -> bool:
     `text_fields` are those whose text differs from row to row, as a task's name or an answer does.
     """
     names = log.metrics
-    # Actions or observations suggest one episode of an agent, unless optimiser metrics are logged too.
-    if any(name.lower() in _TRAJECTORY_FIELDS for name in (*names, *text_fields)):
-        return any(_OPTIMISER_WORDS.intersection(words(name)) for name in names)
-    if any(map(names_an_update, names)):
-        return len(log.rows) > 1 or not log.steps_inferred
+    resembles_an_episode = any(name.lower() in _TRAJECTORY_FIELDS for name in (*names, *text_fields))
+    if resembles_an_episode:
+        return any(_SURE_TRAINING_WORDS.intersection(words(name)) for name in names)
+    if any(map(names_an_optimiser_metric, names)):
+        is_lone_summary = len(log.rows) <= 1 and log.steps_inferred
+        return not is_lone_summary
+
     # With no optimiser metrics, text that differs by row suggests a table of results, one for each task.
     if text_fields:
         return False
@@ -110,7 +113,7 @@ def training_evidence(metrics: Collection[str]) -> tuple[bool, bool]:
     episodes has only a reward, and supervised training has only a loss.
     """
     names = list(filter(is_training_metric, metrics))
-    return any(map(names_a_reward, names)), any(map(names_an_update, names))
+    return any(map(names_a_reward, names)), any(map(names_an_optimiser_metric, names))
 
 
 def logs_to_show(logs: Sequence[Log], *, is_named: bool, is_json_file: bool) -> tuple[Log, ...]:

@@ -308,17 +308,17 @@ def with_guesses(recorded: Roles, metrics: Mapping[str, Series]) -> Roles:
     """
     names = _with_guessed_names(recorded, metrics)
 
-    components = dict(recorded.components)
-    if not components:
-        candidates = _component_candidates(tuple(metrics), has_trainer=recorded.trainer is not None)
-        components = {name: metric for name, metric in candidates.items() if metric not in names.values()}
+    components = dict(recorded.components) or _guessed_components(recorded, metrics, names)
     if Role.REWARD not in names and len(components) == 1:
         # A lone component, such as `accuracy_reward`, is the whole reward.
         _, names[Role.REWARD] = components.popitem()
 
     validation = recorded.validation or _held_out_scores(tuple(metrics), recorded.evaluations)
-    if validation and names.get(Role.REWARD) not in validation.values():
-        names.setdefault(Role.EVAL_REWARD, next(iter(validation.values())))
+    # A log with evaluations alone shows one of them as its reward, and does not show it a second time.
+    is_evaluation_the_reward = names.get(Role.REWARD) in validation.values()
+    if validation and not is_evaluation_the_reward:
+        first_score = next(iter(validation.values()))
+        names.setdefault(Role.EVAL_REWARD, first_score)
 
     roles = replace(recorded, names=names, components=components, validation=validation)
     guessed = _assigned_metrics(roles) - _assigned_metrics(recorded)
@@ -330,6 +330,14 @@ def with_guesses(recorded: Roles, metrics: Mapping[str, Series]) -> Roles:
 def is_statistic(name: str) -> bool:
     """Tell whether a name is of a statistic, such as a length or a standard deviation, and not of a score."""
     return not _STATISTIC_WORDS.isdisjoint(words(name))
+
+
+def _guessed_components(
+    recorded: Roles, metrics: Mapping[str, Series], names: Mapping[Role, str]
+) -> dict[str, str]:
+    """Guess the reward components among the metrics that have no role in `names`."""
+    candidates = _component_candidates(tuple(metrics), has_trainer=recorded.trainer is not None)
+    return {name: metric for name, metric in candidates.items() if metric not in names.values()}
 
 
 def _assigned_metrics(roles: Roles) -> frozenset[str]:

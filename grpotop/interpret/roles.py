@@ -96,15 +96,20 @@ def _metric_by_role(trainer: Trainer, spellings: Spellings, custom: CustomRoles)
 
 
 def _validation_sets(trainer: Trainer, spellings: Spellings, custom: CustomRoles) -> dict[str, str]:
-    """Map each validation set's name to its score metric, ordered by pattern and then alphabetically."""
+    """Map each validation set's name to its score metric, ordered by pattern and then alphabetically.
+
+    For example, the pattern `val/*/score` gives `{"gsm8k": "val/gsm8k/score"}`.
+    """
     metric_by_set: dict[str, str] = {}
     custom_patterns = _custom_patterns(custom, Role.EVAL_REWARD.name.lower())
     for pattern in _patterns(Role.EVAL_REWARD, trainer, custom):
         for match in sorted(spellings.matches(pattern)):
             set_name = match.wildcards[0] if match.wildcards else original_name(match.metric)
-            is_score = pattern in custom_patterns or not is_statistic(set_name)
-            if is_score and match.metric not in metric_by_set.values():
-                metric_by_set.setdefault(set_name, match.metric)
+            if is_statistic(set_name) and pattern not in custom_patterns:
+                continue  # The `*` matched a length or the like. The user's own patterns are always trusted.
+            is_new = set_name not in metric_by_set and match.metric not in metric_by_set.values()
+            if is_new:
+                metric_by_set[set_name] = match.metric
     return metric_by_set
 
 

@@ -182,7 +182,9 @@ COMMONEST_TRAINING_WORDS = (REWARD, LOSS, "score", "acc")
 """A short list of words for metrics, so that searching a whole console for them is quick."""
 _MEASURE_WORDS = frozenset({"score", "scores", "return", "returns", "acc", "accuracy", "accuracies"})
 _SCORE_WORDS = REWARD_WORDS | _MEASURE_WORDS | {"success", "correct", "pass", "win"}
-_UPDATE_WORDS = frozenset({"loss", "losses", "grad", "kl", "entropy", "lr", "learning", "advantage", "adv"})
+_OPTIMISER_METRIC_WORDS = frozenset(
+    {"loss", "losses", "grad", "kl", "entropy", "lr", "learning", "advantage", "adv"}
+)
 _SETTING_WORDS = frozenset({"lr", "learning", "coef", "weight"})
 # Numbers cannot say what a reward function is for, so the words of its name are the only clue.
 _OUTCOME_WORDS = frozenset(
@@ -210,14 +212,14 @@ def names_a_score(name: str) -> bool:
     return _has_any(name, _SCORE_WORDS)
 
 
-def names_an_update(name: str) -> bool:
+def names_an_optimiser_metric(name: str) -> bool:
     """Tell whether a name is that of an optimiser metric, such as a loss, a gradient norm or a KL."""
-    return _has_any(name, _UPDATE_WORDS)
+    return _has_any(name, _OPTIMISER_METRIC_WORDS)
 
 
 def names_training(name: str) -> bool:
     """Tell whether a name is that of a score or an optimiser metric."""
-    return names_a_score(name) or names_an_update(name)
+    return names_a_score(name) or names_an_optimiser_metric(name)
 
 
 def names_a_measurement(name: str) -> bool:

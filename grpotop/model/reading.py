@@ -41,6 +41,11 @@ class Reading:
     output_folders: tuple[Path | None, ...] = ()
     """For each log, the output folder that its settings name, where that exists."""
 
+    @property
+    def is_loaded(self) -> bool:
+        """Whether the file has been read to its end."""
+        return self.loaded >= 1
+
     def is_dated_by_its_file(self, log: Log) -> bool:
         """Tell whether the file's modification time is the only evidence of when `log` last advanced."""
         return not self.seen_advancing_at and _last_logged_at(log) is None

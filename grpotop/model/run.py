@@ -155,6 +155,11 @@ class Run:
         return self.metrics[self.roles.names[role]]
 
     @property
+    def is_loaded(self) -> bool:
+        """Whether all its files have been read to their ends."""
+        return self.loaded >= 1
+
+    @property
     def last_launch(self) -> Launch:
         return self.launches[-1]
 

@@ -40,12 +40,15 @@ class Series:
     def last_step(self) -> int:
         return int(self.steps[-1])
 
+    @property
+    def latest(self) -> float | None:
+        """The last value, or None if there is none."""
+        return float(self.values[-1]) if len(self) else None
+
     def at(self, step: int | None) -> float | None:
         """Return the value logged at `step`, or the latest one when no step is given."""
-        if not len(self):
-            return None
         if step is None:
-            return float(self.values[-1])
+            return self.latest
         index = self.steps.searchsorted(step)
         if index < len(self) and self.steps[index] == step:
             return float(self.values[index])

@@ -32,7 +32,6 @@ _Request = TypeVar("_Request")
 # dropped.
 # The value is our own choice.
 _MAX_STUDIES = 6
-_FULLY_LOADED = 1.0  # `Run.loaded` is the fraction of the run's logs that has been read.
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ class DemandServer:
         runs = []
         for shown in wanted:
             run = self._store.as_logged(shown.key)
-            if run and run.loaded == _FULLY_LOADED:
+            if run and run.is_loaded:
                 runs.append(run)
         return runs
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from grpotop.jobs.running import RunJobs, run_jobs
 from grpotop.model.job import Job, JobKind
@@ -14,6 +15,13 @@ class RunWithoutLogs:
     key: str
     path: Path
     jobs: RunJobs
+
+
+class _Listing(NamedTuple):
+    """The key and the path of the run under which a job is listed."""
+
+    key: str
+    path: Path
 
 
 def listing_path(job: Job) -> Path | None:
@@ -38,17 +46,32 @@ def runs_without_logs(unmatched: Iterable[Job], matched: Sequence[Job]) -> list[
     paths_in_use = _paths_in_use(matched)
     folder_of_console = _output_folders_by_console([*matched, *unmatched])
 
-    jobs_by_key_and_path: dict[tuple[str, Path], list[Job]] = defaultdict(list)
+    jobs_by_listing: dict[_Listing, list[Job]] = defaultdict(list)
     for job in unmatched:
-        path = listing_path(job)
-        if job.slurm and (job.started_at is None or path is None):
-            # Several queued jobs may name the same file, so the job's own key identifies the run. A job with
-            # no path is listed under its working folder.
-            jobs_by_key_and_path[job.key, path or job.nearby[0]].append(job)
-        elif path and path not in paths_in_use:
-            path = folder_of_console.get(path, path)
-            jobs_by_key_and_path[str(path), path].append(job)
-    return [RunWithoutLogs(key, path, run_jobs(jobs)) for (key, path), jobs in jobs_by_key_and_path.items()]
+        listing = _listing_of(job, paths_in_use, folder_of_console)
+        if listing:
+            jobs_by_listing[listing].append(job)
+    return [
+        RunWithoutLogs(listing.key, listing.path, run_jobs(jobs)) for listing, jobs in jobs_by_listing.items()
+    ]
+
+
+def _listing_of(
+    job: Job, paths_in_use: set[Path | None], folder_of_console: dict[Path, Path]
+) -> _Listing | None:
+    """Decide under which key and path a job is listed, or return None if it gets no run of its own."""
+    path = listing_path(job)
+    if job.slurm and path is None:
+        working_folder = job.nearby[0]
+        return _Listing(job.key, working_folder)
+    if path is None:
+        return None
+    if job.slurm and job.started_at is None:
+        return _Listing(job.key, path)  # Several queued jobs may name the same file, and each is a run.
+    if path in paths_in_use:
+        return None
+    path = folder_of_console.get(path, path)
+    return _Listing(str(path), path)
 
 
 def _paths_in_use(jobs: Iterable[Job]) -> set[Path | None]:

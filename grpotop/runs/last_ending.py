@@ -50,11 +50,13 @@ def _continued_after_ending(found: FoundLog, step: int, ended_at_step: int | Non
     Steps are compared first where they are known, because copied files all have much the same time. Otherwise
     the log must have advanced clearly later than `ended_at`.
     """
+    modified_at = found.reading.modified_at
     if ended_at_step is not None:
-        is_further_on = step > ended_at_step + 1
-        predates_ending = found.reading.modified_at <= ended_at - COPY_SECONDS
-        if is_further_on and not predates_ending:
+        step_in_progress = ended_at_step + 1  # A job can log this step to one file, and die before the next.
+        is_older_than_ending = modified_at <= ended_at - COPY_SECONDS
+        if step > step_in_progress and not is_older_than_ending:
             return True
         if found.log.format.is_checkpoint:
             return False  # Checkpoints are slow to copy, so their times count only where the steps cannot.
-    return min(found.updated_at or 0, found.reading.modified_at) > ended_at + COPY_SECONDS
+    last_advanced_at = min(found.updated_at or 0, modified_at)
+    return last_advanced_at > ended_at + COPY_SECONDS

@@ -75,7 +75,18 @@ def sort_into_launches(logs: Sequence[FoundLog]) -> LaunchList:
 
     launches = _describe_launches(placed, restarts)
     launches[-1] = replace(launches[-1], last_step=step or 0)
-    ended_console = _add_endings(launches, placed, restarts, step)
+    resumed, never_resumed = _split_ended_consoles(placed, step)
+    for entry in resumed:
+        index = _launch_index(restarts, entry.last_shown_step)
+        is_last_launch = index == len(restarts)
+        if not is_last_launch:
+            launches[index] = replace(launches[index], ending=entry.log.ending)
+
+    ended_console = most_informative_console([entry.found for entry in never_resumed])
+    if ended_console:
+        # The console may show one more launch, which died before its first row.
+        launches += [launch for launch in ended_console.log.launches if not launch.has_rows]
+        launches[-1] = replace(launches[-1], ending=ended_console.log.ending)
     return LaunchList(
         launches=tuple(launches),
         remainders=tuple(entry.remainder for entry in placed),
@@ -86,30 +97,21 @@ def sort_into_launches(logs: Sequence[FoundLog]) -> LaunchList:
     )
 
 
-def _add_endings(
-    launches: list[Launch], placed: Sequence[PlacedLog], restarts: Sequence[int], present_step: int | None
-) -> FoundLog | None:
-    """Set the ending of each launch that a console shows to have stopped, changing `launches` in place.
-
-    Return the console that has the last launch's ending, or None if that launch has no ending.
-    """
+def _split_ended_consoles(
+    placed: Sequence[PlacedLog], present_step: int | None
+) -> tuple[list[PlacedLog], list[PlacedLog]]:
+    """Return the consoles with an ending after which the run went on, and those after which it did not."""
     logs = [entry.found for entry in placed]
+    resumed = []
     never_resumed = []
     for entry in placed:
         if entry.log.ending is None:
             continue
-        index = _launch_index(restarts, entry.last_shown_step)
-        if not was_resumed(entry.found, logs, present_step):
-            never_resumed.append(entry.found)
-        elif index < len(restarts):
-            launches[index] = replace(launches[index], ending=entry.log.ending)
-
-    ended_console = most_informative_console(never_resumed)
-    if ended_console:
-        # The console may show one more launch, which died before its first row.
-        launches += [launch for launch in ended_console.log.launches if not launch.has_rows]
-        launches[-1] = replace(launches[-1], ending=ended_console.log.ending)
-    return ended_console
+        if was_resumed(entry.found, logs, present_step):
+            resumed.append(entry)
+        else:
+            never_resumed.append(entry)
+    return resumed, never_resumed
 
 
 def _newest_first(logs: Sequence[FoundLog]) -> list[FoundLog]:

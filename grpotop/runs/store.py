@@ -138,7 +138,7 @@ class RunStore:
         """Yield the fully loaded runs that need their health checked. `among` limits them to some keys."""
         keys = list(self._unchecked_keys if among is None else among)
         for key in keys:
-            if key in self._unchecked_keys and self._stored[key].data.loaded == 1:
+            if key in self._unchecked_keys and self._stored[key].data.is_loaded:
                 yield self._stored[key].data
 
     def keys_with_active_jobs(self) -> list[str]:

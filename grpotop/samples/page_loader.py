@@ -143,18 +143,26 @@ def _read_page(page: SamplePage, selection: _Selection, most_bytes: int) -> Work
     few samples are then kept.
     """
     samples: list[Sample] = []
+    is_full = False
+    is_cut_short = False
     for batch, bytes_read in samples_in(selection.dump, selection.scoring):
         if selection.group_key is not None:
             samples += [sample for sample in batch if group_key(sample.group) == selection.group_key]
+        elif is_full:
+            is_cut_short = True
+            break
         else:
             samples += batch
-            if bytes_read > most_bytes:
-                message = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
-                page = replace(page, caveat=message)
-                break
+            is_full = bytes_read > most_bytes
         yield
+
+    if is_cut_short:
+        message = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
+        page = replace(page, caveat=f"{page.caveat} {message}" if page.caveat else message)
+    # Advantages that were computed from a part of each group would be wrong.
     lacks_advantages = bool(samples) and all(sample.advantage is None for sample in samples)
-    if lacks_advantages:
+    computes_advantages = lacks_advantages and not is_cut_short
+    if computes_advantages:
         samples = with_advantages(samples)
     path = selection.dump.parts[0].path
-    return replace(page, samples=tuple(samples), path=path, computed_advantages=lacks_advantages)
+    return replace(page, samples=tuple(samples), path=path, computed_advantages=computes_advantages)

@@ -68,6 +68,10 @@ class _Edge:
         if is_free:
             self._cells[start:end] = [Segment(character, style) for character in label]
 
+    def write_starting_at(self, cell: int, label: str, style: Style) -> None:
+        """Write a label as `write` does, but with its first character on the cell."""
+        self.write(cell + len(label) // 2, label, style)
+
     def underline(self, first_step: int, last_step: int, style: Style) -> None:
         """Draw a heavy line between two steps, in the cells that have no label."""
         plot = self._plot
@@ -100,6 +104,7 @@ def _write_ticks(edge: _Edge, chart: Chart, plot: Plot, palette: Palette) -> Non
         if cell not in checkpoint_cells:
             edge.write(cell, f" {label} ", palette.quiet)
         elif cell + label_cells <= plot.width:
-            edge.write(cell + label_cells // 2, f"{_CHECKPOINT}{label} ", palette.ink(palette.accent))
+            edge.write_starting_at(cell, f"{_CHECKPOINT}{label} ", palette.ink(palette.accent))
         else:
-            edge.write(cell - (label_cells - 1) // 2, f" {label}{_CHECKPOINT}", palette.ink(palette.accent))
+            first_cell = cell - label_cells + 1
+            edge.write_starting_at(first_cell, f" {label}{_CHECKPOINT}", palette.ink(palette.accent))

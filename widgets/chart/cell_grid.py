@@ -97,21 +97,28 @@ class CellGrid:
 
     def _half_cells_in_band(self, columns: Ints, low_heights: Floats, high_heights: Floats) -> Mask:
         """Return which half cells a band covers. The mask has two rows for each grid row, top first."""
-        # Columns beyond the band's ends get an empty range, from +inf to -inf, which `min` and `max` ignore.
-        all_columns = np.arange(self.width * DOTS_ACROSS)
-        low_by_column = np.interp(all_columns, columns, low_heights, left=np.inf, right=np.inf)
-        high_by_column = np.interp(all_columns, columns, high_heights, left=-np.inf, right=-np.inf)
-        low_by_cell = low_by_column.reshape(-1, DOTS_ACROSS).min(axis=1)
-        high_by_cell = high_by_column.reshape(-1, DOTS_ACROSS).max(axis=1)
+        low_by_cell, high_by_cell = self._band_by_cell(columns, low_heights, high_heights)
         has_band = np.isfinite(low_by_cell)
 
         # Half rows are numbered from the bottom. A band outside the scale still covers the nearest half row.
         half_row_count = 2 * self.height
         lowest_half_row = np.minimum(np.floor(low_by_cell * half_row_count), half_row_count - 1)
         highest_half_row = np.maximum(high_by_cell * half_row_count, 0)
-        half_rows = np.arange(half_row_count)[::-1, None]
+        # Comparing a column of row numbers with a row of limits gives the whole grid.
+        half_rows = np.arange(half_row_count)[::-1].reshape(-1, 1)
         is_inside: Mask = (half_rows >= lowest_half_row) & (half_rows <= highest_half_row) & has_band
         return is_inside
+
+    def _band_by_cell(
+        self, columns: Ints, low_heights: Floats, high_heights: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return a band's lowest and highest height in each column of cells. Both are infinite beyond it."""
+        all_columns = np.arange(self.width * DOTS_ACROSS)
+        low_by_column = np.interp(all_columns, columns, low_heights, left=np.inf, right=np.inf)
+        high_by_column = np.interp(all_columns, columns, high_heights, left=-np.inf, right=-np.inf)
+        low_by_cell = low_by_column.reshape(-1, DOTS_ACROSS).min(axis=1)
+        high_by_cell = high_by_column.reshape(-1, DOTS_ACROSS).max(axis=1)
+        return low_by_cell, high_by_cell
 
     def draw_guides(self, level_height: float | None, restart_cells: list[int]) -> None:
         """Draw a dashed horizontal line at the level, and a dotted vertical line at each restart.

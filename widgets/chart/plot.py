@@ -222,8 +222,9 @@ class Plot:
     def _draw_extremes(self, trace: Trace, heights: Bins, line: Floats, *, is_lead: bool) -> None:
         """Show how far the raw values are from the smoothed line.
 
-        The lead trace gets a shaded band, or muted dots if the palette has no shades. Other traces get dots
-        only at their spikes.
+        The chart's main trace (`is_lead`) gets a shaded band from its lowest to its highest raw values, or
+        muted dots if the palette has no shades. Other traces get dots only at their spikes. `heights` and
+        `line` run from 0 at the bottom of the plot to 1 at its top.
         """
         palette = self._palette
         dots_high = self._grid.dots_high
@@ -233,14 +234,17 @@ class Plot:
                 low = np.minimum(heights.low, line)
                 high = np.maximum(heights.high, line)
                 self._grid.shade(heights.columns, low, high, palette.shade(trace.colour))
-        elif trace.band:
-            return  # The band of its seeds already shows its spread.
-        elif is_lead:
+            return
+        if trace.band:
+            return  # This trace is a mean of several seeds, and their band already shows its spread.
+        if is_lead:
             self._draw_extreme_dots(heights, line, _LEAST_DOTS_FOR_EXTREME, palette.muted)
-        else:
-            usual_dots = float(np.median(deviation_dots))
-            spike_dots = max(_SPIKE_TIMES_USUAL * usual_dots, dots_high / _SPIKE_HEIGHT_DIVISOR)
-            self._draw_extreme_dots(heights, line, spike_dots, palette.line(trace.colour))
+            return
+
+        # A spike is far beyond the usual deviation, and also a good part of the plot's height.
+        usual_dots = float(np.median(deviation_dots))
+        spike_dots = max(_SPIKE_TIMES_USUAL * usual_dots, dots_high / _SPIKE_HEIGHT_DIVISOR)
+        self._draw_extreme_dots(heights, line, spike_dots, palette.line(trace.colour))
 
     def _draw_extreme_dots(self, heights: Bins, line: Floats, least_dots: float, colour: str) -> None:
         """Draw a dot at each cell's lowest and highest value, if that is over `least_dots` from the line."""

@@ -59,7 +59,7 @@ def recent_value(run: Run, measure: str) -> float | None:
     """Return a run's latest validation score, or the recent mean of any other measure."""
     series = series_of(run, measure)
     if measure == EVALUATION:
-        return series.at(None)
+        return series.latest
     return recent_mean(series)
 
 

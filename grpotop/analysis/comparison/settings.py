@@ -83,7 +83,8 @@ def settings_conflict(run: Run, other_run: Run) -> bool:
         return True
     # Each file format records different settings. So a missing setting shows a difference only if both runs
     # were read from the same formats.
-    if not has_settings(run) or _source_formats(run) != _source_formats(other_run):
+    are_both_known = has_settings(run) and has_settings(other_run)
+    if not are_both_known or _source_formats(run) != _source_formats(other_run):
         return False
     return _lacks_a_setting_of(settings, other_settings) or _lacks_a_setting_of(other_settings, settings)
 

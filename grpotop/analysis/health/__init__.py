@@ -53,7 +53,10 @@ class _Outcomes:
 
 def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
     """Run every check that is not muted on a run's metrics."""
-    outcomes = _run_checks(Evidence(run), muted)
+    outcomes = _run_checks(Evidence(run))
+    # Muted checks are run too, since muting one does not make a run any easier to judge.
+    lacked_data = dict(outcomes.skipped)
+    _skip_muted(outcomes, muted)
     _skip_overruled(outcomes)
     findings = _group_related(_findings(run, outcomes))
     return Health(
@@ -62,21 +65,18 @@ def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
         skipped=outcomes.skipped,
         errors=outcomes.errors,
         normal=what_is_normal(run, findings),
-        unassessed=_why_unassessed(run, outcomes.skipped),
+        unassessed=_why_unassessed(run, lacked_data),
         unsound_from=first_spoilt_step(outcomes.all_drafts),
     )
 
 
-def _run_checks(evidence: Evidence, muted: Collection[Kind]) -> _Outcomes:
+def _run_checks(evidence: Evidence) -> _Outcomes:
     """Run each check in turn, and record its drafts, its reason for skipping or its exception."""
     outcomes = _Outcomes()
     is_rl = any(evidence.has(role) for role in _RL_ROLES)
     for kind in Kind:
         if kind not in CHECKS:
             # This kind is about the job, so `job_findings` reports it.
-            continue
-        if kind in muted:
-            outcomes.skipped[kind] = MUTED
             continue
         if CHECKS[kind].needs_rl and not is_rl:
             outcomes.skipped[kind] = "no RL metrics are logged"
@@ -90,6 +90,14 @@ def _run_checks(evidence: Evidence, muted: Collection[Kind]) -> _Outcomes:
             # A bug in one check is reported, and the other checks still run.
             outcomes.errors[kind] = repr(error)
     return outcomes
+
+
+def _skip_muted(outcomes: _Outcomes, muted: Collection[Kind]) -> None:
+    for kind in CHECKS:
+        if kind in muted:
+            outcomes.drafts.pop(kind, None)
+            outcomes.errors.pop(kind, None)
+            outcomes.skipped[kind] = MUTED
 
 
 def _skip_overruled(outcomes: _Outcomes) -> None:
@@ -161,13 +169,12 @@ def _is_part_of(finding: Finding, lead: Finding) -> bool:
     return False
 
 
-def _why_unassessed(run: Run, skipped: Mapping[Kind, str]) -> str | None:
+def _why_unassessed(run: Run, skip_reasons: Mapping[Kind, str]) -> str | None:
     """Say why the run cannot be called healthy even with no findings, or return None if it can."""
     if not run.metrics:
         return "nothing is logged yet"
     if Role.REWARD not in run.roles.names:
         return "no reward was found. If one is logged, name it under [roles] in config.toml"
-    skip_reasons = {kind: reason for kind, reason in skipped.items() if reason != MUTED}
     if Kind.REWARD_COLLAPSE in skip_reasons:
         return skip_reasons[Kind.REWARD_COLLAPSE]
     runnable_count = len(CHECKS) - len(skip_reasons)

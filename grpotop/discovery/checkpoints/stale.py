@@ -99,7 +99,7 @@ def _older_than_the_run(run: Run, saved_at: Mapping[int, float]) -> set[int]:
     The earliest possible start is the newest checkpoint's time minus a generous estimate of the run's
     duration. Only checkpoint times are compared with each other, so copying the run does not mislead this.
     """
-    has_times_of_day = (run.clock.at(None) or 0) > EARLIEST_TIMESTAMP
+    has_times_of_day = (run.clock.latest or 0) > EARLIEST_TIMESTAMP
     if has_times_of_day or run.restarts or not _have_original_times(saved_at):
         return set()
     seconds = step_times(run)

@@ -28,7 +28,7 @@ _RISES_PER_EARLY_FALL = 2
 _RISES_PER_FALL = 25
 # When shapes are ranked, each fall cancels this many rises.
 _RISES_THAT_A_FALL_COSTS = 10
-# A model's arithmetic, such as `Step 2: score = 12`, mostly has only one or two integers.
+# A model's worked answer mostly has only one or two integers in each of its steps.
 _MOST_NUMBERS_IN_ARITHMETIC = 2
 
 
@@ -118,7 +118,10 @@ class Shape:
         return self.recurs and 2 * self.rises > main.rises
 
     def _is_more_than_arithmetic(self, row: Row) -> bool:
-        """Tell whether there are too many numbers, or a non-integer, for this to be a model's arithmetic."""
+        """Tell a line of metrics from a line of a model's worked answer, such as `Step 2: score = 12`.
+
+        Metrics are many, or include a fraction.
+        """
         if sum(self.has_number.values()) > _MOST_NUMBERS_IN_ARITHMETIC:
             return True
         return any(isinstance(value, float) and not value.is_integer() for value in row.values())

@@ -19,8 +19,11 @@ _MOST_STEPS_AHEAD = 2
 
 class NumberedRows:
     def __init__(self, builder: LogBuilder, bars: ProgressBars, offsets: StepOffsets, stage: Stage) -> None:
-        self.bar_counts_steps = True
-        """False if the bar counts sampling attempts, as when a trainer resamples until its batch is full."""
+        self.is_bar_running_ahead = False
+        """Whether the progress bar is well ahead of the rows, and so cannot be counting steps.
+
+        A trainer that resamples until its batch is full advances the bar at each attempt.
+        """
         self._builder = builder
         self._bars = bars
         self._offsets = offsets
@@ -75,14 +78,14 @@ class NumberedRows:
         self._last_complete_keys = tuple(row)
         self._pending_short_line = None
         self._builder.finished = False  # A training row after the final message means that training goes on.
-        self._update_bar_counts_steps(line.step)
+        self._compare_bar_with(line.step)
         return True
 
-    def _update_bar_counts_steps(self, row_step: int | None) -> None:
-        """Decide whether the training bar counts steps, by how far it has run ahead of the latest row."""
+    def _compare_bar_with(self, row_step: int | None) -> None:
+        """Set `is_bar_running_ahead` from the step of the latest row."""
         bar = self._bars.training_bar
         if bar and row_step is not None:
-            self.bar_counts_steps = bar.position.step <= row_step + _MOST_STEPS_AHEAD
+            self.is_bar_running_ahead = bar.position.step > row_step + _MOST_STEPS_AHEAD
 
     def _is_short(self, row: Row) -> bool:
         usual_length = sum(map(is_training_metric, self._last_complete_keys))

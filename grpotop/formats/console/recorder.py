@@ -120,7 +120,7 @@ class Recorder:
         """Add the training bar to a log. A log that has no metrics yet also gets the steps of the marks."""
         last_row_step = log.last_step or 0
         shown_bar = Bar(bar.position.step, bar.total, bar.seconds_per_step)
-        if not self._numbered_rows.bar_counts_steps:
+        if self._numbered_rows.is_bar_running_ahead:
             # The bar counts sampling attempts, so its position is too high and its speed is not per step.
             shown_bar = Bar(min(bar.position.step, last_row_step), bar.total, None)
         is_starting_over = bar.position.step < last_row_step

@@ -20,33 +20,33 @@ _LAUNCH_FOLDER = re.compile("|".join(LAUNCH_FOLDERS))
 
 def join_by_named_folder(groups: Sequence[Group]) -> None:
     """Join a tracker's run to the output folder that its settings name."""
-    guests_by_folder: dict[Path, list[Group]] = defaultdict(list)
+    trackers_by_folder: dict[Path, list[Group]] = defaultdict(list)
     for group in groups:
         named_folders = [found.named_folder for found in group.logs if found.named_folder]
         if named_folders and not group.home.is_output_folder:
-            guests_by_folder[named_folders[0]].append(group)
-    for host in groups:
-        if host.home.is_output_folder and host.home.path in guests_by_folder:
-            _join_last_run(host, guests_by_folder[host.home.path])
+            trackers_by_folder[named_folders[0]].append(group)
+    for output in groups:
+        if output.home.is_output_folder and output.home.path in trackers_by_folder:
+            _join_last_run(output, trackers_by_folder[output.home.path])
 
 
-def _join_last_run(host: Group, guests: Sequence[Group]) -> None:
+def _join_last_run(output: Group, trackers: Sequence[Group]) -> None:
     """Merge into an output folder the newest tracker run that names it, and the launches that it resumed.
 
-    A sweep may reuse one folder for all its runs. So an older guest is merged only if it began at an earlier
-    step than the newer guests of its format, as the first part of a resumed run does.
+    A sweep may reuse one folder for all its runs. So an older tracker run is merged only if it began at an
+    earlier step than the newer ones of its format, as the first part of a resumed run does.
     """
     earliest_step: dict[Format, int] = {}
-    newest_first = sorted(guests, key=lambda group: -max(found.started_at for found in group.logs))
-    for guest in newest_first:
-        main_log = min(guest.logs, key=lambda found: found.is_console_copy)  # Prefer the tracker's own log.
+    newest_first = sorted(trackers, key=lambda group: -max(found.started_at for found in group.logs))
+    for tracker in newest_first:
+        main_log = min(tracker.logs, key=lambda found: found.is_console_copy)  # Prefer the tracker's own log.
         if main_log.first_step is not None:
             format = main_log.log.format
             is_separate_run = format in earliest_step and main_log.first_step >= earliest_step[format]
             if is_separate_run:
                 continue
             earliest_step[format] = main_log.first_step
-        host.absorb(guest)
+        output.absorb(tracker)
 
 
 def join_resumed_folders(groups: Sequence[Group]) -> None:
@@ -66,9 +66,13 @@ def join_resumed_folders(groups: Sequence[Group]) -> None:
         resumes = [(group, _resumed_launch(group, launches[:index])) for index, group in enumerate(launches)]
         for group, resumed in resumes:
             if resumed:
-                host = resumed.current
-                host.absorb(group)
-                host.home = replace(group.home, key=host.home.identity)
+                _continue_in_new_folder(resumed.current, group)
+
+
+def _continue_in_new_folder(earlier: Group, later: Group) -> None:
+    """Merge a launch into the run that it resumed. The key is kept, so that the run stays selected."""
+    earlier.absorb(later)
+    earlier.home = replace(later.home, key=earlier.home.identity)
 
 
 def _launch_folder(group: Group) -> Path | None:

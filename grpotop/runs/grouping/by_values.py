@@ -31,34 +31,36 @@ class ValueJoiner:
         if len(self._agreement_cache) > _MAX_CACHED_COMPARISONS:
             self._agreement_cache.clear()
         neighbours = _Neighbours(groups, jobs)
-        for guest in sorted(groups, key=lambda group: (group.is_console, group.rank)):
-            if guest.home.is_output_folder or not guest.has_rows:
+        consoles_last = sorted(groups, key=lambda group: (group.is_console, group.rank))
+        for group in consoles_last:
+            if group.home.is_output_folder or not group.has_rows:
                 continue
-            host = self._nearest_that_agrees(guest, neighbours.of(guest))
-            if host is None or _already_has_such_log(host, guest):
+            other = self._nearest_that_agrees(group, neighbours.of(group))
+            if other is None or _already_has_such_log(other, group):
                 continue
-            if host.rank >= guest.rank:
-                host.absorb(guest)
+            # The group with the higher rank stays, and gives the run its path and its name.
+            if other.rank >= group.rank:
+                other.absorb(group)
             else:
-                guest.absorb(host)
+                group.absorb(other)
 
-    def _nearest_that_agrees(self, guest: Group, candidate_lists: Iterable[list[Group]]) -> Group | None:
-        """Return the first group that agrees with `guest`, trying the nearest of each list first."""
+    def _nearest_that_agrees(self, group: Group, candidate_lists: Iterable[list[Group]]) -> Group | None:
+        """Return the first group that agrees with `group`, trying the nearest of each list first."""
         for candidates in candidate_lists:
-            distinct_groups = dict.fromkeys(group.current for group in candidates)
-            hosts = [host for host in distinct_groups if host is not guest]
-            hosts.sort(key=lambda host: _distance(guest, host))
-            for host in hosts[:_MAX_CANDIDATES]:
-                if self._agree(guest, host):
-                    return host
+            distinct_groups = dict.fromkeys(candidate.current for candidate in candidates)
+            others = [other for other in distinct_groups if other is not group]
+            others.sort(key=lambda other: _distance(group, other))
+            for other in others[:_MAX_CANDIDATES]:
+                if self._agree(group, other):
+                    return other
         return None
 
-    def _agree(self, guest: Group, host: Group) -> bool:
+    def _agree(self, group: Group, other: Group) -> bool:
         """Tell whether any log of one group has the same values as any log of the other."""
-        for guest_log, host_log in product(guest.logs, host.logs):
-            key = (guest_log.fingerprint, host_log.fingerprint)
+        for group_log, other_log in product(group.logs, other.logs):
+            key = (group_log.fingerprint, other_log.fingerprint)
             if key not in self._agreement_cache:
-                self._agreement_cache[key] = agree(guest_log.log, host_log.log)
+                self._agreement_cache[key] = agree(group_log.log, other_log.log)
             if self._agreement_cache[key]:
                 return True
         return False
@@ -74,29 +76,29 @@ class _Neighbours:
         self._format_sets = {frozenset(group.formats) for group in with_rows}
         self._working_folders = {console: job.nearby for job in jobs for console in job.consoles}
 
-    def of(self, guest: Group) -> Iterable[list[Group]]:
-        """Yield lists of candidates for `guest`, each from a folder further up than the one before."""
-        path = guest.home.path
-        if guest.is_console and not all(found.is_console_copy for found in guest.logs):
+    def of(self, group: Group) -> Iterable[list[Group]]:
+        """Yield lists of candidates for `group`, each from a folder further up than the one before."""
+        path = group.home.path
+        if group.is_console and not all(found.is_console_copy for found in group.logs):
             # A console's run must be under the console's own folder, or under a working folder of its job.
             tops = (path.parent, *self._working_folders.get(path, ()))
             return chain.from_iterable(
-                self._not_consoles.nearest(guest, top, _MAX_CANDIDATES) for top in tops
+                self._not_consoles.nearest(group, top, _MAX_CANDIDATES) for top in tops
             )
-        if all(formats & guest.formats for formats in self._format_sets):
-            return ()  # Every group already has a log in one of the guest's formats, so none could take it.
-        return self._all.nearest(guest, Path(path.anchor), _MAX_CANDIDATES)
+        if all(formats & group.formats for formats in self._format_sets):
+            return ()  # Every group already has a log in one of the group's formats, so none could take it.
+        return self._all.nearest(group, Path(path.anchor), _MAX_CANDIDATES)
 
 
-def _already_has_such_log(host: Group, guest: Group) -> bool:
-    """Tell whether `host` already has a log of the guest's kind, which makes the guest a different run.
+def _already_has_such_log(other: Group, group: Group) -> bool:
+    """Tell whether `other` already has a log of the group's kind, which makes the group a different run.
 
     A second console counts only if it starts at the same step, since a resumed job has one for each launch.
     """
-    if not guest.is_console or not guest.formats:
-        return bool(host.formats & guest.formats)
-    consoles = [found for found in host.logs if found.log.format.is_console and not found.is_console_copy]
-    return any(found.first_step == guest.logs[0].first_step for found in consoles)
+    if not group.is_console or not group.formats:
+        return bool(other.formats & group.formats)
+    consoles = [found for found in other.logs if found.log.format.is_console and not found.is_console_copy]
+    return any(found.first_step == group.logs[0].first_step for found in consoles)
 
 
 class _Distance(NamedTuple):
@@ -109,10 +111,10 @@ class _Distance(NamedTuple):
     seconds_apart: float
 
 
-def _distance(guest: Group, host: Group) -> _Distance:
+def _distance(group: Group, other: Group) -> _Distance:
     return _Distance(
-        minus_shared_folders=-shared_length(guest.home.path.parts, host.home.path.parts),
-        already_has_such_log=_already_has_such_log(host, guest),
-        depth=len(host.home.path.parts),
-        seconds_apart=abs(guest.logs[0].reading.modified_at - host.logs[0].reading.modified_at),
+        minus_shared_folders=-shared_length(group.home.path.parts, other.home.path.parts),
+        already_has_such_log=_already_has_such_log(other, group),
+        depth=len(other.home.path.parts),
+        seconds_apart=abs(group.logs[0].reading.modified_at - other.logs[0].reading.modified_at),
     )

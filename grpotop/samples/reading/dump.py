@@ -44,6 +44,7 @@ class Dump:
 
     kind: DumpKind
     parts: tuple[Part, ...]
+    """A parquet dump has exactly one part, which is its whole file."""
     step_key: str | None = None
     """The field that holds the step in JSON Lines, if one does."""
 

@@ -123,6 +123,11 @@ def test_what_was_not_checked_is_listed():
     assert (supervised.findings, set(supervised.passed)) == ((), {Kind.NON_FINITE, Kind.GRAD_SPIKE})
 
 
+def test_muting_a_check_does_not_make_a_short_run_healthy():
+    health = examine(run_of({"reward": [1, 2, 3]}), muted=set(Kind))
+    assert health.unassessed == "too early to tell"
+
+
 ALARMS = {
     "KL from the first step": ({"kl": 3000 + 0 * T}, Kind.KL_BLOWUP),
     "one vast row of KL": (spoiled("kl", BLIP, 1e7), Kind.KL_BLOWUP),

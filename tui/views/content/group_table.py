@@ -101,20 +101,24 @@ class GroupTable:
         return columns_that_fit(self._figures, room)
 
     def _fitting_labels(self, width: int) -> list[_GroupColumn]:
-        """Choose the label columns that fit. The first always shows, though it may be narrowed."""
+        """Choose the label columns that fit, such as the settings that differ between the groups.
+
+        The first always shows, though it may be narrowed. The next few take room before the verdict does. Any
+        others get only what is left after the full verdict and the finding's name.
+        """
         if not self._labels:
             return []
         room = width - _RESERVED_WIDTH - total_width(self._fitting_figures(width))
         first, *others = self._labels
         first_width = max(_NARROWEST_FIRST_LABEL, min(first.width, room))
         labels = [replace(first, width=first_width, importance=ESSENTIAL), *others]
-        leading = columns_that_fit(labels, room)[:_LABELS_BEFORE_VERDICT]
+        main_labels = columns_that_fit(labels, room)[:_LABELS_BEFORE_VERDICT]
+        further_labels = labels[labels.index(main_labels[-1]) + 1 :]
 
-        # Further labels get only the room that is left after the full verdict and the finding's name.
+        # `_RESERVED_WIDTH` already includes the narrowest form of the verdict.
         rest_of_verdict = self._verdicts.width - _NARROWEST_VERDICT
-        room -= total_width(leading) + rest_of_verdict + _FINDING_WIDTH
-        later = labels[labels.index(leading[-1]) + 1 :]
-        return leading + columns_that_fit(later, room)
+        room_left = room - total_width(main_labels) - rest_of_verdict - _FINDING_WIDTH
+        return main_labels + columns_that_fit(further_labels, room_left)
 
     def _verdict_style(self, group: SeedGroup) -> Style:
         if not group.is_within_noise:

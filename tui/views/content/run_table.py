@@ -71,7 +71,7 @@ class RunTable:
     def heading(self, width: int) -> Line:
         layout = self._layout(width)
         palette = self._data.palette
-        name_heading = self._sort_arrow(None) + NAME_HEADING
+        name_heading = self._name_arrow() + NAME_HEADING
         text = " " * self._indent + name_heading.ljust(layout.name_width + layout.sparkline_width)
         line = [span(text, palette.quiet if self._sort_column else palette.strong)]
         for column in layout.columns:
@@ -99,12 +99,17 @@ class RunTable:
             Segment(findings_badge.text.rjust(_BADGE_WIDTH), findings_badge.style),
         ]
 
-    def _sort_arrow(self, column: RunColumn | None) -> str:
-        """Return the arrow for a heading, or "" if it is not the sort column. None is the column of names."""
+    def _name_arrow(self) -> str:
+        """Return the arrow for the heading of the names, which sort from A to Z if no column is chosen."""
+        if self._sort_column:
+            return ""
+        return "▼" if self._is_reversed else "▲"
+
+    def _sort_arrow(self, column: RunColumn) -> str:
+        """Return the arrow for a column's heading, or "" if it is not the sort column."""
         if column is not self._sort_column:
             return ""
-        ascends_by_default = column is None
-        return "▲" if ascends_by_default != self._is_reversed else "▼"
+        return "▲" if self._is_reversed else "▼"
 
     def _layout(self, width: int) -> _RunTableLayout:
         if width not in self._layouts:

@@ -74,12 +74,15 @@ def _pattern_rows(data: ViewData, summary: SampleSummary, patterns: Sequence[str
     listed_as_phrases = {phrase.pattern for phrase in trends_in_view(data).phrases}
     rows = {}
     for pattern in patterns:
-        is_pinned_phrase = pattern in listed_as_phrases and pattern != data.choices.pattern
+        is_pinned = pattern != data.choices.pattern  # The other kind is the one that was last typed.
+        if is_pinned and pattern in listed_as_phrases:
+            continue
         counted = summary.counts.get(pattern, PatternCount(EMPTY, done=0))
-        if is_pinned_phrase or counted.trouble:
+        if counted.trouble:
             continue
         label = f"/{pattern}"
-        if counted.done != 1:
+        is_still_counting = counted.done < 1
+        if is_still_counting:
             label += f"  counting {counted.done:.0%}"
         metric = PATTERN_PREFIX + pattern
         rows[metric] = TrendRow(

@@ -98,7 +98,7 @@ class ValidationTable:
 def _figures(scores: Series) -> str:
     """Format a validation set's first score, best score, the step of the best, and latest score."""
     first = value_text(scores.values[0])
-    latest = value_text(scores.at(None))
+    latest = value_text(scores.latest)
     finite = scores.finite()
     if not len(finite):
         return _aligned(first, value_text(None), "", latest)
