@@ -10,9 +10,26 @@ from typing import TYPE_CHECKING
 from grpotop.callback import GrpotopCallback
 
 if TYPE_CHECKING:
-    from grpotop.api import LoadedFinding, LoadedRun, LoadedRuns, LoadError, ReadWarning, load
+    from grpotop.api import (
+        LoadedDiagnosis,
+        LoadedFinding,
+        LoadedRun,
+        LoadedRuns,
+        LoadError,
+        ReadWarning,
+        load,
+    )
 
-__all__ = ["GrpotopCallback", "LoadError", "LoadedFinding", "LoadedRun", "LoadedRuns", "ReadWarning", "load"]
+__all__ = [
+    "GrpotopCallback",
+    "LoadError",
+    "LoadedDiagnosis",
+    "LoadedFinding",
+    "LoadedRun",
+    "LoadedRuns",
+    "ReadWarning",
+    "load",
+]
 __version__ = "0.2.0"
 
 

@@ -17,6 +17,7 @@ from grpotop.dataframes import metrics_frame, samples_frame
 from grpotop.errors import UnreadableError, UsageError
 from grpotop.files import cause
 from grpotop.formatting import count, printable
+from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.finding import Finding
 from grpotop.model.run import Run
 from grpotop.model.sample import SamplePage, StudyRequest
@@ -59,6 +60,20 @@ class LoadedFinding:
     pattern: str
 
 
+@dataclass(frozen=True)
+class LoadedDiagnosis:
+    """A cause of a run's trouble. Its fields are those of a diagnosis in `grpotop check --json`."""
+
+    cause: str
+    severity: str
+    certainty: str
+    step: int
+    message: str
+    evidence: tuple[str, ...]
+    advice: str
+    findings: tuple[str, ...]
+
+
 class LoadedRun:
     """One training run, as it was when it was loaded."""
 
@@ -73,6 +88,7 @@ class LoadedRun:
         self.roles: dict[str, str] = {role.name.lower(): name for role, name in run.roles.names.items()}
         self.guessed: frozenset[str] = run.roles.guessed
         self.findings: tuple[LoadedFinding, ...] = tuple(map(_public_finding, run.health.findings))
+        self.diagnoses: tuple[LoadedDiagnosis, ...] = tuple(map(_public_diagnosis, run.health.diagnoses))
         self.unassessed: str | None = run.health.unassessed
         self.problems: tuple[str, ...] = run.problems
         self._run = run
@@ -241,9 +257,23 @@ def _public_finding(finding: Finding) -> LoadedFinding:
     )
 
 
+def _public_diagnosis(diagnosis: Diagnosis) -> LoadedDiagnosis:
+    return LoadedDiagnosis(
+        cause=diagnosis.cause.value,
+        severity=diagnosis.severity.label,
+        certainty=diagnosis.certainty.value,
+        step=diagnosis.step,
+        message=diagnosis.message,
+        evidence=diagnosis.evidence,
+        advice=diagnosis.advice,
+        findings=diagnosis.kinds,
+    )
+
+
 def _describe(run: Run) -> str:
     """Summarise a run in one line, for a repr."""
     facts = [run.progress.state.value, f"step {step_text(run)}", count(len(run.metrics), "metric")]
+    facts += [diagnosis.title for diagnosis in run.health.diagnoses]
     if run.health.findings:
         facts.append(count(len(run.health.findings), "finding"))
     if run.health.unassessed:

@@ -12,6 +12,7 @@ from platformdirs import user_config_path
 from grpotop.credentials import ends_like_a_credential
 from grpotop.errors import UsageError
 from grpotop.interpret.roles import CustomRoles
+from grpotop.model.diagnosis import RootCause
 from grpotop.model.finding import Kind
 from grpotop.model.terms import Role
 
@@ -32,7 +33,7 @@ class Config:
     theme: str | None = None
     smoothing: str = "auto"
     poll_seconds: float = 1.0
-    mute: frozenset[Kind] = frozenset()
+    mute: frozenset[Kind | RootCause] = frozenset()
     roles: CustomRoles = ()
     slurm: bool = True
     settings: tuple[str, ...] = ()
@@ -104,9 +105,11 @@ def poll_seconds(value: object) -> float:
     return value
 
 
-def _muted_kinds(value: object) -> frozenset[Kind]:
-    kind_names = [kind.value for kind in Kind]
-    return frozenset(Kind(_one_of(name, kind_names)) for name in _strings(value))
+def _muted(value: object) -> frozenset[Kind | RootCause]:
+    """Parse the names of kinds of finding, and of causes."""
+    by_name: dict[str, Kind | RootCause] = {kind.value: kind for kind in Kind}
+    by_name.update({cause.value: cause for cause in RootCause})
+    return frozenset(by_name[_one_of(name, list(by_name))] for name in _strings(value))
 
 
 def _boolean(value: object) -> bool:
@@ -143,7 +146,7 @@ _PARSERS: Mapping[str, Callable[[object], object]] = {
     "theme": lambda value: _one_of(value, THEMES),
     "smoothing": lambda value: _one_of(value, SMOOTHING),
     "poll_seconds": poll_seconds,
-    "mute": _muted_kinds,
+    "mute": _muted,
     "roles": _roles,
     "slurm": _boolean,
     "settings": _setting_names,

@@ -22,13 +22,14 @@ from rich.text import Text
 
 FOLDER = Path(__file__).parent
 WIDE = (160, 45)
-# The demo lists icrm, negotiation, the replay, rollout-env, steps, supergames and triton-kernels.
+# The demo lists icrm, negotiation, the replay, rollout-env, steps, supergames, triton-kernels and
+# unsynced-sampler.
 OF_THE_DEMO = {
     "overview": (WIDE, ""),
-    "rewards": (WIDE, "[ [ [ 2"),
+    "rewards": (WIDE, "[ [ [ [ 2"),
     "samples": ((160, 30), "] ] 6 g 5 Enter Down"),
     "trends": ((160, 34), "] ] 6 6 -"),
-    "health": ((160, 30), "] ] 7 - - - - - -"),
+    "health": ((160, 40), "[ [ [ 7 - - - -"),
     "narrow": ((80, 24), "[ ["),
     "light": (WIDE, "] 4 t"),
 }
@@ -39,7 +40,8 @@ OF_THE_TESTS_DATA = {
     "validation": ("twelve-checkpoints", (138, 38), "2 2 -"),
 }
 TOUR = (
-    "- - - - 3 - 4 - 1 S-Left S-Left S-Left + + - 0 [ [ [ 2 - - [ [ [ 1 - - 7 - - 6 6 - - Enter - - 0 8 s - -"
+    "- - - - 3 - 4 - 1 S-Left S-Left S-Left + + - 0 [ [ [ 7 - - - [ 2 - - [ [ 1 - - 7 - - 6 6 - - Enter - "
+    "- 0 8 s - -"
 )
 PAUSE = "-"
 BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]

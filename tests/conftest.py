@@ -65,6 +65,12 @@ def sweep(tmp_path_factory):
 
 
 @pytest.fixture
+def causes(tmp_path):
+    """A run for each cause. They are unpacked afresh, so that the unfinished ones are live."""
+    return unpack("causes", tmp_path / "causes")
+
+
+@pytest.fixture
 def printed_json(capfd):
     def run(*arguments):
         assert main([*map(str, arguments), "--json"]) in (0, 1)

@@ -17,7 +17,11 @@ from grpotop.model.terms import Role
 from grpotop.monitor import Monitor
 from grpotop.samples.joining import with_samples
 
-DERIVED_ROLES = {"samples/repeated_text": Role.REPETITION, "samples/other_script": Role.OTHER_SCRIPT}
+DERIVED_ROLES = {
+    "samples/repeated_text": Role.REPETITION,
+    "samples/other_script": Role.OTHER_SCRIPT,
+    "samples/duplicates": Role.DUPLICATES,
+}
 
 
 def read(data, cuts=()):
@@ -72,7 +76,7 @@ def run_of(metrics, *, every=1, settings=None):
     }
     logged = {name: one for name, one in series.items() if name not in DERIVED_ROLES}
     derived = {name: one for name, one in series.items() if name in DERIVED_ROLES}
-    run = Run("key", "run", Path("run"), logged, assign_roles(logged), settings or {})
+    run = Run("key", "run", Path("run"), metrics=logged, roles=assign_roles(logged), settings=settings or {})
     summary = SampleSummary(curves=derived, roles={DERIVED_ROLES[name]: name for name in derived})
     return with_samples(run, summary) if derived else run
 

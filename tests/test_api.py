@@ -219,7 +219,7 @@ before, modules_before = state(), set(sys.modules)
 import grpotop
 packages = {name.partition(".")[0] for name in set(sys.modules) - modules_before}
 assert packages - sys.stdlib_module_names == {"grpotop"}, packages
-assert len(grpotop.load(sys.argv[1])) == 7
+assert len(grpotop.load(sys.argv[1])) == 8
 assert state() == before
 assert {"textual", "plotext", "pandas"}.isdisjoint(sys.modules)
 """

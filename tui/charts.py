@@ -252,6 +252,7 @@ def _metric_trace(data: ViewData, run: Run, metric: str) -> Trace:
         run.metrics[metric],
         style.colour,
         _time_axis(data, run),
+        restarts=run.restarts[-_MAX_RESTART_MARKS:],
         is_raw=is_raw,
         zero_means=zero_means,
     )

@@ -29,6 +29,8 @@ _ROLES_BY_HEADING = {
         Role.TERMINATED,
         Role.TERMINATED_MIN,
         Role.TERMINATED_MAX,
+        Role.PROMPT_LENGTH_MAX,
+        Role.PROMPT_TRUNCATION,
     ),
     "Text": (Role.REPETITION, Role.TOKEN_SOUP, Role.OTHER_SCRIPT, Role.DUPLICATES),
     "Policy": (
@@ -42,7 +44,7 @@ _ROLES_BY_HEADING = {
         Role.LEARNING_RATE,
     ),
     "Sampler": (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_RATIO),
-    "Throughput": (Role.STEP_TIME, Role.TOKENS),
+    "Throughput": (Role.STEP_TIME, Role.TOKENS, Role.HOST_MEMORY, Role.GPU_MEMORY),
 }
 _OTHER = "Other"
 

@@ -9,10 +9,14 @@ from grpotop.analysis.noise import noise, standard_error
 from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import Score
 from grpotop.formatting import number
-from grpotop.model.finding import Health, Kind
+from grpotop.interpret.trainer import positive_run_setting
+from grpotop.model.finding import Kind, Severity
+from grpotop.model.health import Health
 from grpotop.model.run import Checkpoint, Run
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
+from grpotop.trainers.hugging_face import saves_by_steps
+from grpotop.trainers.record import Knob
 
 # A checkpoint's training reward is the mean of a window of rows around its step. The window is a twentieth of
 # the run, widened to five rows if that is no more than a quarter of the run. This is our own choice.
@@ -55,16 +59,31 @@ def usable_checkpoints(run: Run) -> list[Checkpoint]:
     of the current launch are then listed.
     """
     on_disk = run.checkpoints or ()
-    of_this_launch = [checkpoint for checkpoint in on_disk if not checkpoint.is_stale]
+    of_this_launch = own_checkpoints(run)
     if not any(checkpoint.has_weights for checkpoint in on_disk):
         return of_this_launch
     return [checkpoint for checkpoint in of_this_launch if checkpoint.has_weights]
+
+
+def own_checkpoints(run: Run) -> list[Checkpoint]:
+    """List the checkpoints that the run's rows describe, which leaves out those of an abandoned launch."""
+    return [checkpoint for checkpoint in run.checkpoints or () if not checkpoint.is_stale]
 
 
 def last_before(run: Run, step: int) -> Checkpoint | None:
     """Find the last usable checkpoint from before a step."""
     earlier = [checkpoint for checkpoint in usable_checkpoints(run) if checkpoint.step < step]
     return earlier[-1] if earlier else None
+
+
+def saves_none_before(run: Run, step: int) -> bool:
+    """Tell whether the run's settings show that it saved no checkpoint before a step."""
+    if run.checkpoints and run.checkpoints[0].step < step:
+        return False
+    interval = positive_run_setting(run, Knob.SAVE_INTERVAL)
+    if interval is None or not saves_by_steps(run.settings) or run.restarts:
+        return False
+    return step <= interval
 
 
 def sound_checkpoints(run: Run) -> list[Checkpoint]:
@@ -77,8 +96,11 @@ def _is_sound(step: int, health: Health) -> bool:
     # raise the validation reward too.
     if health.unsound_from is not None and step >= health.unsound_from:
         return False
-    collapses = [finding for finding in health.alarms if finding.kind is Kind.REWARD_COLLAPSE]
-    return not any(collapse.start_step <= step <= collapse.end_step for collapse in collapses)
+    for finding in health.findings:
+        is_collapse = finding.kind is Kind.REWARD_COLLAPSE and finding.severity > Severity.NOTE
+        if is_collapse and finding.start_step <= step <= finding.end_step:
+            return False
+    return True
 
 
 def score_checkpoint(checkpoint: Checkpoint, run: Run, validation: Score | None) -> ScoredCheckpoint:

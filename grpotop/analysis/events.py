@@ -4,21 +4,22 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum
 
-from grpotop.analysis.summary import ending_text, step_text
+from grpotop.analysis.summary import ending_text, headline, step_text
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.health import Concern
 from grpotop.model.run import Run, State
 from grpotop.model.snapshot import Snapshot
 
 _STOPPED_STATES = (State.DIED, State.ENDED)
 # Findings of these kinds only repeat a change of state, which has an event of its own.
-_KINDS_REPORTED_AS_STATES = (Kind.DIED, Kind.STALLED)
+_STATE_NAMES = (Kind.DIED.value, Kind.STALLED.value)
 # The event for a death of unknown cause is delayed by this long, in case the console then prints the cause.
 _WAIT_FOR_A_CAUSE_SECONDS = 10
 # The delay is this long while a process of the job is still alive. Both delays are our own choice.
 _WAIT_FOR_A_PROCESS_SECONDS = 30
 
-_KindAndMetric = tuple[Kind, str]
+_NameAndMetric = tuple[str, str]
 
 
 class EventKind(Enum):
@@ -35,7 +36,7 @@ class RunEvent:
     run: Run
     message: str
     severity: Severity | None = None
-    """The severity of a finding. Other events have none."""
+    """The severity of a finding or a diagnosis. Other events have none."""
 
 
 @dataclass
@@ -44,37 +45,45 @@ class _ReportedStatus:
 
     state: State
     restart_count: int
-    severities: dict[_KindAndMetric, Severity] = field(default_factory=dict)
-    """The worst severity that each finding has had."""
+    severities: dict[_NameAndMetric, Severity] = field(default_factory=dict)
+    """The worst severity that each finding and each diagnosis has had."""
 
     def update(self, run: Run) -> list[RunEvent]:
         """Record a run's current state and alarms, and return an event for each change."""
         events = []
-        for finding in self._update_findings(run):
-            events.append(RunEvent(EventKind.FINDING, run, finding.message, finding.severity))
+        for alarm in self._update_alarms(run):
+            events.append(RunEvent(EventKind.FINDING, run, headline(alarm), alarm.severity))
         state_event = _state_event(run, self.state)
         if state_event:
             events.append(state_event)
         self.state = run.progress.state
         return events
 
-    def _update_findings(self, run: Run) -> list[Finding]:
-        """Record the severities of a run's alarms, and return the alarms that are new or have got worse."""
-        alarms = {}
-        for finding in run.health.alarms:
-            if finding.kind not in _KINDS_REPORTED_AS_STATES:
-                alarms[finding.kind, finding.metric] = finding
-        if len(run.restarts) != self.restart_count:
-            # Forget the findings that the restart removed, so that they are reported again if they return.
-            self.restart_count = len(run.restarts)
-            self.severities = {key: severity for key, severity in self.severities.items() if key in alarms}
+    def _update_alarms(self, run: Run) -> list[Concern]:
+        """Record the severities of a run's alarms, and return the alarms that are new or have got worse.
 
-        new_findings = []
-        for key, finding in alarms.items():
-            if finding.severity > self.severities.get(key, Severity.NOTE):
-                self.severities[key] = finding.severity
-                new_findings.append(finding)
-        return new_findings
+        The findings that a diagnosis explains are recorded too, but only the diagnosis is reported.
+        """
+        health = run.health
+        everything: list[Concern] = [*health.diagnoses, *health.findings]
+        concerns = {_identity(concern): concern for concern in everything}
+        if len(run.restarts) != self.restart_count:
+            # Forget the alarms that the restart removed, so that they are reported again if they return.
+            self.restart_count = len(run.restarts)
+            self.severities = {key: severity for key, severity in self.severities.items() if key in concerns}
+
+        news = set()
+        for key, concern in concerns.items():
+            if concern.severity > self.severities.get(key, Severity.NOTE):
+                self.severities[key] = concern.severity
+                news.add(key)
+        return [
+            alarm for alarm in health.alarms if _identity(alarm) in news and alarm.name not in _STATE_NAMES
+        ]
+
+
+def _identity(concern: Concern) -> _NameAndMetric:
+    return concern.name, concern.metric if isinstance(concern, Finding) else ""
 
 
 def _state_event(run: Run, previous_state: State) -> RunEvent | None:

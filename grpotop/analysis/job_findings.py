@@ -1,23 +1,29 @@
 """Findings about a run's job, such as its death. They come from its state, and need no health check."""
 
 import sys
-from collections.abc import Collection
 from dataclasses import replace
 
-from grpotop.analysis.checkpoints import last_before
-from grpotop.analysis.knobs import in_own_words, is_on
+from grpotop.analysis.checkpoints import last_before, saves_none_before
+from grpotop.analysis.knobs import in_own_words, is_on, name_of
 from grpotop.analysis.progress import next_checkpoint
-from grpotop.analysis.summary import ending_text, step_text
+from grpotop.analysis.summary import ending_text, step_text, warning_text
+from grpotop.interpret.trainer import trainer_of
 from grpotop.model.ending import Cause, Ending
-from grpotop.model.finding import MUTED, Finding, Health, Kind, Severity
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.health import MUTED, Health, Muted
 from grpotop.model.run import Run, State
+from grpotop.model.series import EMPTY
 from grpotop.trainers.record import Knob
 
 # A job on a shared cluster can expect to end in these ways, so they are not critical.
 _EXPECTED_CAUSES = (Cause.TIME_LIMIT, Cause.PREEMPTED)
+# After these endings, the user's first question is how to carry on.
+_INTERRUPTIONS = (*_EXPECTED_CAUSES, Cause.NODE_FAILURE, Cause.CANCELLED, Cause.EXCEPTION, Cause.SIGNAL)
+# A warning bears on a death if it first came within this many last steps. It is our own choice.
+_LAST_STEPS = 2
 
 
-def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: float) -> Health:
+def with_job_findings(run: Run, health: Health, muted: Muted, now: float) -> Health:
     """Return `health` with the findings about the run's job added.
 
     If the job's death could not be detected, that is listed among the skipped checks.
@@ -34,7 +40,7 @@ def with_job_findings(run: Run, health: Health, muted: Collection[Kind], now: fl
     return replace(health, findings=tuple(findings), skipped=skipped)
 
 
-def _why_death_would_be_missed(run: Run, muted: Collection[Kind]) -> str | None:
+def _why_death_would_be_missed(run: Run, muted: Muted) -> str | None:
     """Say why the job's death would not be reported, or return None if it would be."""
     if Kind.DIED in muted:
         return MUTED
@@ -52,15 +58,42 @@ def advice_for_ending(ending: Ending, run: Run, health: Health) -> str:
     is_out_of_training_memory = ending.cause is Cause.GPU_OOM and "$MICRO_BATCH" in advice
     if is_out_of_training_memory and not is_on(run, Knob.GRADIENT_CHECKPOINTING):
         advice += " Or turn on $GRADIENT_CHECKPOINTING."
-    advice = in_own_words(advice, run)
+    sentences = [
+        _warning_before(ending, run),
+        in_own_words(advice, run),
+        _how_to_carry_on(ending, run, health),
+    ]
+    return " ".join(filter(None, sentences))
 
+
+def _warning_before(ending: Ending, run: Run) -> str | None:
+    """Quote a warning that began to repeat in a job's last steps. It often says more than the error."""
+    offsets = next((console.step_offsets for console in run.consoles if console.path == ending.source), EMPTY)
+    if ending.offset is None or len(offsets) <= _LAST_STEPS:
+        return None
+    for warning in run.repeated_warnings:
+        is_new = (
+            warning.path == ending.source and offsets.values[-_LAST_STEPS] <= warning.offset < ending.offset
+        )
+        is_the_error_itself = warning.text in ending.evidence or ending.evidence in warning.text
+        if is_new and not is_the_error_itself:
+            return f"Just before, the console {warning_text(warning)}"
+    return None
+
+
+def _how_to_carry_on(ending: Ending, run: Run, health: Health) -> str | None:
+    """Name the checkpoint to resume from, or say that there is none. Return None if that would not help."""
+    option_text = f", with {name_of(run, Knob.RESUME)}" if Knob.RESUME in trainer_of(run).knobs else ""
     first_spoilt_step = health.unsound_from
-    if first_spoilt_step is None:  # Every checkpoint is sound.
-        first_spoilt_step = sys.maxsize
-    checkpoint = last_before(run, first_spoilt_step)
+    checkpoint = last_before(run, sys.maxsize if first_spoilt_step is None else first_spoilt_step)
     if checkpoint:
-        advice += f" The checkpoint to resume from is {checkpoint.path.name}."
-    return advice
+        return f"The checkpoint to resume from is {checkpoint.path.name}{option_text}."
+    step = run.progress.step
+    if not step or first_spoilt_step is not None or ending.cause not in _INTERRUPTIONS:
+        return None
+    if saves_none_before(run, step + 1):
+        return "No checkpoint was due yet, so it must begin again."
+    return f"If it saved a checkpoint, you can carry on from there{option_text}."
 
 
 def _insertion_index(new: Finding, findings: list[Finding]) -> int:

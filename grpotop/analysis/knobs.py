@@ -6,11 +6,18 @@ from grpotop.interpret.trainer import trainer_of
 from grpotop.model.run import Run
 from grpotop.model.terms import Setting
 from grpotop.trainers.record import Knob, stored_name
+from grpotop.trainers.settings import names_of
 
 
 def name_of(run: Run, knob: Knob) -> str:
     """Name a knob as the run's trainer does, or else in plain words."""
     return _own_names(run).get(knob, knob.value)
+
+
+def setting_name(run: Run, knob: Knob) -> str:
+    """Name the setting that holds a knob's value in this run's logs, or else the knob itself."""
+    recorded = (name for name in names_of(knob, trainer_of(run)) if name in run.settings)
+    return next(recorded, name_of(run, knob))
 
 
 def in_own_words(advice: str, run: Run) -> str:
@@ -40,7 +47,7 @@ def is_on(run: Run, knob: Knob) -> bool:
         return bool(value)
     trainer = trainer_of(run)
     for metric, implied_knob in trainer.implied_by.items():
-        if implied_knob is knob and run.roles.role_of(metric):
+        if implied_knob is knob and (metric in run.metrics or run.roles.role_of(metric)):
             return True
     return knob in trainer.on_by_default
 

@@ -1,7 +1,9 @@
 """Long series reduced to what a screen can show, without hiding a spike or lagging behind."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,21 +66,25 @@ def binned(edges: Ints, values: Floats) -> Bins:
     return Bins(columns, low, high, np.clip(mean, low, high))
 
 
-def smoothed(x: Floats, y: Floats, strength: float) -> Floats:
+def smoothed(x: Floats, y: Floats, strength: float, part_starts: Iterable[int] = ()) -> Floats:
     """Smooth `y`, which must be scaled to about [0, 1]. Noisier values get a wider Gaussian kernel.
 
-    `strength` multiplies the kernel's width, and 0 turns smoothing off.
+    `strength` multiplies the kernel's width, and 0 turns smoothing off. Nothing is averaged across an index
+    in `part_starts`, such as that of a restart, since a fall there would then seem to have begun before it.
     """
     if len(y) < _FEWEST_POINTS or not strength:
         return y
-    y = _without_lone_spikes(y)
+    borders = sorted({0, len(y), *(int(start) for start in part_starts if 0 < start < len(y))})
+    parts = [slice(start, end) for start, end in pairwise(borders)]
+    y = np.concatenate([_without_lone_spikes(y[part]) for part in parts])
     # Averaging n points divides their noise by the root of n.
     points_to_average = (curve_noise(y) / _ACCEPTED_WOBBLE) ** 2
     width_cap = max(_LOWEST_WIDTH_CAP, _WIDTH_CAP_SHARE * len(y))
     width = min(points_to_average / _POINTS_PER_WIDTH, width_cap) * strength
     if width < _NARROWEST_WIDTH:
         return y
-    return _local_line(x, y, _gaussian(round(width, 1)))
+    kernel = _gaussian(round(width, 1))
+    return np.concatenate([_local_line(x[part], y[part], kernel) for part in parts])
 
 
 def _local_line(x: Floats, y: Floats, kernel: Floats) -> Floats:
@@ -102,6 +108,8 @@ def _without_lone_spikes(y: Floats) -> Floats:
 
     The chart still shows the spikes, in the band between each column's minimum and maximum.
     """
+    if len(y) < 3:
+        return y
     previous = np.append(y[1], y[:-1])
     following = np.append(y[1:], y[-2])
     between_neighbours = np.clip(y, np.minimum(previous, following), np.maximum(previous, following))

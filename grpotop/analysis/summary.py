@@ -1,13 +1,15 @@
 """A run's headline facts, in the words that the app and the commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
 from grpotop.collecting import grouped_by
 from grpotop.formatting import count, duration, number
+from grpotop.model.diagnosis import Certainty, Diagnosis
 from grpotop.model.ending import Cause, Ending
-from grpotop.model.finding import Finding, Health
-from grpotop.model.run import Run
+from grpotop.model.finding import Finding, Kind
+from grpotop.model.health import Concern, Health
+from grpotop.model.run import ConsoleWarning, Run
 
 MISSING = "-"
 ZERO_CLIP = "With one update per batch the policy ratio is 1, so nothing is clipped."
@@ -17,6 +19,7 @@ _BRIEF_CAUSES = {Cause.GPU_OOM: "GPU memory", Cause.SIGNAL: "signal", Cause.UNKN
 _EQUALLY_RECENT_SECONDS = 60
 # In floats, 0.29 * 100 is a little under 29. This keeps it from being rounded down to 28.
 _FLOAT_SLACK = 1e-9
+_LONGEST_QUOTED_WARNING = 200
 
 
 def most_relevant(runs: Sequence[Run]) -> Run:
@@ -137,6 +140,15 @@ def evidence_text(ending: Ending, most_characters: int = 200) -> str:
     return text
 
 
+def warning_text(warning: ConsoleWarning) -> str:
+    """Quote a warning, as in `warned 8 times: “The prompt is too long” (train.log:12).`"""
+    text = warning.text
+    if len(text) > _LONGEST_QUOTED_WARNING:
+        text = text[: _LONGEST_QUOTED_WARNING - 1] + "…"
+    times = "" if warning.count == 1 else f" {warning.count:,} times"
+    return f"warned{times}: “{text}” ({warning.path.name}:{warning.line})."
+
+
 def slurm_text(run: Run, now: float) -> str:
     """Describe a run's Slurm job, as in `job 7001 on node1, 2h10m left`. Return "" if it has none."""
     slurm = run.slurm
@@ -156,6 +168,18 @@ def slurm_text(run: Run, now: float) -> str:
     return text
 
 
+def headline(concern: Concern) -> str:
+    """State a finding or a diagnosis in one line. A diagnosis says how sure it is, and when it began."""
+    if isinstance(concern, Finding):
+        return concern.message
+    doubt = "likely, " if concern.certainty is Certainty.LIKELY else ""
+    return f"{concern.message} ({doubt}{onset_text(concern)})"
+
+
+def onset_text(diagnosis: Diagnosis) -> str:
+    return "from the start" if diagnosis.is_from_the_start else f"since step {diagnosis.step}"
+
+
 def span_text(finding: Finding) -> str:
     """Give a finding's steps and whether it is still active, as in `steps 40-52, recovered`."""
     if finding.start_step == finding.end_step:
@@ -168,11 +192,11 @@ def span_text(finding: Finding) -> str:
     return f"{steps}, {status}"
 
 
-def skipped_lines(health: Health) -> list[str]:
+def skipped_lines(health: Health, name_of: Callable[[Kind], str]) -> list[str]:
     """List the checks that were skipped, in one line for each reason."""
     lines = []
     for kinds in grouped_by(health.skipped.get, health.skipped):
-        names = ", ".join(kind.value for kind in kinds)
+        names = ", ".join(map(name_of, kinds))
         reason = health.skipped[kinds[0]]
         lines.append(f"{names} ({reason})")
     return lines

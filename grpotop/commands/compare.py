@@ -110,9 +110,9 @@ def _truncate_start(text: str) -> str:
 
 
 def _finding_text(group: SeedGroup) -> str:
-    finding = group.worst_finding
-    if finding:
-        return f"{finding.severity.label}: {finding.kind.value}"
+    alarm = group.worst_alarm
+    if alarm:
+        return f"{alarm.severity.label}: {alarm.name}"
     if not group.is_assessed:
         return "not assessed"
     return ""

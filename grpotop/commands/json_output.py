@@ -15,10 +15,11 @@ import orjson
 
 from grpotop.analysis.summary import sampling_text
 from grpotop.formatting import printable
+from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.ending import Ending
 from grpotop.model.finding import Finding
 from grpotop.model.job import SlurmStatus
-from grpotop.model.run import Run
+from grpotop.model.run import ConsoleWarning, Run
 from grpotop.model.sample import Phrase, Sample
 from grpotop.model.series import Floats, Series
 
@@ -88,7 +89,7 @@ def _ending_json(ending: Ending | None) -> JsonObject | None:
         "evidence": ending.evidence,
         "source": _utf8(ending.source) if ending.source else None,
         "line": ending.line,
-        "advice": ending.advice,
+        "advice": _utf8(ending.advice),
         "summary": ending.summary,
         "frame": ending.frame,
     }
@@ -110,6 +111,7 @@ def health_json(run: Run) -> JsonObject:
     health = run.health
     return {
         **run_json(run),
+        "diagnoses": [_diagnosis_json(diagnosis) for diagnosis in health.diagnoses],
         "findings": [_finding_json(finding) for finding in health.findings],
         "passed": [kind.value for kind in health.passed],
         "skipped": {kind.value: reason for kind, reason in health.skipped.items()},
@@ -118,7 +120,25 @@ def health_json(run: Run) -> JsonObject:
         "unassessed": health.unassessed,
         "sampled": bool(sampling_text(run)),
         "normal": health.normal,
+        "warnings": [_warning_json(warning) for warning in run.repeated_warnings],
     }
+
+
+def _diagnosis_json(diagnosis: Diagnosis) -> JsonObject:
+    return {
+        "cause": diagnosis.cause.value,
+        "severity": diagnosis.severity.label,
+        "certainty": diagnosis.certainty.value,
+        "step": diagnosis.step,
+        "message": _utf8(diagnosis.message),
+        "evidence": [_utf8(sentence) for sentence in diagnosis.evidence],
+        "advice": _utf8(diagnosis.advice),
+        "findings": diagnosis.kinds,
+    }
+
+
+def _warning_json(warning: ConsoleWarning) -> JsonObject:
+    return {"text": warning.text, "count": warning.count, "line": warning.line, "source": _utf8(warning.path)}
 
 
 def _finding_json(finding: Finding) -> JsonObject:
@@ -130,7 +150,7 @@ def _finding_json(finding: Finding) -> JsonObject:
         "end_step": finding.end_step,
         "active": finding.active,
         "message": _utf8(finding.message),
-        "advice": finding.advice,
+        "advice": _utf8(finding.advice),
         "part_of": finding.part_of.value if finding.part_of else None,
         "pattern": finding.pattern,
     }
@@ -189,7 +209,7 @@ def groups_json(comparison: Comparison) -> list[JsonObject]:
 
 
 def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> JsonObject:
-    finding = group.worst_finding
+    alarm = group.worst_alarm
     return {
         "name": _utf8(group.name),
         "settings": {name: group.settings.get(name) for name in comparison.settings},
@@ -202,7 +222,7 @@ def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> J
         "eval": group.evaluation,
         "best": group.is_best,
         "within_noise": group.is_within_noise,
-        "finding": finding.kind.value if finding else None,
+        "finding": alarm.name if alarm else None,
     }
 
 

@@ -83,8 +83,8 @@ def _worst_trouble(run: Run) -> str | None:
     if run.ending:
         return _ending_text(run.ending)
     for alarm in run.health.alarms:
-        if alarm.kind is not Kind.STALLED:  # The run's state already says that.
-            return f"{alarm.severity.label}: {alarm.kind.value.replace('_', ' ')}"
+        if alarm.name != Kind.STALLED.value:  # The run's state already says that.
+            return f"{alarm.severity.label}: {alarm.title}"
     if run.health.unassessed:
         return "not assessed"
     return None

@@ -11,7 +11,7 @@ from grpotop.files import Stamp, open_regular, read_at
 from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import LogFile
 from grpotop.formats.base import HEAD_BYTES
-from grpotop.formats.trainer_state import closing_fields, history_start
+from grpotop.formats.trainer_state import ARGUMENTS_NAME, closing_fields, history_start
 from grpotop.interpret.launches import COPY_SECONDS
 from grpotop.interpret.log_builder import with_problem
 from grpotop.model.reading import Reading
@@ -20,7 +20,6 @@ from grpotop.parsing import Row, parse_json
 from grpotop.trainers.hugging_face import about_the_model
 from grpotop.trainers.settings import NOT_SET, allowed_settings
 
-_ARGUMENTS_NAME = "training_args.bin"
 _MODEL_FILES = ("config.json", "adapter_config.json")
 _TIMING_KEYS = (b'"step_time"', b'"train_speed', b'_runtime"')
 """Fields whose values no two launches share."""
@@ -202,7 +201,7 @@ def _were_written_without_pause(states: list[_StateFile]) -> bool:
 
 def _arguments_beside(state: Path) -> Row:
     """Read the training arguments. The state at an output folder's root has none, but its checkpoints do."""
-    for path in (state.with_name(_ARGUMENTS_NAME), *state.parent.glob(f"checkpoint-*/{_ARGUMENTS_NAME}")):
+    for path in (state.with_name(ARGUMENTS_NAME), *state.parent.glob(f"checkpoint-*/{ARGUMENTS_NAME}")):
         with suppress(OSError, UnreadableError), open_regular(path) as file:
             from grpotop.formats.binary.training_args import training_args  # zipfile is slow to load.
 

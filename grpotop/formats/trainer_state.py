@@ -17,6 +17,7 @@ from grpotop.trainers.record import Names
 from grpotop.trainers.settings import STEP_LIMIT, listed_settings
 
 STATE_NAME = "trainer_state.json"
+ARGUMENTS_NAME = "training_args.bin"
 HISTORY = "log_history"
 CHECKPOINT_FOLDER = re.compile(r"checkpoint-\d+|last-checkpoint")
 

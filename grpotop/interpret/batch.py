@@ -7,14 +7,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from itertools import starmap
+from types import NoneType
 from typing import NamedTuple
 
 import numpy as np
 
 from grpotop.errors import UnreadableError
+from grpotop.interpret.vocabulary import original_name
 from grpotop.limits import MAX_METRICS, MAX_NESTING
 from grpotop.model.series import Floats, Ints
 from grpotop.parsing import Row, as_number
+from grpotop.trainers.recognition import MAY_BE_NONE
+from grpotop.trainers.record import matches_any
 
 _PLAIN_NUMBER_TYPES = frozenset({float, int})
 
@@ -54,7 +58,8 @@ def check_metric_count(amount: int) -> None:
 def to_columns(rows: Sequence[Row], *, lenient: bool) -> dict[str, MetricCells]:
     """Gather the numbers in `rows` by name. A number in a nested object is named `outer/inner`.
 
-    `lenient` also takes quoted numbers and booleans.
+    `lenient` also takes quoted numbers and booleans. A reward component that is None in every row gets no
+    cells, but keeps its name.
     """
     gatherer = _ColumnGatherer(lenient=lenient)
     gatherer.add(np.arange(len(rows)), rows, prefix="", depth=1)
@@ -122,6 +127,9 @@ class _ColumnGatherer:
             else:
                 self.pieces[name].append(MetricCells(records, values))
                 return
+        if types == {NoneType} and matches_any(original_name(name), MAY_BE_NONE):
+            self.pieces[name].append(MetricCells(records[:0], np.empty(0)))
+            return
         numbers = [as_number(cell, lenient=self._lenient) for cell in column]
         is_number = [number is not None for number in numbers]
         if any(is_number):

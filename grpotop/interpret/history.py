@@ -28,6 +28,8 @@ class History:
         self._restart_step: int | None = None
         """The step at which the current launch began, or None during the first launch."""
         self._settings_at_last_row: Settings = {}
+        self.valueless: frozenset[str] = frozenset()
+        """The metrics that some batch named without giving them any value."""
         self.replaced_rows = 0
         self.first_launch_metrics: dict[str, Series] = {}
 
@@ -46,6 +48,11 @@ class History:
 
     def extend(self, batch: Batch, settings: Settings) -> None:
         """Add records that were logged under `settings`, and begin a launch wherever their steps restart."""
+        valueless = {name for name, cells in batch.columns.items() if not len(cells.records)}
+        if valueless:
+            self.valueless |= valueless
+            columns = {name: cells for name, cells in batch.columns.items() if name not in valueless}
+            batch = replace(batch, columns=columns)
         while True:
             restart_record = first_restart(batch, self._columns, self.rows, self._order)
             if restart_record is None:

@@ -156,9 +156,11 @@ class LogBuilder:
 
     def log(self) -> Log:
         self.flush()
+        metrics = self.history.metrics
         log = Log(
             format=self.format,
-            metrics=self.history.metrics,
+            metrics=metrics,
+            valueless=self.history.valueless.difference(metrics),
             rows=self.history.rows,
             settings=self.settings,
             launches=self.history.launches(self.settings),

@@ -65,6 +65,11 @@ _PPO_SETTINGS = {"cliprange", "eps", "epsilon", "approx", "ppo"}
 _CLIP = {"clip", "clipped"}
 _TOKENS = {"token", "tokens"}
 _DIVERGENCE = {"div", "divergence"}
+_MEMORY = {"memory", "mem"}
+_MEMORY_IN_USE = {"used", "usage", "peak", "max", "current", "system", "sys", "perf"}
+_MEMORY_UNITS = {"bytes", "mb", "mib", "gb", "gib", "mi", "gi", "b", "percent"}
+_HOST = {"cpu", "host", "process", "proc"}
+_GPU = {"gpu", "cuda", "device", "allocated", "alloc", "reserved"}
 _STATISTIC_WORDS = {
     "len",
     "length",
@@ -296,6 +301,9 @@ _RULES = (
         allows={"s"},
         minimum=0,
     ),
+    _Rule(Role.GPU_MEMORY, needs=[_MEMORY, _GPU], allows=_MEMORY_IN_USE | _MEMORY_UNITS),
+    _Rule(Role.GPU_MEMORY, needs=[{"vram"}], allows=_GPU | _MEMORY_IN_USE | _MEMORY_UNITS),
+    _Rule(Role.HOST_MEMORY, needs=[_MEMORY | {"rss", "ram"}], allows=_HOST | _MEMORY_IN_USE | _MEMORY_UNITS),
 )
 _AMBIGUOUS_CLIP = _Rule(Role.TRUNCATION, needs=[_CLIP], allows=_SHARE, minimum=0, maximum=1)
 _WORDS_IN_RULES = {word for rule in _RULES for choices in rule.needs for word in choices}

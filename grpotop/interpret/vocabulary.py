@@ -197,6 +197,8 @@ _PENALTY_WORDS = frozenset(
     {"penalty", "penalties", "penalize", "punish", "punishment", "repetition", "overlong"}
 )
 
+_LENGTH_WORDS = frozenset({"length", "len", "brevity", "concise", "conciseness", "verbosity", "tokens"})
+
 
 def names_a_reward(name: str) -> bool:
     return _has_any(name, REWARD_WORDS)
@@ -240,6 +242,25 @@ def names_form(name: str) -> bool:
 def names_the_outcome(name: str) -> bool:
     """Tell whether a reward component says that the task was solved."""
     return _has_any(name, _OUTCOME_WORDS) and not names_form(name) and not names_a_penalty(name)
+
+
+def names_length(name: str) -> bool:
+    """Tell whether a reward component rewards or punishes the length of an answer."""
+    return _has_any(name, _LENGTH_WORDS)
+
+
+@lru_cache(maxsize=256)
+def possible_task_scores(components: tuple[str, ...]) -> tuple[str, ...]:
+    """Pick the reward components that may score the task itself.
+
+    Those are the ones named for the outcome, or else all that are not about form, length or a penalty.
+    """
+    outcomes = tuple(filter(names_the_outcome, components))
+    if outcomes:
+        return outcomes
+    return tuple(
+        name for name in components if not (names_form(name) or names_length(name) or names_a_penalty(name))
+    )
 
 
 # The names of scripts, functions and consoles.

@@ -1,11 +1,7 @@
-"""What the health checks say about a run."""
+"""A finding is a symptom: something that a run's numbers did."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, IntEnum
-
-MUTED = "muted in config.toml"
-"""The reason that is given for skipping a check which the user has turned off."""
 
 
 class Severity(IntEnum):
@@ -50,10 +46,41 @@ class Kind(Enum):
     SAMPLER_MISMATCH = "sampler_mismatch"
     SLOWDOWN = "slowdown"
 
+    @property
+    def title(self) -> str:
+        return _TITLES[self]
+
+
+_TITLES = {
+    Kind.DIED: "job died",
+    Kind.STALLED: "job stalled",
+    Kind.TIME_LIMIT_NEAR: "time limit near",
+    Kind.NON_FINITE: "NaN or infinity",
+    Kind.REWARD_COLLAPSE: "reward collapse",
+    Kind.REWARD_NOT_IMPROVING: "reward not improving",
+    Kind.HACKING_SUSPECT: "reward without the task",
+    Kind.DEGENERATE_TEXT: "degenerate text",
+    Kind.DEAD_COMPONENT: "a reward never scores",
+    Kind.SATURATED_COMPONENT: "a reward at its best",
+    Kind.ZERO_ADVANTAGE: "groups score alike",
+    Kind.NO_GRADIENT: "no gradient",
+    Kind.EVAL_DECLINE: "validation falling",
+    Kind.TRUNCATION_HIGH: "many answers cut off",
+    Kind.TRUNCATION_RISING: "more answers cut off",
+    Kind.LENGTH_RUNAWAY: "answers growing",
+    Kind.LENGTH_COLLAPSE: "answers shrinking",
+    Kind.KL_BLOWUP: "KL blow-up",
+    Kind.GRAD_SPIKE: "large gradients",
+    Kind.ENTROPY_COLLAPSE: "entropy collapse",
+    Kind.ENTROPY_EXPLOSION: "entropy explosion",
+    Kind.SAMPLER_MISMATCH: "gap to the sampler",
+    Kind.SLOWDOWN: "slowdown",
+}
+
 
 @dataclass(frozen=True)
 class Finding:
-    """A symptom that a run showed over a range of steps, and what to do about it."""
+    """A symptom that a run showed over a range of steps."""
 
     kind: Kind
     severity: Severity
@@ -65,36 +92,17 @@ class Finding:
     """Whether the symptom is still present."""
     message: str
     advice: str
+    """What to look at next. It is empty if a diagnosis explains this finding."""
     part_of: Kind | None = None
     """The kind of a more important finding that describes the same problem, if there is one."""
     pattern: str = ""
     """A regular expression for the completions that show the symptom."""
 
-
-@dataclass(frozen=True)
-class Health:
-    """The outcome of all the checks on one run."""
-
-    findings: tuple[Finding, ...] = ()
-    """What was found, the most important first."""
-    passed: tuple[Kind, ...] = ()
-    """The checks that ran and found nothing."""
-    skipped: Mapping[Kind, str] = field(default_factory=dict)
-    """The checks that could not run, and why."""
-    errors: Mapping[Kind, str] = field(default_factory=dict)
-    """The checks that raised an exception, which is a bug in grpotop."""
-    normal: tuple[str, ...] = ()
-    """Explanations of things in this run that look wrong but are harmless."""
-    unassessed: str | None = "it has not been checked yet"
-    """Why having no findings does not show this run to be healthy. None if the run could be assessed."""
-    unsound_from: int | None = None
-    """The step from which a collapse, a NaN or a hack has spoilt the run's checkpoints."""
+    @property
+    def name(self) -> str:
+        """The name by which JSON and config.toml know its kind."""
+        return self.kind.value
 
     @property
-    def is_checked(self) -> bool:
-        return bool(self.passed or self.skipped or self.errors)
-
-    @property
-    def alarms(self) -> tuple[Finding, ...]:
-        """Return the findings that are more than notes."""
-        return tuple(finding for finding in self.findings if finding.severity > Severity.NOTE)
+    def title(self) -> str:
+        return self.kind.title

@@ -92,6 +92,8 @@ class Log:
 
     format: Format
     metrics: Mapping[str, Series] = field(default_factory=dict)
+    valueless: frozenset[str] = frozenset()
+    """The reward components that were logged, but only ever as None."""
     rows: Series = EMPTY
     """Every step that has a record, with its time in seconds or NaN."""
     settings: Settings = field(default_factory=dict)

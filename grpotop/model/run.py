@@ -10,7 +10,7 @@ from pathlib import Path
 
 from grpotop.formatting import count
 from grpotop.model.ending import Ending
-from grpotop.model.finding import Health
+from grpotop.model.health import Health
 from grpotop.model.job import SlurmStatus
 from grpotop.model.launch import Launch, restart_steps
 from grpotop.model.sample import SampleSummary
@@ -86,6 +86,22 @@ class ConsoleFile:
     path: Path
     step_offsets: Series = EMPTY
     """For each step, the byte offset at which the file first mentions it."""
+    is_copy: bool = False
+    """Whether it is a tracker's copy of the job's output."""
+
+
+@dataclass(frozen=True)
+class ConsoleWarning:
+    """The lines of a run's consoles that give one warning. They may differ in their numbers and prefixes."""
+
+    text: str
+    """The first such line, without its prefixes and with its credentials masked."""
+    count: int
+    path: Path
+    line: int
+    """The number of the first such line in the file at `path`."""
+    offset: int
+    """The byte offset of that line."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +113,8 @@ class Checkpoint:
     is_stale: bool = False
     """Whether an earlier launch saved it, so that the metrics at its step describe different weights."""
     has_weights: bool = True
+    settings: Settings = field(default_factory=dict, hash=False)
+    """The training arguments that were saved in it, if its trainer saves any."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +135,8 @@ class Run:
     name: str
     path: Path
     metrics: Mapping[str, Series] = field(default_factory=dict)
+    valueless: frozenset[str] = frozenset()
+    """The reward components that were logged, but only ever as None. They are not among `metrics`."""
     roles: Roles = field(default_factory=Roles)
     settings: Settings = field(default_factory=dict)
     extra_settings: tuple[str, ...] = ()
@@ -145,6 +165,8 @@ class Run:
     """None until its dumps have been looked for."""
     checkpoints: tuple[Checkpoint, ...] | None = None
     """By ascending step. None until they have been looked for."""
+    warnings: tuple[ConsoleWarning, ...] = ()
+    """The warnings in its consoles, the most frequent first. They are counted only on demand."""
     is_starting: bool = False
     """Whether a new launch has logged nothing yet, so that all the data is from earlier launches."""
 
@@ -158,6 +180,10 @@ class Run:
     def is_loaded(self) -> bool:
         """Whether all its files have been read to their ends."""
         return self.loaded >= 1
+
+    @property
+    def repeated_warnings(self) -> tuple[ConsoleWarning, ...]:
+        return tuple(warning for warning in self.warnings if warning.count > 1)
 
     @property
     def last_launch(self) -> Launch:
@@ -177,7 +203,7 @@ class Run:
     @cached_property
     def extent(self) -> tuple[int, int]:
         """Return the first and the last step that has a value."""
-        all_series = self.metrics.values()
+        all_series = [series for series in self.metrics.values() if len(series)]
         first = min((series.first_step for series in all_series), default=0)
         last = max((series.last_step for series in all_series), default=0)
         return first, last

@@ -6,6 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
+from grpotop.model.audit import Audit
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
 
@@ -147,6 +148,7 @@ class SampleSummary:
     """The curve that can play each role."""
     components: Mapping[str, str] = field(default_factory=dict)
     """The curve of each reward function."""
+    audit: Audit = field(default_factory=Audit)
     trends: Trends = field(default_factory=Trends)
     trends_in_range: Trends | None = None
     """The trends within the range of steps that was asked for, if one was."""

@@ -33,6 +33,9 @@ class Role(Enum):
     TERMINATED_MAX = auto()
     TRUNCATION = auto()
     """The share of completions that were cut off at the length cap."""
+    PROMPT_LENGTH_MAX = auto()
+    PROMPT_TRUNCATION = auto()
+    """The share of prompts that are as long as the longest in their batch."""
     REPETITION = auto()
     TOKEN_SOUP = auto()
     OTHER_SCRIPT = auto()
@@ -53,5 +56,7 @@ class Role(Enum):
     SAMPLER_KL = auto()
     SAMPLING_RATIO = auto()
     STEP_TIME = auto()
+    HOST_MEMORY = auto()
+    GPU_MEMORY = auto()
     TOKENS = auto()
     """A count of tokens, either for one step or as a running total."""

@@ -23,6 +23,7 @@ from grpotop.runs.store import RunStore
 
 if TYPE_CHECKING:
     from grpotop.follow.console_pager import ConsolePager
+    from grpotop.follow.warning_lister import WarningLister
     from grpotop.samples.page_loader import PageLoader
     from grpotop.samples.study import Study
 
@@ -41,7 +42,7 @@ class Demand:
     runs_on_screen: tuple[Run, ...] = ()
     """The visible runs, the selected one first. They are read and checked first, and polled every round."""
     study: StudyRequest = field(default_factory=StudyRequest)
-    """What to compute from the sample dumps of the runs on screen. Their checkpoints are listed too."""
+    """What to compute from the dumps of the runs on screen. Their checkpoints and warnings are listed too."""
     studies_live_runs: bool = False
     """Whether to study all live runs instead of those on screen. `grpotop watch` has no screen."""
     samples: SampleRequest | None = None
@@ -58,9 +59,10 @@ class DemandServer:
     """Turns a `Demand` into requests for the `OnDemand` sources. Only the monitor's thread uses it."""
 
     def __init__(self, store: RunStore, pool: WorkerPool) -> None:
-        # These two are made when they are first needed.
+        # These three are made when they are first needed.
         self._page_loader: PageLoader | None = None
         self._console_pager: ConsolePager | None = None
+        self._warning_lister: WarningLister | None = None
         self._checkpoints = CheckpointLister()
         self._studies: dict[str, Study] = {}
         """The study of each run, by the run's key. The least recently requested comes first."""
@@ -92,10 +94,15 @@ class DemandServer:
             self._set_request(self._console_pager, demand.console, Priority.ROUTINE, refresh)
 
     def request_studies(self, demand: Demand, snapshot: Snapshot, *, refresh: bool) -> None:
-        """Request a study and a checkpoint list for each wanted run, and stop the other studies."""
+        """Request the study, the checkpoints and the warnings of each wanted run, and stop other studies."""
         runs = self._runs_to_study(demand, snapshot)
-        checkpoint_requests = tuple(RunRequest(run.key, None, run, snapshot.run_paths) for run in runs)
-        self._set_request(self._checkpoints, checkpoint_requests or None, Priority.FOLDER, refresh)
+        requests = tuple(RunRequest(run.key, None, run, snapshot.run_paths) for run in runs)
+        self._set_request(self._checkpoints, requests or None, Priority.FOLDER, refresh)
+        with_consoles = tuple(request for request in requests if request.run.consoles)
+        if with_consoles:
+            self._warning_lister = self._warning_lister or _new_warning_lister()
+        if self._warning_lister:
+            self._set_request(self._warning_lister, with_consoles or None, Priority.BULK, refresh)
         for run in runs:
             # Removing and reinserting the study moves it to the end, as the most recently requested.
             study = self._studies.pop(run.key, None) or _new_study(run)
@@ -105,19 +112,25 @@ class DemandServer:
         self._stop_studies_except({run.key for run in runs})
 
     def store_results(self) -> None:
-        """Give the latest sample summaries and checkpoint lists to the run store."""
+        """Give the latest sample summaries, checkpoints and warnings to the run store."""
         for key, study in self._studies.items():
             if study.result:
                 self._store.take_samples(key, study.result)
         for key, checkpoints in self._checkpoints.result.items():
             self._store.take_checkpoints(key, checkpoints)
+        if self._warning_lister:
+            for key, warnings in self._warning_lister.result.items():
+                self._store.take_warnings(key, warnings)
 
     def study_now(self, key: str, wanted: StudyRequest, other_runs: Collection[Path]) -> None:
-        """Study one run and list its checkpoints, in full and on the caller's thread."""
+        """Study one run and list its checkpoints and warnings, in full and on the caller's thread."""
         run = self._store.as_logged(key)
         if run is None:
             return
         self._store.take_checkpoints(key, checkpoints_of(run, other_runs))
+        if run.consoles and not wanted.counts_only:
+            warnings = _new_warning_lister().answer_now((RunRequest(key, None, run, other_runs),))
+            self._store.take_warnings(key, warnings[key])
         summary = _new_study(run).answer_now(RunRequest(key, wanted, run, other_runs))
         if summary:
             self._store.take_samples(key, summary)
@@ -170,6 +183,12 @@ def _new_console_pager() -> "ConsolePager":
     from grpotop.follow.console_pager import ConsolePager
 
     return ConsolePager()
+
+
+def _new_warning_lister() -> "WarningLister":
+    from grpotop.follow.warning_lister import WarningLister
+
+    return WarningLister()
 
 
 def _new_study(run: Run) -> "Study":

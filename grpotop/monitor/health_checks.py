@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Iterator
 from itertools import chain
 
-from grpotop.model.finding import Kind
+from grpotop.model.health import Muted
 from grpotop.model.run import Run
 from grpotop.runs.store import RunStore
 
@@ -19,7 +19,7 @@ _COOLDOWN_FACTOR = 150
 class HealthChecks:
     """Decides when each run is checked, and stores what is found. Only the monitor's thread uses it."""
 
-    def __init__(self, store: RunStore, muted: Collection[Kind], *, enabled: bool) -> None:
+    def __init__(self, store: RunStore, muted: Muted, *, enabled: bool) -> None:
         self._store = store
         self._muted = muted
         self._is_enabled = enabled

@@ -1,6 +1,6 @@
 """Turns a group of logs into a `Run`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from grpotop.interpret.lengths import with_completion_length, without_false_truncation
@@ -79,6 +79,7 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
         name=home.path.name,
         path=home.path,
         metrics=metrics,
+        valueless=_valueless(launches.current, metrics),
         roles=assign_roles(metrics, user_names.roles),
         settings=_merged_settings(logs, launches.current),
         extra_settings=user_names.settings,
@@ -93,6 +94,10 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
         loaded=min(found.reading.loaded for found in logs),
     )
     return without_false_truncation(with_completion_length(run))
+
+
+def _valueless(logs: Sequence[Log], metrics: Collection[str]) -> frozenset[str]:
+    return frozenset(name for log in logs for name in log.valueless if name not in metrics)
 
 
 def _merged_settings(logs: Sequence[FoundLog], current: Sequence[Log]) -> dict[str, Setting]:
@@ -201,4 +206,4 @@ def _consoles(logs: Sequence[FoundLog], ended: FoundLog | None) -> tuple[Console
         return found is not ended, found.is_console_copy, not found.log.metrics, -found.reading.modified_at
 
     consoles = sorted((found for found in logs if found.log.format.is_console), key=order)
-    return tuple(ConsoleFile(found.path, found.log.step_offsets) for found in consoles)
+    return tuple(ConsoleFile(found.path, found.log.step_offsets, found.is_console_copy) for found in consoles)

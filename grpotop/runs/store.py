@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from grpotop.jobs.running import NO_JOBS
-from grpotop.model.finding import Health, Kind
+from grpotop.model.health import Health, Muted
 from grpotop.model.job import Job
 from grpotop.model.reading import Reading
-from grpotop.model.run import Checkpoint, Run
+from grpotop.model.run import Checkpoint, ConsoleWarning, Run
 from grpotop.model.sample import SampleSummary
 from grpotop.runs.assembly import UserNames
 from grpotop.runs.group import Group
@@ -32,7 +32,7 @@ class RunStore:
         wanted: Callable[[Path], bool],
         named: Collection[Path],
         user_names: UserNames,
-        muted: Collection[Kind],
+        muted: Muted,
     ) -> None:
         """Only runs with a log at a `wanted` path are listed.
 
@@ -98,8 +98,12 @@ class RunStore:
     def take_checkpoints(self, key: str, checkpoints: tuple[Checkpoint, ...]) -> None:
         stored = self._stored.get(key)
         if stored and stored.update_checkpoints(checkpoints):
-            # The checks use checkpoints only to advise going back to one.
-            self._mark_outdated(key, needs_check=stored.health.unsound_from is not None)
+            self._mark_outdated(key, needs_check=True)
+
+    def take_warnings(self, key: str, warnings: tuple[ConsoleWarning, ...]) -> None:
+        stored = self._stored.get(key)
+        if stored and stored.update_warnings(warnings):
+            self._mark_outdated(key, needs_check=True)
 
     def rebuild(self, *, may_regroup: bool) -> bool:
         """Bring the runs up to date, and tell whether all the logs were regrouped.

@@ -1,14 +1,13 @@
 """One run in the store: what its logs say, together with its samples, checkpoints, state and health."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.jobs.running import RunJobs
 from grpotop.jobs.signs_of_life import SignsOfLife
 from grpotop.jobs.state import JudgedState, judge_state
-from grpotop.model.finding import Health, Kind
-from grpotop.model.run import Checkpoint, ConsoleFile, Run
+from grpotop.model.health import Health, Muted
+from grpotop.model.run import Checkpoint, ConsoleFile, ConsoleWarning, Run
 from grpotop.model.sample import SampleSummary
 from grpotop.runs.assembly import UserNames, assemble
 from grpotop.runs.group import Group
@@ -27,7 +26,7 @@ class StoredRun:
         self._shown = data
         self._shown_inputs: tuple[object, ...] = ()
 
-    def to_show(self, jobs: RunJobs, muted: Collection[Kind], now: float) -> Run:
+    def to_show(self, jobs: RunJobs, muted: Muted, now: float) -> Run:
         """Return the run with its name, state and health. The same object is returned until any changes."""
         judged = judge_state(self.signs, jobs, now)
         inputs = (self.data, self.name, self.health, jobs, judged)
@@ -73,11 +72,12 @@ class GroupedRun(StoredRun):
         super().__init__(name, run, signs)
         self.group = group
         self.as_logged = run
-        """The run without what its samples and checkpoints add."""
+        """The run without what its samples, checkpoints and warnings add."""
         self._user_names = user_names
         self._assembled_logs = list(group.logs)
         self._samples: SampleSummary | None = None
         self._checkpoints: tuple[Checkpoint, ...] | None = None
+        self._warnings: tuple[ConsoleWarning, ...] = ()
 
     def update_logs(self, group: Group) -> bool:
         self.group = group
@@ -102,9 +102,16 @@ class GroupedRun(StoredRun):
         self._rebuild_data()
         return True
 
+    def update_warnings(self, warnings: tuple[ConsoleWarning, ...]) -> bool:
+        if warnings == self._warnings:
+            return False
+        self._warnings = warnings
+        self._rebuild_data()
+        return True
+
     def _rebuild_data(self) -> None:
-        """Set `data` to the logged run with its checkpoints and samples added."""
-        self.data = replace(self.as_logged, checkpoints=self._checkpoints)
+        """Set `data` to the logged run with its checkpoints, warnings and samples added."""
+        self.data = replace(self.as_logged, checkpoints=self._checkpoints, warnings=self._warnings)
         if self._samples:
             self.data = with_samples(self.data, self._samples)
 

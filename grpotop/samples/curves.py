@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from grpotop.model.audit import Audit, Question
 from grpotop.model.sample import DERIVED_PREFIX, SampleSummary
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
@@ -54,7 +55,7 @@ def best_score(digests: Mapping[int, Digest]) -> float:
 
 
 def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> SampleSummary:
-    """Add a curve for each role and each reward component to a summary. `digests` are in step order."""
+    """Add the audit to a summary, and curves for the roles and components. `digests` are in step order."""
     pass_mark = best_score(digests) / 2
     values_by_step = {step: _values_by_role(digest, pass_mark) for step, digest in digests.items()}
     curves = {}
@@ -75,7 +76,12 @@ def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> Sample
         if len(series):
             components[name] = _metric_of_component(name)
             curves[components[name]] = series
-    return replace(summary, curves=curves, roles=roles, components=components)
+
+    audit = Audit({step: digest.audit for step, digest in digests.items()})
+    for question in Question:
+        if audit.tally(question).count:  # A curve that is always 0 would only crowd the list of metrics.
+            curves[question.metric] = audit.shares(question)
+    return replace(summary, curves=curves, roles=roles, components=components, audit=audit)
 
 
 def _values_by_role(digest: Digest, pass_mark: float) -> dict[Role, float]:

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from grpotop.interpret.vocabulary import names_the_outcome
+from grpotop.model.audit import StepAudit
 from grpotop.model.sample import Sample
 from grpotop.model.series import Floats, Ints
 from grpotop.model.terms import Role
+from grpotop.samples.audit import Auditor
 from grpotop.samples.groups import advantages, group_key, reward_or_nan
-from grpotop.samples.kept_texts import TextKeeper
+from grpotop.samples.kept_texts import KeptText, TextKeeper
 from grpotop.samples.labels import prompt_label
 from grpotop.samples.text import SIGNALS, excerpt
 
@@ -22,16 +24,6 @@ from grpotop.samples.text import SIGNALS, excerpt
 _MAX_CACHED_GROUP_KEYS = 64
 # A step's fingerprint is a hash of this many of its first samples.
 _FINGERPRINTED_SAMPLES = 16
-
-
-@dataclass(frozen=True)
-class KeptText:
-    """A completion that is kept for text analysis, with its prompt, its group's key and its advantage."""
-
-    completion: str
-    prompt: str
-    group: int
-    advantage: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +61,7 @@ class Digest:
     """The share of completions that repeat another in their group."""
     signals: Mapping[Role, float]
     """For each sign of degenerate text, the share of the kept texts that show it."""
+    audit: StepAudit
     texts: tuple[KeptText, ...]
     texts_cut: int
     """How many of the kept texts were too long, and had their middle removed."""
@@ -86,6 +79,7 @@ class DigestBuilder:
         self._labels = labels
         self._most_labels = most_labels
         self._keeper = TextKeeper(text_characters)
+        self._auditor = Auditor()
         self._group_key_cache: dict[str, int] = {}
         # These four have an entry for each sample.
         self._group_keys: list[int] = []
@@ -108,6 +102,7 @@ class DigestBuilder:
             self._rewards.append(reward)
             self._scores.append(_score(sample))
             self._completion_hashes.append(hash(sample.completion))
+            self._auditor.add(sample, key, self._completion_hashes[-1])
             for name, value in sample.rewards.items():
                 self._components[name].append(value)
                 if value != reward:
@@ -128,6 +123,7 @@ class DigestBuilder:
             groups=groups,
             duplicates=self._duplicate_share(),
             signals=_signal_shares(texts),
+            audit=self._auditor.audit(texts),
             texts=texts,
             texts_cut=self._count_cut_texts(),
         )

@@ -18,6 +18,16 @@ _MAX_CHARACTERS_PER_GROUP = 64_000  # Of long transcripts, only a group's first 
 
 
 @dataclass(frozen=True)
+class KeptText:
+    """A completion that is kept for text analysis, with its prompt, its group's key and its advantage."""
+
+    completion: str
+    prompt: str
+    group: int
+    advantage: float
+
+
+@dataclass(frozen=True)
 class KeptCompletion:
     row: int
     """The sample's index among the step's samples."""

@@ -29,7 +29,6 @@ OPEN_INSTRUCT = Trainer(
         Knob.KL_WEIGHT: "--beta",
         Knob.GROUP_SIZE: "--num_samples_per_prompt_rollout",
         Knob.TEMPERATURE: "--temperature",
-        Knob.UPPER_CLIP: "--clip_higher",
         Knob.STEP_LIMIT: "--num_training_steps",
         Knob.SAVE_INTERVAL: "--save_freq",
         Knob.SAMPLER_MEMORY: "--vllm_gpu_memory_utilization",

@@ -25,8 +25,6 @@ OPENRLHF = Trainer(
         Knob.GROUP_SIZE: "--rollout.n_samples_per_prompt",
         Knob.TEMPERATURE: "--rollout.temperature",
         Knob.KL_WEIGHT: "--algo.kl.init_coef",
-        Knob.UPPER_CLIP: "--actor.eps_clip_low_high",
-        Knob.LOSS_TYPE: "--actor.loss_agg_mode",
         Knob.SAMPLER_CORRECTION: "--algo.advantage.is_correction_level token",
         Knob.CHECKPOINT_FOLDER: "ckpt.path",
     },

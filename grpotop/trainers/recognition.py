@@ -24,6 +24,7 @@ def _joined(lists: Iterable[Names]) -> Names:
 # Rows.
 TRAINERS_STEP_KEYS = _joined(trainer.step_keys for trainer in TRAINERS)
 NOT_METRICS = _joined(trainer.not_metrics for trainer in TRAINERS)
+MAY_BE_NONE = _joined(trainer.may_be_none for trainer in TRAINERS)
 ROW_WRAPPERS = _distinct(trainer.row_wrapper for trainer in TRAINERS)
 LONE_MARKERS = _distinct(names[0] for trainer in TRAINERS for names in trainer.marker_sets if len(names) == 1)
 SCHEDULED_METRICS = _joined(

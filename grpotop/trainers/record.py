@@ -34,14 +34,16 @@ class Knob(Enum):
     GROUP_SIZE = "the group size"
     REWARD_WEIGHTS = "the reward weights"
     TEMPERATURE = "the temperature"
-    UPPER_CLIP = "the upper clip bound"
+    TOP_K = "top-k"
+    TOP_P = "top-p"
+    PROMPT_CAP = "the limit on a prompt's length"
+    EPOCHS = "the number of epochs"
+    DYNAMIC_SAMPLING = "dynamic sampling"
     GRAD_CLIP = "the gradient clipping limit"
-    LOSS_TYPE = "a loss that is not averaged per sequence"
     SAMPLER_CORRECTION = "importance-sampling correction"
     RATIO_MODE = "a correction for each token"
     MASK_TRUNCATED = "masking of cut-off answers"
     PROMPTS = "the number of prompts in a step"
-    BF16 = "bfloat16"
     SAMPLES = "the trainer's option to dump samples"
     SAMPLE_FOLDER = "the folder for samples"
     OUTPUT_FOLDER = "the output folder"
@@ -120,6 +122,8 @@ class ConsoleSyntax:
     """Matches the start of the printed settings: a dict over many lines, or lines of `name .... value`."""
     step_limit: str = ""
     """Matches the line that announces the number of steps to train, which is its group."""
+    batches_in_epoch: str = ""
+    """Matches the line that announces how many batches the training data makes, which is its group."""
     finished: str = ""
     """Matches text that is printed only after the last step."""
     sample_start: str = ""
@@ -227,6 +231,10 @@ class Trainer:
     """Patterns for values that the trainer sends to a tracker but that are not training metrics."""
     not_evaluation: Names = ()
     """Training metrics whose names look like an evaluation's."""
+    may_be_none: Names = ()
+    """Patterns for the components that it logs as None where their function gave no score."""
+    averages_rows: bool = False
+    """Whether a row holds the mean reward and lengths of all the steps since the row before."""
     summed_kl: str = ""
     """The name of a KL metric that is summed over each sequence, rather than averaged over tokens."""
     kl_needs_weight: bool = False
@@ -271,11 +279,11 @@ class Trainer:
     """Returns overrides for `knobs` from a run's settings, for names that depend on the version or engine."""
     implied_by: Mapping[str, Knob] = field(default_factory=dict)
     """Metrics that are logged only while a knob is on."""
+    sampler_switch: str = ""
+    """The setting that is false while the trainer's own model does the sampling."""
     on_by_default: tuple[Knob, ...] = ()
     step_limit: Callable[[Settings], int | None] | None = None
     """Computes the number of steps from the settings, if no single setting holds it."""
-    per_sequence_losses: Names = ()
-    """The values of `Knob.LOSS_TYPE` that favour long wrong answers."""
 
     # Processes and files.
     programs: Names = ()
@@ -351,6 +359,7 @@ def _check_expressions(trainer: Trainer) -> None:
         "checkpoints.name": trainer.checkpoints.name,
         "console.pairs_label": trainer.console.pairs_label,
         "console.step_limit": trainer.console.step_limit,
+        "console.batches_in_epoch": trainer.console.batches_in_epoch,
     }
     for name, expression in expressions.items():
         has_capturing_group = re.search(r"\((?!\?)", expression) is not None

@@ -31,6 +31,8 @@ NOT_SET = -1
 """What trainers write for a number that has no value."""
 STEP_LIMIT = "max_steps"
 """The setting under which a run's number of steps is kept, wherever in a log it was found."""
+BATCHES_IN_EPOCH = "batches_in_epoch"
+"""The setting under which the number of batches in the training data is kept, if a console announces it."""
 
 
 @cache

@@ -13,23 +13,25 @@ SWIFT = Trainer(
         Role.TRUNCATION: ("completions/clipped_ratio", "response_clip_ratio"),
         Role.ENTROPY: ("entropy/mean",),
         Role.SAMPLER_KL: ("rollout_correction/kl",),
+        Role.GPU_MEMORY: ("memory(GiB)",),
         Role.STEP_TIME: ("step_time",),  # `train_speed(s/it)` is the mean since launch.
     },
     knobs={
         **{knob: name for knob, name in TRL.knobs.items() if knob is not Knob.RATIO_MODE},
-        Knob.LOSS_TYPE: "--loss_type dr_grpo",
         Knob.SAMPLER_CORRECTION: "--rollout_importance_sampling_mode",
         Knob.MASK_TRUNCATED: "--overlong_filter",  # It accepts TRL's option too, and never reads it.
         Knob.SAMPLES: "--log_completions true",
+        Knob.DYNAMIC_SAMPLING: "--dynamic_sample",
         Knob.OFFLOAD: "--offload_optimizer true",
     },
     knob_aliases=TRL.knob_aliases,
     timers=TRL.timers,
     topics={Topic.TURNS: ("num_turns",)},
-    per_sequence_losses=TRL.per_sequence_losses,
     knobs_for=TRL.knobs_for,
+    sampler_switch=TRL.sampler_switch,
     on_by_default=TRL.on_by_default,
     kl_needs_weight=True,
+    averages_rows=True,
     obvious_prefix=TRL.obvious_prefix,
     step_keys=("global_step/max_steps",),
     settings=(

@@ -2,8 +2,10 @@ from dataclasses import replace
 
 from grpotop.analysis.events import EventTracker
 from grpotop.jobs.endings.wording import plain_ending
+from grpotop.model.diagnosis import Certainty, Diagnosis, RootCause
 from grpotop.model.ending import Cause
-from grpotop.model.finding import Finding, Health, Kind, Severity
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.health import Health
 from grpotop.model.run import Origin, Progress, State
 from grpotop.model.snapshot import Snapshot
 from tests.support import run_of
@@ -40,6 +42,18 @@ def test_a_finding_is_news_when_it_comes_and_when_it_worsens():
     severities = (Severity.NOTE, Severity.WARNING, Severity.NOTE, Severity.WARNING, Severity.CRITICAL)
     runs = (at(State.LIVE, health=finding(severity)) for severity in severities)
     assert told(*runs) == [[], ["warning"], [], [], ["critical"]]
+
+
+def test_a_diagnosis_is_one_event_however_many_symptoms_follow():
+    first = Diagnosis(RootCause.SCORER, Severity.WARNING, Certainty.SHOWN, 3, "It fails", (), "")
+    symptoms = finding(Severity.WARNING).findings
+    later = replace(first, findings=symptoms)
+    healths = (Health(), Health(diagnoses=(first,)), Health(symptoms, (later,)))
+    assert told(*(at(State.LIVE, health=health) for health in healths)) == [
+        [],
+        ["It fails (since step 3)"],
+        [],
+    ]
 
 
 def test_a_run_that_turns_up_dead_is_news_only_if_it_died_since_the_start():

@@ -7,8 +7,10 @@ import pytest
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.model.ending import Cause, Ending
-from grpotop.model.finding import MUTED, Finding, Health, Kind, Severity
-from grpotop.model.run import Checkpoint, Progress, State
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.health import MUTED, Health
+from grpotop.model.run import Checkpoint, ConsoleFile, ConsoleWarning, Progress, State
+from grpotop.model.series import Series
 from tests.support import run_of
 
 RUN = run_of({"reward": [1] * 30})
@@ -75,3 +77,22 @@ def test_the_checkpoint_to_resume_from_is_the_last_sound_one(unsound_from, name)
     run = replace(RUN, checkpoints=tuple(Checkpoint(step, Path(f"checkpoint-{step}")) for step in (10, 20)))
     advice = advice_for_ending(ending(Cause.SIGNAL), run, Health(unsound_from=unsound_from))
     assert advice == f"Look. The checkpoint to resume from is {name}."
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [({"save_steps": 500}, "No checkpoint was due yet"), ({}, "If it saved a checkpoint")],
+)
+def test_a_job_with_no_checkpoint_is_not_told_to_resume_from_one(settings, words):
+    run = replace(RUN, settings=settings, checkpoints=(), progress=Progress(State.DIED, 30, 100))
+    assert words in advice_for_ending(ending(Cause.PREEMPTED), run, CHECKED)
+
+
+@pytest.mark.parametrize(("first_offset", "is_quoted"), [(2950, True), (100, False)])
+def test_a_warning_is_quoted_beside_a_death_only_if_it_had_just_begun(first_offset, is_quoted):
+    path = Path("train.log")
+    console = ConsoleFile(path, Series.of({step: 100 * step for step in range(1, 31)}))
+    warning = ConsoleWarning("The prompt is too long", 8, path, 1, first_offset)
+    death = replace(ending(Cause.EXCEPTION), evidence="IndexError", source=path, offset=3100)
+    run = replace(RUN, consoles=(console,), warnings=(warning,))
+    assert (warning.text in advice_for_ending(death, run, CHECKED)) is is_quoted

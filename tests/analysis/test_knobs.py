@@ -6,7 +6,7 @@ from grpotop.analysis.job_findings import advice_for_ending
 from grpotop.analysis.knobs import name_of
 from grpotop.jobs.endings.wording import plain_ending
 from grpotop.model.ending import Cause
-from grpotop.model.finding import Health
+from grpotop.model.health import Health
 from grpotop.trainers.record import Knob
 from tests.support import run_of
 

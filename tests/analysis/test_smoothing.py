@@ -23,3 +23,10 @@ def test_a_column_keeps_its_extremes_and_an_empty_one_is_left_out():
     bins = binned(np.array([0, 3, 3, 4]), np.array([1.0, 10.0, 1.0, 2.0]))
     assert bins.columns.tolist() == [0, 2]
     assert (bins.low.tolist(), bins.high.tolist(), bins.mean.tolist()) == ([1, 2], [10, 2], [4, 2])
+
+
+def test_a_fall_at_a_restart_does_not_seem_to_begin_before_it():
+    x = np.arange(200.0)
+    y = (x < 100) + 0.1 * np.random.default_rng(0).normal(size=200)
+    assert smoothed(x, y, 4)[99] < 0.8
+    assert smoothed(x, y, 4, part_starts=[100])[99:101] == pytest.approx([1, 0], abs=0.12)

@@ -15,7 +15,7 @@ def test_the_c_locale_gives_ascii(run, samples, monkeypatch):
 
 def test_a_pipe_gets_one_plain_frame(samples):
     frame = in_subprocess(samples / "icrm")
-    assert "while accuracy_reward stayed 0" in frame
+    assert "The scorer never pays for the task" in frame
     assert "\x1b" not in frame
 
 

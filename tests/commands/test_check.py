@@ -2,10 +2,13 @@
 
 import json
 import math
+from dataclasses import asdict
 
 import pytest
 
+import grpotop
 from grpotop.cli import main
+from grpotop.config import config_path
 from tests import writers
 from tests.support import write
 
@@ -59,3 +62,41 @@ def test_checks_exit_codes(run, samples, tmp_path):
         "start_step": 1,
         "active": True,
     }.items() < finding.items()
+
+
+def test_a_diagnosis_with_no_finding_fails_the_check_until_it_is_muted(run, causes, printed_json):
+    leak = causes / "memory_leak"
+    [checked] = printed_json("check", leak)["runs"]
+    assert ([diagnosis["cause"] for diagnosis in checked["diagnoses"]], checked["findings"]) == (
+        ["memory_leak"],
+        [],
+    )
+    assert run("check", leak)[0] == 0
+    assert run("check", leak, "--fail-on", "warning")[0] == 1
+    write(config_path(), b'mute = ["memory_leak"]')
+    assert run("check", leak, "--fail-on", "warning")[0] == 0
+
+
+def test_the_json_and_python_give_the_same_diagnosis(causes, printed_json):
+    [checked] = printed_json("check", causes / "scorer")["runs"]
+    [diagnosis] = grpotop.load(causes / "scorer")[0].diagnoses
+    assert checked["diagnoses"] == [json.loads(json.dumps(asdict(diagnosis)))]
+    assert (diagnosis.cause, diagnosis.certainty, diagnosis.step) == ("scorer", "shown", 1)
+    assert set(diagnosis.findings) == {finding["kind"] for finding in checked["findings"]}
+
+
+def test_what_passed_or_was_skipped_needs_verbose(run, samples):
+    assert "skipped:" not in run("check", samples / "icrm")[1]
+    assert "skipped: kl_blowup" in run("check", samples / "icrm", "--verbose")[1]
+
+
+def test_a_function_that_returns_none_and_the_warning_about_it_are_told(run, tmp_path, printed_json):
+    rows = [{**row, "rewards/judge/mean": None} for row in writers.grpo_rows(30)]
+    warnings = "".join(f"WARNING reward judge returned None for row {row}\n" for row in range(12))
+    log = write(tmp_path / "train.log", writers.trl_console(rows, 100) + b"\n" + warnings.encode())
+    output = " ".join(run("check", log)[1].split())
+    assert "judge never gives a score" in output
+    assert "console, 12 times from train.log" in output
+    [checked] = printed_json("check", log)["runs"]
+    assert [warning["count"] for warning in checked["warnings"]] == [12]
+    assert "judge returned None for row 0" in checked["diagnoses"][0]["evidence"][-1]

@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from grpotop.model.run import Checkpoint
 from grpotop.model.terms import Role
 from tests.support import load_one
 
@@ -26,4 +27,9 @@ def labelled_run(name):
     run = load_one(FOLDER / f"{name}.csv")
     text_roles = {role: metric for role, metric in TEXT_CURVES.items() if metric in run.metrics}
     roles = replace(run.roles, names={**run.roles.names, **text_roles})
-    return replace(run, roles=roles, settings=LABELS[name].get("settings", {}))
+    label = LABELS[name]
+    checkpoints = tuple(
+        Checkpoint(int(step), Path(f"checkpoint-{step}"), settings=settings)
+        for step, settings in label.get("checkpoints", {}).items()
+    )
+    return replace(run, roles=roles, settings=label.get("settings", {}), checkpoints=checkpoints or None)

@@ -140,10 +140,23 @@ async def test_a_long_hostile_completion_stays_text_and_scrolls(tmp_path):
 
 async def test_a_finding_opens_on_its_metric_at_its_onset(samples):
     async with driving(samples / "triton-kernels") as app:
-        assert "Skipped" in await app.press("7")
+        assert "Could not be looked for" not in await app.press("7")
+        assert "Could not be looked for" in await app.press("end")
+        await app.press("home")
         assert "grad_norm 61.9" in await app.press("enter")
         assert app.dashboard.choices.cursor == 51
         assert "Findings" in await app.press("escape")
+
+
+async def test_a_diagnosis_leads_and_its_evidence_is_charted(samples):
+    async with driving(samples / "unsynced-sampler") as app:
+        await app.until("The sampler is not getting the new weights (likely, since step 2)")
+        screen = await app.press("7")
+        assert "╰ Sampler and trainer disagree" in screen
+        assert "Check that the weight sync runs" in screen
+        assert len(re.findall(r"(?i)(?:gap|mean|reward|kl) [\d.]+ ", screen)) >= 3
+        await app.press("enter")
+        assert app.dashboard.choices.cursor == 2
 
 
 async def test_pins_and_the_theme_are_remembered(samples):

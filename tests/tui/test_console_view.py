@@ -1,5 +1,7 @@
 """View 9, the console."""
 
+import re
+
 from tests import writers
 from tests.driver import driving
 from tests.jobs.test_endings import OOM, SCORER, torchrun, traceback, training
@@ -35,6 +37,18 @@ async def test_it_opens_on_the_decisive_error_and_goes_between_errors(tmp_path):
             )
         await app.press("c")
         assert app.app.clipboard == "ValueError: no parse"
+
+
+async def test_repeated_warnings_are_listed_and_can_be_jumped_to(tmp_path):
+    timeouts = "".join(f"Judge timed out after {seconds} s\n" for seconds in range(30, 37))
+    path = long_log(tmp_path, timeouts + "noise\n" * 200)
+    async with driving(tmp_path) as app:
+        await app.press("9")
+        await app.until(lambda: re.search("7.*Judge timed out after 30 s", app.screen))
+        await app.press("w")
+        await app.until(lambda: "after 30 s" in highlighted(app.screen))
+        append(path, timeouts.encode())
+        await app.until(lambda: re.search("14.*Judge timed out after 30 s", app.screen))
 
 
 async def test_it_follows_the_tail_until_the_user_moves(tmp_path):

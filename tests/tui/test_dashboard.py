@@ -150,7 +150,7 @@ async def test_a_check_that_raises_is_told(samples, monkeypatch):
     monkeypatch.setitem(CHECKS, Kind.KL_BLOWUP, faulty)
     async with driving(samples / "icrm") as app:
         assert "the kl_blowup check failed: KeyError('oops')" in app.screen
-        assert "Failed, by a fault" in await app.press("7")
+        assert "Failed, by a fault" in await app.press("7 end")
 
 
 async def test_a_redraw_does_not_undo_what_was_just_typed_in_a_filter(samples):

@@ -12,8 +12,13 @@ from grpotop.tui.prompt import SearchPrompt
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView, next_in_cycle
 from grpotop.tui.views.console_position import ConsolePosition
-from grpotop.tui.views.content.console_lines import console_details, console_line, decisive_offset
-from grpotop.widgets.cells import Line
+from grpotop.tui.views.content.console_lines import (
+    console_details,
+    console_line,
+    decisive_offset,
+    warning_lines,
+)
+from grpotop.widgets.cells import FRAME_CELLS, Line
 from grpotop.widgets.key_groups import CONSOLE
 from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.panes.pane import Pane
@@ -24,6 +29,9 @@ _COPIED_ROWS = 40
 # A terminal with fewer rows hides the details pane, to leave room for the log.
 _MIN_HEIGHT_FOR_DETAILS = 18
 _DETAILS_HEIGHT = 5
+# The list of warnings needs a taller terminal still, and gets one line for each this many of its rows.
+_MIN_HEIGHT_FOR_WARNINGS = 22
+_HEIGHT_PER_WARNING = 8
 _DETAILS_HEIGHT_WITH_ENDING = 8
 _NO_CONSOLE = (
     "No console log is known for this run. Send the job's output to a file in or above its folder, "
@@ -55,6 +63,7 @@ class ConsoleView(SteppedView):
         Binding("N", "search(-1)", "match", group=CONSOLE),
         Binding("e", "error(1)", "error", tooltip="next, previous error", group=CONSOLE),
         Binding("E", "error(-1)", "error", group=CONSOLE),
+        Binding("w", "warning", "warning", tooltip="go to the next repeated warning", group=CONSOLE),
         Binding("m", "metrics", "metrics", tooltip="hide or show the lines of metrics", group=CONSOLE),
         Binding("c", "copy(1)", "copy", tooltip="copy the line", group=CONSOLE),
         Binding(
@@ -70,7 +79,10 @@ class ConsoleView(SteppedView):
     def __init__(self) -> None:
         self._lines = ConsoleLines()
         self._details = TextPane()
-        super().__init__(self._lines, self._details)
+        self._warnings = TextPane()
+        super().__init__(self._lines, self._warnings, self._details)
+        self._chosen_warning: str | None = None
+        """The text of the repeated warning that was last jumped to."""
         self._position = ConsolePosition()
         self._chosen_path: Path | None = None
         self._query = ""
@@ -82,6 +94,7 @@ class ConsoleView(SteppedView):
     def show_data(self, data: ViewData) -> None:
         self._update_position(data)
         self._lines.show_rows(self._rows(data))
+        self._show_warnings(data)
         self._show_details(data, self._position.highlighted_row)
 
     def own_modes(self, data: ViewData) -> list[str]:
@@ -114,6 +127,8 @@ class ConsoleView(SteppedView):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "other_file":
             return len(self.dashboard.data.run.consoles) > 1
+        if action == "warning":
+            return bool(self.dashboard.data.run.repeated_warnings)
         if action == "search":
             return bool(self._query)
         return True
@@ -156,6 +171,16 @@ class ConsoleView(SteppedView):
         """Jump to the next or the previous line that looks like an error."""
         self._position.search(direction, query="")
         self.dashboard.redraw()
+
+    def action_warning(self) -> None:
+        """Jump to the first line of the next repeated warning, going from the most frequent to the least."""
+        data = self.dashboard.data
+        warnings = {warning.text: warning for warning in data.run.repeated_warnings}
+        self._chosen_warning = next_in_cycle(list(warnings), self._chosen_warning)
+        warning = warnings[self._chosen_warning]
+        self._chosen_path = warning.path
+        self._update_position(data)
+        self.action_to_offset(warning.offset)
 
     def action_metrics(self) -> None:
         self._position.toggle_metrics()
@@ -225,6 +250,21 @@ class ConsoleView(SteppedView):
             draw,
             highlighted=str(highlighted.offset) if highlighted else None,
             if_empty=_why_no_lines(position),
+        )
+
+    def _show_warnings(self, data: ViewData) -> None:
+        """Size and fill the pane that lists the repeated warnings, if there are any and there is room."""
+        warnings = data.run.repeated_warnings
+        terminal_height = self.app.size.height
+        has_room = not data.full_screen and terminal_height >= _MIN_HEIGHT_FOR_WARNINGS
+        self._warnings.display = has_room and bool(warnings)
+        self._warnings.styles.height = (
+            min(len(warnings), terminal_height // _HEIGHT_PER_WARNING) + FRAME_CELLS
+        )
+        lines = partial(warning_lines, warnings, self._chosen_warning, data.palette)
+        subject = (data.run.key, self._chosen_warning)
+        self._warnings.show_text(
+            TextContent("Repeated warnings", lines, subject, scroll_to=data.palette.strong)
         )
 
     def _show_details(self, data: ViewData, row: ConsoleRow | None) -> None:

@@ -1,20 +1,27 @@
-"""View 7: what is going wrong, what is not, and what could not be checked."""
+"""View 7: what is going wrong, why, and what could not be checked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
-from grpotop.model.finding import Finding, Kind
+from grpotop.model.diagnosis import Diagnosis
+from grpotop.model.finding import Kind
 from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.samples.text import SIGNALS
 from grpotop.tui import timeline
-from grpotop.tui.charts import metric_chart, reward_charts
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.console import ConsoleView
-from grpotop.tui.views.content.health_text import finding_row, health_details, why_no_findings
+from grpotop.tui.views.content.evidence_charts import evidence_charts
+from grpotop.tui.views.content.health_text import (
+    HealthRow,
+    details_title,
+    health_details,
+    health_rows,
+    row_line,
+)
 from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.tui.views.time import TimeView
@@ -22,6 +29,16 @@ from grpotop.widgets.key_groups import MOVE, OPENS
 from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
+
+
+@dataclass(frozen=True)
+class _Symptom:
+    """Where a diagnosis or a finding can be seen."""
+
+    metric: str
+    start_step: int
+    end_step: int
+    pattern: str
 
 
 @dataclass(frozen=True)
@@ -33,91 +50,85 @@ class _ExampleSamples:
 
 
 class HealthView(ListAndTextView):
-    """The selected run's findings. A row's key is its finding's kind and metric."""
+    """The selected run's diagnoses and findings, with the evidence for the highlighted one."""
 
     KEY = "7"
     TAB = "Health"
     PAGE = "health"
     BINDINGS = [Binding("enter", "open", "open", tooltip=OPENS, group=MOVE)]
+    LIST_SHARE = 1 / 3
 
     def rows(self, data: ViewData) -> ListContent:
-        findings = _findings_by_key(data.run)
+        health = data.run.health
+        rows = health_rows(health)
         return ListContent(
-            "Findings",
-            list(findings),
-            lambda key, width: finding_row(findings[key], data.palette, width),
-            passes=lambda query, key: matches(query, f"{key} {findings[key].message}"),
-            subject=data.run.key,
-            if_empty=why_no_findings(data.run.health),
+            "Diagnoses and findings" if health.diagnoses else "Findings",
+            list(rows),
+            lambda key, width: row_line(rows[key], health, data.palette, width),
+            passes=lambda query, key: matches(query, f"{key} {_searchable_text(rows[key])}"),
+            # Evidence that is read later can put a new row first, and the highlight then goes to it.
+            subject=(data.run.key, next(iter(rows), None)),
+            if_empty="Checking…",
         )
 
     def text(self, data: ViewData, key: str | None) -> TextContent:
-        finding = _finding(data.run, key)
-        title = finding.kind.value if finding else "Checks"
-        lines = partial(health_details, data.run, finding, data.palette)
-        return TextContent(title, lines, subject=(data.run.key, key))
+        row = _row(data.run, key)
+        lines = partial(health_details, data.run, row, data.palette)
+        return TextContent(details_title(row), lines, subject=(data.run.key, key))
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:
-        """Chart the finding's metric with its steps highlighted, or the reward if there is no such metric.
-
-        The chart shows every step of the selected run only, ignoring the zoom and the marked runs.
-        """
-        finding = _finding(data.run, key)
-        whole_run = replace(data, choices=replace(timeline.following_newest(data.choices), marked={}))
-        if finding is None or not finding.metric:
-            reward, _ = reward_charts(whole_run)
-            return reward
-        panel = metric_chart(whole_run, finding.metric)
-        if panel is None:
-            return None
-        marked_steps = (finding.start_step, finding.end_step, finding.severity)
-        return replace(panel, chart=replace(panel.chart, marked=marked_steps))
+        return evidence_charts(data, _row(data.run, key).concern)
 
     async def action_open(self) -> None:
-        """Open the view that best shows the highlighted finding."""
-        finding = _finding(self.dashboard.data.run, self.list_pane.highlighted)
-        if finding is None:
+        """Open the view that best shows the highlighted diagnosis or finding."""
+        concern = _row(self.dashboard.data.run, self.list_pane.highlighted).concern
+        if concern is None:
             return
-        if finding.kind is Kind.SLOWDOWN:
+        if isinstance(concern, Diagnosis):
+            metric = concern.metrics[0] if concern.metrics else ""
+            symptom = _Symptom(metric, concern.step, self.dashboard.data.run.extent[1], concern.pattern)
+        else:
+            symptom = _Symptom(concern.metric, concern.start_step, concern.end_step, concern.pattern)
+
+        if concern.name == Kind.SLOWDOWN.value:
             await self.dashboard.open_view(TimeView)
-        # A finding with no metric is about the job itself, such as its death.
-        elif not finding.metric:
+        elif not symptom.metric:  # It is about the job itself, such as its death.
             await self.dashboard.open_view(ConsoleView)
         else:
-            await self._open_samples_or_metric(finding)
+            await self._open_samples_or_metric(symptom)
 
-    async def _open_samples_or_metric(self, finding: Finding) -> None:
-        """Open the samples that illustrate a finding, or else its metric at the step where it began."""
+    async def _open_samples_or_metric(self, symptom: _Symptom) -> None:
+        """Open the samples that illustrate a symptom, or else its metric at the step where it began."""
         dashboard = self.dashboard
         dashboard.choices = timeline.following_newest(dashboard.choices)
-        samples = _example_samples(finding, dashboard.data.run)
+        samples = _example_samples(symptom, dashboard.data.run)
         if samples:
             await dashboard.open_matches(samples.sample_filter, samples.shares)
         else:
-            dashboard.choices = timeline.with_cursor_at(dashboard.data, finding.start_step)
-            await dashboard.select_metric(finding.metric)
+            dashboard.choices = timeline.with_cursor_at(dashboard.data, symptom.start_step)
+            await dashboard.select_metric(symptom.metric)
 
 
-def _findings_by_key(run: Run) -> dict[str, Finding]:
-    return {f"{finding.kind.value} {finding.metric}": finding for finding in run.health.findings}
+def _row(run: Run, key: str | None) -> HealthRow:
+    return health_rows(run.health).get(key or "", HealthRow())
 
 
-def _finding(run: Run, key: str | None) -> Finding | None:
-    return None if key is None else _findings_by_key(run).get(key)
+def _searchable_text(row: HealthRow) -> str:
+    return f"{row.concern.title} {row.concern.message}" if row.concern else ""
 
 
-def _example_samples(finding: Finding, run: Run) -> _ExampleSamples | None:
-    """Find the samples that illustrate a finding, if it is about a phrase or about degenerate text."""
+def _example_samples(symptom: _Symptom, run: Run) -> _ExampleSamples | None:
+    """Find the samples that illustrate a symptom, if it is about a phrase or about degenerate text."""
     summary = run.samples
     if summary is None:
         return None
     for phrase in summary.trends.phrases:
-        if phrase.pattern == finding.pattern:
+        if phrase.pattern == symptom.pattern:
             return _ExampleSamples(SampleFilter(phrase.pattern, phrase=phrase.text), phrase.shares)
-    role = run.roles.role_of(finding.metric)
+    role = run.roles.role_of(symptom.metric)
     if role in SIGNALS and role in summary.roles:
         sample_filter = SampleFilter(signal=role)
         return _ExampleSamples(
-            sample_filter, sample_filter.shares(run).between(finding.start_step, finding.end_step)
+            sample_filter, sample_filter.shares(run).between(symptom.start_step, symptom.end_step)
         )
     return None

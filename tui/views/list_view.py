@@ -30,6 +30,9 @@ def plain_text(title: str, text: str, palette: Palette, subject: Hashable = None
 class ListAndTextView(View):
     """A list above the details of its highlighted row. Subclasses implement `rows`, `text` and `chart`."""
 
+    LIST_SHARE = 1 / 2
+    """The most of the view's height that the list may take."""
+
     def __init__(self, list_pane: ListPane | None = None) -> None:
         self.list_pane = list_pane or ListPane()
         self.text_pane = TextPane()
@@ -71,12 +74,12 @@ class ListAndTextView(View):
         return True
 
     def _list_height(self, rows: ListContent) -> int:
-        """Return the height that shows all the rows, but at most half of the view."""
+        """Return the height that shows all the rows, but at most `LIST_SHARE` of the view."""
         wanted = len(self.list_pane.shown_keys) + _FRAME_HEIGHT
         if rows.columns:
             wanted += 1
-        half_of_view = (self.app.size.height - _BARS_HEIGHT) // 2
-        return max(_MIN_LIST_ROWS + _FRAME_HEIGHT, min(wanted, half_of_view))
+        most = int((self.app.size.height - _BARS_HEIGHT) * self.LIST_SHARE)
+        return max(_MIN_LIST_ROWS + _FRAME_HEIGHT, min(wanted, most))
 
     def _lay_out_panes(self, list_height: int, *, full_screen: bool) -> None:
         """Set the visibility and the height of the list and the details.

@@ -23,6 +23,8 @@ from grpotop.widgets.theme.palette import Palette
 
 # The labels of the y axis get at least this many cells, so that the charts of a column mostly line up.
 _LEAST_LABEL_CELLS = 4
+# Stacked charts all leave room for a label such as `2.5e-10`, so that their steps line up.
+_STACKED_LABEL_CELLS = 7
 # A height within this of an edge of the scale still counts as on the scale.
 _EDGE_TOLERANCE = 0.001
 # When the scale is fitted to the smoothed lines, raw values often fall outside it. Before smoothing, they are
@@ -71,7 +73,7 @@ class Plot:
         self._options = options
         self._palette = palette
         self._scale = shared_scale(chart, options, width, height)
-        self.margin = _label_margin(self._scale, width)
+        self.margin = _label_margin(self._scale, width, is_stacked=chart.is_stacked)
         """The cells at the left that hold the labels of the y axis."""
         tag_cells = 1 if len(chart.traces) > 1 else 0
         self.width = max(1, width - self.margin - tag_cells)
@@ -113,8 +115,11 @@ class Plot:
             self._draw_seed_band(trace)
         for index in reversed(range(len(traces))):
             self._draw_trace(traces[index], is_lead=self._chart.has_lead and index == 0)
-        restart_cells = [self.axis.cell_of_step(step) for step in self._chart.restarts]
-        self._grid.draw_guides(self._level_height(), [cell for cell in restart_cells if cell is not None])
+        guide_steps = list(self._chart.restarts)
+        if self._chart.is_stacked:
+            guide_steps += [step for step, _ in self._chart.onsets]
+        guide_cells = [self.axis.cell_of_step(step) for step in guide_steps]
+        self._grid.draw_guides(self._level_height(), [cell for cell in guide_cells if cell is not None])
         for mark in self._marks:
             self._grid.put(mark.rows, mark.cells, mark.symbol, mark.colour)
 
@@ -198,8 +203,21 @@ class Plot:
             return scale.heights(bins.mean)
         overshoot = OVERSHOOT if self._chart.has_lead else _SMOOTHING_OVERSHOOT
         heights = scale.heights(bins.mean, overshoot)
-        line = smoothed(bins.columns.astype(float), heights, self._options.smoothing)
+        line = smoothed(
+            bins.columns.astype(float),
+            heights,
+            self._options.smoothing,
+            self._first_bins_of_launches(trace, bins),
+        )
         return line.clip(-OVERSHOOT, 1 + OVERSHOOT)
+
+    def _first_bins_of_launches(self, trace: Trace, bins: Bins) -> Ints:
+        """Find the bins at which a trace's later launches begin."""
+        if not trace.restarts:
+            return np.empty(0, np.int64)
+        first_rows = trace.series.steps.searchsorted(trace.restarts)
+        first_columns = self._axis_of(trace).edges(trace.series).searchsorted(first_rows, "right") - 1
+        return bins.columns.searchsorted(first_columns)
 
     def _mark_points(self, heights: Bins, symbol: str, colour: str) -> None:
         rows = self._grid.rows_at(heights.mean)
@@ -272,9 +290,10 @@ class Plot:
 cached_plot = lru_cache(maxsize=16)(Plot)
 
 
-def _label_margin(scale: Scale, width: int) -> int:
+def _label_margin(scale: Scale, width: int, *, is_stacked: bool) -> int:
     """Return the cells for the labels of the y axis and a space, or 0 if they would crowd out the plot."""
-    margin = max([_LEAST_LABEL_CELLS, *map(len, scale.ticks.values())]) + 1
+    least_cells = _STACKED_LABEL_CELLS if is_stacked else _LEAST_LABEL_CELLS
+    margin = max([least_cells, *map(len, scale.ticks.values())]) + 1
     return margin if margin <= width // 2 else 0
 
 

@@ -18,6 +18,8 @@ class Trace:
     """The seconds elapsed at each step, for a time axis."""
     tag: str = ""
     """A letter that identifies the line in the legend, for when colours cannot be told apart."""
+    restarts: tuple[int, ...] = ()
+    """The steps at which its run was launched again. The line is not smoothed across them."""
     as_points: bool = False
     is_raw: bool = False
     """Whether the points are marked and connected without smoothing, as suits evaluations."""
@@ -62,6 +64,8 @@ class Chart:
     if_all_zero: str = ""
     """The explanation to show if every value is 0."""
     shows_trend: bool = True
+    is_stacked: bool = False
+    """Whether it is one of a stack. Their steps line up, and a line through them all marks each onset."""
 
 
 @dataclass(frozen=True)

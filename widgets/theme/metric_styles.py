@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from grpotop.analysis.summary import ZERO_CLIP
 from grpotop.interpret.trainer import related_role, trainer_of
+from grpotop.model.audit import Question
 from grpotop.model.run import Run
 from grpotop.model.sample import PATTERN_PREFIX
 from grpotop.model.terms import Role
@@ -48,6 +49,8 @@ ROLE_STYLES = {
     Role.TRUNCATION: MetricStyle(
         "Truncated", LineColour.RED, as_percent=True, if_all_zero="no completion hit the cap"
     ),
+    Role.PROMPT_LENGTH_MAX: MetricStyle("Longest prompt", LineColour.PINK),
+    Role.PROMPT_TRUNCATION: MetricStyle("Prompts at the longest", LineColour.RED, as_percent=True),
     Role.REPETITION: MetricStyle("Repeated text", LineColour.RED, as_percent=True),
     Role.TOKEN_SOUP: MetricStyle("Token soup", LineColour.RED, as_percent=True),
     Role.OTHER_SCRIPT: MetricStyle("Another script", LineColour.RED, as_percent=True),
@@ -71,17 +74,24 @@ ROLE_STYLES = {
     Role.SAMPLER_KL: MetricStyle("Sampler KL", LineColour.RED),
     Role.SAMPLING_RATIO: MetricStyle("Sampling ratio", LineColour.ORANGE),
     Role.STEP_TIME: MetricStyle("Step time", LineColour.GREY),
+    Role.HOST_MEMORY: MetricStyle("Host memory", LineColour.GREY),
+    Role.GPU_MEMORY: MetricStyle("GPU memory", LineColour.GREY),
     Role.TOKENS: MetricStyle("Tokens", LineColour.GREY),
 }
 
 
+_AUDIT_TITLES = {question.metric: question.title for question in Question}
+
+
 def style_of(run: Run, metric: str) -> MetricStyle:
-    """Choose the style of a run's metric. Only a metric that has a role gets a title other than its name."""
+    """Choose the style of a run's metric. Most metrics without a role have their name as their title."""
     role = run.roles.role_of(metric)
     if role:
         return _style_of_role(run, role)
     if metric.startswith(PATTERN_PREFIX):
         return MetricStyle(metric, LineColour.YELLOW, as_percent=True)
+    if metric in _AUDIT_TITLES:
+        return MetricStyle(_AUDIT_TITLES[metric], LineColour.RED, as_percent=True)
     similar_role = _role_in_samples(run, metric) or related_role(metric, trainer_of(run))
     if similar_role:
         similar = ROLE_STYLES[similar_role]

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 
 from grpotop.analysis.comparison.run_names import name_without_seed
 from grpotop.formatting import number
-from grpotop.model.finding import Finding
+from grpotop.model.health import Concern
 from grpotop.model.run import Run
 from grpotop.model.terms import Setting, Settings
 
@@ -113,11 +113,11 @@ class SeedGroup:
         return not any(run.health.unassessed for run in self.runs)
 
     @property
-    def worst_finding(self) -> Finding | None:
-        alarms: list[Finding] = []
+    def worst_alarm(self) -> Concern | None:
+        alarms: list[Concern] = []
         for run in self.runs:
             alarms += run.health.alarms
-        return max(alarms, key=lambda finding: finding.severity, default=None)
+        return max(alarms, key=lambda alarm: alarm.severity, default=None)
 
 
 def _decimals_to_show(mean: float, spread: float) -> int:

@@ -32,6 +32,11 @@ _LAUNCH_SETTING = re.compile(
         | ^(?:gpu|device)$ | slurm""",
     re.VERBOSE | re.IGNORECASE,
 )
+# These say how long a job runs, and when it logs, saves and validates.
+_HOUSEKEEPING = re.compile(
+    r"(?:^|[._])(?:log|logging|save|eval|test|val|hub"
+    r"|max_steps|(?:train|total)_epochs|total_training_steps|timeout)(?:$|[._])"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -43,6 +48,11 @@ def is_seed(setting: str) -> bool:
 def _is_launch_detail(setting: str) -> bool:
     """Tell whether a setting, such as a folder or a port, has no bearing on what is learnt."""
     return setting in FOLDERS or bool(_LAUNCH_SETTING.search(setting))
+
+
+def bears_on_learning(setting: str) -> bool:
+    """Tell whether a change to a setting at a resume could change what the next steps learn."""
+    return not is_seed(setting) and not _is_launch_detail(setting) and not _HOUSEKEEPING.search(setting)
 
 
 def has_settings(run: Run) -> bool:

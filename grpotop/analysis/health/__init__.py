@@ -1,28 +1,33 @@
-"""What is going wrong in a run. `examine` runs every check, and puts the findings in order.
+"""What is going wrong in a run. `examine` finds its symptoms, and then their causes.
 
 A check is a pure function in `checks/`. It reads metrics by their role, so it serves every trainer:
 
 1. It asks its `Evidence` for a `Track`, which holds one metric's values.
 2. It asks the track for the `Episode`s in which some condition was sustained.
-3. It yields a `Draft` of a finding about one of them, with `Advice`.
+3. It yields a `Draft` of a finding about one of them.
 
-One fault often shows in several metrics. The most important finding then comes first, and the related
-findings follow it with their `part_of` field set to its kind.
+A rule is a pure function in `causes/`. It reads a `Case`, which has those drafts, and may return a `Suspect`.
+`diagnosis.py` makes diagnoses of the suspects. A finding that none explains says what to look at next.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 import grpotop.analysis.health.checks  # noqa: F401 (Importing the checks declares them.)
-from grpotop.analysis.health.advice import advice_text, first_spoilt_step
-from grpotop.analysis.health.check import CHECKS, Draft
+from grpotop.analysis.health.advice import with_advice
+from grpotop.analysis.health.case import Case
+from grpotop.analysis.health.check import CHECKS, Advice, Draft
+from grpotop.analysis.health.diagnosis import diagnosis_of, root_causes, run_rules
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.normal import what_is_normal
-from grpotop.analysis.trend import tenth
-from grpotop.model.finding import MUTED, Finding, Health, Kind
+from grpotop.analysis.health.related import group_related
+from grpotop.analysis.health.rule import Suspect
+from grpotop.model.diagnosis import Diagnosis, RootCause
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.health import MUTED, Health, Muted
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
 
@@ -33,9 +38,6 @@ _RL_ROLES = (Role.REWARD, Role.REWARD_STD, Role.LENGTH, Role.TRUNCATION, Role.CL
 
 # If fewer checks than this could run, the run is reported as not assessed and not as healthy.
 _FEWEST_CHECKS = 3
-# Start steps are only estimates, so a finding's step range is widened before it is compared with another's.
-# It is widened by a tenth of its start step, and by at least this many steps.
-_MIN_SLACK_STEPS = 10
 
 
 @dataclass
@@ -44,36 +46,61 @@ class _Outcomes:
 
     drafts: dict[Kind, list[Draft]] = field(default_factory=dict)
     skipped: dict[Kind, str] = field(default_factory=dict)
-    errors: dict[Kind, str] = field(default_factory=dict)
+    errors: dict[Kind | RootCause, str] = field(default_factory=dict)
 
     @property
     def all_drafts(self) -> list[Draft]:
         return list(chain.from_iterable(self.drafts.values()))
 
 
-def examine(run: Run, muted: Collection[Kind] = ()) -> Health:
-    """Run every check that is not muted on a run's metrics."""
-    outcomes = _run_checks(Evidence(run))
-    # Muted checks are run too, since muting one does not make a run any easier to judge.
+def examine(run: Run, muted: Muted = ()) -> Health:
+    """Find a run's symptoms and their causes, and leave out those that are muted."""
+    evidence = Evidence(run)
+    outcomes = _run_checks(evidence)
+    # Muted checks are run too. Muting one makes a run no easier to judge, and it may be evidence for a cause.
     lacked_data = dict(outcomes.skipped)
+    case = Case(evidence, dict(outcomes.drafts))
+    if _is_rl(evidence):
+        outcomes.errors.update(run_rules(case).items())
     _skip_muted(outcomes, muted)
     _skip_overruled(outcomes)
-    findings = _group_related(_findings(run, outcomes))
+    _withhold_reassurance(outcomes, case)
+
+    roots = {
+        cause: suspect
+        for cause, suspect in root_causes(case).items()
+        if cause not in muted and suspect.rests_on not in muted
+    }
+    unsound_from = _first_spoilt_step(outcomes.all_drafts, roots)
+    advice_by_finding = _bare_findings(outcomes)
+    findings = group_related(list(advice_by_finding))
+    diagnoses = _diagnoses(roots, case, findings)
+    explained = {finding for diagnosis in diagnoses for finding in diagnosis.findings}
+    is_calm = not diagnoses and all(finding.severity is Severity.NOTE for finding in findings)
+    for index, finding in enumerate(findings):
+        if finding not in explained:
+            advice = advice_by_finding[replace(finding, part_of=None)]
+            findings[index] = with_advice(finding, advice, run, unsound_from, is_calm=is_calm)
     return Health(
         findings=tuple(findings),
+        diagnoses=tuple(diagnoses),
         passed=tuple(kind for kind, drafts in outcomes.drafts.items() if not drafts),
         skipped=outcomes.skipped,
-        errors=outcomes.errors,
-        normal=what_is_normal(run, findings),
+        errors={name: error for name, error in outcomes.errors.items() if name not in muted},
+        normal=what_is_normal(run, findings, roots),
         unassessed=_why_unassessed(run, lacked_data),
-        unsound_from=first_spoilt_step(outcomes.all_drafts),
+        unsound_from=unsound_from,
     )
+
+
+def _is_rl(evidence: Evidence) -> bool:
+    return any(evidence.has(role) for role in _RL_ROLES)
 
 
 def _run_checks(evidence: Evidence) -> _Outcomes:
     """Run each check in turn, and record its drafts, its reason for skipping or its exception."""
     outcomes = _Outcomes()
-    is_rl = any(evidence.has(role) for role in _RL_ROLES)
+    is_rl = _is_rl(evidence)
     for kind in Kind:
         if kind not in CHECKS:
             # This kind is about the job, so `job_findings` reports it.
@@ -92,11 +119,10 @@ def _run_checks(evidence: Evidence) -> _Outcomes:
     return outcomes
 
 
-def _skip_muted(outcomes: _Outcomes, muted: Collection[Kind]) -> None:
+def _skip_muted(outcomes: _Outcomes, muted: Muted) -> None:
     for kind in CHECKS:
         if kind in muted:
             outcomes.drafts.pop(kind, None)
-            outcomes.errors.pop(kind, None)
             outcomes.skipped[kind] = MUTED
 
 
@@ -113,10 +139,27 @@ def _skip_overruled(outcomes: _Outcomes) -> None:
             outcomes.skipped[overruled] = reason
 
 
-def _findings(run: Run, outcomes: _Outcomes) -> list[Finding]:
-    """Make a finding of each draft, by adding its check's kind and putting its advice into words."""
-    all_drafts = outcomes.all_drafts
-    findings = []
+def _withhold_reassurance(outcomes: _Outcomes, case: Case) -> None:
+    """Do not call reward free of collapse in a run that was already ruined at its first row."""
+    if outcomes.drafts.get(Kind.REWARD_COLLAPSE) != []:
+        return
+    for draft in outcomes.all_drafts:
+        if draft.severity is Severity.CRITICAL and case.is_from_the_start(draft.start_step):
+            del outcomes.drafts[Kind.REWARD_COLLAPSE]
+            outcomes.skipped[Kind.REWARD_COLLAPSE] = "the run has no sound stretch to have fallen from"
+            return
+
+
+def _first_spoilt_step(drafts: Sequence[Draft], roots: Mapping[RootCause, Suspect]) -> int | None:
+    """Return the earliest start of any trouble that makes later checkpoints unusable, or None."""
+    steps = [draft.start_step for draft in drafts if draft.advice.spoils_checkpoints]
+    steps += [suspect.step for suspect in roots.values() if suspect.spoils_checkpoints]
+    return min(steps, default=None)
+
+
+def _bare_findings(outcomes: _Outcomes) -> dict[Finding, Advice]:
+    """Make a finding of each draft, with its advice kept beside it and not yet in words."""
+    findings = {}
     for kind, drafts in outcomes.drafts.items():
         for draft in drafts:
             finding = Finding(
@@ -127,46 +170,23 @@ def _findings(run: Run, outcomes: _Outcomes) -> list[Finding]:
                 end_step=draft.end_step,
                 active=draft.active,
                 message=draft.message,
-                advice=advice_text(draft.advice, run, all_drafts),
+                advice="",
                 pattern=draft.pattern,
             )
-            findings.append(finding)
+            findings[finding] = draft.advice
     return findings
 
 
-def _group_related(findings: list[Finding]) -> list[Finding]:
-    """Sort findings by importance, with each leading finding followed by those that are part of it."""
-    ordered = []
-    remaining = sorted(findings, key=_importance_key)
-    while remaining:
-        lead, *others = remaining
-        ordered.append(lead)
-        remaining = []
-        for finding in others:
-            if _is_part_of(finding, lead):
-                ordered.append(replace(finding, part_of=lead.kind))
-            else:
-                remaining.append(finding)
-    return ordered
-
-
-def _importance_key(finding: Finding) -> tuple[int, bool, bool, int, str]:
-    """Return a sort key: severe findings first, then non-trivial, then active, then high-priority ones."""
-    check = CHECKS[finding.kind]
-    return -finding.severity, check.is_trivial, not finding.active, -check.priority, finding.metric
-
-
-def _is_part_of(finding: Finding, lead: Finding) -> bool:
-    """Tell whether a finding is of a kind that goes with `lead`, and happened at about the same steps."""
-    check = CHECKS[lead.kind]
-    slack = max(_MIN_SLACK_STEPS, tenth(lead.start_step))
-    earliest = lead.start_step - slack
-    latest = lead.end_step + slack
-    if finding.kind in check.consequences:
-        return earliest <= finding.start_step <= latest
-    if finding.kind in check.companions:
-        return earliest <= finding.end_step and finding.start_step <= latest
-    return False
+def _diagnoses(roots: Mapping[RootCause, Suspect], case: Case, findings: list[Finding]) -> list[Diagnosis]:
+    """Make the diagnoses, the most severe first. Each finding goes to the earliest cause that explains it."""
+    diagnoses = []
+    for cause, suspect in roots.items():
+        # A finding that is the whole evidence for another cause is left for that one.
+        reserved = {other.rests_on for other in roots.values() if other.stands_alone} - {suspect.rests_on}
+        free = [finding for finding in findings if finding.kind not in reserved]
+        diagnoses.append(diagnosis_of(cause, suspect, case, free))
+        findings = [finding for finding in findings if finding not in diagnoses[-1].findings]
+    return sorted(diagnoses, key=lambda diagnosis: -diagnosis.severity)
 
 
 def _why_unassessed(run: Run, skip_reasons: Mapping[Kind, str]) -> str | None:

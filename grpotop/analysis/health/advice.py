@@ -1,99 +1,69 @@
-"""Puts the checks' advice into words, so that no finding's advice conflicts with another's."""
+"""Words the advice for a finding that no diagnosis explains, and says which checkpoint to go back to."""
 
-from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from grpotop.analysis.checkpoints import last_before
-from grpotop.analysis.health.check import Advice, Draft
-from grpotop.analysis.knobs import is_on, name_of, own_setting
-from grpotop.interpret.trainer import run_setting, trainer_of
-from grpotop.model.ending import Cause
-from grpotop.model.finding import Severity
+from grpotop.analysis.checkpoints import last_before, saves_none_before
+from grpotop.analysis.health.check import Advice, Witness
+from grpotop.analysis.knobs import name_of
+from grpotop.interpret.trainer import trainer_of
+from grpotop.model.finding import Finding
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
-from grpotop.trainers.hugging_face import has_arguments
 from grpotop.trainers.record import Knob
 
-# A trainer that supports one of these knobs always saves it with its training arguments. If the arguments
-# lack the knob, the trainer does not support it.
-_ALWAYS_STORED = (Knob.KL_WEIGHT, Knob.LOSS_TYPE, Knob.SAMPLER_CORRECTION)
-_OUT_OF_MEMORY = (Cause.GPU_OOM, Cause.HOST_OOM)
-_KNOBS_THAT_COST_MEMORY = (Knob.LENGTH_CAP, Knob.GROUP_SIZE)
+_GAP_ROLES = (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL)
 
 
-def advice_text(advice: Advice, run: Run, all_drafts: Sequence[Draft]) -> str:
-    """Write the advice of one finding. `all_drafts` is everything found in the run, to avoid conflicts."""
-    sentences = []
-    if all(draft.severity is Severity.NOTE for draft in all_drafts):
-        sentences.append(advice.reassurance)
-    sentences.append(advice.text)
+def with_advice(
+    finding: Finding, advice: Advice, run: Run, unsound_from: int | None, *, is_calm: bool
+) -> Finding:
+    """Put a finding's advice into words. `is_calm` says that nothing in the run is more than a note."""
+    sentences = [advice.text]
+    if finding.active and not finding.part_of:
+        sentences.append(_unknown_cause_text(advice, run))
     if advice.spoils_checkpoints:
-        sentences.append(_resume_text(run, first_spoilt_step(all_drafts) or 0))
-    sentences.append(_changes_text(advice, run, _knobs_not_to_raise(run, all_drafts)))
-    return " ".join(sentence for sentence in sentences if sentence)
+        sentences.append(resume_text(run, unsound_from or 0))
+    message = finding.message + advice.reassurance if is_calm else finding.message
+    return replace(finding, message=message, advice=" ".join(filter(None, sentences)))
 
 
-def first_spoilt_step(drafts: Sequence[Draft]) -> int | None:
-    """Return the earliest start of a finding that makes later checkpoints unusable, or None."""
-    return min((draft.start_step for draft in drafts if draft.advice.spoils_checkpoints), default=None)
-
-
-def _knobs_not_to_raise(run: Run, drafts: Sequence[Draft]) -> set[Knob]:
-    """Collect the knobs that no advice may suggest raising.
-
-    These are the knobs that a finding wants lowered or not raised, and those that cost memory if the run ran
-    out of it. Notes that have recovered do not count. When two findings disagree, lowering is the safer
-    advice.
-    """
-    knobs: set[Knob] = set()
-    for draft in drafts:
-        if draft.active or draft.severity > Severity.NOTE:
-            knobs.update(draft.advice.lower, draft.advice.never_higher)
-    if run.ending and run.ending.cause in _OUT_OF_MEMORY:
-        knobs.update(_KNOBS_THAT_COST_MEMORY)
-    return knobs
-
-
-def _changes_text(advice: Advice, run: Run, not_to_raise: set[Knob]) -> str:
-    """Write the settings to change as one sentence, such as "Lower learning_rate, or raise beta."."""
-    knobs_by_verb: dict[str, Collection[Knob]] = {
-        "lower": advice.lower,
-        "raise": set(advice.higher) - not_to_raise,
-        "use": advice.use,
-    }
-    changes = []
-    for verb, knobs in knobs_by_verb.items():
-        in_fixed_order = [knob for knob in Knob if knob in knobs]
-        names = [name_of(run, knob) for knob in in_fixed_order if _could_help(run, knob)]
-        if names:
-            changes.append(f"{verb} {' or '.join(names)}")
-    if not changes:
+def _unknown_cause_text(advice: Advice, run: Run) -> str:
+    """Say that a finding's cause is not known, and name what the run does not log that would help."""
+    if not advice.told_by:
         return ""
-    sentence = ", or ".join(changes)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+    missing = [text for witness in advice.told_by if (text := _if_missing(witness, run))]
+    if not missing:
+        return "The logs do not show the cause."
+    if len(missing) > 1:
+        missing[-1] = f"and {missing[-1]}"
+    return f"The logs do not show the cause. It would help to have {', '.join(missing)}."
 
 
-def _could_help(run: Run, knob: Knob) -> bool:
-    """Tell whether changing a knob could help in this run.
-
-    It cannot if the trainer lacks the knob, if the knob is already set as advised, or if it would have no
-    effect, as with the upper clip limit in a run that never clips.
-    """
-    would_be_stored = knob in _ALWAYS_STORED and has_arguments(run.settings)
-    if would_be_stored and own_setting(run, knob) is None:
-        return False
-    match knob:
-        case Knob.LOSS_TYPE:
-            return run_setting(run, knob) in trainer_of(run).per_sequence_losses
-        case Knob.SAMPLER_CORRECTION:
-            return not is_on(run, knob)
-        case Knob.BF16:
-            return run_setting(run, knob) is False
-        case Knob.UPPER_CLIP:
-            return bool(run.series(Role.CLIP).values.any())
-    return True
+def _if_missing(witness: Witness, run: Run) -> str | None:
+    """Name a witness if the run lacks it, and otherwise return None."""
+    if witness is Witness.SAMPLES:
+        return missing_samples_text(run)
+    if witness is Witness.KL:
+        return None if run.series(Role.KL).values.any() else "the KL from the reference model"
+    has_gap = any(role in run.roles.names for role in _GAP_ROLES)
+    has_no_separate_sampler = run.settings.get(trainer_of(run).sampler_switch) is False
+    if has_gap or has_no_separate_sampler:
+        return None
+    return "the gap between the sampler's and the trainer's log-probabilities"
 
 
-def _resume_text(run: Run, spoilt_step: int) -> str:
+def missing_samples_text(run: Run) -> str | None:
+    """Name what a run's dumps lack for a diagnosis, or return None if they have all that it needs."""
+    if not run.samples or not run.samples.steps:
+        if Knob.SAMPLES in trainer_of(run).knobs:
+            return f"the completions on disk ({name_of(run, Knob.SAMPLES)})"
+        return "the completions on disk"
+    if not run.samples.audit.has_ground_truth:
+        return "the ground truth in the dumped completions, as a column such as `answer`"
+    return None
+
+
+def resume_text(run: Run, spoilt_step: int) -> str:
     """Say which checkpoint to resume from, given that those from `spoilt_step` on are unusable."""
     first_step, _ = run.extent
     reward = run.series(Role.REWARD)
@@ -106,4 +76,6 @@ def _resume_text(run: Run, spoilt_step: int) -> str:
         return f"Resume from {checkpoint.path.name}, the last checkpoint before step {spoilt_step}."
     if run.checkpoints:
         return f"No checkpoint from before step {spoilt_step} is on disk, so begin again once it is mended."
-    return f"Resume from a checkpoint before step {spoilt_step}."
+    if saves_none_before(run, spoilt_step):
+        return f"No checkpoint was due before step {spoilt_step}, so begin again once it is mended."
+    return f"If you have a checkpoint from before step {spoilt_step}, go back to it."

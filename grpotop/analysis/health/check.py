@@ -4,31 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode
 from grpotop.model.finding import Kind, Severity
-from grpotop.trainers.record import Knob
+
+
+class Witness(Enum):
+    """Something that a run can log, and that helps to tell causes apart."""
+
+    SAMPLES = auto()
+    SAMPLER_GAP = auto()
+    KL = auto()
 
 
 @dataclass(frozen=True)
 class Advice:
-    """What to do about a finding.
+    """What to look at next, if no diagnosis explains a finding.
 
-    Settings are given as knobs and not in the text. They can then be named as the run's trainer names them,
-    and left out where another finding advises the opposite.
+    It names no setting to tune. A symptom has several causes, and what mends one makes another worse.
     """
 
     text: str
-    lower: tuple[Knob, ...] = ()
-    higher: tuple[Knob, ...] = ()
-    use: tuple[Knob, ...] = ()
-    never_higher: tuple[Knob, ...] = ()
-    """The knobs that no other finding may advise raising."""
+    told_by: tuple[Witness, ...] = ()
+    """What would help to tell the cause. It is empty if the finding needs no cause, or is one itself."""
     spoils_checkpoints: bool = False
     """Whether training should resume from before the finding began."""
     reassurance: str = ""
-    """A sentence that is given only if none of the run's findings is more than a note."""
+    """A clause that ends the finding's message, but only if nothing in the run is more than a note."""
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,22 @@
 import numpy as np
 
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track
-from grpotop.analysis.noise import SIGNIFICANT, compare, noise
+from grpotop.analysis.knobs import is_on
+from grpotop.analysis.noise import SIGNIFICANT, compare, curve_noise, noise
+from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.interpret.lengths import true_truncation
+from grpotop.interpret.trainer import positive_run_setting, trainer_of
 from grpotop.model.run import Run
+from grpotop.model.series import Mask
 from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
 
 # Reward is compared over this many steps on each side of an event, and at least this many must follow it.
 # Both are our own choice.
 _STEPS_AROUND_AN_EVENT = 30
 _FEWEST_STEPS_AFTER_AN_EVENT = 5
+# Noise cannot be estimated from fewer evaluations than this.
+_FEWEST_EVALUATIONS = 4
 
 
 class SkippedError(Exception):
@@ -71,6 +78,20 @@ class Evidence:
             self._tracks[metric] = Track.of(metric, series)
         return self._tracks[metric]
 
+    def has_held_throughout(self, track: Track, holds: Mask, *, steps: int) -> bool:
+        """Tell whether something stark is known to have held for `steps` steps, however few the rows are.
+
+        Some trainers log the mean since the row before, so that one row can speak for many steps.
+        """
+        if not len(track) or not holds.all():
+            return False
+        if not trainer_of(self.run).averages_rows:
+            return len(track) >= steps
+        interval = track.logging_interval
+        if len(track) == 1:
+            interval = positive_run_setting(self.run, Knob.LOG_INTERVAL) or track.step(0)
+        return len(track) * interval >= steps
+
     def too_few_rows(self) -> SkippedError:
         """Return the error that a check raises when the run is too short for it."""
         if self.run.progress.fraction == 1 or self.run.ending:
@@ -82,6 +103,23 @@ class Evidence:
         """Tell whether reward has risen over the run as a whole."""
         reward = self.optional(Role.REWARD)
         return reward is not None and reward.rose
+
+    @property
+    def validation_rose(self) -> bool:
+        """Tell whether the run's headline validation score has risen beyond its noise."""
+        score = validation_score(self.run, headline_sets([self.run]))
+        if score is None or self.run.roles.names.get(Role.REWARD) in self.run.roles.validation.values():
+            return False
+        values = Track.of(score.label, score.series).values
+        if len(values) < _FEWEST_EVALUATIONS:
+            return False
+        third = len(values) // 3
+        return compare(values[:third], values[-third:], curve_noise(values)) > SIGNIFICANT
+
+    @property
+    def is_reward_filtered(self) -> bool:
+        """Tell whether the trainer drops groups that score alike, which holds the logged reward level."""
+        return is_on(self.run, Knob.DYNAMIC_SAMPLING)
 
     def reward_fell_with(self, episode: Episode) -> bool:
         """Tell whether reward was significantly lower during an episode than just before it."""

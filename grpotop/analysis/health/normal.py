@@ -1,11 +1,12 @@
 """What looks like a fault in a GRPO run, and is not. Each remark is made only where its reason holds."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from grpotop.analysis.summary import ZERO_CLIP
 from grpotop.interpret.trainer import run_setting, trainer_of
+from grpotop.model.diagnosis import RootCause
 from grpotop.model.finding import Finding, Kind, Severity
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
@@ -16,12 +17,12 @@ _KINDS_THAT_STOP_LEARNING = (Kind.NO_GRADIENT, Kind.ZERO_ADVANTAGE, Kind.NON_FIN
 _RECENT_ROWS = 20
 
 
-def what_is_normal(run: Run, findings: Iterable[Finding]) -> tuple[str, ...]:
+def what_is_normal(run: Run, findings: Iterable[Finding], causes: Collection[RootCause]) -> tuple[str, ...]:
     """List remarks on values that look wrong but are normal in GRPO, such as a loss of 0.
 
     A run that has stopped learning gets none, because there the same values may be symptoms.
     """
-    if Role.REWARD not in run.roles.names or _is_stuck(run, findings):
+    if Role.REWARD not in run.roles.names or RootCause.NOT_UPDATING in causes or _is_stuck(run, findings):
         return ()
     remarks = (_loss_remark(run), _clip_remark(run), _kl_remark(run))
     return tuple(remark for remark in remarks if remark)

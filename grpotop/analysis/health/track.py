@@ -12,8 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
-from grpotop.analysis.health.windows import last_highest, trailing_mean
-from grpotop.analysis.noise import SIGNIFICANT, compare, noise, slope_scores
+from grpotop.analysis.health.windows import first_true, last_highest, trailing_mean
+from grpotop.analysis.noise import POINTS_FOR_NOISE, SIGNIFICANT, compare, curve_noise, noise, slope_scores
 from grpotop.analysis.trend import tame, tenth
 from grpotop.model.finding import Severity
 from grpotop.model.series import Floats, Ints, Mask, Series
@@ -40,6 +40,9 @@ _OPENING_MATCH_SHARE = 0.08
 _ROWS_THAT_MAY_MATCH_THE_OPENING = 1000
 # In a track of under 20 rows, a peak counts if it exceeds the early mean by this share of the peak.
 _SHORT_TRACK_GAIN = 0.3
+_FEWEST_ROWS_TO_CORRELATE = 6
+# A stretch is clearly below a level if it falls short of it by this share.
+_SOUND_SHARE_OF_LEVEL = 0.25
 # Trouble that took up this share of a run deserves a warning even when it is over.
 _LARGE_SHARE_OF_A_RUN = 0.3
 
@@ -167,6 +170,26 @@ class Track:
     def rose(self) -> bool:
         return self._has_moved(direction=1)
 
+    @property
+    def has_gained(self) -> bool:
+        """Tell whether the track has probably risen. This asks for less proof than `rose` does."""
+        return self.rose or self._last_third_over_first > SIGNIFICANT
+
+    @property
+    def has_lost(self) -> bool:
+        return self.fell or self._last_third_over_first < -SIGNIFICANT
+
+    @cached_property
+    def _last_third_over_first(self) -> float:
+        """The z-score of the rise from the first third of the rows to the last."""
+        if len(self) < FEWEST_ROWS:
+            return 0.0
+        third = len(self) // 3
+        row_noise = self.noise
+        if len(self) >= POINTS_FOR_NOISE:  # In a sparse log, a trend alone makes neighbours differ.
+            row_noise = min(row_noise, curve_noise(self.values))
+        return compare(self.values[:third], self.values[-third:], row_noise)
+
     @cached_property
     def fell(self) -> bool:
         return self._has_moved(direction=-1)
@@ -184,6 +207,17 @@ class Track:
         if not has_risen:
             return None
         return end - 1 - width // 2
+
+    def moves_with(self, other: Track) -> float:
+        """Correlate two tracks' changes from row to row, or return 0 if they share too few steps.
+
+        The changes are compared, and not the levels, because any two trends correlate.
+        """
+        _, rows, other_rows = np.intersect1d(self.steps, other.steps, return_indices=True)
+        if len(rows) < _FEWEST_ROWS_TO_CORRELATE:
+            return 0.0
+        correlation = np.corrcoef(np.diff(self.values[rows]), np.diff(other.values[other_rows]))[0, 1]
+        return float(np.nan_to_num(correlation))
 
     def _has_moved(self, direction: int) -> bool:
         """Tell whether the track has clearly risen, for a `direction` of 1, or clearly fallen, for -1."""
@@ -252,6 +286,8 @@ class Episode:
     @property
     def steps_text(self) -> str:
         """Return the opening of a message, such as "From step 7" or, once it is over, "From step 7 to 30"."""
+        if self.first == 0 and self.first_step > 1:  # It was probably so before the first row too.
+            return "From the first row" if self.is_active else f"From the first row to step {self.last_step}"
         if self.is_active:
             return f"From step {self.first_step}"
         return f"From step {self.first_step} to {self.last_step}"
@@ -280,12 +316,23 @@ class Episode:
         return self.starting_at(self.first - width // 2)
 
     def backdated_above(self, level: float, width: int) -> Episode:
-        """Move the start back, within one window, to where the values began to lie mostly above `level`."""
-        earliest = self.with_first_window(width).first
+        """Move the start back to where the values began to lie mostly above `level`.
+
+        A test fires late if the values hover about its limit, so the start may move back a long way. It does
+        not cross a stretch of about `width` rows that is clearly below the level.
+        """
         # The best start is the row from which the values' total excess over the level is greatest.
-        excess = self.track.values[earliest : self.first + 1] - level
-        excess_from_each_row = excess[::-1].cumsum()[::-1]
-        return self.starting_at(earliest + int(excess_from_each_row.argmax()))
+        excess_going_back = (self.track.values[: self.first + 1] - level)[::-1].cumsum()
+        shortfall = np.maximum.accumulate(excess_going_back) - excess_going_back
+        is_past_a_sound_stretch = shortfall > _SOUND_SHARE_OF_LEVEL * level * width
+        is_past_a_sound_stretch[:width] = False
+        if is_past_a_sound_stretch.any():
+            excess_going_back = excess_going_back[: first_true(is_past_a_sound_stretch)]
+        return self.starting_at(self.first - last_highest(excess_going_back))
+
+    def from_first_where(self, holds: Mask) -> Episode:
+        """Move the start forward past any rows that were still sound. `holds` is as long as the track."""
+        return self.starting_at(self.first + first_true(holds[self.rows]))
 
 
 def episode_to_report(episodes: Sequence[Episode]) -> Episode:

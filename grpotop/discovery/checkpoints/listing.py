@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from grpotop.discovery.checkpoints.arguments import saved_arguments
 from grpotop.discovery.checkpoints.contents import CheckpointContents, inspect_checkpoint
 from grpotop.discovery.checkpoints.folders import possible_folders, read_latest_step, steps_by_name
 from grpotop.discovery.checkpoints.stale import stale_steps
@@ -63,7 +64,13 @@ def _checkpoints_in(folder: Path, run: Run) -> list[Checkpoint]:
 
     stale = stale_steps(run, saved)
     return [
-        Checkpoint(step, contents.path, is_stale=step in stale, has_weights=contents.has_weights)
+        Checkpoint(
+            step,
+            contents.path,
+            is_stale=step in stale,
+            has_weights=contents.has_weights,
+            settings=saved_arguments(contents.path, run.extra_settings),
+        )
         for step, contents in saved.items()
     ]
 

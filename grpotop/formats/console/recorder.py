@@ -23,13 +23,18 @@ from grpotop.interpret.vocabulary import is_training_metric
 from grpotop.model.launch import Launch
 from grpotop.model.log import Bar, Log
 from grpotop.trainers.recognition import CONSOLE_SYNTAXES
-from grpotop.trainers.settings import STEP_LIMIT
+from grpotop.trainers.settings import BATCHES_IN_EPOCH, STEP_LIMIT
 from grpotop.trainers.unknown import UNKNOWN_TRAINER
 
 _ALL_PHRASES = phrases_of(UNKNOWN_TRAINER)
 _SETTINGS_START = Triggers(*(syntax.settings_start for syntax in CONSOLE_SYNTAXES))
 _FAILED_SETUP = Triggers(r'trainer\.py", line \d+, in __init__')  # A frame of a traceback.
-_PHRASE_TRIGGERS = (_ALL_PHRASES.finished, _ALL_PHRASES.step_limit, _SETTINGS_START)
+_PHRASE_TRIGGERS = (
+    _ALL_PHRASES.finished,
+    _ALL_PHRASES.step_limit,
+    _ALL_PHRASES.batches_in_epoch,
+    _SETTINGS_START,
+)
 
 
 class Recorder:
@@ -183,9 +188,12 @@ class Recorder:
         self._dicts.record_pending()
 
     def _read_phrase_line(self, line: RawLine) -> None:
-        """Read a line that gives the step limit, begins a dump of settings, or says that training ended."""
+        """Read a line that gives a count, begins the settings, or says that training ended."""
         step_limit = self._stage.phrases.step_limit.search(line.data)
-        if step_limit:
+        batches = self._stage.phrases.batches_in_epoch.search(line.data)
+        if batches:
+            self._builder.add_settings({BATCHES_IN_EPOCH: int(batches[1])})
+        elif step_limit:
             self._stage.handle_startup_line()
             self._builder.add_settings({STEP_LIMIT: int(step_limit[1].replace(b",", b""))})
         elif _SETTINGS_START.search(line.data):

@@ -22,6 +22,7 @@ class Phrases:
 
     finished: Triggers
     step_limit: Triggers
+    batches_in_epoch: Triggers
     bar_labels: Names
 
 
@@ -34,6 +35,7 @@ def phrases_of(trainer: Trainer) -> Phrases:
     return Phrases(
         finished=Triggers(*(syntax.finished for syntax in syntaxes)),
         step_limit=Triggers(*(syntax.step_limit for syntax in syntaxes)),
+        batches_in_epoch=Triggers(*(syntax.batches_in_epoch for syntax in syntaxes)),
         bar_labels=tuple(syntax.bar_label for syntax in syntaxes if syntax.bar_label),
     )
 

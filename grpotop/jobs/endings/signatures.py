@@ -103,7 +103,7 @@ _REQUESTS_TO_STOP = (
         kind=ClueKind.STOP,
         cause=Cause.SIGNAL,
         summary="its terminal closed",
-        advice="nohup does not protect torchrun from SIGHUP. Start it in tmux, and resume with $RESUME.",
+        advice="nohup does not protect torchrun from SIGHUP. Start it in tmux.",
     ),
     Signature(
         example="torch.distributed.elastic.multiprocessing.api.SignalException: Process 5 got signal: 15",
@@ -198,7 +198,7 @@ _KNOWN_ERRORS = (
         kind=ClueKind.ERROR,
         cause=Cause.EXCEPTION,
         summary="NaN while sampling",
-        advice="The weights went NaN a step or so before. Use $RESUME with an earlier checkpoint, in bf16 "
+        advice="The weights went NaN a step or so before. Go back to well before that, in bf16 "
         "and with $LEARNING_RATE lower.",
     ),
     Signature(

@@ -1,7 +1,7 @@
 """The default summary and advice for each cause of an ending. A signature can override either.
 
 Advice names settings with placeholders such as `$LENGTH_CAP`, which are later replaced by the trainer's own
-names.
+names. `analysis/job_findings.py` adds whether there is a checkpoint to resume from.
 """
 
 from dataclasses import dataclass
@@ -29,17 +29,15 @@ WORDING = {
     ),
     Cause.TIME_LIMIT: CauseWording(
         "time limit",
-        "Carry on with $RESUME. To lose less next time, lower $SAVE_INTERVAL or ask for more time.",
+        "To lose less next time, lower $SAVE_INTERVAL or ask for more time.",
     ),
-    Cause.PREEMPTED: CauseWording(
-        "preempted", "Carry on with $RESUME. To lose less next time, lower $SAVE_INTERVAL."
-    ),
-    Cause.NODE_FAILURE: CauseWording("node failure", "Carry on with $RESUME, on another node."),
-    Cause.CANCELLED: CauseWording("cancelled", "To carry on, use $RESUME."),
+    Cause.PREEMPTED: CauseWording("preempted", "To lose less next time, lower $SAVE_INTERVAL."),
+    Cause.NODE_FAILURE: CauseWording("node failure", "Use another node."),
+    Cause.CANCELLED: CauseWording("cancelled", "Somebody stopped it."),
     Cause.DISK_FULL: CauseWording(
         "disk full", "Free some space, and lower $KEPT_CHECKPOINTS. Distrust the newest checkpoint."
     ),
-    Cause.EXCEPTION: CauseWording("exception", "Fix the error. To carry on from a checkpoint, use $RESUME."),
+    Cause.EXCEPTION: CauseWording("exception", "Fix the error."),
     Cause.SIGNAL: CauseWording(
         "stopped by a signal",
         "The log shows no error before the signal. For a crash in native code, run with "

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from grpotop.follow.slices import Work
 from grpotop.model.sample import Trends
-from grpotop.samples.digest import KeptText
+from grpotop.samples.kept_texts import KeptText
 from grpotop.samples.phrases.candidates import find_candidates
 from grpotop.samples.phrases.corpus import Corpus
 from grpotop.samples.phrases.overlaps import without_overlaps

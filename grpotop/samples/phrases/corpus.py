@@ -8,7 +8,7 @@ import numpy as np
 
 from grpotop.follow.slices import Work
 from grpotop.model.series import Ints, Mask
-from grpotop.samples.digest import KeptText
+from grpotop.samples.kept_texts import KeptText
 from grpotop.samples.text import tokens
 
 # The values of the thresholds below are our own choice.

@@ -12,7 +12,7 @@ from grpotop.analysis.onset import onset
 from grpotop.follow.slices import Work
 from grpotop.model.sample import Phrase
 from grpotop.model.series import Series
-from grpotop.samples.digest import KeptText
+from grpotop.samples.kept_texts import KeptText
 from grpotop.samples.phrases.candidates import Candidate
 from grpotop.samples.phrases.corpus import Corpus
 

@@ -184,7 +184,7 @@ def stretches(*levels_and_rows, noise=0):
 
 
 def report(kind, metrics, **options):
-    """Write what one check says of a run: its findings as `check` would print them, or why it has none."""
+    """Write what one check says of a run: its findings and their diagnoses, or why it has none."""
     health = examine(run_of(metrics, **options))
     assert health.errors == {}
     if kind in health.passed:
@@ -197,7 +197,17 @@ def report(kind, metrics, **options):
             state = "active" if finding.active else "recovered"
             steps = f"{finding.start_step}-{finding.end_step}"
             lines.append(f"{finding.severity.label}, {steps}, {state}: {finding.message}. {finding.advice}")
-    return "\n".join(lines)
+    for diagnosis in health.diagnoses:
+        if any(finding.kind is kind for finding in diagnosis.findings):
+            lines.append(diagnosis_text(diagnosis))
+    return " ".join(lines)
+
+
+def diagnosis_text(diagnosis):
+    heading = (
+        f"{diagnosis.name}, {diagnosis.certainty.value}, from step {diagnosis.step}: {diagnosis.message}."
+    )
+    return " ".join([heading, *diagnosis.evidence, diagnosis.advice])
 
 
 def case(why, metrics, expected, **options):

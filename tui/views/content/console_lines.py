@@ -1,5 +1,6 @@
 """The lines of a console log, and the text under them that says how the job ended."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.segment import Segment
@@ -7,10 +8,10 @@ from rich.style import Style
 
 from grpotop.analysis.summary import outcome_text, place_text, slurm_text
 from grpotop.model.ending import Ending
-from grpotop.model.run import Run
+from grpotop.model.run import ConsoleWarning, Run
 from grpotop.model.snapshot import ConsoleRow
 from grpotop.tui.view_data import ViewData
-from grpotop.widgets.cells import Line, paragraph
+from grpotop.widgets.cells import Line, paragraph, span
 from grpotop.widgets.theme.palette import Palette
 
 # The cells of a row that are taken by its leading symbol and by the ellipsis of a truncated line.
@@ -57,6 +58,18 @@ def _symbol_of(row: ConsoleRow, *, is_decisive: bool) -> str:
     if row.is_error:
         return "! "
     return "  "
+
+
+def warning_lines(
+    warnings: Sequence[ConsoleWarning], chosen: str | None, palette: Palette, width: int
+) -> list[Line]:
+    """Draw one line for each warning, with its count. The one whose text is `chosen` stands out."""
+    count_width = max((len(f"{warning.count:,}") for warning in warnings), default=0)
+    lines = []
+    for warning in warnings:
+        times = Segment(f"{warning.count:>{count_width},}× ", palette.ink(palette.warning))
+        lines.append([times, span(warning.text, palette.strong if warning.text == chosen else palette.plain)])
+    return lines
 
 
 def console_details(data: ViewData, row: ConsoleRow | None, width: int) -> list[Line]:

@@ -19,7 +19,7 @@ def without_constants(content: GridContent) -> GridContent:
     panels = list(content.panels[:always_kept])
     constants = []
     for panel in content.panels[always_kept:]:
-        constant = _as_constant(panel.chart) if isinstance(panel, ChartPanel) else None
+        constant = as_constant(panel.chart) if isinstance(panel, ChartPanel) else None
         if constant:
             constants.append(constant)
         else:
@@ -27,7 +27,7 @@ def without_constants(content: GridContent) -> GridContent:
     return replace(content, panels=tuple(panels), constants=tuple(constants))
 
 
-def _as_constant(chart: Chart) -> ConstantNote | None:
+def as_constant(chart: Chart) -> ConstantNote | None:
     """Return a note that replaces the chart if all its lines have the same constant value, or else None."""
     value = _constant_value_of_chart(chart)
     if value is None:

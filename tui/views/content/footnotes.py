@@ -1,12 +1,15 @@
-"""The lines under the charts: the top finding, read problems, and caveats about the data."""
+"""The lines under the charts: the top diagnosis or finding, read problems, and caveats about the data."""
 
 from collections.abc import Sequence
 
 from rich.segment import Segment
 
 from grpotop.analysis.progress import next_checkpoint
+from grpotop.analysis.summary import headline
 from grpotop.formatting import count, duration
+from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.finding import Finding, Kind
+from grpotop.model.health import Concern
 from grpotop.model.run import Run, State
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.panes.panel_grid import Footnote
@@ -21,7 +24,7 @@ _LONGEST_SAVE_GAP_SECONDS = 24 * 3600
 def footnotes(data: ViewData, findings: Sequence[Finding] = ()) -> list[Footnote]:
     """List the footnotes of any chart view: the first of `findings`, read problems and caveats on steps."""
     return [
-        *_top_finding(data, findings),
+        *_top_concern(data, findings),
         *_problems(data.run.read_problems, data.palette),
         *(remark(text, data.palette) for text in _remarks_on_steps(data.run)),
     ]
@@ -34,7 +37,7 @@ def overview_footnotes(data: ViewData) -> list[Footnote]:
     notes = []
     if run.ending:  # The header says how the run ended, but has no room for the advice.
         notes.append(Footnote(Segment(" → ", palette.ink(palette.accent)), run.ending.advice, palette.plain))
-    notes += _top_finding(data, run.health.findings)
+    notes += _top_concern(data, run.health.concerns)
     notes += _problems(run.read_problems or data.snapshot.notices[:1], palette)
     remarks = _remarks_on_steps(run) + _remarks_on_sources(run, data.now)
     return notes + [remark(text, palette) for text in remarks]
@@ -45,15 +48,19 @@ def remark(text: str, palette: Palette) -> Footnote:
     return Footnote(Segment(" ", palette.quiet), text, palette.quiet)
 
 
-def _top_finding(data: ViewData, findings: Sequence[Finding]) -> list[Footnote]:
-    """Return a footnote for the first finding, if any. A death is skipped because the header shows it."""
-    others = [finding for finding in findings if finding.kind is not Kind.DIED]
+def _top_concern(data: ViewData, concerns: Sequence[Concern]) -> list[Footnote]:
+    """Return a footnote for the first concern, if any. A death is skipped because the header shows it."""
+    others = [concern for concern in concerns if concern.name != Kind.DIED.value]
     if not others:
         return []
     top = others[0]
     palette = data.palette
     mark = Segment(f" {SEVERITY[top.severity]} ", palette.ink(palette.of_severity(top.severity)))
-    text = f"{data.run.name}: {top.message}" if data.compared else top.message
+    text = headline(top)
+    if isinstance(top, Diagnosis):
+        text += f". {top.advice}"
+    if data.compared:
+        text = f"{data.run.name}: {text}"
     return [Footnote(mark, text, palette.plain)]
 
 

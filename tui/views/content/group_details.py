@@ -47,8 +47,8 @@ def group_details(
         *_seed_lines(group, width),
         left_out_text([group], selected.contest),
     ]
-    if group.worst_finding:
-        facts.append(group.worst_finding.message)
+    if group.worst_alarm:
+        facts.append(group.worst_alarm.message)
     method = METHOD
     if selected.contest.source_text:
         method = f"The measure is {selected.contest.source_text}. {METHOD}"

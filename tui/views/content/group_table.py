@@ -130,10 +130,10 @@ class GroupTable:
     def _finding(self, group: SeedGroup) -> Segment:
         """Name the worst finding among a group's seeds, or say that they are not checked or assessed."""
         palette = self._palette
-        finding = group.worst_finding
-        if finding:
-            text = f"{SEVERITY[finding.severity]} {finding.kind.value.replace('_', ' ')}"
-            return Segment(text, palette.ink(palette.of_severity(finding.severity)))
+        alarm = group.worst_alarm
+        if alarm:
+            text = f"{SEVERITY[alarm.severity]} {alarm.title}"
+            return Segment(text, palette.ink(palette.of_severity(alarm.severity)))
         if not all(run.health.is_checked for run in group.runs):
             return Segment("checking…", palette.quiet)
         if not group.is_assessed:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import delayed, highest_so_far, trailing_mean
@@ -42,10 +42,7 @@ _ONCE_ALIVE_SHARE = 0.6
 # A dead component has recovered when it is non-zero in this share of a window.
 _REVIVED_SHARE = 0.1
 
-_TEACHES_NOTHING = Advice(
-    "It teaches nothing. Run it on a few real completions: a strict pattern, or a closing tag that the "
-    "length cap cuts off, is the usual cause."
-)
+_TEACHES_NOTHING = Advice("It teaches nothing. Run it on a few real completions.", told_by=(Witness.SAMPLES,))
 
 
 @check(Kind.DEAD_COMPONENT, priority=30)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import (
@@ -20,7 +20,6 @@ from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 _COLLAPSE_STEPS = 15
 # TRL's documentation calls an entropy of 0.2 nearly complete collapse.
@@ -60,11 +59,7 @@ def entropy_collapse(evidence: Evidence) -> Iterator[Draft]:
         f"Entropy fell from {number(start, 2)} at the start, "
         f"and from step {episode.first_step} was about {number(reached, 2)}"
     )
-    advice = Advice(
-        "With little left to explore, reward tends to level off.",
-        higher=(Knob.UPPER_CLIP, Knob.TEMPERATURE, Knob.KL_WEIGHT),
-        never_higher=(Knob.LEARNING_RATE,),
-    )
+    advice = Advice("With little left to explore, reward tends to level off.")
     yield Draft.of(episode, severity, message, advice)
 
 
@@ -172,9 +167,8 @@ def entropy_explosion(evidence: Evidence) -> Iterator[Draft]:
         if episode.is_active:
             severity = Severity.CRITICAL
     advice = Advice(
-        "Check the samples for gibberish, and drop any entropy bonus.",
-        lower=(Knob.LEARNING_RATE, Knob.UPPER_CLIP),
-        never_higher=(Knob.TEMPERATURE, Knob.LENGTH_CAP),
+        "Check the samples for gibberish, and see whether an entropy bonus is set.",
+        told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP, Witness.KL),
     )
     yield Draft.of(episode, severity, message, advice)
 

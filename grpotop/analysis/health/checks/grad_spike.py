@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, Harm, check
+from grpotop.analysis.health.check import Advice, Draft, Harm, Witness, check
 from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.health.track import Episode, Track, episode_to_report
+from grpotop.analysis.health.windows import last_highest, trailing_mean, trailing_median
 from grpotop.analysis.knobs import name_of
+from grpotop.analysis.noise import SIGNIFICANT, compare, noise
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Ints
@@ -34,6 +37,12 @@ _BURST_ROWS = 20
 # stricter than `SIGNIFICANT`.
 _HARM_ERRORS = 4
 
+# A climb is judged on the median of this many steps. The usual norm is a high quantile, so a tenfold climb
+# reaches about the first factor times that. It begins and ends at the second.
+_CLIMB_STEPS = 9
+_CLIMB_FACTOR = 5
+_RAISED_FACTOR = 1.5
+
 # The usual norm is this quantile of the earlier norms. The median would be too low in a run where most steps
 # have no learning signal.
 _USUAL_QUANTILE = 0.9
@@ -51,8 +60,58 @@ _GROWTH_BETWEEN_MEASUREMENTS = 0.25
 
 @check(Kind.GRAD_SPIKE, priority=15, needs_rl=False)
 def grad_spike(evidence: Evidence) -> Iterator[Draft]:
-    """Find gradient norms far above the usual. They are a note unless extreme, frequent or harmful."""
-    metric = evidence.require(Role.GRAD_NORM, called="gradient norm", steps=_FEWEST_STEPS).metric
+    """Find gradient norms far above the usual: a level that climbed as reward fell, or else single spikes."""
+    track = evidence.require(Role.GRAD_NORM, called="gradient norm", steps=_FEWEST_STEPS)
+    climb = _climb_as_reward_falls(evidence, track)
+    if climb:
+        yield climb
+    else:
+        yield from _spikes(evidence, track.metric)
+
+
+def _climb_as_reward_falls(evidence: Evidence, norms: Track) -> Draft | None:
+    """Find a norm that has crept up to many times its level. No single row of such a climb is a spike."""
+    reward = evidence.optional(Role.REWARD)
+    if reward is None:
+        return None
+    width = norms.window(_CLIMB_STEPS)
+    level = trailing_median(norms.values, width)
+    # A slow climb raises the usual norm too. So the level is compared with the usual norm of the first half.
+    usual = _usual_norms(norms.values)[np.arange(len(norms)) // 2]
+    episodes = norms.sustained(
+        level >= _CLIMB_FACTOR * usual, continues_while=level >= _RAISED_FACTOR * usual
+    )
+    if not episodes:
+        return None
+    episode = episode_to_report(episodes)
+    before = float(usual[episode.first])
+    reached = float(np.nanmax(level[episode.rows]))
+    episode = episode.backdated_above(_RAISED_FACTOR * before, width)
+    if not _turned_down(reward, episode):
+        return None
+    message = (
+        f"The gradient norm climbed from under {number(before, 2)} to {number(reached, 2)} "
+        f"after step {episode.first_step}, and reward turned down"
+    )
+    advice = Advice(
+        "A climbing norm often comes before a collapse.", told_by=(Witness.SAMPLER_GAP, Witness.KL)
+    )
+    return Draft.of(episode, Severity.WARNING, message, advice)
+
+
+def _turned_down(reward: Track, episode: Episode) -> bool:
+    """Tell whether reward ended an episode clearly below its best stretch since just before the episode."""
+    width = reward.window(_CLIMB_STEPS)
+    first = max(0, reward.row(episode.first_step) - width)
+    values = reward.values[first : reward.row(episode.last_step + 1)]
+    if len(values) < 2 * width:
+        return False
+    best_end = last_highest(trailing_mean(values[:-width], width)) + 1
+    return compare(values[best_end - width : best_end], values[-width:], noise(values)) <= -SIGNIFICANT
+
+
+def _spikes(evidence: Evidence, metric: str) -> Iterator[Draft]:
+    """Find single rows far above the usual norm. They are a note unless extreme, frequent or harmful."""
     norms = evidence.run.metrics[metric].finite()  # A track would clip the largest values.
     usual = _usual_norms(norms.values)
     spike_rows = np.flatnonzero(norms.values > _SPIKE_SIZE * usual)
@@ -74,7 +133,9 @@ def grad_spike(evidence: Evidence) -> Iterator[Draft]:
         f"{name_of(evidence.run, Knob.GRAD_CLIP)} applies."
     )
     if harm.severity > Severity.NOTE:
-        advice = replace(advice, lower=(Knob.LEARNING_RATE,))
+        advice = replace(advice, told_by=(Witness.SAMPLER_GAP, Witness.KL))
+    elif None not in reward_shifts and sizes.max() < _HARMLESS_SIZE:
+        advice = replace(advice, reassurance=", which did no harm")
     yield Draft(
         metric=metric,
         start_step=spikes.first_step,
@@ -97,8 +158,6 @@ def _rate_spikes(sizes: Floats, rows_ago: Ints, reward_shifts: list[float | None
         return Harm(Severity.WARNING, "; reward fell after it")
     if _are_extreme_or_frequent(sizes, rows_ago):
         return Harm(Severity.WARNING)
-    if None not in reward_shifts and sizes.max() < _HARMLESS_SIZE:
-        return Harm(Severity.NOTE, ", which did no harm")
     return Harm(Severity.NOTE)
 
 

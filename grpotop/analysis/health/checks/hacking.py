@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.checks.components import is_penalty, never_scores
 from grpotop.analysis.health.checks.validation import POINTS_TO_JUDGE_BY_NOISE, declines, validation_tracks
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import CLEAR_SLOPE, Track
 from grpotop.analysis.health.windows import first_true, turning_point
-from grpotop.analysis.knobs import name_of
 from grpotop.analysis.noise import SIGNIFICANT
 from grpotop.formatting import number, percent
 from grpotop.interpret.vocabulary import names_form, names_the_outcome
@@ -17,7 +16,6 @@ from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import Run
 from grpotop.model.sample import Phrase
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 _FEWEST_STEPS = 20
 _FEWEST_REPETITION_STEPS = 5
@@ -41,6 +39,12 @@ _NEAR_BEST_SHARE = 0.8
 _REPETITION_RISE = 0.4
 # A phrase is preferred as evidence if completions that have it get this mean advantage.
 _WELL_PAID_ADVANTAGE = 0.3
+
+_ADVICE = Advice(
+    "The policy may be earning reward without solving the task. Read the best-rewarded samples.",
+    told_by=(Witness.SAMPLES,),
+    spoils_checkpoints=True,
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ def hacking_suspect(evidence: Evidence) -> Iterator[Draft]:
         f"Reward rose from {number(hack.reward.early_mean, 2)} to {number(hack.reward.late_mean, 2)} "
         f"while {hack.suspicion.description}{_length_remark(evidence)}"
     )
-    draft = Draft.of(episode, Severity.WARNING, message, _advice(evidence.run, len(components)))
+    draft = Draft.of(episode, Severity.WARNING, message, _ADVICE)
     yield _with_rewarded_phrase(draft, evidence.run)
 
 
@@ -289,28 +293,16 @@ def _length_remark(evidence: Evidence) -> str:
     return ""
 
 
-def _advice(run: Run, component_count: int) -> Advice:
-    remedy = "mend the reward that pays for them"
-    if component_count > 1:
-        remedy += f", or rebalance {name_of(run, Knob.REWARD_WEIGHTS)}"
-    return Advice(
-        "The policy may be earning reward without solving the task. "
-        f"Read the best-rewarded samples, then {remedy}.",
-        never_higher=(Knob.LENGTH_CAP, Knob.LEARNING_RATE),
-        spoils_checkpoints=True,
-    )
-
-
 def _with_rewarded_phrase(draft: Draft, run: Run) -> Draft:
     """Add to a draft the phrase that the reward seems to favour, if the completions have one."""
-    phrase = _rewarded_phrase(run)
+    phrase = rewarded_phrase(run)
     if phrase is None:
         return draft
     rise = f"from {percent(phrase.share_before, 2)} to {percent(phrase.share_after, 2)} of completions"
     return replace(draft, message=f"{draft.message}. “{phrase.text}” rose {rise}", pattern=phrase.pattern)
 
 
-def _rewarded_phrase(run: Run) -> Phrase | None:
+def rewarded_phrase(run: Run) -> Phrase | None:
     """Choose a phrase that became more common, preferably one whose completions get a high advantage.
 
     Failing that, any such phrase is accepted unless its advantage is negative.

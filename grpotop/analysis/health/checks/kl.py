@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, Harm, check
+from grpotop.analysis.health.check import Advice, Draft, Harm, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track
 from grpotop.analysis.health.windows import delayed, first_true, trailing_median
@@ -16,7 +16,6 @@ from grpotop.interpret.trainer import trainer_of
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 # In a run with fewer steps than this, the check is skipped and not passed if it finds nothing.
 _STEPS_TO_PASS = 9
@@ -62,6 +61,8 @@ _SLOW_STEPS = 15
 _SHARE_LEFT_WHEN_OVER = 1 / 4
 # In "KL jumped from A to B", A is the median of up to this many rows before the jump.
 _ROWS_BEFORE_A_JUMP = 30
+# A jump begins at the first row that has gone this share of the way from A to B.
+_ONSET_SHARE = 0.1
 # B is the median of the jump's levels that reach this share of its peak.
 _PLATEAU_SHARE = 1 / 3
 
@@ -94,12 +95,19 @@ def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
     episode = kl.all_rows
     if has_come_down.any():
         episode = Episode(kl, 0, first_true(has_come_down) - 1)
-    message = f"KL is {number(float(np.median(opening)), 2)} from the first step, where it should be about 0"
-    advice = Advice(
-        "The reference is not the model that training began with. Check its weights, its precision, and "
-        "whether an adapter is switched off for it.",
-        never_higher=(Knob.KL_WEIGHT, Knob.LEARNING_RATE),
-    )
+    level = number(float(np.median(opening)), 2)
+    if kl.step(0) <= 1:
+        message = f"KL is {level} from the first step, where it should be about 0"
+        advice = Advice(
+            "The reference is not the model that training began with. Check its weights, its precision, and "
+            "whether an adapter is switched off for it."
+        )
+    else:
+        message = f"KL is already {level} in the first row, at step {kl.step(0)}"
+        advice = Advice(
+            "Either the first updates moved the policy that far, or the reference is not the model that "
+            "training began with. The KL of step 1 would tell which, so log that step."
+        )
     yield Draft.of(episode, Severity.WARNING, message, advice)
 
 
@@ -168,7 +176,9 @@ def _jump_draft(episode: Episode, width: int, reached: float, harm: Harm) -> Dra
         episode = episode.starting_at(first_true(kl.values >= reached / 2))
         message = f"KL has been about {number(reached, 2)} since step {episode.first_step}"
     else:
-        episode = episode.backdated(width)
+        episode = episode.backdated(width).from_first_where(
+            kl.values >= before + _ONSET_SHARE * (reached - before)
+        )
         message = (
             f"KL jumped from {number(before, 2)} to {number(reached, 2)} around step {episode.first_step}"
         )
@@ -177,9 +187,8 @@ def _jump_draft(episode: Episode, width: int, reached: float, harm: Harm) -> Dra
         advice = Advice("The policy has moved away from the reference. That matters only if reward suffers.")
     else:
         advice = Advice(
-            "The policy has moved far from the reference.",
-            lower=(Knob.LEARNING_RATE,),
-            higher=(Knob.KL_WEIGHT,),
+            "The policy has moved far from the reference. Read some recent samples.",
+            told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP),
         )
     return Draft.of(episode, harm.severity, message + harm.effect, advice)
 
@@ -208,6 +217,5 @@ def _spikes(evidence: Evidence, metric: str, scale: int) -> Iterator[Draft]:
         advice=Advice(
             "A few tokens overflow the KL estimator, and such a step follows the penalty and not the reward. "
             "Clamp the log-ratio, or drop the penalty.",
-            never_higher=(Knob.KL_WEIGHT, Knob.LEARNING_RATE),
         ),
     )

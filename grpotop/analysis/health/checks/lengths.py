@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import trailing_median
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 # Both checks follow the median length over this many steps.
 _WINDOW_STEPS = 9
@@ -45,13 +44,11 @@ def length_runaway(evidence: Evidence) -> Iterator[Draft]:
     if len(modest_rows):
         episode = episode.starting_at(int(modest_rows[-1]))
     message = f"Length grew from {number(start, 3)} to {number(reached, 3)} tokens"
-    if evidence.optional(Role.REWARD):
+    if evidence.reward_rose:
+        message += ", and reward fell as it did"
+    elif evidence.optional(Role.REWARD):
         message += " with no gain in reward"
-    advice = Advice(
-        "Look for repetition in the samples, and try a length penalty.",
-        use=(Knob.LOSS_TYPE,),
-        never_higher=(Knob.LENGTH_CAP,),
-    )
+    advice = Advice("Look for repetition in the samples.", told_by=(Witness.SAMPLES,))
     yield Draft.of(episode, lasting_severity(episodes), message, advice)
 
 
@@ -61,7 +58,8 @@ def _is_growth_rewarded(evidence: Evidence, episode: Episode) -> bool:
     Longer answers that earn more are the hoped-for result in a reasoning run, so they are not reported.
     """
     moment_of_growth = Episode(episode.track, episode.first, episode.first)
-    return evidence.reward_rose and not evidence.reward_fell_with(moment_of_growth)
+    may_be_learning = evidence.reward_rose or evidence.validation_rose or evidence.is_reward_filtered
+    return may_be_learning and not evidence.reward_fell_with(moment_of_growth)
 
 
 # Answers of at most this many tokens from the first step can be reported after this many steps.
@@ -104,18 +102,14 @@ def length_collapse(evidence: Evidence) -> Iterator[Draft]:
     if not episodes:
         return
 
-    episode = episode_to_report(episodes).backdated(width)
+    episode = episode_to_report(episodes).backdated(width).from_first_where(length.values < start)
     severity = lasting_severity(episodes)
     message = f"Length fell from {number(start, 3)} to {number(episode.settled_level, 3)} tokens"
     is_merely_concise = episode.settled_level > max(_CONCISE_TOKENS, _CONCISE_SHARE * start)
     if is_merely_concise and evidence.reward_rose:
         severity = Severity.NOTE
         message += " while reward rose"
-    advice = Advice(
-        "Read the samples: the policy may have stopped reasoning. See whether a length penalty or a format "
-        "reward pays for short answers.",
-        never_higher=(Knob.LENGTH_CAP,),
-    )
+    advice = Advice("Read the samples: the policy may have stopped reasoning.", told_by=(Witness.SAMPLES,))
     yield Draft.of(episode, severity, message, advice)
 
 

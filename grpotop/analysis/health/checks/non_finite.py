@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.checks.reward_collapse import AFTERMATH, INSTABILITY
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.formatting import number
@@ -135,14 +135,10 @@ def _message(earliest: _BrokenMetric, broken: list[_BrokenMetric]) -> str:
 
 
 def _advice_for_harmed_weights(earliest: _BrokenMetric, *, is_active: bool) -> Advice:
-    lower: tuple[Knob, ...] = (Knob.LEARNING_RATE,)
-    if earliest.rows[0] == 0:  # No update had been made, so the learning rate is not to blame.
+    if earliest.rows[0] == 0:  # No update had been made, so training is not to blame.
         text = "Check the precision, the attention kernel and the reward's values."
-        lower = ()
-    elif is_active:
-        text = "Check the samples for gibberish."
-    else:
-        text = "It has passed, but see how reward went on."
-    return Advice(
-        text, lower=lower, use=(Knob.BF16,), never_higher=(Knob.LEARNING_RATE,), spoils_checkpoints=is_active
-    )
+        return Advice(text, spoils_checkpoints=is_active)
+    if not is_active:
+        return Advice("It has passed, but see how reward went on.")
+    text = "Check the samples for gibberish. If the run uses fp16, overflow is the usual cause."
+    return Advice(text, told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP, Witness.KL), spoils_checkpoints=True)

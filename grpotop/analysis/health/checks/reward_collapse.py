@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.collapse_signs import HELD_STEPS, is_too_steady_to_collapse, shows_collapse
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track
@@ -19,12 +19,11 @@ from grpotop.analysis.health.windows import (
     lowest_so_far,
     trailing_mean,
 )
-from grpotop.analysis.noise import noise
+from grpotop.analysis.noise import SIGNIFICANT, correlated_noise_so_far, noise, standard_error
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Mask
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 # These findings tend to come before a collapse, or at the same time.
 INSTABILITY = frozenset({Kind.KL_BLOWUP, Kind.ENTROPY_EXPLOSION, Kind.GRAD_SPIKE, Kind.SAMPLER_MISMATCH})
@@ -61,6 +60,18 @@ _CRITICAL_SHARE_OF_LEVEL = 0.4
 _DIP_STEPS = 15
 _DIP_NOISES = 3
 
+# The level that a message quotes is the best mean of this many steps, within this many such windows.
+_SUMMIT_STEPS = 15
+_SUMMIT_WINDOWS = 20
+# Reward has left that level once it has lost this share of the whole fall.
+_SUMMIT_MARGIN = 0.15
+
+# A fall within this many first rows counts if no more than this share of the reward is left.
+_OPENING_ROWS = 5
+_OPENING_SHARE_LEFT = 0.35
+# The length or the entropy must change by this factor with it.
+_LEAP_FACTOR = 1.7
+
 # `_first_passing_row` tests this many rows first, and `_SEARCH_GROWTH` times more at each further try. These
 # affect only speed.
 _FIRST_SEARCH_ROWS = 2048
@@ -95,26 +106,104 @@ def reward_collapse(evidence: Evidence) -> Iterator[Draft]:
     """Find a large fall in reward. Report the one that is still going on, or else the one that cost most."""
     reward = evidence.require(Role.REWARD, called="reward", steps=_FEWEST_STEPS)
     falls = list(_falls(reward))
-    if not falls:
+    fall = _fall_in_first_rows(evidence, reward) or _fall_to_report(falls)
+    if fall is None:
         return
-    fall = falls[-1]
-    if not fall.episode.is_active:
-        fall = max(falls, key=lambda past_fall: past_fall.lost_reward)
     episode = fall.episode
 
+    lowest = _lowest_level(fall)
     message = (
-        f"Reward fell from {number(fall.high, 3)} to {number(fall.low, 3)} around step {episode.first_step}"
+        f"Reward fell from {number(fall.high, 3)} to {number(lowest, 3)} around step {episode.first_step}"
     )
+    if episode.is_active and lowest < fall.low:
+        latest = episode.values[-reward.window(_SUMMIT_STEPS) :].mean()
+        message += f", and is now about {number(latest, 3)}"
     if not episode.is_active:
         message += f", and was back by step {reward.step(episode.last + 1)}"
     advice = Advice(
         "Read the samples around that step.",
-        lower=(Knob.LEARNING_RATE,),
-        higher=(Knob.KL_WEIGHT,),
-        never_higher=(Knob.LENGTH_CAP, Knob.TEMPERATURE),
+        told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP, Witness.KL),
         spoils_checkpoints=episode.is_active,
     )
     yield Draft.of(episode, _severity(fall, reward), message, advice)
+
+
+def _fall_to_report(falls: list[_Fall]) -> _Fall | None:
+    """Choose the fall that is still going on, or else the one that cost most."""
+    if not falls:
+        return None
+    fall = falls[-1]
+    if not fall.episode.is_active:
+        fall = max(falls, key=lambda past_fall: past_fall.lost_reward)
+    return _from_its_summit(fall)
+
+
+def _from_its_summit(fall: _Fall) -> _Fall:
+    """Measure a fall from the best level that reward had held before it, and date it from leaving that level.
+
+    The mean of the rows just before a fall is too low if they include a climb or a slow decline.
+    """
+    episode = fall.episode
+    reward = episode.track
+    width = min(reward.window(_SUMMIT_STEPS), episode.first)
+    if width < FEWEST_ROWS:
+        return fall
+    earliest = max(0, episode.first - _SUMMIT_WINDOWS * width)
+    values = reward.values[earliest : episode.first]
+    levels = trailing_mean(values, width)
+    summit = float(np.nanmax(levels))
+    # The best of n noisy means is lucky by about this many standard errors.
+    lucky_errors = 1 + np.sqrt(2 * np.log(len(levels) / width))
+    luck = lucky_errors * standard_error(float(correlated_noise_so_far(values)[-1]), width)
+    if summit - fall.high <= luck:
+        return fall
+    margin = max(luck, _SUMMIT_MARGIN * (summit - fall.low))
+    last_high_row = earliest + int(np.flatnonzero(levels >= summit - margin)[-1])
+    has_left_the_summit = reward.values < summit - margin
+    episode = episode.starting_at(last_high_row - width // 2 + 1).from_first_where(has_left_the_summit)
+    return _Fall(episode, summit, fall.low)
+
+
+def _lowest_level(fall: _Fall) -> float:
+    """Return the level at the bottom of a fall, if that is well below its usual level, and otherwise that."""
+    values = fall.episode.values
+    width = min(len(values), fall.episode.track.window(_SUMMIT_STEPS))
+    bottom = float(np.nanmin(trailing_mean(values, width)))
+    luck = SIGNIFICANT * standard_error(noise(values), width)
+    return bottom if fall.low - bottom > max(luck, fall.depth / 2) else fall.low
+
+
+def _fall_in_first_rows(evidence: Evidence, reward: Track) -> _Fall | None:
+    """Find a lasting fall that came before reward had held a level, as when one update ruins a model.
+
+    A few good first batches could be luck. So the length or the entropy must have leapt at the same row.
+    """
+    for first_low_row in range(1, min(_OPENING_ROWS, len(reward) - FEWEST_ROWS) + 1):
+        high = float(reward.values[:first_low_row].mean())
+        later = reward.values[first_low_row:]
+        low = float(later.mean())
+        is_deep = high > 0 and low <= _OPENING_SHARE_LEFT * high and later[0] <= high / 2
+        if (
+            is_deep
+            and high - low > SIGNIFICANT * noise(later)
+            and _text_changed_at(evidence, reward.step(first_low_row))
+        ):
+            return _Fall(reward.episode_from_row(first_low_row), high, low)
+    return None
+
+
+def _text_changed_at(evidence: Evidence, step: int) -> bool:
+    """Tell whether the length or the entropy leapt at a step, and stayed there for a few rows."""
+    for role in (Role.LENGTH, Role.ENTROPY):
+        track = evidence.optional(role)
+        if track is None or not 0 < track.row(step) < len(track):
+            continue
+        row = track.row(step)
+        before = track.values[:row].mean()
+        after = track.values[row : row + _OPENING_ROWS]
+        if (after > _LEAP_FACTOR * before).all() or (after < before / _LEAP_FACTOR).all():
+            return True
+    return False
 
 
 def _severity(fall: _Fall, reward: Track) -> Severity:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
-from grpotop.analysis.health.evidence import Evidence
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
+from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import START_STEPS, Track
 from grpotop.analysis.noise import noise_so_far, standard_error, z_score
 from grpotop.analysis.trend import shows_rise_so_far
@@ -13,7 +13,6 @@ from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 _FEWEST_STEPS = 40
 # Progress is counted in standard errors. The finding starts when progress is below this.
@@ -30,13 +29,17 @@ _NO_PROGRESS = 0.5
 # subtracted from the gain over the start.
 _LUCK_OF_THE_START = 1
 # A reward that never exceeds 1 has little room to improve once it reaches this.
-_NEARLY_SOLVED = 0.9
+_NEARLY_SOLVED = 0.85
 
 
 @check(Kind.REWARD_NOT_IMPROVING, priority=20)
 def reward_not_improving(evidence: Evidence) -> Iterator[Draft]:
     """Find a reward that has not risen beyond its noise. The finding goes away once it does."""
     reward = evidence.require(Role.REWARD, called="reward", steps=_FEWEST_STEPS)
+    if evidence.validation_rose:
+        return
+    if evidence.is_reward_filtered:
+        raise SkippedError("dynamic sampling drops solved groups, which keeps the training reward level")
     counts = np.arange(1, len(reward) + 1)
     progress = _progress_scores(reward)
     is_unclear = progress < _CLEAR_PROGRESS
@@ -55,7 +58,7 @@ def reward_not_improving(evidence: Evidence) -> Iterator[Draft]:
         f"{number(reward.late_mean, 3)} in the last tenth, with single rows off by {number(reward.noise, 2)}"
     )
     severity = Severity.NOTE
-    if is_stuck:
+    if is_stuck and not _is_nearly_solved(reward):
         severity = Severity.WARNING
     yield Draft.of(reward.all_rows, severity, message, _advice(reward))
 
@@ -78,14 +81,14 @@ def _progress_scores(reward: Track) -> Floats:
     return scores
 
 
+def _is_nearly_solved(reward: Track) -> bool:
+    return reward.late_mean >= _NEARLY_SOLVED and bool(reward.values.max() <= 1)
+
+
 def _advice(reward: Track) -> Advice:
-    if reward.late_mean >= _NEARLY_SOLVED and reward.values.max() <= 1:
-        return Advice("It is already near 1, so the prompts may be too easy.")
-    reassurance = ""
-    if reward.step(-1) < _PATIENCE_STEP_COUNT:
-        reassurance = f"Some runs take {_PATIENCE_STEP_COUNT} steps to move."
+    if _is_nearly_solved(reward):
+        return Advice("It is already near 1, so it may have little room to rise.")
     return Advice(
         "Check that the reward tells good samples from bad.",
-        higher=(Knob.LEARNING_RATE, Knob.GROUP_SIZE),
-        reassurance=reassurance,
+        told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP, Witness.KL),
     )

@@ -1,16 +1,15 @@
 """The check on the completions' text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import trailing_mean
 from grpotop.formatting import percent
-from grpotop.model.finding import Kind, Severity
+from grpotop.model.finding import Kind
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 _FEWEST_ROWS = 4
 _WINDOW_ROWS = 5
@@ -29,20 +28,18 @@ class _TextFault:
 
     role: Role
     description: str
-    remedy: str
+    hint: str
     may_be_the_task: bool = False
     """Whether a task, such as translation, could ask for such text. Only a rise is then reported."""
 
 
 _FAULTS = (
-    _TextFault(
-        Role.REPETITION, "repeat themselves", "Penalise repetition, and see which reward pays for it."
-    ),
-    _TextFault(Role.TOKEN_SOUP, "are token soup", "Nothing in the reward asks for readable text."),
+    _TextFault(Role.REPETITION, "repeat themselves", "See whether a reward pays for repetition."),
+    _TextFault(Role.TOKEN_SOUP, "are token soup", "See whether they score as well as readable ones."),
     _TextFault(
         Role.OTHER_SCRIPT,
         "use a script that their prompt does not",
-        "Add a reward for keeping to one language.",
+        "See whether any reward asks for one language.",
         may_be_the_task=True,
     ),
 )
@@ -96,13 +93,12 @@ def _rise_of_fault(fault: _TextFault, track: Track) -> Iterator[Draft]:
     if level < raised_share:  # It was a burst, which had mostly passed by the episode's later half.
         level = episode.mean
     episode = episode.backdated_above(lasting_share, width)
-    message = f"From step {episode.first_step}, {percent(level, 2)} of completions {fault.description}"
+    message = f"{episode.steps_text}, {percent(level, 2)} of completions {fault.description}"
     if level > raised_share:
         message += f", up from {percent(start, 2)}"
-    severity = lasting_severity(episodes)
-    advice = Advice(
-        f"Read them. {fault.remedy}", never_higher=(Knob.LENGTH_CAP, Knob.LEARNING_RATE, Knob.TEMPERATURE)
+    yield Draft.of(
+        episode,
+        lasting_severity(episodes),
+        message,
+        Advice(f"Read them. {fault.hint}", told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP)),
     )
-    if severity > Severity.NOTE:
-        advice = replace(advice, higher=(Knob.KL_WEIGHT,))
-    yield Draft.of(episode, severity, message, advice)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.analysis.health.check import Advice, Draft, check
+from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track, episode_to_report, lasting_severity
 from grpotop.analysis.health.windows import (
@@ -16,45 +16,25 @@ from grpotop.analysis.health.windows import (
     trailing_mean,
     turning_point,
 )
-from grpotop.analysis.knobs import name_of, own_setting
 from grpotop.analysis.noise import luck_factors, noise_so_far, standard_error
 from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
 from grpotop.interpret.lengths import length_cap
-from grpotop.interpret.trainer import trainer_of
 from grpotop.model.finding import Kind, Severity
-from grpotop.model.run import Run
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 # The logged share of cut-off answers must be wrong if those answers alone would make the mean length over
 # this many times the logged mean.
 _IMPOSSIBLE_LENGTH_FACTOR = 1.5
 
 _HAS_PASSED = Advice("It has passed, but those steps taught less.")
-_WRONG_END_TOKEN = Advice(
-    "They end on a token that the trainer does not take for the end of sequence. Make the EOS token of the "
-    "tokenizer, the chat template and the sampler the same.",
-    never_higher=(Knob.LENGTH_CAP,),
+_SEE_WHY_THEY_GO_ON = Advice(
+    "Read some that were cut off. A longer cap helps only if they were on their way to an answer.",
+    told_by=(Witness.SAMPLES, Witness.SAMPLER_GAP),
 )
 
 
-def _advice_on_the_cap(run: Run) -> Advice:
-    """Advise a higher cap, and say what becomes of cut-off answers under this run's settings."""
-    is_masked = own_setting(run, Knob.MASK_TRUNCATED)
-    if is_masked:
-        text = "Cut-off answers are left out of the loss, so their tokens are wasted."
-    elif is_masked is None and Knob.MASK_TRUNCATED in trainer_of(run).knobs:
-        text = (
-            f"Unless {name_of(run, Knob.MASK_TRUNCATED)} is on, which these logs do not show, cut-off "
-            "answers count like any other. A penalty on overlong ones teaches the model to stop."
-        )
-    else:
-        text = "Cut-off answers are scored as if whole. A penalty on overlong ones teaches the model to stop."
-    return Advice(text, higher=(Knob.LENGTH_CAP,))
-
-
-def _is_miscounted(evidence: Evidence, truncation: Track) -> bool:
+def is_miscounted(evidence: Evidence, truncation: Track) -> bool:
     """Tell whether the mean length is far too short for the logged share of answers to have hit the cap.
 
     For example, 90% cannot have reached a cap of 1,024 tokens if the mean is 200. The trainer is then
@@ -107,7 +87,13 @@ def truncation_high(evidence: Evidence) -> Iterator[Draft]:
     if not evidence.has(Role.TRUNCATION):
         yield from _length_pinned_at_the_cap(evidence)
         return
-    truncation = evidence.require(Role.TRUNCATION, called="truncation", steps=_HIGH_FEWEST_STEPS)
+    truncation = evidence.require(Role.TRUNCATION, called="truncation", steps=1)
+    if len(truncation) < _HIGH_FEWEST_STEPS:
+        is_nearly_all = truncation.values >= _CRITICAL_SHARE
+        if not evidence.has_held_throughout(truncation, is_nearly_all, steps=_HIGH_FEWEST_STEPS):
+            raise evidence.too_few_rows()
+        yield _high_truncation_draft(evidence, truncation.all_rows, Severity.WARNING)
+        return
     draft = _heavy_truncation(evidence, truncation) or _light_truncation(evidence, truncation)
     if draft:
         yield draft
@@ -154,16 +140,16 @@ def _high_truncation_draft(evidence: Evidence, episode: Episode, severity: Sever
     """Date an episode from where the share passed half of its mean, and put it in words."""
     episode = episode.backdated_above(episode.mean / 2, episode.track.window(_HIGH_WINDOW_STEPS))
     subject = f"{episode.steps_text}, {percent(episode.mean, 2)} of completions"
-    if episode.is_active and _is_miscounted(evidence, episode.track):
+    if episode.is_active and is_miscounted(evidence, episode.track):
         message = f"{subject} were counted as cut off, though most are far shorter than any cap"
-        return Draft.of(episode, Severity.WARNING, message, _WRONG_END_TOKEN)
+        return Draft.of(episode, Severity.WARNING, message, Advice("Check the end tokens."))
     message = f"{subject} were cut off at the length cap"
-    return Draft.of(episode, severity, message, _advice_on_episode(evidence.run, episode))
+    return Draft.of(episode, severity, message, _advice_on(episode))
 
 
-def _advice_on_episode(run: Run, episode: Episode) -> Advice:
+def _advice_on(episode: Episode) -> Advice:
     if episode.is_active:
-        return _advice_on_the_cap(run)
+        return _SEE_WHY_THEY_GO_ON
     return _HAS_PASSED
 
 
@@ -185,10 +171,10 @@ def _length_pinned_at_the_cap(evidence: Evidence) -> Iterator[Draft]:
     if cap.inferred:
         cap_text = "what looks like a cap"
     message = (
-        f"From step {episode.first_step}, mean length was {number(episode.mean, 3)} "
+        f"{episode.steps_text}, mean length was {number(episode.mean, 3)} "
         f"against {cap_text} of {number(cap.tokens)}, so most completions were cut off"
     )
-    yield Draft.of(episode, lasting_severity(episodes), message, _advice_on_episode(evidence.run, episode))
+    yield Draft.of(episode, lasting_severity(episodes), message, _advice_on(episode))
 
 
 @dataclass(frozen=True)
@@ -241,10 +227,7 @@ def truncation_rising(evidence: Evidence) -> Iterator[Draft]:
         f"Truncation {verb} about step {episode.first_step}, "
         f"from {percent(climb.before, 2)} to about {percent(climb.reached, 2)}"
     )
-    advice = _advice_on_the_cap(evidence.run)
-    if _is_miscounted(evidence, truncation):
-        advice = _WRONG_END_TOKEN
-    yield Draft.of(episode, lasting_severity(episodes), message, advice)
+    yield Draft.of(episode, lasting_severity(episodes), message, _advice_on(episode))
 
 
 def _climbs(truncation: Track) -> list[Episode]:
@@ -296,7 +279,9 @@ def _measure_climb(episode: Episode) -> _Climb:
     top_rows = max(truncation.window(_REACHED_STEPS), tenth(top + 1))
     level_before = Episode(truncation, baseline_start, turn).mean
     level_at_top = Episode(truncation, max(onset, top - top_rows + 1), top).mean
-    return _Climb(episode.starting_at(onset), level_before, level_at_top)
+    # A ramp fits a sudden step badly, and would date it too early.
+    has_left_baseline = truncation.values > level_before + (level_at_top - level_before) / 10
+    return _Climb(episode.starting_at(onset).from_first_where(has_left_baseline), level_before, level_at_top)
 
 
 def _start_of_lowest_stretch(truncation: Track, until: int) -> int:

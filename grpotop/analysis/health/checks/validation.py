@@ -14,7 +14,6 @@ from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats
 from grpotop.model.terms import Role
-from grpotop.trainers.record import Knob
 
 _FEWEST_POINTS = 3
 # With fewer evaluations than this, their noise cannot be estimated, so only a drastic decline counts.
@@ -77,7 +76,6 @@ def eval_decline(evidence: Evidence) -> Iterator[Draft]:
     advice = Advice(
         "Training is costing what this set measures. Keep a checkpoint from about that step, and read the "
         "set's answers.",
-        never_higher=(Knob.LEARNING_RATE,),
     )
     yield Draft.of(episode, Severity.WARNING, message, advice)
 

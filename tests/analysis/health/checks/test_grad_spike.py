@@ -40,7 +40,7 @@ from tests.analysis.health.synthetic import (
         {"reward": FLAT, "grad_norm": stretches((1, 399), (30, 1))},
         r"active.*at step 400\. ",
     ),
-    case("a grave one asks for a lower rate", {"reward": FLAT, "grad_norm": 1 + 1e5 * BLIP}, "Lower "),
+    case("a grave one is a warning", {"reward": FLAT, "grad_norm": 1 + 1e5 * BLIP}, "warning, 301-301"),
     case(
         "a huge one in the first rows",
         {"reward": FLAT, "grad_norm": stretches((1, 1), (1e5, 1), (1, 398))},

@@ -74,7 +74,7 @@ def test_one_component_makes_the_gain_while_another_stays_on_the_floor(other, is
     case(
         "an unnamed score lost a third to one winner",
         {"reward": T, "rewards/a/mean": T, "rewards/c/mean": 1 - 0.4 * T},
-        "c fell.*rebalance",
+        "c fell.*a went from",
     ),
     case(
         "an unnamed score is dead, and the gain was shared",

@@ -44,16 +44,12 @@ def test_hidden_flat_groups_are_not_passed_for_want_of_evidence():
 
 
 @pytest.mark.parametrize(
-    ("metrics", "settings", "advice"),
+    ("metrics", "settings"),
     [
-        (verl(critic__score__mean=ZERO, critic__score__min=ZERO, critic__score__max=ZERO), {}, "easier"),
-        (
-            verl(critic__score__mean=ONE, critic__advantages__min=ZERO, critic__advantages__max=ZERO),
-            {},
-            "harder",
-        ),
-        (verl(actor__grad_norm=ZERO), {}, "too easy, too hard"),
-        ({"env/all/reward/total": ZERO, "env/all/by_group/frac_mixed": ZERO}, {}, "easier"),
+        (verl(critic__score__mean=ZERO, critic__score__min=ZERO, critic__score__max=ZERO), {}),
+        (verl(critic__score__mean=ONE, critic__advantages__min=ZERO, critic__advantages__max=ZERO), {}),
+        (verl(actor__grad_norm=ZERO), {}),
+        ({"env/all/reward/total": ZERO, "env/all/by_group/frac_mixed": ZERO}, {}),
         (
             {
                 "train/agg/all/x/reward/mean": FLAT,
@@ -61,20 +57,19 @@ def test_hidden_flat_groups_are_not_passed_for_want_of_evidence():
                 "train/agg/all/solved_all": 0.9 * ONE,
             },
             {},
-            "harder",
         ),
         (
             {"rollout/raw_reward": 0.1 * FLAT * BLIP, "rollout/zero_std/count_0.0": 31 * ONE},
             {"rollout_batch_size": 32},
-            "easier",
         ),
-        ({**BASE, "grad_norm": ZERO, "frac_reward_zero_std": ZERO}, {"scale_rewards": "batch"}, "prompts"),
+        ({**BASE, "grad_norm": ZERO, "frac_reward_zero_std": ZERO}, {"scale_rewards": "batch"}),
     ],
     ids=["reward range", "advantage range", "gradient", "tinker", "prime-rl", "slime", "spread of the batch"],
 )
-def test_every_sign_of_no_signal(metrics, settings, advice):
+def test_every_sign_of_no_signal(metrics, settings):
     findings = worst_findings(metrics, settings=settings)
-    assert (advice in findings[Kind.ZERO_ADVANTAGE].advice, Kind.NO_GRADIENT in findings) == (True, False)
+    assert Kind.ZERO_ADVANTAGE in findings
+    assert Kind.NO_GRADIENT not in findings
 
 
 @cases(
@@ -107,12 +102,12 @@ def test_every_sign_of_no_signal(metrics, settings, advice):
     case(
         "the best so far may be poor",
         {"reward": 0.5 * ONE, "frac_reward_zero_std": ONE},
-        "critical.*too easy, too hard",
+        "critical.*all right, all wrong",
     ),
     case(
         "0 is the best of penalties",
         {"reward": stretches((-1, 50), (0, 350)), "frac_reward_zero_std": ONE},
-        "too easy, too hard",
+        "all right, all wrong",
     ),
     case(
         "the task's score says more than the total",
@@ -152,7 +147,7 @@ def test_zero_advantage(metrics, options, expected):
     case(
         "one row with a gradient does not end it",
         {"reward": FLAT, "frac_reward_zero_std": ZERO, "grad_norm": stretches((0, 398), (1, 1), (0, 1))},
-        "critical, 1-400.*weights are not changing",
+        "critical, 1-400.*No gradient reaches the weights",
     ),
     case(
         "a row's last step may be flat by chance",
@@ -174,18 +169,18 @@ def test_zero_advantage(metrics, options, expected):
     case(
         "cut-off answers may be masked",
         {"frac_reward_zero_std": ZERO, "grad_norm": ZERO, "completions/clipped_ratio": ONE},
-        "no loss is left",
+        "length cap cuts answers off",
     ),
     case(
         "cut-off answers are not masked",
         {"frac_reward_zero_std": ZERO, "grad_norm": ZERO, "completions/clipped_ratio": ONE},
-        "weights are not changing",
+        "No gradient reaches the weights",
         settings={"mask_truncated_completions": False},
     ),
     case(
         "few answers are cut off",
         {"frac_reward_zero_std": ZERO, "grad_norm": ZERO, "completions/clipped_ratio": ZERO},
-        "weights are not changing",
+        "No gradient reaches the weights",
     ),
     case(
         "only the batch's spread is logged",

@@ -40,7 +40,7 @@ def test_a_nan_in_kl_alone_is_not_critical():
     case(
         "fp16 does not excuse frequent overflows",
         {"grad_norm": np.where(LATE, np.inf, 1)},
-        "critical.*gibberish.*Lower ",
+        "critical.*gibberish.*overflow",
         settings={"fp16": True},
     ),
     case(

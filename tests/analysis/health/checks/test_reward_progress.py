@@ -13,9 +13,9 @@ from tests.analysis.health.synthetic import (
 
 
 @cases(
-    case("it is near 1 already", {"reward": np.minimum(1, FLAT + 0.45)}, "too easy"),
+    case("it is near 1 already", {"reward": np.minimum(1, FLAT + 0.45)}, "little room to rise"),
     case("its scale goes beyond 1", {"reward": FLAT + 5}, "tells good samples from bad"),
-    case("it is flat, but the run is young", {"reward": FLAT[:250]}, "note.*take 300 steps"),
+    case("it is flat, but the run is young", {"reward": FLAT[:250]}, "note, 1-250"),
     case("it has few rows, however many steps", {"reward": FLAT[:20]}, r"note.*\d\. Check that", every=50),
     case(
         "a chart's title shows a rise",

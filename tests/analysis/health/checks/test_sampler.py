@@ -18,9 +18,9 @@ from tests.analysis.health.synthetic import (
     case(
         "the probabilities differ",
         verl(training__rollout_probs_diff_mean=0.004 + 0.03 * LATE),
-        "went above 0.01, and is typically 0.034",
+        "281-400.*went from 0.004 to 0.034",
     ),
-    case("a KL estimate is negative", verl(rollout_corr__kl=-0.5 * ONE), "went below -0.1"),
+    case("a KL estimate is negative", verl(rollout_corr__kl=-0.5 * ONE), "is typically 0.5"),
     case("a KL estimate is merely noisy", verl(rollout_corr__kl=0.01 * NOISE), "passed"),
     case(
         "the gap is barely sound again",
@@ -36,7 +36,7 @@ from tests.analysis.health.synthetic import (
     case(
         "nothing shows that each token's gap is small",
         {"completions/mean_length": ONE, "sampling/importance_sampling_ratio/mean": 0.1 * ONE},
-        "went below 0.5",
+        "is typically 0.1, and not near 1.*different probabilities",
     ),
 )
 def test_sampler_mismatch(metrics, options, expected):

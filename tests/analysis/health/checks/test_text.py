@@ -20,12 +20,12 @@ from tests.analysis.health.synthetic import (
     case(
         "it has only partly passed",
         {"reward": FLAT, "samples/repeated_text": stretches((0, 100), (0.5, 20), (0.15, 280))},
-        "400, active.*up from 0%.*Raise ",
+        "400, active.*up from 0%",
     ),
     case(
         "a burst passed",
         {"reward": FLAT, "samples/repeated_text": stretches((0, 100), (1, 2), (0, 298))},
-        r"note.* 33% of.*pays for it\.$",
+        r"note.* 33% of.*pays for repetition\.$",
     ),
     case(
         "there are too few rows", {"reward": FLAT, "samples/repeated_text": [0, 1, 1]}, "skipped: too early"

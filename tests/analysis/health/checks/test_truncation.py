@@ -59,7 +59,7 @@ def test_a_share_of_ties_is_truncation_only_at_the_cap():
     case(
         "length stays near the cap",
         {"completions/mean_length": stretches((95, 50), (85, 350))},
-        "400, active.*against a cap of 100.*Raise ",
+        "400, active.*against a cap of 100",
         settings={"max_completion_length": 100},
     ),
     case(

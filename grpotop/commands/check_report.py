@@ -1,0 +1,124 @@
+"""The text that `grpotop check` prints about one run."""
+
+import textwrap
+import time
+
+from grpotop.analysis.summary import (
+    evidence_text,
+    guesses_text,
+    headline,
+    sampling_text,
+    skipped_lines,
+    slurm_text,
+    span_text,
+    step_text,
+)
+from grpotop.formatting import count, printable
+from grpotop.model.diagnosis import Diagnosis
+from grpotop.model.finding import Finding, Kind
+from grpotop.model.run import Run
+
+_LINE_WIDTH = 100
+# Without `--verbose`, only this many of the console's repeated warnings are listed, and long ones are cut.
+_MOST_WARNINGS = 3
+
+
+def report(run: Run, *, is_verbose: bool) -> str:
+    """Write a run's report: its state, its diagnoses, the findings that they do not explain, and notes."""
+    lines = [_state_line(run)]
+    has_death_finding = any(finding.kind is Kind.DIED for finding in run.health.findings)
+    if run.ending and not has_death_finding:
+        lines.append(_wrap(f"{run.ending.summary}: {evidence_text(run.ending)}", indent=2))
+    for concern in run.health.concerns:
+        if isinstance(concern, Diagnosis):
+            lines += _diagnosis_lines(concern)
+        else:
+            lines += _finding_lines(concern)
+    lines += _warning_lines(run, is_verbose=is_verbose)
+    lines += [_wrap(note, indent=2, hanging=2) for note in _notes(run, is_verbose=is_verbose)]
+    return "\n".join(lines)
+
+
+def _state_line(run: Run) -> str:
+    line = f"{run.name}: {run.progress.state.value}, step {step_text(run)}"
+    if run.is_starting:
+        line += " of an earlier launch; the new one has logged nothing"
+    if run.slurm:
+        line += f", {slurm_text(run, time.time())}"
+    return printable(line)
+
+
+def _diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
+    """Format a diagnosis, with its evidence and its advice, and then the findings that it explains."""
+    lines = [
+        _wrap(f"{diagnosis.severity.label}: {diagnosis.name}. {headline(diagnosis)}", indent=2, hanging=2)
+    ]
+    lines += [_wrap(f"- {sentence}", indent=4, hanging=2) for sentence in diagnosis.evidence]
+    lines.append(_wrap(diagnosis.advice, indent=4))
+    if diagnosis.findings:
+        symptoms = [f"{finding.name} ({span_text(finding)})" for finding in diagnosis.findings]
+        lines.append(_wrap(f"This explains: {', '.join(symptoms)}", indent=4, hanging=2))
+    return lines
+
+
+def _finding_lines(finding: Finding) -> list[str]:
+    """Format a finding. A finding that is part of another one is indented further, to sit under it."""
+    indent = 6 if finding.part_of else 2
+    return [
+        " " * indent + f"{finding.severity.label}: {finding.name}, {span_text(finding)}",
+        _wrap(finding.message, indent=indent + 2),
+        _wrap(finding.advice, indent=indent + 2),
+    ]
+
+
+def _warning_lines(run: Run, *, is_verbose: bool) -> list[str]:
+    """List the warnings that the console repeats, the most frequent first."""
+    warnings = run.repeated_warnings
+    shown = warnings if is_verbose else warnings[:_MOST_WARNINGS]
+    lines = []
+    for warning in shown:
+        text = f"console, {warning.count:,} times from {warning.path.name}:{warning.line}: {warning.text}"
+        if not is_verbose and len(text) > 2 * _LINE_WIDTH:
+            text = text[: 2 * _LINE_WIDTH - 10] + "…"
+        lines.append(_wrap(text, indent=2, hanging=2))
+    if len(shown) < len(warnings):
+        lines.append(f"  console: {count(len(warnings) - len(shown), 'more warning')}, which --verbose lists")
+    return lines
+
+
+def _notes(run: Run, *, is_verbose: bool) -> list[str]:
+    """List the notes below a run's findings, such as how many checks could not run and what was guessed."""
+    health = run.health
+    notes = []
+    if health.unassessed:
+        notes.append(f"not assessed: {health.unassessed}")
+    elif not health.concerns and not health.errors:
+        notes.append(f"no findings; {len(health.passed)} checks ran, and {len(health.skipped)} could not")
+    elif health.skipped and not is_verbose:
+        notes.append(f"{count(len(health.skipped), 'check')} could not run, and --verbose says why")
+    texts_by_label = {
+        "error": [f"the {name.value} check failed: {error}" for name, error in health.errors.items()],
+        "guessed": [guesses_text(run)],
+        "problem": list(run.problems),
+    }
+    if is_verbose:
+        texts_by_label |= {
+            "samples": [sampling_text(run)],
+            "normal": list(health.normal),
+            "passed": [", ".join(kind.value for kind in health.passed)],
+            "skipped": skipped_lines(health, lambda kind: kind.value),
+        }
+    for label, texts in texts_by_label.items():
+        notes += [f"{label}: {text}" for text in texts if text]
+    return notes
+
+
+def _wrap(text: str, *, indent: int, hanging: int = 0) -> str:
+    """Wrap a paragraph. The lines after its first are indented by `hanging` more."""
+    return textwrap.fill(
+        printable(text),
+        _LINE_WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hanging),
+        break_on_hyphens=False,
+    )
