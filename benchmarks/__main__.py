@@ -317,9 +317,48 @@ def samples(bench):
         report(f"  CPU to count {pattern}, against DuckDB", ours, "s", theirs, "<= 2x")
 
 
+def audit(bench):
+    def measure(pane):
+        seconds = pane.seconds_until(re.compile(b"correlation"), pane.started)
+        reading = [pane.repaint_seconds(key) for key in ["Down"] * 6 + ["Up"] * 6 + ["Down", "Up"] * 4]
+        pane.wait_until_idle()
+        return seconds, 1000 * median(reading), 1000 * max(reading), pane.megabytes()
+
+    def on_audit(folder):
+        return bench.grpotop(folder, "--view", "audit")
+
+    folder = bench.logs.with_samples(500)
+    [(seconds, usual_key, slowest_key, megabytes)] = bench.medians((on_audit, folder, measure))
+    report("2 GB of samples: launch to the audit's first figures", seconds, "s", target="<= 2")
+    report("  key to repaint while they are read", usual_key, "ms", target="< 50")
+    report("  the slowest of 20", slowest_key, "ms")
+    report("  peak memory", megabytes, "MB", target="< 300")
+    ours, printed = bench.command_cpu(bench.program, "samples", folder, "--audit", "--json")
+    theirs, computed = bench.command_cpu(bench.python, Path(__file__).with_name("duckdb_audit.py"), folder)
+    found = json.loads(printed)["runs"][0]["audit"]
+    figures = [*found["inverted"].values(), *found["inconsistent"].values(), found["length_correlation"]]
+    figures.append(found["components"]["accuracy"]["advantage_share"])
+    for figure, expected in zip(figures, json.loads(computed), strict=True):
+        assert abs(figure - expected) < 1e-4, (figures, computed)
+    report("  CPU for the whole audit, against DuckDB", ours, "s", theirs, "<= 2x")
+
+
 CASES = {
     case.__name__: case
-    for case in (launch, load, keys, live, polling, breadth, tree, console, million, endurance, samples)
+    for case in (
+        launch,
+        load,
+        keys,
+        live,
+        polling,
+        breadth,
+        tree,
+        console,
+        million,
+        endurance,
+        samples,
+        audit,
+    )
 }
 
 if __name__ == "__main__":

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import groupby
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def grouped_by(key: Callable[[_Item], Hashable], items: Iterable[_Item]) -> list[list[_Item]]:
@@ -21,3 +23,11 @@ def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
         if first_item != second_item:
             return index
     return min(len(first), len(second))
+
+
+def map_skipping_repeats(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """Map a slow function over some items. It is called only once for equal items that stand together."""
+    results: list[_Result] = []
+    for item, repeats in groupby(items):
+        results += [function(item)] * len(list(repeats))
+    return results

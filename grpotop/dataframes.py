@@ -80,6 +80,8 @@ def _sample_row(run: Run, step: int | None, sample: Sample) -> dict[str, object]
     }
     for name, score in sample.rewards.items():
         row[f"rewards/{printable(name)}"] = score
+    for name, value in sample.extras.items():
+        row[_unused_name(printable(name), row)] = _valid_unicode(value) if isinstance(value, str) else value
     return row
 
 

@@ -29,7 +29,7 @@ class Driver:
     async def press(self, keys):
         """Press keys as a terminal paces them, and return the screen. Give Textual's names, with spaces."""
         for key in keys.split():
-            self.app.post_message(Key(key, None))
+            self.app.post_message(Key(key, " " if key == "space" else None))
             await self.app.finish_key()
         await self.pilot.pause(0)
         await self.pilot.pause(0)

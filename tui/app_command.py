@@ -19,6 +19,7 @@ PAGE_NAMES = (
     "samples",
     "trends",
     "prompts",
+    "audit",
     "health",
     "runs",
     "groups",

@@ -75,6 +75,9 @@ class FilterPrompt(Prompt):
     def on_input_changed(self, message: Input.Changed) -> None:
         self._pane.apply_filter(message.value.strip())
 
+    def on_input_submitted(self) -> None:
+        self._pane.post_message(ListPane.FilterAccepted(self.field.value.strip()))
+
     def action_move(self, distance: int) -> None:
         self._pane.action_move(distance)
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from grpotop.model.series import Ints
 from grpotop.tui.choices import Choices
 from grpotop.tui.view_data import ViewData
@@ -118,3 +120,11 @@ def _zoomed_out(data: ViewData) -> Choices:
 
 def _steps_in_view(data: ViewData) -> int:
     return data.options.last_step - data.options.first_step
+
+
+def steps_with_samples(data: ViewData) -> Ints:
+    """Return the selected run's steps that have samples, or all the logged steps if none is known to."""
+    summary = data.run.samples
+    if summary and summary.steps:
+        return np.array(summary.steps, np.int64)
+    return data.logged_steps

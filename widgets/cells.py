@@ -15,6 +15,7 @@ from rich.style import Style
 from rich.text import Text
 
 from grpotop.formatting import printable
+from grpotop.interpret.vocabulary import without_reward_ending
 from grpotop.widgets.theme.palette import Palette
 
 Line = list[Segment]
@@ -25,7 +26,6 @@ _LEAST_FRAME_WIDTH = 4
 
 # Charts are made of these characters, each one cell wide. Matching them is quicker than measuring them.
 _NARROW_TEXT = re.compile("[ -~×…↑↓\u2500-\u25cf\u2800-\u28ff]*")
-_REWARD_ENDING = re.compile(r"(?:_reward)?(?:_func|_fn)?$")
 # A shortened name keeps at least this many characters, since `…/mean` would not identify `length/mean`.
 _SHORTEST_LAST_SECTION = 6
 _TAB_CELLS = 4
@@ -121,11 +121,6 @@ def _without_leading_sections(name: str, width: int) -> str:
 def padded(name: str, width: int) -> str:
     """Make a name exactly `width` cells wide, by shortening it or by adding spaces."""
     return set_cell_size(shortened(name, width), max(0, width))
-
-
-def without_reward_ending(name: str) -> str:
-    """Drop an ending such as `_reward_func`, unless that is the whole name."""
-    return _REWARD_ENDING.sub("", name) or name
 
 
 def component_label(name: str, width: int) -> str:

@@ -8,8 +8,9 @@ from rich.segment import Segment
 from textual.binding import Binding
 
 from grpotop.interpret.trainer import trainer_named
+from grpotop.interpret.vocabulary import without_reward_ending
 from grpotop.model.run import Roles, Run
-from grpotop.widgets.cells import Line, padded, span, without_reward_ending
+from grpotop.widgets.cells import Line, padded, span
 from grpotop.widgets.key_groups import MOVE, OPENS
 from grpotop.widgets.metric_groups import group_metrics
 from grpotop.widgets.names import shortened_apart

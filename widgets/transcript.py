@@ -7,9 +7,10 @@ from rich.segment import Segment
 from rich.style import Style
 
 from grpotop.formatting import count
-from grpotop.model.sample import Sample, Turn
+from grpotop.model.sample import Extra, Sample, Turn
 from grpotop.samples.labels import spoken_prompt
 from grpotop.samples.patterns import Pattern
+from grpotop.samples.reading.extras import extra_text
 from grpotop.widgets.cells import Line, marked_paragraph, paragraph, span
 from grpotop.widgets.theme.glyphs import value_text
 from grpotop.widgets.theme.palette import Palette
@@ -22,6 +23,7 @@ _CHARACTERS_KEPT_AT_EACH_END = 30_000
 # The ground truth is shown on one line, with its whitespace collapsed. Only this many times the line's width
 # is taken from it, which leaves enough text to fill the line after collapsing.
 _GROUND_TRUTH_WIDTHS = 4
+_LONGEST_EXTRA = 200
 _TURN_INDENT = 2
 
 
@@ -73,15 +75,21 @@ def completion_lines(
 
 
 def _score_lines(sample: Sample, palette: Palette, width: int) -> list[Line]:
-    """Draw a sample's rewards, advantage and extra numbers as one wrapped paragraph."""
+    """Draw a sample's rewards, advantage and extra columns as one wrapped paragraph."""
     scores: dict[str, float | None] = dict(sample.rewards)
     if sample.advantage is not None:
         scores["advantage"] = sample.advantage
-    scores.update(sample.extras)
-    if not scores:
-        return []
-    text = "   ".join(f"{name} {score_text(value)}" for name, value in scores.items())
-    return paragraph(text, width, palette.quiet)
+    texts = [f"{name} {score_text(value)}" for name, value in scores.items()]
+    texts += [f"{name} {_extra_in_short(value)}" for name, value in sample.extras.items()]
+    return paragraph("   ".join(texts), width, palette.quiet) if texts else []
+
+
+def _extra_in_short(value: Extra) -> str:
+    if isinstance(value, float):
+        return score_text(value)
+    text = extra_text(value)
+    ellipsis = "…" if len(text) > _LONGEST_EXTRA else ""
+    return " ".join(text[:_LONGEST_EXTRA].split()) + ellipsis
 
 
 def _turn_lines(

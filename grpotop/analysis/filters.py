@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from grpotop.analysis.comparison.measures import recent_value
@@ -23,7 +24,42 @@ _OPERATORS: dict[str, Callable[[float, float], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_TEXT_SYMBOLS = ("=", "==", "!=")
 _KNOBS = {"lr": Knob.LEARNING_RATE, **{knob.name.lower(): knob for knob in Knob}}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A part of a query such as `beta>0` or `loss_type=dapo`."""
+
+    name: str
+    symbol: str
+    wanted: str
+    """It is empty while the user is still typing the condition."""
+    as_typed: str
+
+    @property
+    def needs_a_number(self) -> bool:
+        return self.symbol not in _TEXT_SYMBOLS
+
+    def holds_for(self, value: Setting) -> bool:
+        if isinstance(value, int | float):
+            with suppress(ValueError):  # Something like `true` is no number, and is compared as text.
+                return _OPERATORS[self.symbol](value, float(self.wanted))
+        if self.needs_a_number:
+            return False
+        return _is_same_text(setting_text(value), self.wanted) != (self.symbol == "!=")
+
+
+def conditions_in(query: str) -> list[Condition]:
+    return [
+        Condition(match["name"], match["symbol"], match["wanted"], match[0])
+        for match in _CONDITION.finditer(query)
+    ]
+
+
+def without_conditions(query: str) -> str:
+    return _CONDITION.sub("", query)
 
 
 def matches(query: str, text: str) -> bool:
@@ -46,32 +82,18 @@ def run_matches(query: str, run: Run) -> bool:
     description = f"{run.name} {run.progress.state.value}"
     if run.ending:
         description += f" {run.ending.summary}"
-    query_words = _CONDITION.sub("", query)
-    if not matches(query_words, description):
+    if not matches(without_conditions(query), description):
         return False
-    return all(_meets_condition(condition, run) for condition in _CONDITION.finditer(query))
+    return all(_meets_condition(condition, run) for condition in conditions_in(query))
 
 
-def _meets_condition(condition: re.Match[str], run: Run) -> bool:
-    """Tell whether a run meets one condition of a query, such as `beta>0` or `loss_type=dapo`."""
-    if not condition["wanted"]:
-        return True  # The user is still typing it.
-    value = _value_of(condition["name"], run)
+def _meets_condition(condition: Condition, run: Run) -> bool:
+    if not condition.wanted:
+        return True
+    value = _value_of(condition.name, run)
     if value is None:
-        return matches(condition[0], run.name)  # Some sweeps name their runs `lr=1e-5`.
-    if isinstance(value, int | float):
-        with suppress(ValueError):  # Something like `true` is no number, and is compared as text.
-            return _OPERATORS[condition["symbol"]](value, float(condition["wanted"]))
-    return _compare_texts(setting_text(value), condition["symbol"], condition["wanted"])
-
-
-def _compare_texts(text: str, symbol: str, wanted: str) -> bool:
-    """Apply a condition to a value that is text. Only `=`, `==` and `!=` can be true of text."""
-    if symbol in ("=", "=="):
-        return _is_same_text(text, wanted)
-    if symbol == "!=":
-        return not _is_same_text(text, wanted)
-    return False
+        return matches(condition.as_typed, run.name)  # Some sweeps name their runs `lr=1e-5`.
+    return condition.holds_for(value)
 
 
 def _is_same_text(text: str, wanted: str) -> bool:

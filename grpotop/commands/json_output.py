@@ -20,7 +20,7 @@ from grpotop.model.ending import Ending
 from grpotop.model.finding import Finding
 from grpotop.model.job import SlurmStatus
 from grpotop.model.run import ConsoleWarning, Run
-from grpotop.model.sample import Phrase, Sample
+from grpotop.model.sample import Extra, Phrase, Sample
 from grpotop.model.series import Floats, Series
 
 if TYPE_CHECKING:  # Only one command uses each of these modules, so the others avoid importing it.
@@ -63,19 +63,19 @@ def run_json(run: Run) -> JsonObject:
     """Describe a run with the keys that every command gives."""
     roles = run.roles
     return {
-        "name": _utf8(run.name),
-        "path": _utf8(run.path),
+        "name": utf8(run.name),
+        "path": utf8(run.path),
         "state": run.progress.state.value,
         "step": run.progress.step,
         "max_steps": run.progress.max_steps,
         "steps_inferred": run.steps_inferred,
-        "sources": [_utf8(source.path) for source in run.sources],
-        "problems": [_utf8(problem) for problem in run.problems],
+        "sources": [utf8(source.path) for source in run.sources],
+        "problems": [utf8(problem) for problem in run.problems],
         "restarts": run.restarts,
         "trainer": roles.trainer,
-        "roles": {role.name.lower(): _utf8(metric) for role, metric in roles.names.items()},
-        "components": {_utf8(name): _utf8(metric) for name, metric in roles.components.items()},
-        "guessed": sorted(map(_utf8, roles.guessed)),
+        "roles": {role.name.lower(): utf8(metric) for role, metric in roles.names.items()},
+        "components": {utf8(name): utf8(metric) for name, metric in roles.components.items()},
+        "guessed": sorted(map(utf8, roles.guessed)),
         "ending": _ending_json(run.ending),
         "slurm": _slurm_json(run.slurm),
     }
@@ -87,9 +87,9 @@ def _ending_json(ending: Ending | None) -> JsonObject | None:
     return {
         "cause": ending.cause.value,
         "evidence": ending.evidence,
-        "source": _utf8(ending.source) if ending.source else None,
+        "source": utf8(ending.source) if ending.source else None,
         "line": ending.line,
-        "advice": _utf8(ending.advice),
+        "advice": utf8(ending.advice),
         "summary": ending.summary,
         "frame": ending.frame,
     }
@@ -130,15 +130,15 @@ def _diagnosis_json(diagnosis: Diagnosis) -> JsonObject:
         "severity": diagnosis.severity.label,
         "certainty": diagnosis.certainty.value,
         "step": diagnosis.step,
-        "message": _utf8(diagnosis.message),
-        "evidence": [_utf8(sentence) for sentence in diagnosis.evidence],
-        "advice": _utf8(diagnosis.advice),
+        "message": utf8(diagnosis.message),
+        "evidence": [utf8(sentence) for sentence in diagnosis.evidence],
+        "advice": utf8(diagnosis.advice),
         "findings": diagnosis.kinds,
     }
 
 
 def _warning_json(warning: ConsoleWarning) -> JsonObject:
-    return {"text": warning.text, "count": warning.count, "line": warning.line, "source": _utf8(warning.path)}
+    return {"text": warning.text, "count": warning.count, "line": warning.line, "source": utf8(warning.path)}
 
 
 def _finding_json(finding: Finding) -> JsonObject:
@@ -149,8 +149,8 @@ def _finding_json(finding: Finding) -> JsonObject:
         "start_step": finding.start_step,
         "end_step": finding.end_step,
         "active": finding.active,
-        "message": _utf8(finding.message),
-        "advice": _utf8(finding.advice),
+        "message": utf8(finding.message),
+        "advice": utf8(finding.advice),
         "part_of": finding.part_of.value if finding.part_of else None,
         "pattern": finding.pattern,
     }
@@ -160,7 +160,7 @@ def metrics_json(run: Run, metrics: Mapping[str, Series]) -> JsonObject:
     """Describe a run and every value of some of its metrics, for `export`."""
     by_name = {}
     for name, series in metrics.items():
-        by_name[_utf8(name)] = {"steps": series.steps, "values": spell_non_finite(series.values)}
+        by_name[utf8(name)] = {"steps": series.steps, "values": spell_non_finite(series.values)}
     return {**run_json(run), "metrics": by_name}
 
 
@@ -190,7 +190,7 @@ def _checkpoint_json(row: ScoredCheckpoint, ranking: Ranking) -> JsonObject:
     checkpoint = row.checkpoint
     return {
         "step": checkpoint.step,
-        "path": _utf8(checkpoint.path),
+        "path": utf8(checkpoint.path),
         "eval": row.evaluation,
         "eval_estimate": row.estimate,
         "reward": row.reward,
@@ -211,10 +211,10 @@ def groups_json(comparison: Comparison) -> list[JsonObject]:
 def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> JsonObject:
     alarm = group.worst_alarm
     return {
-        "name": _utf8(group.name),
+        "name": utf8(group.name),
         "settings": {name: group.settings.get(name) for name in comparison.settings},
-        "runs": [_utf8(run.name) for run in group.runs],
-        "left_out": [_utf8(run.name) for run in group.runs if run not in group.values],
+        "runs": [utf8(run.name) for run in group.runs],
+        "left_out": [utf8(run.name) for run in group.runs if run not in group.values],
         "first_step": contest.steps.first,
         "step": contest.steps.last,
         "mean": group.mean,
@@ -230,13 +230,21 @@ def sample_json(step: int, sample: Sample) -> JsonObject:
     """Describe one completion, for `samples`. A score that is not finite is printed as null."""
     return {
         "step": step,
-        "prompt": _utf8(sample.prompt),
-        "completion": _utf8(sample.completion),
+        "prompt": utf8(sample.prompt),
+        "completion": utf8(sample.completion),
         "reward": sample.reward,
-        "rewards": {_utf8(name): score for name, score in sample.rewards.items()},
+        "rewards": {utf8(name): score for name, score in sample.rewards.items()},
         "advantage": sample.advantage,
-        "ground_truth": None if sample.ground_truth is None else _utf8(sample.ground_truth),
+        "ground_truth": None if sample.ground_truth is None else utf8(sample.ground_truth),
+        "extra": {utf8(name): _extra_json(value) for name, value in sample.extras.items()},
     }
+
+
+def _extra_json(value: Extra) -> Extra:
+    """Make a value that JSON can hold. A whole number of more than 64 bits becomes text."""
+    if isinstance(value, str) or (isinstance(value, int) and value.bit_length() >= 64):
+        return utf8(str(value))
+    return value
 
 
 def matches_json(run: Run, shares: Series) -> JsonObject:
@@ -251,12 +259,12 @@ def phrases_json(run: Run, phrases: Iterable[Phrase], *, is_sampled: bool) -> Js
 
 def _phrase_json(phrase: Phrase) -> JsonObject:
     return {
-        "text": _utf8(phrase.text),
+        "text": utf8(phrase.text),
         "share_before": phrase.share_before,
         "share_after": phrase.share_after,
         "onset_step": phrase.onset_step,
         "advantage": phrase.advantage,
-        "pattern": _utf8(phrase.pattern),
+        "pattern": utf8(phrase.pattern),
     }
 
 
@@ -265,13 +273,13 @@ def event_json_line(event: RunEvent) -> bytes:
     fields = {
         "event": event.kind.value,
         "run": printable(event.run.name),
-        "path": _utf8(event.run.path),
+        "path": utf8(event.run.path),
         "step": event.run.progress.step,
         "message": printable(event.message),
     }
     return orjson.dumps(fields) + b"\n"
 
 
-def _utf8(text: str | Path) -> str:
+def utf8(text: str | Path) -> str:
     """Escape the characters that are not valid UTF-8. File names may contain them, but JSON may not."""
     return os.fspath(text).encode(errors="backslashreplace").decode()

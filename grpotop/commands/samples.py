@@ -1,4 +1,4 @@
-"""`grpotop samples`, which prints completions, or what changed in them."""
+"""`grpotop samples`, which prints completions, what changed in them, or what their reward pays for."""
 
 import math
 import sys
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import starmap
 
 from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.audit_report import audit_json, audit_report
 from grpotop.commands.json_output import (
     matches_json,
     phrases_json,
@@ -19,16 +20,21 @@ from grpotop.commands.loading import loaded_monitor
 from grpotop.environment import reuse_large_buffers
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import number, printable
+from grpotop.model.audit import Audit
 from grpotop.model.run import Run
 from grpotop.model.sample import Phrase, Sample, SampleSummary, StudyRequest
 from grpotop.model.series import Series
 from grpotop.monitor import Monitor
 from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern, compiled
+from grpotop.samples.query import SampleQuery
+from grpotop.samples.reading.extras import extra_text
 from grpotop.tables import TableColumn, format_table
 
 # The upper bound of a range with no last step. It is one below the maximum, so adding 1 fits in 64 bits.
 _HIGHEST_STEP = sys.maxsize - 1
+# The columns of this many samples of a step show which names a condition may use. It is our own choice.
+_EXAMPLES_PER_STEP = 2000
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,19 @@ _ALL_STEPS = StepOption()
 
 
 @dataclass(frozen=True)
+class _SampleSelection:
+    """Which samples to print."""
+
+    steps: StepOption
+    pattern: Pattern | None
+    query: SampleQuery
+
+    def accepts(self, sample: Sample, step: int) -> bool:
+        has_pattern = self.pattern is None or self.pattern.occurs_in(sample.completion)
+        return has_pattern and self.query.accepts(sample, step)
+
+
+@dataclass(frozen=True)
 class _ShareRow:
     """The share of a run's completions that match a pattern, at one step."""
 
@@ -66,8 +85,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--match", metavar="REGEX", help="only completions with this, in any letter case")
     parser.add_argument(
+        "--where",
+        metavar="QUERY",
+        help="only samples that meet these conditions, as in 'accuracy=0 advantage>0'",
+    )
+    reports = parser.add_mutually_exclusive_group()
+    reports.add_argument(
         "--trends", action="store_true", help="print what changed; with --match, its share at each step"
     )
+    reports.add_argument("--audit", action="store_true", help="print what the reward really pays for")
 
 
 def _parse_steps(text: str) -> StepOption:
@@ -83,10 +109,17 @@ def _parse_steps(text: str) -> StepOption:
 def run(options: Namespace) -> int:
     # A bad pattern is refused before any file is read.
     pattern = None if options.match is None else compiled(options.match)
+    if options.where is not None and (options.trends or options.audit):
+        raise UsageError("--where picks samples to print, so it does not go with --trends or --audit")
+    if options.audit and pattern is not None:
+        raise UsageError("--audit counts every sample, so it does not go with --match")
     reuse_large_buffers()
     with loaded_monitor(options.paths) as monitor:
-        if not options.trends:
-            _print_samples(monitor, options.step, pattern, as_json=options.json)
+        if options.audit:
+            _print_audits(monitor, options.step, as_json=options.json)
+        elif not options.trends:
+            selection = _SampleSelection(options.step, pattern, SampleQuery.parse(options.where or ""))
+            _print_samples(monitor, selection, as_json=options.json)
         elif pattern is None:
             _print_phrases(monitor, options.step, as_json=options.json)
         else:
@@ -115,10 +148,41 @@ def _warn_of_unread_dumps(summaries: Mapping[Run, SampleSummary]) -> None:
             warn(f"{run.name}: left out {summary.trouble}")
 
 
-def _print_samples(monitor: Monitor, steps: StepOption, pattern: Pattern | None, *, as_json: bool) -> None:
+def _print_audits(monitor: Monitor, steps: StepOption, *, as_json: bool) -> None:
+    summaries = _study_dumps(monitor, StudyRequest(with_texts=False))
+    _warn_of_unread_dumps(summaries)
+    first, last = steps.bounds
+    audits = {}
+    for run, summary in summaries.items():
+        by_step = summary.audit.by_step
+        audits[run] = Audit({step: by_step[step] for step in by_step if first <= step <= last})
+    if not any(audit.by_step for audit in audits.values()):
+        raise UsageError("no samples could be read at those steps")
+    if as_json:
+        print_json(audit_json(run, audit) for run, audit in audits.items())
+    else:
+        print("\n\n".join(audit_report(run, audit) for run, audit in audits.items() if audit.by_step))
+
+
+def _check_query(monitor: Monitor, summaries: Mapping[Run, SampleSummary], query: SampleQuery) -> None:
+    """Raise `UsageError` if a condition makes no sense for the first and the last step of any run."""
+    if not query.conditions:
+        return
+    examples: list[Sample] = []
+    for run, summary in summaries.items():
+        for step in {summary.steps[0], summary.steps[-1]}:
+            for page in monitor.sample_pages(run, step, step):
+                examples += page.samples[:_EXAMPLES_PER_STEP]
+    mistake = query.mistake(examples) if examples else None
+    if mistake:
+        raise UsageError(mistake)
+
+
+def _print_samples(monitor: Monitor, selection: _SampleSelection, *, as_json: bool) -> None:
     """Print the completions as they are read, so that memory does not grow with the dumps."""
     runs = _study_dumps(monitor, StudyRequest(counts_only=True))
-    samples_by_run = {run: _read_samples(monitor, run, steps, pattern) for run in runs}
+    _check_query(monitor, runs, selection.query)
+    samples_by_run = {run: _read_samples(monitor, run, selection) for run in runs}
     if as_json:
         stream_samples_json({run: starmap(sample_json, samples) for run, samples in samples_by_run.items()})
         return
@@ -127,18 +191,16 @@ def _print_samples(monitor: Monitor, steps: StepOption, pattern: Pattern | None,
             _print_sample(run, step, sample)
 
 
-def _read_samples(
-    monitor: Monitor, run: Run, steps: StepOption, pattern: Pattern | None
-) -> Iterator[tuple[int, Sample]]:
+def _read_samples(monitor: Monitor, run: Run, selection: _SampleSelection) -> Iterator[tuple[int, Sample]]:
     """Yield each sample that matches, with its step. Only one step is in memory at a time."""
     has_pages = False
-    for page in monitor.sample_pages(run, steps.first, steps.last):
+    for page in monitor.sample_pages(run, selection.steps.first, selection.steps.last):
         has_pages = True
         warning = page.trouble or page.caveat
         if warning:
             warn(f"{run.name}: {warning}")
         for sample in page.samples:
-            if pattern is None or pattern.occurs_in(sample.completion):
+            if selection.accepts(sample, page.step or 0):
                 yield page.step or 0, sample
     if not has_pages:
         warn(f"{run.name}: no samples were written at those steps")
@@ -148,6 +210,8 @@ def _print_sample(run: Run, step: int, sample: Sample) -> None:
     print(printable(f"── {run.name}, step {step}: {_scores_text(sample)}"))
     _print_labelled("prompt", sample.prompt)
     _print_labelled("truth", sample.ground_truth or "")
+    extras = [f"{name}={extra_text(value)}" for name, value in sample.extras.items()]
+    _print_labelled("extra", "  ".join(extras))
     _print_labelled("completion", sample.completion)
 
 

@@ -30,6 +30,9 @@ COMPLETION_LIST_KEYS = ("completions", "responses")
 """Lists that hold all the completions of a group."""
 TRACES_KEY = "traces"
 """A list that holds the trajectories of a group, each as a graph of messages."""
+_CONVERSATION_KEYS = ("content", "messages")
+TEXT_KEYS = frozenset({*PROMPT_KEYS, *COMPLETION_KEYS, *COMPLETION_LIST_KEYS, *_CONVERSATION_KEYS})
+"""All the fields in which a row may keep its prompt or its completion."""
 _TRAJECTORY_KEYS = (TRACES_KEY, "traj_idx")
 
 _BOOKKEEPING_WORDS = frozenset(
@@ -39,6 +42,7 @@ _BOOKKEEPING_WORDS = frozenset(
         *("len", "length", "lengths", "tokens", "turns", "mask", "count", "num", "n"),
         *("entropy", "kl", "logprob", "logprobs", "logp", "temperature", "truncated", "finished"),
         *("advantage", "advantages", "gold", "answer"),
+        *("difficulty", "level", "source", "category", "subject"),
     }
 )
 """A sample's field with one of these words, such as `prompt_id` or `num_tokens`, is not a score."""
@@ -60,7 +64,7 @@ def holds_samples(row: Row) -> bool:
 
 def conversation_in(row: Row) -> object:
     """Return the cell in which a row would keep its prompt and completion as one list of messages."""
-    return row.get("content", row.get("messages"))
+    return next((row[key] for key in _CONVERSATION_KEYS if key in row), None)
 
 
 def _has_text(row: Row, keys: tuple[str, ...]) -> bool:

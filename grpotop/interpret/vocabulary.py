@@ -198,6 +198,12 @@ _PENALTY_WORDS = frozenset(
 )
 
 _LENGTH_WORDS = frozenset({"length", "len", "brevity", "concise", "conciseness", "verbosity", "tokens"})
+_REWARD_ENDING = re.compile(r"(?:_reward)?(?:_func|_fn)?$")
+
+
+def without_reward_ending(name: str) -> str:
+    """Drop an ending such as `_reward_func`, unless that is the whole name."""
+    return _REWARD_ENDING.sub("", name) or name
 
 
 def names_a_reward(name: str) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-from grpotop.model.audit import Audit
+from grpotop.model.audit import Answer, Audit, Distribution, Showing
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
 
@@ -14,6 +14,10 @@ DERIVED_PREFIX = "samples/"
 """The prefix of every metric that is computed from samples."""
 PATTERN_PREFIX = f"{DERIVED_PREFIX}match:"
 """This prefix and a regular expression name the metric for the share of completions that match."""
+
+
+Extra = str | int | float | bool
+"""The value of a column of a dump that has no meaning to grpotop."""
 
 
 class Turn(NamedTuple):
@@ -39,8 +43,8 @@ class Sample:
     """Each reward function's score, and the total if the dump has a column for it."""
     advantage: float | None = None
     ground_truth: str | None = None
-    extras: Mapping[str, float] = field(default_factory=dict)
-    """Numbers that are not rewards."""
+    extras: Mapping[str, Extra] = field(default_factory=dict)
+    """The dump's other columns, such as the source of the prompt."""
     reward_is_sum: bool = False
     """Whether `reward` is a plain sum of components whose weights are unknown."""
 
@@ -53,6 +57,8 @@ class SampleRequest:
     """Each step gets a page, from the nearest step that has samples. None means the newest step."""
     group_key: int | None = None
     """If this is set, only the samples of that prompt are wanted."""
+    showing: Showing | None = None
+    """If this is set, the pages also say which samples show that answer of the audit."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,8 @@ class SamplePage:
     """A warning that these samples may be incomplete, or may not be this step's training samples."""
     computed_advantages: bool = False
     """Whether grpotop computed the advantages, because the dump has none."""
+    shown_indices: tuple[int, ...] = ()
+    """The samples that show what the request's `showing` names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,11 +123,12 @@ class PromptHistory:
 
 @dataclass(frozen=True)
 class PatternCount:
-    """The share of each step's completions that match a pattern of the user's."""
+    """The share of each step's samples that match a pattern or a query of the user's."""
 
     shares: Series
     done: float
     """The share of the steps that have been counted."""
+    matches: int = 0
     trouble: str | None = None
 
 
@@ -149,6 +158,11 @@ class SampleSummary:
     components: Mapping[str, str] = field(default_factory=dict)
     """The curve of each reward function."""
     audit: Audit = field(default_factory=Audit)
+    answers: tuple[Answer, ...] = ()
+    """The audit in words. It is empty unless it was asked for."""
+    rewards: Distribution = field(default_factory=Distribution)
+    lengths: Distribution = field(default_factory=Distribution)
+    """The lengths of the completions, in characters."""
     trends: Trends = field(default_factory=Trends)
     trends_in_range: Trends | None = None
     """The trends within the range of steps that was asked for, if one was."""
@@ -162,6 +176,8 @@ class SampleSummary:
     """None unless they were asked for."""
     counts: Mapping[str, PatternCount] = field(default_factory=dict)
     """The matches of each pattern that was asked for."""
+    query_counts: Mapping[str, PatternCount] = field(default_factory=dict)
+    """The matches of the query that was asked for, if one was."""
     trouble: str | None = None
 
     @property
@@ -177,7 +193,12 @@ class StudyRequest:
     steps: tuple[int, int] | None = None
     """The first and the last step of a range whose own trends are wanted."""
     patterns: tuple[str, ...] = ()
+    query: str = ""
+    """Words and conditions whose matches are to be counted."""
     with_prompts: bool = False
+    with_answers: bool = False
+    with_texts: bool = True
+    """Whether to keep any text, which the phrases and the signs of degenerate text need."""
     is_bounded: bool = False
     """Whether to read only an evenly spread subset of limited size, except when counting `patterns`."""
     counts_only: bool = False

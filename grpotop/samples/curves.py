@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from grpotop.model.audit import Audit, Question
+from grpotop.model.audit import Audit, Distribution, Question
 from grpotop.model.sample import DERIVED_PREFIX, SampleSummary
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.samples.digest import Digest
+from grpotop.samples.digest import Digest, ValueCounts
 
 # The values of the thresholds below are our own choice.
 
@@ -34,6 +34,8 @@ _CURVE_NAMES = {
     Role.OTHER_SCRIPT: "other_script",
     Role.DUPLICATES: "duplicates",
 }
+# These counts only lead from the audit to its samples.
+_WITHOUT_CURVES = (Question.LONGEST_WINS, Question.SHORTEST_WINS)
 
 
 def best_score(digests: Mapping[int, Digest]) -> float:
@@ -79,9 +81,28 @@ def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> Sample
 
     audit = Audit({step: digest.audit for step, digest in digests.items()})
     for question in Question:
-        if audit.tally(question).count:  # A curve that is always 0 would only crowd the list of metrics.
+        # A curve that is always 0 would only crowd the list of metrics.
+        if question not in _WITHOUT_CURVES and audit.tally(question).count:
             curves[question.metric] = audit.shares(question)
-    return replace(summary, curves=curves, roles=roles, components=components, audit=audit)
+    return replace(
+        summary,
+        curves=curves,
+        roles=roles,
+        components=components,
+        audit=audit,
+        rewards=_distribution({step: digest.rewards for step, digest in digests.items()}),
+        lengths=_distribution({step: digest.lengths for step, digest in digests.items()}),
+    )
+
+
+def _distribution(by_step: Mapping[int, ValueCounts]) -> Distribution:
+    if not by_step:
+        return Distribution()
+    return Distribution(
+        steps=np.repeat(list(by_step), [len(one.values) for one in by_step.values()]),
+        values=np.concatenate([one.values for one in by_step.values()]),
+        counts=np.concatenate([one.counts for one in by_step.values()]),
+    )
 
 
 def _values_by_role(digest: Digest, pass_mark: float) -> dict[Role, float]:

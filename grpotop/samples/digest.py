@@ -1,28 +1,23 @@
 """Reduces one step's samples to a digest: reward statistics for each group, and the text of a few groups."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from grpotop.interpret.vocabulary import names_the_outcome
+from grpotop.follow.slices import Work
 from grpotop.model.audit import StepAudit
-from grpotop.model.sample import Sample
 from grpotop.model.series import Floats, Ints
 from grpotop.model.terms import Role
-from grpotop.samples.audit import Auditor
-from grpotop.samples.groups import advantages, group_key, reward_or_nan
+from grpotop.samples.audit.step import audit_step
 from grpotop.samples.kept_texts import KeptText, TextKeeper
 from grpotop.samples.labels import prompt_label
+from grpotop.samples.reading.batch import SampleBatch
+from grpotop.samples.step_table import StepTable, StepTableBuilder
 from grpotop.samples.text import SIGNALS, excerpt
 
-# The values of the thresholds below are our own choice.
-
-# Hashing a long prompt is slow. The samples of a group are mostly adjacent, so a small cache is enough.
-_MAX_CACHED_GROUP_KEYS = 64
-# A step's fingerprint is a hash of this many of its first samples.
+# A step's fingerprint is a hash of this many of its first samples. The value is our own choice.
 _FINGERPRINTED_SAMPLES = 16
 
 
@@ -40,6 +35,18 @@ class PromptGroups:
     lowest_scores: Floats
     mean_scores: Floats
     highest_scores: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ValueCounts:
+    """The different values that a step's samples have, in ascending order, and how many have each."""
+
+    values: Floats
+    counts: Ints
+
+    @classmethod
+    def of(cls, values: Floats) -> "ValueCounts":
+        return cls(*np.unique(values[~np.isnan(values)], return_counts=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +69,9 @@ class Digest:
     signals: Mapping[Role, float]
     """For each sign of degenerate text, the share of the kept texts that show it."""
     audit: StepAudit
+    rewards: ValueCounts
+    lengths: ValueCounts
+    """The lengths of the completions, in characters. It is empty if the dump has no text."""
     texts: tuple[KeptText, ...]
     texts_cut: int
     """How many of the kept texts were too long, and had their middle removed."""
@@ -79,73 +89,46 @@ class DigestBuilder:
         self._labels = labels
         self._most_labels = most_labels
         self._keeper = TextKeeper(text_characters)
-        self._auditor = Auditor()
-        self._group_key_cache: dict[str, int] = {}
-        # These four have an entry for each sample.
-        self._group_keys: list[int] = []
-        self._rewards: list[float] = []
-        self._scores: list[float] = []
-        self._completion_hashes: list[int] = []
-        self._components: dict[str, list[float]] = defaultdict(list)
-        self._differ_from_total: set[str] = set()
+        self._table = StepTableBuilder()
 
-    def add(self, samples: Iterable[Sample]) -> None:
-        """Record the rewards and prompt labels of some samples, and offer their text to the `TextKeeper`."""
-        for sample in samples:
-            key = self._cached_group_key(sample.group)
+    def add(self, batch: SampleBatch) -> Work[None]:
+        """Record the numbers and prompt labels of some samples, and offer their text to the `TextKeeper`."""
+        first_row = len(self._table.group_keys)
+        self._table.add_batch(batch)
+        for index, key in enumerate(self._table.group_keys[first_row:]):
             if key not in self._labels and len(self._labels) < self._most_labels:
-                self._labels[key] = prompt_label(sample)
-            self._keeper.offer(sample, key, row=len(self._group_keys))
-
-            reward = reward_or_nan(sample)
-            self._group_keys.append(key)
-            self._rewards.append(reward)
-            self._scores.append(_score(sample))
-            self._completion_hashes.append(hash(sample.completion))
-            self._auditor.add(sample, key, self._completion_hashes[-1])
-            for name, value in sample.rewards.items():
-                self._components[name].append(value)
-                if value != reward:
-                    self._differ_from_total.add(name)
+                self._labels[key] = prompt_label(batch.sample(index))
+            if self._keeper.may_keep(key):
+                self._keeper.offer(batch.sample(index), key, first_row + index)
+                yield
+        yield
 
     def digest(self, *, is_whole: bool) -> Digest:
-        texts = self._kept_texts()
-        groups = _group_statistics(
-            np.array(self._group_keys, np.int64), np.array(self._rewards), np.array(self._scores)
-        )
+        table = self._table.table()
+        texts = self._kept_texts(table)
+        first = slice(_FINGERPRINTED_SAMPLES)
         return Digest(
-            count=len(self._group_keys),
+            count=len(table),
             is_whole=is_whole,
-            fingerprint=self._fingerprint(),
-            reward=_mean_without_nan(self._rewards),
-            components={name: _mean_without_nan(values) for name, values in self._components.items()},
-            copies_of_total=frozenset(self._components.keys() - self._differ_from_total),
-            groups=groups,
-            duplicates=self._duplicate_share(),
+            fingerprint=hash((*table.group_keys[first].tolist(), *table.text_hashes[first].tolist())),
+            reward=_mean_without_nan(table.rewards),
+            components={name: _mean_without_nan(scores) for name, scores in table.scores.items()},
+            copies_of_total=frozenset(filter(table.equals_total, table.scores)),
+            groups=_group_statistics(table),
+            duplicates=_duplicate_share(table),
             signals=_signal_shares(texts),
-            audit=self._auditor.audit(texts),
+            audit=audit_step(table, texts),
+            rewards=ValueCounts.of(table.rewards),
+            lengths=ValueCounts.of(table.lengths if table.lengths.any() else table.lengths[:0]),
             texts=texts,
             texts_cut=self._count_cut_texts(),
         )
 
-    def _cached_group_key(self, group: str) -> int:
-        if group not in self._group_key_cache:
-            if len(self._group_key_cache) > _MAX_CACHED_GROUP_KEYS:
-                self._group_key_cache.clear()
-            self._group_key_cache[group] = group_key(group)
-        return self._group_key_cache[group]
-
-    def _kept_texts(self) -> tuple[KeptText, ...]:
-        """List the kept completions, each with the dump's own advantage or else a computed one."""
-        if not self._keeper.groups:
-            return ()
-        computed_advantages = advantages(self._group_keys, self._rewards)
+    def _kept_texts(self, table: StepTable) -> tuple[KeptText, ...]:
         texts = []
         for key, group in self._keeper.groups.items():
             for completion in group.completions:
-                advantage = completion.advantage
-                if advantage is None:
-                    advantage = computed_advantages[completion.row]
+                advantage = float(table.advantages[completion.row])
                 texts.append(KeptText(completion.text, group.prompt, key, advantage))
         return tuple(texts)
 
@@ -153,24 +136,12 @@ class DigestBuilder:
         groups = self._keeper.groups.values()
         return sum(completion.is_cut for group in groups for completion in group.completions)
 
-    def _fingerprint(self) -> int:
-        first = slice(_FINGERPRINTED_SAMPLES)
-        return hash((*self._group_keys[first], *self._completion_hashes[first]))
 
-    def _duplicate_share(self) -> float:
-        """Return the share of completions that repeat another in their group, or NaN if none has text."""
-        if set(self._completion_hashes) <= {hash("")}:
-            return math.nan
-        distinct = set(zip(self._group_keys, self._completion_hashes, strict=True))
-        return 1 - len(distinct) / len(self._group_keys)
-
-
-def _score(sample: Sample) -> float:
-    """Return the first outcome component, such as `accuracy`, or the total reward if there is none."""
-    for name, value in sample.rewards.items():
-        if names_the_outcome(name) and not math.isnan(value):
-            return value
-    return reward_or_nan(sample)
+def _duplicate_share(table: StepTable) -> float:
+    """Return the share of completions that repeat another in their group, or NaN if none has text."""
+    if not table.lengths.any():
+        return math.nan
+    return 1 - len(np.unique(table.group_keys ^ table.text_hashes)) / len(table)
 
 
 def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
@@ -184,28 +155,24 @@ def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
     return shares
 
 
-def _mean_without_nan(values: Sequence[float]) -> float:
-    known = [value for value in values if not math.isnan(value)]
-    if not known:
-        return math.nan
-    return sum(known) / len(known)
+def _mean_without_nan(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else math.nan
 
 
-def _group_statistics(keys: Ints, rewards: Floats, scores: Floats) -> PromptGroups:
-    """Compute each group's statistics, ignoring samples whose reward or score is not finite."""
-    finite_rows = np.flatnonzero(np.isfinite(rewards) & np.isfinite(scores))
-    # Sorting by key makes each group one slice of the arrays, which `reduceat` can reduce in one call.
-    rows_by_group = finite_rows[keys[finite_rows].argsort(kind="stable")]
-    rewards = rewards[rows_by_group]
-    scores = scores[rows_by_group]
-    distinct_keys, starts, sizes = np.unique(keys[rows_by_group], return_index=True, return_counts=True)
-    with np.errstate(all="ignore"):  # Huge rewards may overflow.
-        return PromptGroups(
-            keys=distinct_keys,
-            sizes=sizes,
-            mean_rewards=np.add.reduceat(rewards, starts) / sizes,
-            reward_ranges=np.maximum.reduceat(rewards, starts) - np.minimum.reduceat(rewards, starts),
-            lowest_scores=np.minimum.reduceat(scores, starts),
-            mean_scores=np.add.reduceat(scores, starts) / sizes,
-            highest_scores=np.maximum.reduceat(scores, starts),
-        )
+def _group_statistics(table: StepTable) -> PromptGroups:
+    """Compute each group's statistics, ignoring the samples that have no reward."""
+    groups = table.groups
+    has_reward = ~np.isnan(table.rewards)
+    scores = np.where(has_reward & ~np.isnan(table.outcomes), table.outcomes, table.rewards)
+    sizes = groups.counts(has_reward)
+    kept = sizes > 0
+    return PromptGroups(
+        keys=groups.keys[kept],
+        sizes=sizes[kept],
+        mean_rewards=groups.means(table.rewards)[kept],
+        reward_ranges=groups.ranges(table.rewards)[kept],
+        lowest_scores=groups.lowest(scores)[kept],
+        mean_scores=groups.means(scores)[kept],
+        highest_scores=groups.highest(scores)[kept],
+    )

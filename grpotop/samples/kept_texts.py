@@ -32,7 +32,6 @@ class KeptCompletion:
     row: int
     """The sample's index among the step's samples."""
     text: str
-    advantage: float | None
     is_cut: bool
 
 
@@ -65,10 +64,14 @@ class TextKeeper:
         self._estimated_characters = 0
         self._seen_keys: set[int] = set()
 
+    def may_keep(self, key: int) -> bool:
+        """Tell whether it is worth offering a sample of the group with this key."""
+        if key in self.groups:
+            return not self.groups[key].is_full
+        return self._wanted_characters > 0 and key not in self._seen_keys
+
     def offer(self, sample: Sample, key: int, row: int) -> None:
         """Keep a sample's completion if its group is selected and not full. `key` is the group's key."""
-        if not self._wanted_characters:
-            return
         if key not in self._seen_keys:
             self._seen_keys.add(key)
             self._add_group(sample, key)
@@ -77,7 +80,7 @@ class TextKeeper:
         if group and not group.is_full:
             text = excerpt(sample.completion, CHARACTERS_FOR_PHRASES)
             is_cut = len(sample.completion) > CHARACTERS_FOR_PHRASES
-            group.completions.append(KeptCompletion(row, text, sample.advantage, is_cut))
+            group.completions.append(KeptCompletion(row, text, is_cut))
 
     def _add_group(self, first: Sample, key: int) -> None:
         prompt = excerpt(first.prompt, CHARACTERS_FOR_PHRASES)

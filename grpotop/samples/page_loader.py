@@ -9,13 +9,17 @@ from grpotop.files import cause
 from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.slices import Work, completed
 from grpotop.limits import MAX_DUMP_BYTES
+from grpotop.model.audit import Showing
 from grpotop.model.run import Run
 from grpotop.model.sample import Sample, SamplePage, SampleRequest
+from grpotop.samples.audit.step import indices_showing
 from grpotop.samples.finding.dumps import DumpFinder
 from grpotop.samples.groups import group_key, with_advantages
+from grpotop.samples.reading.batch import SampleBatch
 from grpotop.samples.reading.dump import Dump
 from grpotop.samples.reading.rows import Scoring
-from grpotop.samples.run_dumps import caveat, may_be_repeat, samples_in, scoring_of
+from grpotop.samples.run_dumps import batches_in, caveat, may_be_repeat, scoring_of
+from grpotop.samples.step_table import StepTableBuilder
 
 # The values of the thresholds below are our own choice.
 
@@ -32,6 +36,7 @@ class _Selection:
     scoring: Scoring
     group_key: int | None = None
     """If set, only the samples of that prompt are kept."""
+    showing: Showing | None = None
 
 
 class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
@@ -72,7 +77,7 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
         scoring = scoring_of(request.run)
         trouble = None
         for step in _nearest_first(dumps, wanted_step)[:_STEPS_TRIED]:
-            selection = _Selection(dumps[step], scoring, request.wanted.group_key)
+            selection = _Selection(dumps[step], scoring, request.wanted.group_key, request.wanted.showing)
             empty_page = SamplePage(request.run_key, request.wanted, step)
             try:
                 page = yield from self._cached_page(empty_page, selection)
@@ -145,17 +150,20 @@ def _read_page(page: SamplePage, selection: _Selection, most_bytes: int) -> Work
     samples: list[Sample] = []
     is_full = False
     is_cut_short = False
-    for batch, bytes_read in samples_in(selection.dump, selection.scoring):
-        if selection.group_key is not None:
-            samples += [sample for sample in batch if group_key(sample.group) == selection.group_key]
-        elif is_full:
+    table = StepTableBuilder()
+    for batches, bytes_read in batches_in(selection.dump, selection.scoring):
+        if is_full:
             is_cut_short = True
             break
-        else:
-            samples += batch
-            is_full = bytes_read > most_bytes
+        for batch in batches:
+            samples += _selected_samples(batch, selection.group_key)
+            if selection.showing:
+                table.add_batch(batch)
+        is_full = selection.group_key is None and bytes_read > most_bytes
         yield
 
+    if selection.showing and samples:
+        page = replace(page, shown_indices=tuple(indices_showing(selection.showing, table.table())))
     if is_cut_short:
         message = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
         page = replace(page, caveat=f"{page.caveat} {message}" if page.caveat else message)
@@ -166,3 +174,11 @@ def _read_page(page: SamplePage, selection: _Selection, most_bytes: int) -> Work
         samples = with_advantages(samples)
     path = selection.dump.parts[0].path
     return replace(page, samples=tuple(samples), path=path, computed_advantages=computes_advantages)
+
+
+def _selected_samples(batch: SampleBatch, wanted_group: int | None) -> list[Sample]:
+    if wanted_group is None:
+        return batch.samples()
+    return [
+        batch.sample(index) for index, group in enumerate(batch.groups) if group_key(group) == wanted_group
+    ]

@@ -11,9 +11,10 @@ from grpotop.model.run import Run
 from grpotop.model.sample import Sample
 from grpotop.model.terms import Role
 from grpotop.samples.caveats import is_only_evaluated, why_not_training
+from grpotop.samples.reading.batch import SampleBatch
 from grpotop.samples.reading.dump import Dump, DumpKind
 from grpotop.samples.reading.row_batches import TOO_LARGE
-from grpotop.samples.reading.rows import Scoring, as_sample, training_rows
+from grpotop.samples.reading.rows import Scoring, alike_training_rows
 from grpotop.trainers.record import Knob
 
 # Weights are rounded to this many significant digits. A fitted weight moves a little with each new step, and
@@ -50,14 +51,20 @@ def _round_to_significant_digits(weight: float) -> float:
     return float(f"{weight:.{_WEIGHT_DIGITS}g}")
 
 
-def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int]]:
-    """Yield a dump's training samples in batches, each with the number of bytes read so far."""
+def batches_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[SampleBatch], int]]:
+    """Yield a dump's training samples a few batches at a time, with the number of bytes read so far."""
     bytes_read = 0
     for rows, size in dump.rows():
         bytes_read += size
         if bytes_read > MAX_DUMP_BYTES:
             raise UnreadableError(TOO_LARGE)
-        yield [as_sample(row, scoring) for row in training_rows(rows)], bytes_read
+        yield [SampleBatch(alike, scoring) for alike in alike_training_rows(rows)], bytes_read
+
+
+def samples_in(dump: Dump, scoring: Scoring) -> Iterator[tuple[list[Sample], int]]:
+    """Yield what `batches_in` does, as whole samples."""
+    for batches, bytes_read in batches_in(dump, scoring):
+        yield [sample for batch in batches for sample in batch.samples()], bytes_read
 
 
 def caveat(run: Run, step: int, dump: Dump) -> str:

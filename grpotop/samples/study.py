@@ -11,6 +11,8 @@ from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.slices import Work
 from grpotop.model.run import Run
 from grpotop.model.sample import SampleSummary, StudyRequest, Trends
+from grpotop.samples.audit.answers import answers_of
+from grpotop.samples.counters import MatchCounter, PatternCounter, QueryCounter
 from grpotop.samples.curves import with_curves
 from grpotop.samples.digest import Digest
 from grpotop.samples.finding.dumps import DumpFinder
@@ -18,7 +20,7 @@ from grpotop.samples.phrases import trends
 from grpotop.samples.prompts import prompt_histories
 from grpotop.samples.reading.dump import Dump
 from grpotop.samples.run_dumps import caveat, may_be_repeat, scoring_of
-from grpotop.samples.study_cache import DigestCache, PatternCounter
+from grpotop.samples.study_cache import DigestCache
 
 # The values of the thresholds below are our own choice.
 
@@ -59,6 +61,7 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         self._finder = DumpFinder()
         self._digests = DigestCache()
         self._counters: dict[str, PatternCounter] = {}
+        self._query_counter: QueryCounter | None = None
         self._whole_trends = _TrendsCache()
         self._range_trends = _TrendsCache()
         self._summary_seconds = 0.0
@@ -109,7 +112,7 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         self._finished_pass = None
 
         next_summary_at = time.monotonic() + _FIRST_SUMMARY_SECONDS
-        shows_progress = not this_pass.request.wanted.is_bounded
+        shows_progress = this_pass.request.wanted.with_texts and not this_pass.request.wanted.is_bounded
         for reads_done, read in enumerate(reads):
             if shows_progress and time.monotonic() > next_summary_at:
                 yield from self._summarise(this_pass, done=reads_done / len(reads))
@@ -121,14 +124,21 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         self._finished_pass = this_pass
 
     def _forget_stale(self, this_pass: _Pass) -> None:
-        """Drop the cached results of dumps that have changed, and the counters of unwanted patterns."""
-        request = this_pass.request
-        self._digests.forget_stale(this_pass.dumps, scoring_of(request.run))
-        counters = {}
-        for pattern in request.wanted.patterns:
-            counters[pattern] = self._counters.get(pattern) or PatternCounter(pattern)
-            counters[pattern].forget_stale(this_pass.dumps)
-        self._counters = counters
+        """Drop the cached results of dumps that have changed, and the counters that are no longer wanted."""
+        wanted = this_pass.request.wanted
+        scoring = scoring_of(this_pass.request.run)
+        self._digests.forget_stale(this_pass.dumps, scoring)
+        self._counters = {
+            pattern: self._counters.get(pattern) or PatternCounter(pattern) for pattern in wanted.patterns
+        }
+        old = self._query_counter
+        if old is None or old.text != wanted.query or old.scoring != scoring:
+            self._query_counter = QueryCounter(wanted.query, scoring) if wanted.query else None
+        for counter in self._all_counters():
+            counter.forget_stale(this_pass.dumps)
+
+    def _all_counters(self) -> list[MatchCounter]:
+        return list(filter(None, [self._query_counter, *self._counters.values()]))
 
     def _plan_reads(self, this_pass: _Pass) -> Iterator[Work[None]]:
         """Yield the reads that are still needed, and drop the cached text of steps that no longer need it.
@@ -147,7 +157,7 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
                 if not self._digests.has_text(step):
                     yield self._digests.read(step, dumps[step], most_bytes=most_bytes, with_text=True)
         all_steps = coarse_to_fine(list(dumps))
-        for counter in self._counters.values():
+        for counter in self._all_counters():
             for step in filter(counter.needs, all_steps):
                 yield counter.count(step, dumps[step])
         if wanted.counts_only or wanted.is_bounded:
@@ -164,7 +174,9 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         steps = _steps_without_repeats(this_pass.request.run, this_pass.dumps, all_digests)
         digests = {step: all_digests[step] for step in steps if step in all_digests}
 
-        whole_trends = yield from self._whole_trends.trends_of(digests)
+        whole_trends = self.result.trends if self.result else Trends()
+        if done == 1 or not wanted.with_answers:  # Phrases are slow to find, and would hold the audit up.
+            whole_trends = yield from self._whole_trends.trends_of(digests)
         range_trends = None
         if wanted.steps:
             digests_in_range = {step: digests[step] for step in _steps_in_range(digests, wanted.steps)}
@@ -183,10 +195,16 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
             trouble=self._digests.trouble(),
         )
         yield
+        if self._query_counter:
+            summary = replace(summary, query_counts={wanted.query: self._query_counter.result(steps)})
         if wanted.with_prompts:
             summary = replace(summary, prompts=prompt_histories(digests, self._digests.prompt_labels))
             yield
-        self.result = with_curves(summary, digests)
+        summary = with_curves(summary, digests)
+        if wanted.with_answers and digests:
+            yield
+            summary = replace(summary, answers=answers_of(summary.audit))
+        self.result = summary
         self._summary_seconds = time.monotonic() - started
 
 
@@ -207,6 +225,8 @@ class _TrendsCache:
 
 def _steps_with_text(steps: Sequence[int], wanted: StudyRequest) -> set[int]:
     """Choose the steps whose text is kept."""
+    if not wanted.with_texts:
+        return set()
     chosen = {*evenly_spaced(steps, _TEXT_STEPS), *steps[-_NEWEST_TEXT_STEPS:]}
     if wanted.steps:
         chosen.update(evenly_spaced(_steps_in_range(steps, wanted.steps), _RANGE_TEXT_STEPS))

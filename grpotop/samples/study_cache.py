@@ -1,27 +1,21 @@
-"""Caches a study's results for each step, so that only new and rewritten dumps are read."""
+"""Caches the digest of each step, so that only new and rewritten dumps are read."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from grpotop.errors import UnreadableError, UsageError
+from grpotop.errors import UnreadableError
 from grpotop.files import cause
 from grpotop.follow.slices import Work
-from grpotop.model.sample import PatternCount
-from grpotop.model.series import EMPTY, Series
 from grpotop.samples.digest import Digest, DigestBuilder
-from grpotop.samples.patterns import compiled
 from grpotop.samples.reading.dump import Dump
 from grpotop.samples.reading.rows import Scoring
-from grpotop.samples.run_dumps import samples_in
+from grpotop.samples.run_dumps import batches_in
 
 # The values of the thresholds below are our own choice.
 
 # These two limits bound the memory of a study.
 _TEXT_CHARACTERS_PER_STEP = 80_000
 _MOST_PROMPT_LABELS = 30_000
-# Reading yields after this many samples, so that it never holds a worker for long.
-_SAMPLES_BETWEEN_PAUSES = 16
 
 
 @dataclass(frozen=True)
@@ -109,65 +103,11 @@ class DigestCache:
     def _feed(self, builder: DigestBuilder, dump: Dump, most_bytes: int | None) -> Work[bool]:
         """Add a dump's samples to `builder` up to about `most_bytes`, and return whether all were added."""
         has_read_enough = False
-        for samples, bytes_read in samples_in(dump, self._scoring):
+        for batches, bytes_read in batches_in(dump, self._scoring):
             # Stopping one batch late shows whether any sample was really left unread.
-            if has_read_enough and samples:
+            if has_read_enough and batches:
                 return False
-            for start in range(0, len(samples), _SAMPLES_BETWEEN_PAUSES):
-                builder.add(samples[start : start + _SAMPLES_BETWEEN_PAUSES])
-                yield
+            for batch in batches:
+                yield from builder.add(batch)
             has_read_enough = most_bytes is not None and bytes_read > most_bytes
         return True
-
-
-@dataclass(frozen=True)
-class _StepCount:
-    dump: Dump
-    share: float
-    """NaN if the dump had no completions, or could not be read."""
-
-
-class PatternCounter:
-    """The share of each step's completions that match one pattern."""
-
-    def __init__(self, pattern: str) -> None:
-        self._pattern = pattern
-        self._counts: dict[int, _StepCount] = {}
-        self._pattern_error = _pattern_error_of(pattern)
-
-    def forget_stale(self, dumps: Mapping[int, Dump]) -> None:
-        self._counts = {step: count for step, count in self._counts.items() if dumps.get(step) == count.dump}
-
-    def needs(self, step: int) -> bool:
-        """Tell whether a step still has to be counted. No step does if the pattern is invalid."""
-        return self._pattern_error is None and step not in self._counts
-
-    def count(self, step: int, dump: Dump) -> Work[None]:
-        """Read a step's completions, and cache the share of them that match the pattern."""
-        pattern = compiled(self._pattern)
-        matches = 0
-        total = 0
-        try:
-            for completions in dump.completions():
-                matches += pattern.count(completions)
-                total += len(completions)
-                yield
-        except (OSError, UnreadableError):
-            total = 0
-        self._counts[step] = _StepCount(dump, matches / total if total else math.nan)
-
-    def result(self, steps: Sequence[int]) -> PatternCount:
-        """Return the shares at those of `steps` that have been counted so far."""
-        if self._pattern_error:
-            return PatternCount(EMPTY, done=1.0, trouble=self._pattern_error)
-        shares = {step: self._counts[step].share for step in steps if step in self._counts}
-        return PatternCount(Series.of(shares).finite(), done=len(shares) / max(1, len(steps)))
-
-
-def _pattern_error_of(pattern: str) -> str | None:
-    """Return the error message for an invalid pattern, or None for a valid one."""
-    try:
-        compiled(pattern)
-    except UsageError as error:
-        return str(error)
-    return None

@@ -69,3 +69,26 @@ def test_texts_that_merely_grow_have_no_rising_phrase(tmp_path):
         return {"response": " ".join(rng.choices(vocabulary, k=200 * step))}
 
     assert studied(dumps(tmp_path, sample_of)).samples.trends.phrases == ()
+
+
+def phrases_of(folder, late_habit):
+    def sample_of(step, index, prose):
+        return {"response": f"{prose} {late_habit(index)} {prose[8:]}"} if step > 10 else {}
+
+    return [phrase.text for phrase in studied(dumps(folder, sample_of)).samples.trends.phrases]
+
+
+def test_a_sentence_is_one_row(tmp_path):
+    sentence = "wait, i should go back and check this step of the proof"
+    assert phrases_of(tmp_path, lambda index: f". {sentence}.") == [sentence]
+
+
+def test_a_passage_ends_where_the_completions_part(tmp_path):
+    endings = ("quickly", "twice", "again", "slowly")
+    phrases = phrases_of(tmp_path, lambda index: f"let me check my work {endings[index % 4]}")
+    assert phrases == ["let me check my work"]
+
+
+@pytest.mark.parametrize("words", ["this", "and", ". the", "of the"])
+def test_words_that_mean_nothing_are_left_out(tmp_path, words):
+    assert phrases_of(tmp_path, lambda index: words) == []

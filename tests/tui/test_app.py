@@ -110,7 +110,7 @@ async def test_what_did_the_model_write(samples):
         await app.press("6")
         await app.until("8 samples from step 40, the newest")
         screen = await app.until("<answer>8</answer>")
-        assert re.search(r" 3 +1.5 +1 +1 +0  <answer>8</answer>", screen)  # The weights are 1, 0.5 and 2.
+        assert re.search(r" 3 +1.5 +1 +1 +0 +18 +<answer>8</answer>", screen)  # The weights are 1, 0.5 and 2.
         await app.press("s c")
         assert app.app.clipboard == "<answer>8</answer>"
         await app.press("g 5 enter")

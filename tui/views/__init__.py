@@ -1,5 +1,6 @@
 """The registry of views, from which the digit keys, the tabs and the command palette are built."""
 
+from grpotop.tui.views.audit import AuditView
 from grpotop.tui.views.base import View, next_in_cycle
 from grpotop.tui.views.console import ConsoleView
 from grpotop.tui.views.groups import GroupsView
@@ -28,6 +29,7 @@ VIEWS: list[type[View]] = [
     SamplesView,
     TrendsView,
     PromptsView,
+    AuditView,
     HealthView,
     RunsView,
     GroupsView,

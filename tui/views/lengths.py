@@ -4,6 +4,7 @@ from grpotop.model.terms import Role
 from grpotop.tui.charts import present, role_chart
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
+from grpotop.tui.views.content.distributions import length_distribution
 from grpotop.widgets.panes.panel_grid import GridContent
 
 
@@ -21,4 +22,7 @@ class LengthsView(ChartView):
         # When runs are compared, the first chart omits the maximum length, so it gets a chart of its own.
         if data.compared:
             panels.append(role_chart(data, Role.LENGTH_MAX))
+        distribution = length_distribution(data)
+        if distribution and not data.compared:
+            return GridContent((*present(panels), distribution))
         return GridContent(present(panels))

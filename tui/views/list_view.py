@@ -53,11 +53,15 @@ class ListAndTextView(View):
         """Return the chart to draw beside the text, if any. This is called only when a chart fits."""
         return None
 
+    def list_share(self, data: ViewData) -> float:
+        """Return the most of the view's height that the list may take just now."""
+        return self.LIST_SHARE
+
     def show_data(self, data: ViewData) -> None:
         rows = self.rows(data)
         self.list_pane.show_rows(rows)
         self.text_pane.show_text(self.text(data, self.list_pane.highlighted))
-        list_height = self._list_height(rows)
+        list_height = self._list_height(rows, self.list_share(data))
         self._lay_out_panes(list_height, full_screen=data.full_screen)
         chart = None
         if not data.full_screen and self._has_room_for_chart(list_height):
@@ -73,12 +77,12 @@ class ListAndTextView(View):
         self.dashboard.focus_pane(self.list_pane)
         return True
 
-    def _list_height(self, rows: ListContent) -> int:
-        """Return the height that shows all the rows, but at most `LIST_SHARE` of the view."""
+    def _list_height(self, rows: ListContent, share: float) -> int:
+        """Return the height that shows all the rows, but at most `share` of the view."""
         wanted = len(self.list_pane.shown_keys) + _FRAME_HEIGHT
         if rows.columns:
             wanted += 1
-        most = int((self.app.size.height - _BARS_HEIGHT) * self.LIST_SHARE)
+        most = int((self.app.size.height - _BARS_HEIGHT) * share)
         return max(_MIN_LIST_ROWS + _FRAME_HEIGHT, min(wanted, most))
 
     def _lay_out_panes(self, list_height: int, *, full_screen: bool) -> None:

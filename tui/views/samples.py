@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from textual.binding import Binding
 
-from grpotop.analysis.filters import matches
 from grpotop.formatting import count
-from grpotop.model.sample import Sample, SamplePage, SampleRequest, StudyRequest
+from grpotop.model.sample import SamplePage, SampleRequest, StudyRequest
 from grpotop.model.series import Ints, Series
 from grpotop.samples.caveats import how_to_get_samples
+from grpotop.samples.cut_off import cut_off_in
 from grpotop.samples.patterns import Pattern
+from grpotop.samples.query import SampleQuery
+from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView, next_in_cycle
 from grpotop.tui.views.content.sample_filter import SampleFilter
+from grpotop.tui.views.content.sample_search import SampleSearch, passes_query
 from grpotop.tui.views.content.sample_table import (
     SampleOrder,
     SampleTable,
@@ -25,9 +29,14 @@ from grpotop.tui.views.content.sample_table import (
 from grpotop.tui.views.list_view import ListAndTextView, plain_text
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
-from grpotop.widgets.panes.list_pane import ListContent
+from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.panes.text_pane import TextContent
 from grpotop.widgets.transcript import match_style, transcript
+
+# The list leaves more of the view to texts of this many characters, and more still to one that is being read.
+_LONG_TEXT = 1500
+_LIST_SHARE_ABOVE_LONG_TEXTS = 1 / 3
+_LIST_SHARE_WHILE_READING = 1 / 5
 
 
 class SamplesView(ListAndTextView, SteppedView):
@@ -54,6 +63,15 @@ class SamplesView(ListAndTextView, SteppedView):
         self._is_folded = True
         self._highlight_last_on_load = False
         """Whether to highlight the last match when the requested step has loaded. `N` sets this."""
+        self._last_search: SampleSearch | None = None
+        self._awaits_first_match = False
+        """Whether to move to a step that has a match, as soon as the search has found one."""
+
+    @property
+    def _search(self) -> SampleSearch | None:
+        """The search across steps, as long as the list's filter is still the one that began it."""
+        search = self._last_search
+        return search if search and search.text == self.list_pane.filter_text else None
 
     @property
     def _pattern(self) -> Pattern | None:
@@ -75,24 +93,42 @@ class SamplesView(ListAndTextView, SteppedView):
         self.dashboard.redraw()
 
     def study_request(self, data: ViewData) -> StudyRequest:
-        """Also count the filter's pattern, so that `n` and `N` can find the steps that have matches."""
+        """Also count the matches of the filter and the search, so that `n` and `N` can find their steps."""
         request = super().study_request(data)
-        pattern = self.sample_filter.pattern if self.sample_filter else ""
+        if self._search:
+            request = replace(request, query=self._search.text)
+        if self.sample_filter is None:
+            return request
+        pattern = self.sample_filter.pattern
         if pattern and pattern not in request.patterns:
             return replace(request, patterns=(pattern, *request.patterns))
-        return request
+        return replace(request, with_answers=self.sample_filter.showing is not None)
 
     def sample_request(self, data: ViewData) -> SampleRequest:
-        return SampleRequest((data.choices.cursor,))
+        showing = self.sample_filter.showing if self.sample_filter else None
+        return SampleRequest((data.choices.cursor,), showing=showing)
 
     def own_modes(self, data: ViewData) -> list[str]:
-        return [f"only {self.sample_filter.label}"] if self.sample_filter else []
+        modes = [f"only {self.sample_filter.label}"] if self.sample_filter else []
+        if self._search:
+            modes.append(self._search.progress_text(data.run))
+        return modes
 
     def cursor_stops(self, data: ViewData) -> Ints:
-        summary = data.run.samples
-        if summary and summary.steps:
-            return np.array(summary.steps, np.int64)
-        return data.logged_steps
+        return timeline.steps_with_samples(data)
+
+    def list_share(self, data: ViewData) -> float:
+        if self.screen.focused is self.text_pane:
+            return _LIST_SHARE_WHILE_READING
+        page = _page_of(data)
+        if page and any(len(sample.completion) > _LONG_TEXT for sample in page.samples):
+            return _LIST_SHARE_ABOVE_LONG_TEXTS
+        return self.LIST_SHARE
+
+    def show_data(self, data: ViewData) -> None:
+        super().show_data(data)
+        if self._awaits_first_match:
+            self.call_later(self._go_to_first_match)
 
     def go_back(self) -> bool:
         if super().go_back():
@@ -117,12 +153,14 @@ class SamplesView(ListAndTextView, SteppedView):
         # The list resets its highlight when `subject` changes. The step is part of the subject only while a
         # filter is set, so an unfiltered list keeps its position from step to step.
         step_of_matches = page.step if self.sample_filter else None
-        table = SampleTable(page, self._pattern, data.palette)
+        cut_off = cut_off_in(page, data.run)
+        cut_marks = dict.fromkeys(cut_off.indices, "cut?" if cut_off.is_guess else "cut")
+        table = SampleTable(page, self._pattern, cut_marks, data.palette)
         return ListContent(
             f"{samples_title(page, data.choices.cursor, len(listed))}, {self._order.label}",
             keys,
             table.row,
-            passes=lambda query, key: _matches_query(query, page.samples[int(key)]),
+            passes=partial(passes_query, page),
             highlighted=highlighted,
             subject=(page.run_key, self._order, self.sample_filter, step_of_matches),
             columns=table.heading,
@@ -157,22 +195,32 @@ class SamplesView(ListAndTextView, SteppedView):
     def on_text_pane_scrolled(self) -> None:
         self._stop_following_newest()
 
+    def on_list_pane_filter_accepted(self, message: ListPane.FilterAccepted) -> None:
+        """Begin to search every step for what was typed, or say what is wrong with it."""
+        page = _page_of(self.dashboard.data)
+        mistake = SampleQuery.parse(message.text).mistake(page.samples) if page and page.samples else None
+        if mistake:
+            self.dashboard.show_toast(mistake)
+        self._last_search = SampleSearch(message.text) if message.text and not mistake else None
+        self._awaits_first_match = self._last_search is not None and not self.list_pane.row_keys
+        self.dashboard.redraw()
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "next_match" or self.sample_filter is not None
+        return action != "next_match" or self.sample_filter is not None or self._search is not None
 
     def action_next_match(self, direction: int) -> None:
         """Go to the next or the previous match, moving to another step when this one has no more."""
         data = self.dashboard.data
         page = _page_of(data)
-        if self.sample_filter is None or page is None or page.step is None:
+        if page is None or page.step is None:
             return
         if not _is_for_current_cursor(page, data):
             # The cursor's step is still loading, so continue from there and not from the page on screen.
-            self._go_to_step_with_match(self.sample_filter, data.choices.cursor or 0, direction)
+            self._go_to_step_with_match(data.choices.cursor or 0, direction)
         elif self._can_move(direction):
             self.list_pane.action_move(direction)
         else:
-            self._go_to_step_with_match(self.sample_filter, page.step, direction)
+            self._go_to_step_with_match(page.step, direction)
 
     def action_open(self) -> None:
         self._stop_following_newest()
@@ -203,7 +251,7 @@ class SamplesView(ListAndTextView, SteppedView):
     def _last_key_matching_query(self, page: SamplePage, keys: Sequence[str]) -> str | None:
         """Return the last of `keys` whose sample matches the text typed after `/`."""
         for key in reversed(keys):
-            if _matches_query(self.list_pane.filter_text, page.samples[int(key)]):
+            if passes_query(page, self.list_pane.filter_text, key):
                 return key
         return None
 
@@ -215,17 +263,43 @@ class SamplesView(ListAndTextView, SteppedView):
         end_of_list = keys[-1] if direction > 0 else keys[0]
         return self.list_pane.highlighted != end_of_list
 
-    def _go_to_step_with_match(self, sample_filter: SampleFilter, from_step: int, direction: int) -> None:
-        """Move the cursor to the nearest step in that direction that has a match, or say why not."""
+    def _steps_with_matches(self) -> Ints:
+        """List the steps that are known to have matches both of the filter and of the search."""
         run = self.dashboard.data.run
-        shares = sample_filter.shares(run)
-        steps = shares.steps[shares.values > 0]
+        all_shares = [self.sample_filter.shares(run)] if self.sample_filter else []
+        if self._search:
+            all_shares.append(self._search.counted(run).shares)
+        steps = timeline.steps_with_samples(self.dashboard.data)
+        for shares in all_shares:
+            steps = np.intersect1d(steps, shares.steps[shares.values > 0])
+        return steps
+
+    def _is_search_complete(self) -> bool:
+        run = self.dashboard.data.run
+        if self._search and self._search.counted(run).done < 1:
+            return False
+        if self.sample_filter and not len(self.sample_filter.shares(run)):
+            return False
+        return run.samples is not None and run.samples.done == 1
+
+    def _go_to_first_match(self) -> None:
+        """Move to the nearest step with a match of a new search, if one has been found by now."""
+        if self._search is None:
+            self._awaits_first_match = False
+        steps = self._steps_with_matches()
+        if self._awaits_first_match and len(steps):
+            self._awaits_first_match = False
+            cursor = self.dashboard.choices.cursor
+            self.place_cursor(int(steps[-1]) if cursor is None else timeline.nearest(steps, cursor))
+
+    def _go_to_step_with_match(self, from_step: int, direction: int) -> None:
+        """Move the cursor to the nearest step in that direction that has a match, or say why not."""
+        steps = self._steps_with_matches()
         nearest_first = steps[steps > from_step] if direction > 0 else steps[steps < from_step][::-1]
-        is_search_complete = run.samples is not None and run.samples.done == 1 and len(shares) > 0
         if len(nearest_first):
             self._highlight_last_on_load = direction < 0
             self.place_cursor(int(nearest_first[0]))
-        elif is_search_complete:
+        elif self._is_search_complete():
             self.dashboard.show_toast(f"No {'later' if direction > 0 else 'earlier'} step has a match.")
         else:
             self.dashboard.show_toast("The other steps are still being searched.")
@@ -252,7 +326,3 @@ def _is_for_current_cursor(page: SamplePage, data: ViewData) -> bool:
     After the cursor moves, the previous page stays on screen until the new one has loaded.
     """
     return page.request.steps == (data.choices.cursor,)
-
-
-def _matches_query(query: str, sample: Sample) -> bool:
-    return matches(query, f"{sample.prompt} {sample.completion}")

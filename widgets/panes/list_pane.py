@@ -66,6 +66,12 @@ class ListPane(Pane):
         pane: "ListPane"
         text: str
 
+    @dataclass
+    class FilterAccepted(Message):
+        """The user has finished typing the filter."""
+
+        text: str
+
     def __init__(self) -> None:
         super().__init__()
         self.filter_text = ""

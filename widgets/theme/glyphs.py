@@ -53,6 +53,15 @@ def sparkline(series: Series, width: int) -> str:
 
 
 @remembered
+def share_sparkline(shares: Series, width: int) -> str:
+    """Draw shares as one row of bars, on a fixed scale from 0 to 1."""
+    if not len(shares) or width < 1:
+        return " " * width
+    *bars, _, _ = _bar_eighths([*_column_means(shares.values, width), 0, 1], rows=1)
+    return "".join(_BLOCKS[bar] for bar in bars)
+
+
+@remembered
 def tall_sparkline(series: Series, width: int, rows: int) -> list[str]:
     """Draw a series as bars that are several rows high, and return the rows from the top down."""
     finite = series.finite().values

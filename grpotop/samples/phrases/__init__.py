@@ -1,9 +1,9 @@
 """Finds the phrases whose share of the completions changed most between the early and the late steps.
 
 The early steps and the late steps are called the two *ends* of the run. `corpus` indexes their texts,
-`candidates` picks the phrases whose share changed, `overlaps` removes overlapping phrases, and `tracing`
-measures the remaining phrases at every step. The slow stages are generators, which yield wherever they can
-pause.
+`candidates` picks the phrases whose share changed, `overlaps` removes overlapping phrases, `passages` grows
+the others into whole passages, and `tracing` measures those at every step. The slow stages are generators,
+which yield wherever they can pause.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ from grpotop.samples.kept_texts import KeptText
 from grpotop.samples.phrases.candidates import find_candidates
 from grpotop.samples.phrases.corpus import Corpus
 from grpotop.samples.phrases.overlaps import without_overlaps
+from grpotop.samples.phrases.passages import passages_of
 from grpotop.samples.phrases.tracing import trace
 
 # The values of the thresholds below are our own choice.
@@ -41,7 +42,8 @@ def trends(texts_by_step: Mapping[int, Sequence[KeptText]]) -> Work[Trends]:
     yield from corpus.index()
     candidates = yield from find_candidates(corpus)
     phrases = []
-    for candidate in without_overlaps(candidates):
+    passages = yield from passages_of(without_overlaps(candidates), corpus)
+    for candidate in passages:
         phrase = yield from trace(candidate, corpus, texts_by_step)
         phrases.append(phrase)
     return Trends(tuple(phrases), (early_steps[0], early_steps[-1]), (late_steps[0], late_steps[-1]))

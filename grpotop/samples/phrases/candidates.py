@@ -9,6 +9,7 @@ import numpy as np
 from grpotop.follow.slices import Work
 from grpotop.model.series import Floats, Ints, Mask
 from grpotop.samples.phrases.corpus import Corpus
+from grpotop.samples.phrases.wording import means_nothing
 
 # The values of the thresholds below are our own choice.
 
@@ -85,8 +86,8 @@ class _EndComparison:
 def find_candidates(corpus: Corpus) -> Work[list[Candidate]]:
     """List the phrases that rose or fell significantly, the highest ranked first.
 
-    A phrase is rejected if its change is within the noise, if it echoes the prompts, if it is only numbers,
-    or if a change in text length explains it.
+    A phrase is rejected if its change is within the noise, if it echoes the prompts, if it is only numbers
+    or means nothing, or if a change in text length explains it.
     """
     shares = yield from _shares_that_moved(corpus)
     changes_at_equal_length = _changes_at_equal_length(shares, corpus)
@@ -105,7 +106,8 @@ def find_candidates(corpus: Corpus) -> Work[list[Candidate]]:
         words = corpus.words_of(shares.phrases[index], containing_text=corpus.texts[has_phrase.argmax()])
         length_explains_it = changes_at_equal_length[index] < max(noise, _MIN_CHANGE)
         is_new_phrase = shares.early[index] == 0 and len(words) >= _MIN_NEW_PHRASE_WORDS
-        if (is_new_phrase or not length_explains_it) and not _is_only_numbers(words):
+        is_telling = not _is_only_numbers(words) and not means_nothing(words)
+        if is_telling and (is_new_phrase or not length_explains_it):
             candidates.append(Candidate(words, has_phrase, change))
         yield
     return sorted(candidates, key=lambda candidate: (-_ranking_score(candidate), candidate.words))

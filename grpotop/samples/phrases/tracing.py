@@ -4,7 +4,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from grpotop.model.series import Series
 from grpotop.samples.kept_texts import KeptText
 from grpotop.samples.phrases.candidates import Candidate
 from grpotop.samples.phrases.corpus import Corpus
+from grpotop.samples.phrases.wording import pattern_for
 
 # The values of the thresholds below are our own choice.
 
@@ -26,7 +26,7 @@ def trace(
     candidate: Candidate, corpus: Corpus, texts_by_step: Mapping[int, Sequence[KeptText]]
 ) -> Work[Phrase]:
     """Search every step's texts for a phrase, and return its shares, onset, advantage and an example."""
-    pattern = re.compile(_pattern_for(candidate.words), re.ASCII)
+    pattern = re.compile(pattern_for(candidate.words), re.ASCII)
     longest_word = max(candidate.words, key=len)
     share_by_step = {}
     advantage_gaps = []
@@ -53,25 +53,6 @@ def trace(
         advantage=advantage,
         example=example,
     )
-
-
-def _pattern_for(words: Sequence[str]) -> str:
-    """Write a regular expression for a phrase, in the syntax that Python and RE2 share."""
-    pattern = re.escape(words[0])
-    for previous, word in pairwise(words):
-        needs_space = _is_word_character(previous[-1]) and _is_word_character(word[0])
-        pattern += r"\s+" if needs_space else r"\s*"
-        pattern += re.escape(word)
-    if _is_word_character(words[0][0]):
-        pattern = rf"\b{pattern}"
-    if _is_word_character(words[-1][-1]):
-        pattern = rf"{pattern}\b"
-    return pattern
-
-
-def _is_word_character(character: str) -> bool:
-    """Tell whether a character is a letter or a digit to RE2, whose word boundaries know only ASCII."""
-    return character.isascii() and character.isalnum()
 
 
 def _contains_phrase(text: KeptText, longest_word: str, pattern: re.Pattern[str]) -> bool:

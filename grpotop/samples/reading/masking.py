@@ -1,6 +1,6 @@
-"""Masks API keys in samples. Every prompt, completion and ground truth passes through here when read."""
+"""Masks API keys in samples. Every text that is kept or shown passes through here when it is read."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from grpotop.credentials import KNOWN_KEY_PATTERN, without_known_keys
@@ -11,6 +11,12 @@ def masked_text(text: str) -> str:
     if _api_key_pattern().search(text.encode(errors="replace")):
         return without_known_keys(text)
     return text
+
+
+@lru_cache(maxsize=32)
+def masked_short_text(text: str) -> str:
+    """Mask a text that the next rows probably have too, such as a label or a ground truth."""
+    return masked_text(text)
 
 
 def masked_bytes(data: bytes) -> bytes:

@@ -1,27 +1,30 @@
-"""Converts a dump's row to a sample, by deciding which columns hold its text and its rewards."""
+"""Decides which of a dump's rows are training samples, and which of their columns hold the rewards."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby, islice
+from types import NoneType
 
 from grpotop.interpret.sample_fields import (
     ADVANTAGE_KEYS,
     COMPLETION_KEYS,
     GROUP_KEYS,
     PROMPT_KEYS,
+    TEXT_KEYS,
     TOTAL_KEYS,
     TRUTH_KEYS,
     may_be_reward_column,
 )
 from grpotop.interpret.vocabulary import kind_keys, marks_evaluation
-from grpotop.model.sample import Sample
-from grpotop.parsing import Row, as_number
-from grpotop.samples.reading.masking import masked_text
-from grpotop.samples.reading.shapes import first_of, flattened
-from grpotop.samples.reading.transcripts import plain_text, text_of, turns_of
+from grpotop.parsing import Row
+from grpotop.samples.reading.shapes import first_of, flattened, is_flat
+from grpotop.samples.reading.transcripts import plain_text
 
-_KEYS_WITH_OWN_FIELD = frozenset({*PROMPT_KEYS, *COMPLETION_KEYS, *ADVANTAGE_KEYS, *TRUTH_KEYS, *GROUP_KEYS})
+_KEYS_WITH_OWN_FIELD = frozenset({*TEXT_KEYS, *ADVANTAGE_KEYS, *TRUTH_KEYS, *GROUP_KEYS})
+_NOT_NUMBERS: dict[type, type] = {str: str, list: list, dict: dict, NoneType: NoneType}
+# A worker can pause between stretches, so they are kept short. The value is our own choice.
+_MOST_ROWS_IN_A_STRETCH = 128
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,18 @@ class Scoring:
 
 
 @dataclass(frozen=True)
-class _NumberColumns:
-    """The meaning of each numeric column in a dump's rows."""
+class Columns:
+    """The meaning of the columns in some rows. A column that they lack is None."""
 
+    prompt: str | None
+    completion: str | None
+    group: str | None
     rewards: tuple[str, ...]
     """Each reward function's column, and that of the total if there is one."""
     total: str | None
     weights: Mapping[str, float]
+    advantage: str | None
+    truth: str | None
     extras: tuple[str, ...]
 
 
@@ -59,27 +67,24 @@ def training_rows(rows: Iterable[Row]) -> list[Row]:
     return kept
 
 
-def as_sample(row: Row, scoring: Scoring) -> Sample:
-    """Make a sample from a flat row."""
-    prompt_turns = turns_of(first_of(row, PROMPT_KEYS))
-    completion_turns = turns_of(first_of(row, COMPLETION_KEYS))
-    prompt = text_of(prompt_turns)
-    number_names = [name for name, cell in row.items() if not isinstance(cell, str | list | dict)]
-    columns = _number_columns(tuple(number_names), scoring)
-    rewards = {name: _score(row[name]) for name in columns.rewards}
-    return Sample(
-        prompt_turns=prompt_turns,
-        completion_turns=completion_turns,
-        prompt=prompt,
-        completion=text_of(completion_turns),
-        group=prompt or f"group {first_of(row, GROUP_KEYS)}",
-        reward=_total_reward(rewards, columns),
-        rewards=rewards,
-        advantage=_advantage(first_of(row, ADVANTAGE_KEYS)),
-        ground_truth=_ground_truth(row),
-        extras=_extras(row, columns),
-        reward_is_sum=columns.total is None and not columns.weights and len(rewards) > 1,
-    )
+def alike_training_rows(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Yield the `training_rows` in order, in stretches that have the same columns of the same types."""
+    for stretch in _stretches(rows):
+        if is_flat(stretch[0]) and not _kind_keys(tuple(stretch[0])):
+            yield stretch  # This is the usual case, and one row has shown it for all.
+        else:
+            yield from _stretches(training_rows(stretch))
+
+
+def _stretches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    for _, stretch in groupby(rows, key=_shape_of):
+        while part := list(islice(stretch, _MOST_ROWS_IN_A_STRETCH)):
+            yield part
+
+
+def _shape_of(row: Row) -> tuple[object, ...]:
+    """Return a row's names and the types of its cells. All numbers count as one type."""
+    return (*row, *map(_NOT_NUMBERS.get, map(type, row.values())))
 
 
 def _is_evaluation(row: Row) -> bool:
@@ -92,17 +97,30 @@ def _kind_keys(keys: tuple[str, ...]) -> list[str]:
     return kind_keys(keys)
 
 
-@lru_cache(maxsize=64)
-def _number_columns(names: tuple[str, ...], scoring: Scoring) -> _NumberColumns:
-    """Classify a row's numeric columns as rewards or extras, and choose the weights of the rewards."""
+def columns_of(row: Row, scoring: Scoring) -> Columns:
+    """Classify a row's columns as rewards or extras, and choose the weights of the rewards."""
+    names = tuple(name for name, cell in row.items() if not isinstance(cell, str | list | dict))
     total = _total_column(names, scoring)
     rewards = _reward_columns(names, total, scoring)
     weights = dict(scoring.weights)
     if len(scoring.listed_weights) == len(rewards):
         weights = dict(zip(rewards, scoring.listed_weights, strict=True))
     taken = _KEYS_WITH_OWN_FIELD.union(rewards)
-    extras = tuple(name for name in names if name not in taken and not name.endswith("step"))
-    return _NumberColumns(rewards, total, weights, extras)
+    return Columns(
+        prompt=_first_filled(row, PROMPT_KEYS),
+        completion=_first_filled(row, COMPLETION_KEYS),
+        group=_first_filled(row, GROUP_KEYS),
+        rewards=rewards,
+        total=total,
+        weights=weights,
+        advantage=_first_filled(row, ADVANTAGE_KEYS),
+        truth=_first_filled(row, TRUTH_KEYS),
+        extras=tuple(name for name in row if name not in taken and not name.endswith("step")),
+    )
+
+
+def _first_filled(row: Row, names: Iterable[str]) -> str | None:
+    return next((name for name in names if row.get(name) is not None), None)
 
 
 def _total_column(names: tuple[str, ...], scoring: Scoring) -> str | None:
@@ -118,46 +136,3 @@ def _reward_columns(names: tuple[str, ...], total: str | None, scoring: Scoring)
     if not set(names).isdisjoint(scoring.components):
         return tuple(name for name in names if name in (total, *scoring.components))
     return tuple(name for name in names if name not in _KEYS_WITH_OWN_FIELD and may_be_reward_column(name))
-
-
-def _score(cell: object) -> float:
-    """Read a reward function's score, or NaN if the function gave none."""
-    score = as_number(cell)
-    return math.nan if score is None else score
-
-
-def _total_reward(rewards: Mapping[str, float], columns: _NumberColumns) -> float | None:
-    """Take the dump's own total, or else add up the weighted scores."""
-    if columns.total is not None:
-        return rewards[columns.total]
-    if not rewards:
-        return None
-    return sum(
-        score * columns.weights.get(name, 1) for name, score in rewards.items() if not math.isnan(score)
-    )
-
-
-def _advantage(cell: object) -> float | None:
-    """Read an advantage. Some trainers repeat it for each token, in nested lists that are padded with 0."""
-    while isinstance(cell, list) and cell and isinstance(cell[0], list):
-        cell = cell[0]
-    if isinstance(cell, list):
-        first_unpadded = next(filter(None, cell), 0)
-        return as_number(first_unpadded)
-    return as_number(cell)
-
-
-def _ground_truth(row: Row) -> str | None:
-    cell = first_of(row, TRUTH_KEYS)
-    if cell is None:
-        return None
-    return masked_text(str(cell))
-
-
-def _extras(row: Row, columns: _NumberColumns) -> dict[str, float]:
-    extras = {}
-    for name in columns.extras:
-        value = as_number(row[name])
-        if value is not None:
-            extras[name] = value
-    return extras

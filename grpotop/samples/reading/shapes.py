@@ -54,6 +54,14 @@ def flattened(row: Row) -> list[Row]:
     return [{**row, **_from_turn_summaries(_objects_in(row.get("steps")))}]
 
 
+def is_flat(row: Row) -> bool:
+    """Tell whether `flattened` would return this row as it is, and any other with the same types of cell."""
+    if any(isinstance(row.get(key), list) for key in NESTED_SCORE_KEYS):
+        return False
+    flat_rows = flattened(row)
+    return len(flat_rows) == 1 and flat_rows[0] is row
+
+
 def _with_scores_lifted(row: Row) -> Row:
     """Move nested scores to the top level.
 

@@ -20,6 +20,11 @@ def turns_of(cell: object) -> tuple[Turn, ...]:
     return tuple(Turn(turn.label, masked_text(turn.text)) for turn in _turns(cell, depth=0))
 
 
+def unmasked_text(cell: object) -> str:
+    """Read a completion that is only to be measured, which spares the search for keys."""
+    return str(cell) if _is_plain(cell) else text_of(_turns(cell, depth=0))
+
+
 def text_of(turns: Sequence[Turn]) -> str:
     return "\n\n".join([turn.text for turn in turns])
 

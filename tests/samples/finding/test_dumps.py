@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from grpotop.interpret.vocabulary import STEP_WORDS, WEAK_STEP_WORDS
 from grpotop.samples.finding.dumps import DumpFinder
-from grpotop.samples.reading.rows import Scoring, as_sample, training_rows
+from grpotop.samples.reading.rows import Scoring
+from grpotop.samples.run_dumps import samples_in
 from tests import writers
 from tests.support import append, load_one, write
 
@@ -20,7 +21,7 @@ STEP_NAMES = [*STEP_WORDS, *WEAK_STEP_WORDS, "global_step", "global_steps", "grp
 def samples_by_step(path):
     dumps = DumpFinder().find(load_one(path), ())
     return {
-        step: [as_sample(row, Scoring()) for rows, _ in dump.rows() for row in training_rows(rows)]
+        step: [sample for samples, _ in samples_in(dump, Scoring()) for sample in samples]
         for step, dump in dumps.items()
     }
 

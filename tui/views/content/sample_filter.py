@@ -1,9 +1,10 @@
-"""The filter that the samples view applies when it is opened from a trend or a finding."""
+"""The filter that the samples view applies when it is opened from a trend, a finding or the audit."""
 
 from dataclasses import dataclass
 
+from grpotop.model.audit import Question, Showing, Slice, Varying
 from grpotop.model.run import Run
-from grpotop.model.sample import Sample
+from grpotop.model.sample import Sample, SamplePage
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role
 from grpotop.samples.patterns import Pattern, compiled
@@ -12,15 +13,23 @@ from grpotop.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 
 @dataclass(frozen=True)
 class SampleFilter:
-    """Selects samples by `signal`, a kind of degenerate text, if that is set, and otherwise by `pattern`."""
+    """Selects samples by a pattern, by a sign of degenerate text, or by an answer of the audit."""
 
     pattern: str = ""
     signal: Role | None = None
     phrase: str = ""
     """The phrase that `pattern` was generated from. It is empty if the user typed the pattern."""
+    showing: Showing | None = None
 
     @property
     def label(self) -> str:
+        match self.showing:
+            case Question():
+                return self.showing.title.lower()
+            case Varying(component):
+                return f"groups in which {component} varies"
+            case Slice(column, value):
+                return f"{column}={value}"
         if self.signal:
             return SIGNAL_NAMES[self.signal]
         if self.phrase:
@@ -31,8 +40,13 @@ class SampleFilter:
     def compiled(self) -> Pattern | None:
         return compiled(self.pattern) if self.pattern else None
 
-    def accepts(self, sample: Sample) -> bool:
-        """Return whether a sample passes the filter."""
+    def indices_in(self, page: SamplePage) -> list[int]:
+        """List those of a page's samples that pass the filter."""
+        if self.showing:
+            return list(page.shown_indices) if page.request.showing == self.showing else []
+        return [index for index, sample in enumerate(page.samples) if self._accepts(sample)]
+
+    def _accepts(self, sample: Sample) -> bool:
         if self.signal:
             shows_signal = SIGNALS[self.signal]
             return shows_signal(excerpt(sample.completion), excerpt(sample.prompt))
@@ -43,6 +57,10 @@ class SampleFilter:
         summary = run.samples
         if summary is None:
             return EMPTY
+        if self.showing:
+            return next(
+                (answer.matches for answer in summary.answers if answer.showing == self.showing), EMPTY
+            )
         if self.signal:
             metric = summary.roles.get(self.signal, "")
             return summary.curves.get(metric, EMPTY)

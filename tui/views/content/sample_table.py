@@ -1,7 +1,7 @@
 """The table of one step's samples: its order, its title and its lines."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,13 +10,14 @@ from rich.style import Style
 
 from grpotop.collecting import grouped_by
 from grpotop.formatting import count
+from grpotop.interpret.vocabulary import without_reward_ending
 from grpotop.memo import remembered
 from grpotop.model.sample import Sample, SamplePage
 from grpotop.samples.labels import distinct_parts, prompt_label
 from grpotop.samples.patterns import Pattern
 from grpotop.tables import GAP, Alignment, TableColumn, width_for
 from grpotop.tui.views.content.sample_filter import SampleFilter, first_match_start
-from grpotop.widgets.cells import Line, component_label, marked_paragraph, span
+from grpotop.widgets.cells import Line, component_label, marked_paragraph, span, width_of
 from grpotop.widgets.panes.list_pane import Heading
 from grpotop.widgets.theme.palette import Palette
 from grpotop.widgets.transcript import match_style, score_text
@@ -29,7 +30,10 @@ _BY_COMPONENT_PREFIX = "by "
 
 # These widths are our own choice.
 _REWARD_WIDTH = 7
-_SCORE_WIDTH = 10
+_ADVANTAGE_WIDTH = 10
+_LENGTH_WIDTH = 7
+_CUT_WIDTH = len(" cut?")
+_SCORE_WIDTH = 9
 _WIDEST_COMPONENT_COLUMN = 20
 
 _POSITIVE_ADVANTAGE_COLOUR = 0
@@ -66,11 +70,7 @@ def sample_keys(
 ) -> Sequence[str | Heading]:
     """List the keys of the samples to show, in order. A sample's key is its index in the page."""
     samples = page.samples
-    indices = [
-        index
-        for index, sample in enumerate(samples)
-        if sample_filter is None or sample_filter.accepts(sample)
-    ]
+    indices = sample_filter.indices_in(page) if sample_filter else list(range(len(samples)))
     if order.name != _BY_PROMPT:
         indices.sort(key=lambda index: _sort_key(samples[index], order.name), reverse=order.is_reversed)
         return [str(index) for index in indices]
@@ -128,25 +128,34 @@ class SampleTable:
     page: SamplePage
     pattern: Pattern | None
     """The pattern whose matches are highlighted in the completions."""
+    cut_marks: Mapping[int, str]
+    """A mark for each sample that was cut off, by its index."""
     palette: Palette
 
     def heading(self, width: int) -> Line:
         total = "sum" if self.page.samples[0].reward_is_sum else "reward"
-        text = total.rjust(_REWARD_WIDTH) + "advantage".rjust(_SCORE_WIDTH)
+        text = total.rjust(_REWARD_WIDTH) + "advantage".rjust(_ADVANTAGE_WIDTH)
         for column in _component_columns(self.page, width):
             text += column.align(component_label(column.heading, column.width - 1))
+        text += "length".rjust(_LENGTH_WIDTH) + " " * self._cut_width
         return [span(f"{text}  completion", self.palette.quiet)]
 
     def row(self, key: str, width: int) -> Line:
         sample = self.page.samples[int(key)]
+        palette = self.palette
         cells = [column.align(column.text(sample)) for column in _component_columns(self.page, width)]
-        components = "".join(cells) + " " * GAP
-        return [
-            Segment(score_text(sample.reward).rjust(_REWARD_WIDTH), self.palette.strong),
-            Segment(score_text(sample.advantage).rjust(_SCORE_WIDTH), self._advantage_style(sample)),
-            Segment(components, self.palette.quiet),
-            *self._preview(sample.completion, width - _REWARD_WIDTH - _SCORE_WIDTH - len(components)),
+        cut_mark = f" {self.cut_marks[int(key)]}" if int(key) in self.cut_marks else ""
+        line = [
+            Segment(score_text(sample.reward).rjust(_REWARD_WIDTH), palette.strong),
+            Segment(score_text(sample.advantage).rjust(_ADVANTAGE_WIDTH), self._advantage_style(sample)),
+            Segment("".join(cells) + str(len(sample.completion)).rjust(_LENGTH_WIDTH), palette.quiet),
+            Segment(cut_mark.ljust(self._cut_width + GAP), palette.ink(palette.warning)),
         ]
+        return line + self._preview(sample.completion, width - width_of(line))
+
+    @property
+    def _cut_width(self) -> int:
+        return _CUT_WIDTH if self.cut_marks else 0
 
     def _advantage_style(self, sample: Sample) -> Style:
         if not sample.advantage:
@@ -199,10 +208,13 @@ def _component_columns(page: SamplePage, width: int) -> list[TableColumn[Sample]
     number of columns is limited so that the scores take about three fifths of the row at most.
     """
     components = _components(page)
-    widths = [max(_SCORE_WIDTH, width_for(name, (), _WIDEST_COMPONENT_COLUMN)) for name in components]
-    if _SCORE_WIDTH + sum(widths) >= width // 2:
+    widths = [
+        max(_SCORE_WIDTH, width_for(without_reward_ending(name), (), _WIDEST_COMPONENT_COLUMN))
+        for name in components
+    ]
+    if _ADVANTAGE_WIDTH + sum(widths) >= width // 2:
         widths = [_SCORE_WIDTH] * len(components)
-    room = width * 3 // 5 - _REWARD_WIDTH - _SCORE_WIDTH
+    room = width * 3 // 5 - _REWARD_WIDTH - _ADVANTAGE_WIDTH - _LENGTH_WIDTH
     max_columns = max(0, room // _SCORE_WIDTH)
     return list(map(_component_column, components[:max_columns], widths))
 

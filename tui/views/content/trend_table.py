@@ -133,10 +133,7 @@ def why_no_trends(data: ViewData) -> str:
     trends = trends_in_view(data)
     if trends.late <= trends.early:
         return "It takes samples from two steps to see a change."
-    return (
-        "No phrase of up to four words changed its share by 20 points, beyond noise. "
-        "/ counts one of your own."
-    )
+    return "No phrase changed its share by 20 points, beyond noise. / counts one of your own."
 
 
 def trend_details(data: ViewData, trend: TrendRow | None, width: int) -> list[Line]:

@@ -3,7 +3,7 @@
 import pytest
 
 from grpotop.model.audit import Question, Tally
-from grpotop.samples.final_answer import ends_in_truth
+from grpotop.samples.audit.final_answer import ends_in_truth
 from tests import writers
 from tests.samples.support import studied
 from tests.support import write
