@@ -61,7 +61,8 @@ class Bench:
         return Pane([self.program, folder, *options], self._environment)
 
     def leet(self, folder):
-        return Pane([self._wandb, "leet", wandb_file(folder).parent], self._environment)
+        """Open LEET on `wandb/`, where it takes far less time and memory than on the run's own folder."""
+        return Pane([self._wandb, "leet", folder / "wandb"], self._environment)
 
     def medians(self, *trials, repeats=None):
         """Each trial opens a pane and measures it. They take turns, so that all meet the same load."""

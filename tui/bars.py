@@ -22,12 +22,15 @@ class _TabsFormat:
     """One level of abbreviation of the tab bar."""
 
     title_letters: int | None
-    """How many letters of an inactive view's title are shown. None shows all of it, padded with spaces."""
+    """How many letters of an inactive view's title are shown. None shows all of it, after a space."""
     shows_page_names: bool
     """Whether the open view's pages are listed by name. Otherwise a counter such as `1/3` is shown."""
+    padding: str = ""
+    """What follows each inactive view's title."""
 
 
 _FORMATS_LONGEST_FIRST = (
+    _TabsFormat(title_letters=None, shows_page_names=True, padding=" "),
     _TabsFormat(title_letters=None, shows_page_names=True),
     _TabsFormat(title_letters=9, shows_page_names=True),
     _TabsFormat(title_letters=4, shows_page_names=True),
@@ -92,9 +95,8 @@ class ViewTabs(Canvas):
         if view.KEY == current.KEY:
             style = palette.ink(palette.accent, bold=True, reverse=True)
             return _Tab(current, [Segment(f" {view.KEY} {view.TAB} ", style)])
-        title = (
-            f" {view.TAB} " if tabs_format.title_letters is None else view.TAB[: tabs_format.title_letters]
-        )
+        letters = tabs_format.title_letters
+        title = f" {view.TAB}{tabs_format.padding}" if letters is None else view.TAB[:letters]
         return _Tab(
             view, [Segment(f" {view.KEY}", palette.ink(palette.accent)), Segment(title, palette.quiet)]
         )

@@ -174,19 +174,11 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
         steps = _steps_without_repeats(this_pass.request.run, this_pass.dumps, all_digests)
         digests = {step: all_digests[step] for step in steps if step in all_digests}
 
-        whole_trends = self.result.trends if self.result else Trends()
-        if done == 1 or not wanted.with_answers:  # Phrases are slow to find, and would hold the audit up.
-            whole_trends = yield from self._whole_trends.trends_of(digests)
-        range_trends = None
-        if wanted.steps:
-            digests_in_range = {step: digests[step] for step in _steps_in_range(digests, wanted.steps)}
-            range_trends = yield from self._range_trends.trends_of(digests_in_range)
         has_unread_steps = len(self._digests) < len(this_pass.dumps)
         summary = SampleSummary(
             steps=steps,
             done=done,
-            trends=whole_trends,
-            trends_in_range=range_trends,
+            trends=self.result.trends if self.result else Trends(),
             samples_read=sum(digest.count for digest in digests.values()),
             texts_kept=sum(len(digest.texts) for digest in digests.values()),
             texts_cut=sum(digest.texts_cut for digest in digests.values()),
@@ -194,18 +186,36 @@ class Study(OnDemand[RunRequest[StudyRequest], SampleSummary | None]):
             counts={pattern: counter.result(steps) for pattern, counter in self._counters.items()},
             trouble=self._digests.trouble(),
         )
+        # Phrases are slow to find, and would hold up the first figures of an audit.
+        if done == 1 or not wanted.with_answers:
+            summary = yield from self._with_trends(summary, digests, wanted)
         yield
+        summary = with_curves(summary, digests)
+        yield
+        self.result = self._with_what_was_asked_for(summary, digests, wanted)
+        self._summary_seconds = time.monotonic() - started
+
+    def _with_trends(
+        self, summary: SampleSummary, digests: Mapping[int, Digest], wanted: StudyRequest
+    ) -> Work[SampleSummary]:
+        whole_trends = yield from self._whole_trends.trends_of(digests)
+        range_trends = None
+        if wanted.steps:
+            digests_in_range = {step: digests[step] for step in _steps_in_range(digests, wanted.steps)}
+            range_trends = yield from self._range_trends.trends_of(digests_in_range)
+        return replace(summary, trends=whole_trends, trends_in_range=range_trends)
+
+    def _with_what_was_asked_for(
+        self, summary: SampleSummary, digests: Mapping[int, Digest], wanted: StudyRequest
+    ) -> SampleSummary:
+        """Add the parts of a summary that only some pages need."""
         if self._query_counter:
-            summary = replace(summary, query_counts={wanted.query: self._query_counter.result(steps)})
+            summary = replace(summary, query_counts={wanted.query: self._query_counter.result(summary.steps)})
         if wanted.with_prompts:
             summary = replace(summary, prompts=prompt_histories(digests, self._digests.prompt_labels))
-            yield
-        summary = with_curves(summary, digests)
         if wanted.with_answers and digests:
-            yield
             summary = replace(summary, answers=answers_of(summary.audit))
-        self.result = summary
-        self._summary_seconds = time.monotonic() - started
+        return summary
 
 
 class _TrendsCache:

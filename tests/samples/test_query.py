@@ -77,3 +77,11 @@ def test_extra_columns_are_kept_but_for_secrets_and_long_lists(tmp_path, printed
         "note": "use ***",
         "uid": str(2**63),
     }
+
+
+def test_scores_in_quotes_are_scores(tmp_path, printed_json):
+    row = {"prompt": "p", "response": "r", "reward": "1.5", "accuracy": "1", "source": "web"}
+    write(tmp_path / "step_1.jsonl", writers.json_lines([row]))
+    [run] = printed_json("samples", tmp_path)["runs"]
+    [sample] = run["samples"]
+    assert (sample["rewards"], sample["extra"]) == ({"reward": 1.5, "accuracy": 1}, {"source": "web"})

@@ -144,23 +144,15 @@ def _length_is_paid(audit: Audit) -> Answer:
         return _unknown(question, "too few groups vary in both", missing)
 
     among_equals = audit.length_correlation(among_equals=True)
-    direction = 1 if overall >= 0 else -1
-    holds_among_equals = among_equals is not None and direction * among_equals >= _CLEAR_CORRELATION
-    is_explained_by_rightness = audit.tally(Question.INVERTED).of > 0 and not holds_among_equals
     verdict = f"{_length_word(overall)}: correlation {overall:+.2f}"
     if among_equals is not None:
         verdict += f", and {among_equals:+.2f} among equally right"
+    remark, is_only_rightness = _length_among_equals(audit, overall, among_equals)
     detail = "This is the correlation of an answer's advantage with its length, within its group."
-    if abs(overall) >= _CLEAR_CORRELATION and holds_among_equals:
-        detail += " It holds among answers that are equally right, so it is not only that right ones differ."
-    elif abs(overall) >= _CLEAR_CORRELATION and is_explained_by_rightness:
-        detail += (
-            " It does not hold among answers that are equally right, so right ones just differ in length."
-        )
-    elif among_equals is None and not is_explained_by_rightness:
-        detail += " Nothing shows which answers are right, so that may be what is paid for."
+    if abs(overall) >= _CLEAR_CORRELATION:
+        detail += f" {remark}"
 
-    is_notable = abs(overall) >= _STRONG_CORRELATION and not is_explained_by_rightness
+    is_notable = abs(overall) >= _STRONG_CORRELATION and not is_only_rightness
     showing = Question.LONGEST_WINS if overall >= 0 else Question.SHORTEST_WINS
     return Answer(
         question,
@@ -173,6 +165,22 @@ def _length_is_paid(audit: Audit) -> Answer:
         showing=showing,
         matches=audit.shares(showing),
     )
+
+
+def _length_among_equals(audit: Audit, overall: float, among_equals: float | None) -> tuple[str, bool]:
+    """Say whether length counts among equally right answers, and tell whether rightness explains it all."""
+    direction = 1 if overall >= 0 else -1
+    if among_equals is not None and direction * among_equals >= _CLEAR_CORRELATION:
+        return (
+            "It holds among answers that are equally right, so it is not only that right ones differ.",
+            False,
+        )
+    if audit.tally(Question.INVERTED).of:
+        return (
+            "It does not hold among answers that are equally right, so right ones just differ in length.",
+            True,
+        )
+    return "No group has a right and a wrong answer to compare, so rightness may be what is paid for.", False
 
 
 def _length_word(correlation: float) -> str:

@@ -17,7 +17,7 @@ from grpotop.interpret.sample_fields import (
     may_be_reward_column,
 )
 from grpotop.interpret.vocabulary import kind_keys, marks_evaluation
-from grpotop.parsing import Row
+from grpotop.parsing import Row, as_number
 from grpotop.samples.reading.shapes import first_of, flattened, is_flat
 from grpotop.samples.reading.transcripts import plain_text
 
@@ -99,7 +99,7 @@ def _kind_keys(keys: tuple[str, ...]) -> list[str]:
 
 def columns_of(row: Row, scoring: Scoring) -> Columns:
     """Classify a row's columns as rewards or extras, and choose the weights of the rewards."""
-    names = tuple(name for name, cell in row.items() if not isinstance(cell, str | list | dict))
+    names = _number_columns(row)
     total = _total_column(names, scoring)
     rewards = _reward_columns(names, total, scoring)
     weights = dict(scoring.weights)
@@ -117,6 +117,17 @@ def columns_of(row: Row, scoring: Scoring) -> Columns:
         truth=_first_filled(row, TRUTH_KEYS),
         extras=tuple(name for name in row if name not in taken and not name.endswith("step")),
     )
+
+
+def _number_columns(row: Row) -> tuple[str, ...]:
+    """Name the columns that hold numbers. A dump that has its total in quotes has the other scores so too."""
+    quotes_numbers = isinstance(first_of(row, TOTAL_KEYS), str)
+    names = []
+    for name, cell in row.items():
+        is_quoted_number = quotes_numbers and (name in TOTAL_KEYS or as_number(cell) is not None)
+        if not isinstance(cell, list | dict) and (is_quoted_number or not isinstance(cell, str)):
+            names.append(name)
+    return tuple(names)
 
 
 def _first_filled(row: Row, names: Iterable[str]) -> str | None:
