@@ -64,6 +64,10 @@ class Bench:
         """Open LEET on `wandb/`, where it takes far less time and memory than on the run's own folder."""
         return Pane([self._wandb, "leet", folder / "wandb"], self._environment)
 
+    def leet_on_one_run(self, folder):
+        """Open LEET on the run's own folder, where `n` and `N` turn the pages of its charts at once."""
+        return Pane([self._wandb, "leet", wandb_file(folder).parent], self._environment)
+
     def medians(self, *trials, repeats=None):
         """Each trial opens a pane and measures it. They take turns, so that all meet the same load."""
         results = [[] for _ in trials]
@@ -133,7 +137,8 @@ def keys(bench):
         return (key_milliseconds(pane, "n", "N"),)
 
     big = bench.logs.run(".wandb", BIG)
-    (loading, metric, cursor), (page,) = bench.medians((bench.grpotop, big, ours), (bench.leet, big, theirs))
+    trials = (bench.grpotop, big, ours), (bench.leet_on_one_run, big, theirs)
+    (loading, metric, cursor), (page,) = bench.medians(*trials)
     report("Key to repaint, next metric", metric, "ms", page, "<= 1.5x")
     report("Key to repaint, cursor move on the overview", cursor, "ms", page, "<= 1.5x")
     report("Key to repaint, while loading", loading, "ms", target="< 150")

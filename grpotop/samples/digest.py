@@ -103,9 +103,10 @@ class DigestBuilder:
                 yield
         yield
 
-    def digest(self, *, is_whole: bool) -> Digest:
+    def digest(self, *, is_whole: bool) -> Work[Digest]:
         table = self._table.table()
         texts = self._kept_texts(table)
+        signals = yield from _signal_shares(texts)
         first = slice(_FINGERPRINTED_SAMPLES)
         return Digest(
             count=len(table),
@@ -116,7 +117,7 @@ class DigestBuilder:
             copies_of_total=frozenset(filter(table.equals_total, table.scores)),
             groups=_group_statistics(table),
             duplicates=_duplicate_share(table),
-            signals=_signal_shares(texts),
+            signals=signals,
             audit=audit_step(table, texts),
             rewards=ValueCounts.of(table.rewards),
             lengths=ValueCounts.of(table.lengths if table.lengths.any() else table.lengths[:0]),
@@ -144,7 +145,7 @@ def _duplicate_share(table: StepTable) -> float:
     return 1 - len(np.unique(table.group_keys ^ table.text_hashes)) / len(table)
 
 
-def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
+def _signal_shares(texts: Sequence[KeptText]) -> Work[dict[Role, float]]:
     """Compute the share of texts that show each sign of degenerate text. Empty if all are blank."""
     if not any(text.completion for text in texts):
         return {}
@@ -152,6 +153,7 @@ def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
     shares = {}
     for role, shows_signal in SIGNALS.items():
         shares[role] = sum(shows_signal(completion, prompt) for completion, prompt in excerpts) / len(texts)
+        yield
     return shares
 
 

@@ -83,7 +83,7 @@ class DigestCache:
             trouble = f"step {step}: {cause(error)}"
             self._reads[step] = _StepRead(dump, None, is_complete=True, has_text=True, trouble=trouble)
         else:
-            digest = builder.digest(is_whole=is_whole)
+            digest = yield from builder.digest(is_whole=is_whole)
             self._reads[step] = _StepRead(dump, digest, is_complete=is_whole, has_text=with_text)
 
     def digests(self) -> dict[int, Digest]:
