@@ -247,6 +247,8 @@ def names_form(name: str) -> bool:
 @lru_cache(maxsize=256)
 def names_the_outcome(name: str) -> bool:
     """Tell whether a reward component says that the task was solved."""
+    if without_reward_ending(name).lower() == "answer":  # Beside other words, it says what is measured.
+        return True
     return _has_any(name, _OUTCOME_WORDS) and not names_form(name) and not names_a_penalty(name)
 
 

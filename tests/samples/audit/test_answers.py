@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from grpotop.model.audit import Standing
+from grpotop.model.audit import Question, Standing, Tally
 from tests.samples.support import dumps, studied
 
 
@@ -90,3 +90,14 @@ def test_a_freak_score_spoils_no_other_figure(tmp_path, score):
     answers = answers_for(tmp_path, sample_of)
     assert answers["accuracy"].verdict.startswith("100%")
     assert answers["Do wrong answers outscore right ones?"].verdict.startswith("No")
+
+
+def test_a_guess_that_happens_to_end_in_the_truth_is_not_right_if_the_answer_reward_fails_it(tmp_path):
+    def sample_of(step, index, prose):
+        texts = ("Maybe 3, maybe 4.", r"\boxed{3}", r"\boxed{4}", r"So \boxed{4}")
+        answer_reward = float(index % 4 >= 2)
+        reward = answer_reward + 0.2 * (index % 4 > 0)
+        return {"response": texts[index % 4], "answer_reward": answer_reward, "reward": reward, "gold": "4"}
+
+    audit = studied(dumps(tmp_path, sample_of)).samples.audit
+    assert audit.tally(Question.INVERTED) == Tally(0, of=160)
