@@ -35,13 +35,6 @@ def with_cursor_at(data: ViewData, step: int) -> Choices:
     return replace(data.choices, cursor=step, span=span, window_end=window_end)
 
 
-def nearest(steps: Ints, step: int) -> int:
-    """Return the value in the sorted `steps` that is closest to `step`, or `step` if `steps` is empty."""
-    index = int(steps.searchsorted(step))
-    neighbours: list[int] = steps[max(0, index - 1) : index + 1].tolist()
-    return min(neighbours, key=lambda neighbour: abs(neighbour - step), default=step)
-
-
 def with_cursor_moved(data: ViewData, steps: Ints, direction: int, *, fast: bool) -> Choices:
     """Move the cursor left (-1) or right (1) to another of `steps`.
 

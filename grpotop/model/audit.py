@@ -198,6 +198,12 @@ class Audit:
     def has_ground_truth(self) -> bool:
         return self.tally(Question.ENDS_IN_TRUTH).of > 0
 
+    @property
+    def mean_score_gap(self) -> float:
+        """How far apart the scores of identical answers are, on average, where they differ at all."""
+        set_count = self.tally(Question.INCONSISTENT).count
+        return sum(audit.score_gap for audit in self.by_step.values()) / max(1, set_count)
+
     def tally(self, question: Question, first_step: int = 0, last_step: int | None = None) -> Tally:
         """Add up a question's counts from one step to another, both included, or to the end."""
         total = Tally()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,14 @@ class Series:
     def of(cls, by_step: Mapping[int, float]) -> Series:
         """Build a series from a mapping, whose steps must already be in ascending order."""
         return cls(np.array(list(by_step), np.int64), np.array(list(by_step.values()), np.float64))
+
+    @classmethod
+    def of_known(cls, by_step: Mapping[int, float | None]) -> Series:
+        """Make a series of the values that are neither None nor NaN."""
+        known = {
+            step: value for step, value in by_step.items() if value is not None and not math.isnan(value)
+        }
+        return cls.of(known)
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -81,3 +90,10 @@ class Series:
 
 
 EMPTY = Series(np.empty(0, np.int64), np.empty(0))
+
+
+def nearest(steps: Ints, step: int) -> int:
+    """Return the value in the sorted `steps` that is closest to `step`, or `step` if `steps` is empty."""
+    index = int(steps.searchsorted(step))
+    neighbours: list[int] = steps[max(0, index - 1) : index + 1].tolist()
+    return min(neighbours, key=lambda neighbour: abs(neighbour - step), default=step)

@@ -1,6 +1,5 @@
 """Derives curves from the digests of a run's samples, and gives them their names and roles."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -57,42 +56,51 @@ def best_score(digests: Mapping[int, Digest]) -> float:
 
 
 def with_curves(summary: SampleSummary, digests: Mapping[int, Digest]) -> SampleSummary:
-    """Add the audit to a summary, and curves for the roles and components. `digests` are in step order."""
-    pass_mark = best_score(digests) / 2
-    values_by_step = {step: _values_by_role(digest, pass_mark) for step, digest in digests.items()}
-    curves = {}
-    roles = {}
-    for role, name in _CURVE_NAMES.items():
-        series = _series_without_nan(
-            {step: values.get(role, math.nan) for step, values in values_by_step.items()}
-        )
-        if len(series):
-            roles[role] = DERIVED_PREFIX + name
-            curves[roles[role]] = series
-
-    components = {}
-    for name in _component_names(digests):
-        series = _series_without_nan(
-            {step: digest.components.get(name, math.nan) for step, digest in digests.items()}
-        )
-        if len(series):
-            components[name] = _metric_of_component(name)
-            curves[components[name]] = series
-
+    """Add the curves, the audit and the distributions to a summary. `digests` are in step order."""
+    by_role = _curves_by_role(digests)
+    by_component = _curves_by_component(digests)
     audit = Audit({step: digest.audit for step, digest in digests.items()})
-    for question in Question:
-        # A curve that is always 0 would only crowd the list of metrics.
-        if question not in _WITHOUT_CURVES and audit.tally(question).count:
-            curves[question.metric] = audit.shares(question)
+    roles = {role: DERIVED_PREFIX + _CURVE_NAMES[role] for role in by_role}
+    components = {name: _metric_of_component(name) for name in by_component}
     return replace(
         summary,
-        curves=curves,
+        curves={
+            **{roles[role]: series for role, series in by_role.items()},
+            **{components[name]: series for name, series in by_component.items()},
+            **_curves_of_audit(audit),
+        },
         roles=roles,
         components=components,
         audit=audit,
         rewards=_distribution({step: digest.rewards for step, digest in digests.items()}),
         lengths=_distribution({step: digest.lengths for step, digest in digests.items()}),
     )
+
+
+def _curves_by_role(digests: Mapping[int, Digest]) -> dict[Role, Series]:
+    pass_mark = best_score(digests) / 2
+    values_by_step = {step: _values_by_role(digest, pass_mark) for step, digest in digests.items()}
+    curves = {}
+    for role in _CURVE_NAMES:
+        series = Series.of_known({step: values.get(role) for step, values in values_by_step.items()})
+        if len(series):
+            curves[role] = series
+    return curves
+
+
+def _curves_by_component(digests: Mapping[int, Digest]) -> dict[str, Series]:
+    curves = {}
+    for name in _component_names(digests):
+        series = Series.of_known({step: digest.components.get(name) for step, digest in digests.items()})
+        if len(series):
+            curves[name] = series
+    return curves
+
+
+def _curves_of_audit(audit: Audit) -> dict[str, Series]:
+    """Make a curve for each question that has any case. One that is always 0 would only crowd the list."""
+    charted = [question for question in Question if question not in _WITHOUT_CURVES]
+    return {question.metric: audit.shares(question) for question in charted if audit.tally(question).count}
 
 
 def _distribution(by_step: Mapping[int, ValueCounts]) -> Distribution:
@@ -136,8 +144,3 @@ def _metric_of_component(name: str) -> str:
     if name in _CURVE_NAMES.values():  # Avoid a clash with a built-in curve, such as `reward`.
         return f"{DERIVED_PREFIX}rewards/{name}"
     return DERIVED_PREFIX + name
-
-
-def _series_without_nan(values: Mapping[int, float]) -> Series:
-    """Make a series of the values that are not NaN."""
-    return Series.of({step: value for step, value in values.items() if not math.isnan(value)})

@@ -59,7 +59,11 @@ class PageLoader(OnDemand[RunRequest[SampleRequest], tuple[SamplePage, ...]]):
             page = yield from self._load_nearest_page(step, dumps, request)
             pages.append(page)
         shown_steps = {page.step for page in pages}
-        self._cache = {selection: page for selection, page in self._cache.items() if page.step in shown_steps}
+        self._cache = {
+            selection: page
+            for selection, page in self._cache.items()
+            if page.step in shown_steps and selection.showing == request.wanted.showing
+        }
         self._publish(tuple(pages))
 
     def _release(self) -> None:
@@ -164,16 +168,18 @@ def _read_page(page: SamplePage, selection: _Selection, most_bytes: int) -> Work
 
     if selection.showing and samples:
         page = replace(page, shown_indices=tuple(indices_showing(selection.showing, table.table())))
-    if is_cut_short:
+    page = replace(page, samples=tuple(samples), path=selection.dump.parts[0].path)
+    if is_cut_short:  # Advantages that were computed from a part of each group would be wrong.
         message = f"This step is larger than {most_bytes >> 20} MB, and only its start is shown."
-        page = replace(page, caveat=f"{page.caveat} {message}" if page.caveat else message)
-    # Advantages that were computed from a part of each group would be wrong.
-    lacks_advantages = bool(samples) and all(sample.advantage is None for sample in samples)
-    computes_advantages = lacks_advantages and not is_cut_short
-    if computes_advantages:
-        samples = with_advantages(samples)
-    path = selection.dump.parts[0].path
-    return replace(page, samples=tuple(samples), path=path, computed_advantages=computes_advantages)
+        return replace(page, caveat=f"{page.caveat} {message}".lstrip())
+    return _with_missing_advantages(page)
+
+
+def _with_missing_advantages(page: SamplePage) -> SamplePage:
+    """Compute a page's advantages, if its dump has none."""
+    if not page.samples or any(sample.advantage is not None for sample in page.samples):
+        return page
+    return replace(page, samples=tuple(with_advantages(page.samples)), computed_advantages=True)
 
 
 def _selected_samples(batch: SampleBatch, wanted_group: int | None) -> list[Sample]:

@@ -7,7 +7,7 @@ from textual.binding import Binding
 
 from grpotop.analysis.comparison.labels import labels_of
 from grpotop.config import SMOOTHING
-from grpotop.tui import timeline
+from grpotop.model.series import nearest
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import ZoomableView, next_in_cycle
 from grpotop.tui.views.content.constants import without_constants
@@ -91,7 +91,7 @@ class ChartView(ZoomableView):
 
     def on_panel_grid_step_clicked(self, message: PanelGrid.StepClicked) -> None:
         stops = self.cursor_stops(self.dashboard.data)
-        self.place_cursor(timeline.nearest(stops, message.step))
+        self.place_cursor(nearest(stops, message.step))
 
     def action_pin(self) -> None:
         metric = self.dashboard.data.metric

@@ -9,7 +9,7 @@ from textual.binding import Binding
 
 from grpotop.formatting import count
 from grpotop.model.sample import SamplePage, SampleRequest, StudyRequest
-from grpotop.model.series import Ints, Series
+from grpotop.model.series import Ints, Series, nearest
 from grpotop.samples.caveats import how_to_get_samples
 from grpotop.samples.cut_off import cut_off_in
 from grpotop.samples.patterns import Pattern
@@ -290,7 +290,7 @@ class SamplesView(ListAndTextView, SteppedView):
         if self._awaits_first_match and len(steps):
             self._awaits_first_match = False
             cursor = self.dashboard.choices.cursor
-            self.place_cursor(int(steps[-1]) if cursor is None else timeline.nearest(steps, cursor))
+            self.place_cursor(int(steps[-1]) if cursor is None else nearest(steps, cursor))
 
     def _go_to_step_with_match(self, from_step: int, direction: int) -> None:
         """Move the cursor to the nearest step in that direction that has a match, or say why not."""

@@ -12,7 +12,7 @@ from rich.segment import Segment
 from grpotop.formatting import number
 from grpotop.memo import remembered
 from grpotop.model.audit import Distribution
-from grpotop.model.series import Floats, Ints
+from grpotop.model.series import Floats, Ints, nearest
 from grpotop.widgets.cells import FRAME_CELLS, Line, framed, span
 from grpotop.widgets.theme.palette import Palette
 
@@ -102,11 +102,7 @@ class DistributionPanel:
 def nearest_step(distribution: Distribution, cursor: int | None) -> int:
     """Return the step with samples that is nearest to the cursor, or the newest if there is no cursor."""
     steps = distribution.steps
-    if cursor is None:
-        return int(steps[-1])
-    index = int(steps.searchsorted(cursor))
-    neighbours: list[int] = steps[max(0, index - 1) : index + 1].tolist()
-    return min(neighbours, key=lambda step: abs(step - cursor))
+    return int(steps[-1]) if cursor is None else nearest(steps, cursor)
 
 
 def entries_between(distribution: Distribution, first_step: int, last_step: int) -> slice:

@@ -66,21 +66,12 @@ def examine(run: Run, muted: Muted = ()) -> Health:
     _skip_overruled(outcomes)
     _withhold_reassurance(outcomes, case)
 
-    roots = {
-        cause: suspect
-        for cause, suspect in root_causes(case).items()
-        if cause not in muted and suspect.rests_on not in muted
-    }
+    roots = _unmuted(root_causes(case), muted)
     unsound_from = _first_spoilt_step(outcomes.all_drafts, roots)
     advice_by_finding = _bare_findings(outcomes)
     findings = group_related(list(advice_by_finding))
     diagnoses = _diagnoses(roots, case, findings)
-    explained = {finding for diagnosis in diagnoses for finding in diagnosis.findings}
-    is_calm = not diagnoses and all(finding.severity is Severity.NOTE for finding in findings)
-    for index, finding in enumerate(findings):
-        if finding not in explained:
-            advice = advice_by_finding[replace(finding, part_of=None)]
-            findings[index] = with_advice(finding, advice, run, unsound_from, is_calm=is_calm)
+    findings = _advise_unexplained(findings, diagnoses, advice_by_finding, run, unsound_from)
     return Health(
         findings=tuple(findings),
         diagnoses=tuple(diagnoses),
@@ -91,6 +82,35 @@ def examine(run: Run, muted: Muted = ()) -> Health:
         unassessed=_why_unassessed(run, lacked_data),
         unsound_from=unsound_from,
     )
+
+
+def _unmuted(roots: Mapping[RootCause, Suspect], muted: Muted) -> dict[RootCause, Suspect]:
+    """Leave out the causes that are muted, and those that rest on a muted symptom."""
+    return {
+        cause: suspect
+        for cause, suspect in roots.items()
+        if cause not in muted and suspect.rests_on not in muted
+    }
+
+
+def _advise_unexplained(
+    findings: Sequence[Finding],
+    diagnoses: Sequence[Diagnosis],
+    advice_by_finding: Mapping[Finding, Advice],
+    run: Run,
+    unsound_from: int | None,
+) -> list[Finding]:
+    """Put into words the advice of each finding that no diagnosis explains."""
+    explained = {finding for diagnosis in diagnoses for finding in diagnosis.findings}
+    is_calm = not diagnoses and all(finding.severity is Severity.NOTE for finding in findings)
+    advised = []
+    for finding in findings:
+        if finding in explained:
+            advised.append(finding)
+        else:
+            advice = advice_by_finding[replace(finding, part_of=None)]
+            advised.append(with_advice(finding, advice, run, unsound_from, is_calm=is_calm))
+    return advised
 
 
 def _is_rl(evidence: Evidence) -> bool:

@@ -1,6 +1,5 @@
 """Puts a run's audit into words: one answer for each question, each component and each slice."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from grpotop.formatting import count, number, percent
@@ -8,6 +7,7 @@ from grpotop.interpret.vocabulary import REWARD, names_the_outcome
 from grpotop.model.audit import Answer, Audit, Question, ScoreSum, Slice, Standing, Tally, Varying
 from grpotop.model.series import Series
 from grpotop.samples.audit.totals import advantage_shares, slice_totals
+from grpotop.samples.run_ends import early_and_late
 
 # The values of the thresholds below are our own choice.
 
@@ -20,8 +20,6 @@ _CLEAR_CORRELATION = 0.3
 _STRONG_CORRELATION = 0.5
 # The component that scores the task is drowned out if it decides less than this share of the advantages.
 _LEAST_SHARE_OF_THE_TASK = 0.2
-# The early and the late steps are each this part of the run.
-_PARTS_PER_RUN = 5
 
 _WHICH_COMPONENT = "Which component decides the advantages?"
 _HOW_ARE_SLICES = "How does each slice of the data do?"
@@ -86,7 +84,7 @@ def _counted(audit: Audit, counted: Question, question: str, things: str, detail
 
 def _is_notable_of_late(audit: Audit, counted: Question) -> bool:
     """Tell whether the late steps have many cases, which a long sound stretch before them would hide."""
-    _, late_steps = _early_and_late(audit.by_step)
+    _, late_steps = early_and_late(list(audit.by_step))
     late = audit.tally(counted, first_step=late_steps[0])
     return late.of >= _FEWEST_CASES and late.count > 1 and late.share >= 2 * _NOTABLE_SHARES[counted]
 
@@ -113,8 +111,7 @@ def _copies_differ(audit: Audit) -> Answer:
         "This counts the sets of identical answers within a group whose rewards differ, of all such sets."
     )
     if tally.count:
-        mean_gap = sum(step.score_gap for step in audit.by_step.values()) / tally.count
-        detail += f" They differ by {number(mean_gap, 2)} on average."
+        detail += f" They differ by {number(audit.mean_score_gap, 2)} on average."
     return _counted(audit, Question.INCONSISTENT, question, "sets", detail)
 
 
@@ -159,7 +156,7 @@ def _length_is_paid(audit: Audit) -> Answer:
         verdict,
         Standing.NOTABLE if is_notable else Standing.CALM,
         detail,
-        series=_series_of({step: one.length_pay.correlation for step, one in audit.by_step.items()}),
+        series=Series.of_known({step: one.length_pay.correlation for step, one in audit.by_step.items()}),
         series_title="Correlation of advantage with length",
         is_share=False,
         showing=showing,
@@ -247,12 +244,14 @@ def _slices(audit: Audit) -> list[Answer]:
 def _slice(audit: Audit, one: Slice, score_name: str, sample_count: int) -> Answer:
     by_step = {step: counts.slices[one] for step, counts in audit.by_step.items() if one in counts.slices}
     scores = {step: counts.scores.get(score_name, ScoreSum()) for step, counts in by_step.items()}
-    early, late = (sum((scores[step] for step in steps), ScoreSum()) for steps in _early_and_late(scores))
+    early, late = (
+        sum((scores[step] for step in steps), ScoreSum()) for steps in early_and_late(list(scores))
+    )
     return Answer(
         f"{one.column} = {one.value}",
         f"{score_name} {_mean_text(early)} → {_mean_text(late)}, in {count(sample_count, 'sample')}",
         section=_HOW_ARE_SLICES,
-        series=_series_of({step: score.mean for step, score in scores.items()}),
+        series=Series.of_known({step: score.mean for step, score in scores.items()}),
         series_title=f"{score_name} where {one.column} is {one.value}",
         is_share=False,
         showing=one,
@@ -260,15 +259,5 @@ def _slice(audit: Audit, one: Slice, score_name: str, sample_count: int) -> Answ
     )
 
 
-def _early_and_late(steps: Iterable[int]) -> tuple[list[int], list[int]]:
-    steps = list(steps)
-    steps_per_end = max(1, len(steps) // _PARTS_PER_RUN)
-    return steps[:steps_per_end], steps[-steps_per_end:]
-
-
 def _mean_text(score: ScoreSum) -> str:
     return "none" if score.mean is None else number(score.mean, 2)
-
-
-def _series_of(values: Mapping[int, float | None]) -> Series:
-    return Series.of({step: value for step, value in values.items() if value is not None})

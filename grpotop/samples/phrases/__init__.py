@@ -16,11 +16,10 @@ from grpotop.samples.phrases.corpus import Corpus
 from grpotop.samples.phrases.overlaps import without_overlaps
 from grpotop.samples.phrases.passages import passages_of
 from grpotop.samples.phrases.tracing import trace
+from grpotop.samples.run_ends import early_and_late
 
 # The values of the thresholds below are our own choice.
 
-# The steps are divided into this many parts, and the first part is compared with the last.
-_PARTS_PER_RUN = 5
 # The texts of each end are thinned to about these limits, which bound the cost of indexing them.
 _MAX_TEXTS_PER_END = 400
 _MAX_CHARACTERS_PER_END = 400_000
@@ -34,9 +33,7 @@ def trends(texts_by_step: Mapping[int, Sequence[KeptText]]) -> Work[Trends]:
     steps = list(texts_by_step)
     if len(steps) < 2:
         return Trends()
-    steps_per_end = max(1, len(steps) // _PARTS_PER_RUN)
-    early_steps = steps[:steps_per_end]
-    late_steps = steps[-steps_per_end:]
+    early_steps, late_steps = early_and_late(steps)
 
     corpus = Corpus(_sample_texts(texts_by_step, early_steps), _sample_texts(texts_by_step, late_steps))
     yield from corpus.index()

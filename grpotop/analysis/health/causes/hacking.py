@@ -71,8 +71,11 @@ def reward_hacked(case: Case) -> Suspect | None:
         or _text_decays_as_reward_rises(case)
         or _endless_answers_are_paid(case)
     )
-    if suspect is None:
-        return None
+    return _with_reward_and_phrase(suspect, reward, case) if suspect else None
+
+
+def _with_reward_and_phrase(suspect: Suspect, reward: Track, case: Case) -> Suspect:
+    """Add what every hack has as evidence: the rise of the reward, and any phrase that it paid for."""
     phrase = rewarded_phrase(case.run)
     evidence = [f"Reward rose {from_to(reward)}.", *suspect.evidence]
     if suspect.rests_on is Kind.HACKING_SUSPECT:
@@ -109,26 +112,38 @@ def _paid_by_length(case: Case) -> Suspect | None:
     reward = case.track(Role.REWARD)
     if length is None or reward is None or length.early_mean <= 0:
         return None
-    has_grown = length.has_gained and length.late_mean >= _LENGTH_FACTOR * length.early_mean
-    has_shrunk = length.has_lost and length.late_mean <= length.early_mean / _LENGTH_FACTOR
-    if not has_grown and not has_shrunk:
+    direction = _direction_of(length)
+    if not direction:
         return None
-    direction = 1 if has_grown else -1
     for name, payer in (case.components or {"The reward": reward}).items():
         correlation = payer.moves_with(length)
         if not payer.has_gained or direction * correlation < _PAID_BY_LENGTH:
             continue
         tasks = _tasks(case, other_than=name)
-        if has_grown:
-            is_learning = any(task.has_gained for task in tasks.values())
-            is_harmful = (
-                not is_learning or case.alarm(Kind.TRUNCATION_HIGH, Kind.TRUNCATION_RISING) is not None
-            )
-        else:  # Shorter answers are what a length penalty is for, unless they cost something.
-            is_harmful = any(map(_has_fallen, tasks.values())) or case.alarm(Kind.LENGTH_COLLAPSE) is not None
-        if is_harmful:
+        has_done_harm = _growth_has_done_harm if direction > 0 else _shrinking_has_done_harm
+        if has_done_harm(case, tasks):
             return _length_suspect(name, payer, length, correlation, tasks)
     return None
+
+
+def _direction_of(length: Track) -> int:
+    """Return 1 if answers have clearly grown, -1 if they have clearly shrunk, and otherwise 0."""
+    if length.has_gained and length.late_mean >= _LENGTH_FACTOR * length.early_mean:
+        return 1
+    if length.has_lost and length.late_mean <= length.early_mean / _LENGTH_FACTOR:
+        return -1
+    return 0
+
+
+def _growth_has_done_harm(case: Case, tasks: dict[str, Track]) -> bool:
+    """Tell whether longer answers are being cut off, or have brought no progress on the task."""
+    is_learning = any(task.has_gained for task in tasks.values())
+    return not is_learning or case.alarm(Kind.TRUNCATION_HIGH, Kind.TRUNCATION_RISING) is not None
+
+
+def _shrinking_has_done_harm(case: Case, tasks: dict[str, Track]) -> bool:
+    """Tell whether shorter answers have cost something. If not, they are what a length penalty is for."""
+    return any(map(_has_fallen, tasks.values())) or case.alarm(Kind.LENGTH_COLLAPSE) is not None
 
 
 def _length_suspect(

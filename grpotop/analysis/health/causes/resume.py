@@ -90,28 +90,34 @@ def _trouble_at(relaunch: Relaunch, case: Case) -> Suspect | None:
     evidence = [f"The run was resumed, and its first new row is at step {relaunch.step}."]
     if relaunch.changes:
         evidence.append(f"The resume changed {_changes_text(relaunch, _MOST_SETTINGS_QUOTED)}.")
-    metrics = list(case.metrics(Role.REWARD))
-    if signs.reward and (signs.has_reward_dropped or signs.kl_reset):
-        evidence.append(signs.reward.text("Reward"))
-    if signs.kl_reset:
-        kl = signs.kl_reset
-        evidence.append(
-            f"KL from the reference fell from {number(kl.before, 2)} to {number(kl.first_after, 2)}."
-        )
-        metrics.append(kl.track.metric)
-    if not signs.kl_reset and not other_evidence:
-        evidence += [component.text(name) for name, component in signs.lost_components.items()]
-        metrics += [component.track.metric for component in signs.lost_components.values()]
+    shift_evidence, shift_metrics = _evidence_of(signs, has_other_evidence=bool(other_evidence))
     message, advice = _what_went_wrong(relaunch, signs)
     return Suspect(
         step=relaunch.step,
         message=message,
-        evidence=[*evidence, *other_evidence],
+        evidence=[*evidence, *shift_evidence, *other_evidence],
         advice=advice,
-        metrics=[*metrics, *other_metrics],
+        metrics=[*case.metrics(Role.REWARD), *shift_metrics, *other_metrics],
         certainty=Certainty.SHOWN if signs.kl_reset and signs.has_reward_dropped else Certainty.LIKELY,
         spoils_checkpoints=signs.has_reward_dropped,
     )
+
+
+def _evidence_of(signs: _Signs, *, has_other_evidence: bool) -> tuple[list[str], list[str]]:
+    """Quote the signs, and name the metrics to chart. Components are quoted only if nothing else shows."""
+    evidence = []
+    if signs.reward and (signs.has_reward_dropped or signs.kl_reset):
+        evidence.append(signs.reward.text("Reward"))
+    kl = signs.kl_reset
+    if kl:
+        evidence.append(
+            f"KL from the reference fell from {number(kl.before, 2)} to {number(kl.first_after, 2)}."
+        )
+        return evidence, [kl.track.metric]
+    if has_other_evidence:
+        return evidence, []
+    evidence += [component.text(name) for name, component in signs.lost_components.items()]
+    return evidence, [component.track.metric for component in signs.lost_components.values()]
 
 
 def _signs_at(relaunch: Relaunch, case: Case) -> _Signs:

@@ -137,7 +137,7 @@ def _copies_score_differently(case: Case) -> Suspect | None:
     tally = audit.tally(Question.INCONSISTENT)
     if tally.count < _FEWEST_INCONSISTENT_SETS or tally.share < _INCONSISTENT_SHARE or _may_mix_prompts(case):
         return None
-    mean_gap = sum(step.score_gap for step in audit.by_step.values()) / tally.count
+    mean_gap = audit.mean_score_gap
     spread = case.track(Role.REWARD_STD)
     if mean_gap < _MATERIAL_SHARE_OF_SPREAD * (spread.all_rows.mean if spread else 1):
         return None
