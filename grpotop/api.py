@@ -223,7 +223,7 @@ def _read_problems(monitor: Monitor) -> list[str]:
     """List everything that could not be read: internal errors, notices, and each run's own problems."""
     snapshot = monitor.snapshot
     problems = [f"internal error: {error}" for error in snapshot.errors]
-    problems += snapshot.notices
+    problems += dict.fromkeys([*snapshot.notices, *map(str, snapshot.unread)])
     for run in snapshot.runs:
         problems += [f"{run.name}: {problem}" for problem in run.read_problems]
         if run.samples and run.samples.trouble:

@@ -12,6 +12,7 @@ from platformdirs import user_config_path
 from grpotop.credentials import ends_like_a_credential
 from grpotop.errors import UsageError
 from grpotop.interpret.roles import CustomRoles
+from grpotop.line_patterns import LinePattern
 from grpotop.model.diagnosis import RootCause
 from grpotop.model.finding import Kind
 from grpotop.model.terms import Role
@@ -36,7 +37,9 @@ class Config:
     mute: frozenset[Kind | RootCause] = frozenset()
     roles: CustomRoles = ()
     slurm: bool = True
+    tmux: bool = True
     settings: tuple[str, ...] = ()
+    patterns: tuple[LinePattern, ...] = ()
 
 
 def config_path() -> Path:
@@ -149,5 +152,7 @@ _PARSERS: Mapping[str, Callable[[object], object]] = {
     "mute": _muted,
     "roles": _roles,
     "slurm": _boolean,
+    "tmux": _boolean,
     "settings": _setting_names,
+    "patterns": lambda value: tuple(map(LinePattern, _strings(value))),
 }

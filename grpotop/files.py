@@ -7,6 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 from grpotop.errors import NotALogError
 
+STANDARD_INPUT = "-"
+"""The path that stands for standard input on the command line."""
 _LAST_LINE_BYTES = 256 << 10
 
 

@@ -20,3 +20,7 @@ MAX_STEP = 2**53
 """The highest step. Charts position steps with floats, which hold integers exactly up to here."""
 WORKING_FOLDER_DEPTH = 3
 """How many levels above its logs a job's working directory may be."""
+MAX_UNPACKED_BYTES = 512 << 20
+"""The most bytes that a compressed log may unpack to."""
+MAX_COPIED_BYTES = 2 << 30
+"""The most bytes that are kept of a pipe or a tmux pane."""

@@ -58,9 +58,14 @@ def append(path, data):
         file.write(data)
 
 
+def snapshot_of(*paths, **config):
+    names = [str(path) for path in paths]
+    with closing(Monitor(names, Config(**config), live=False, with_health=False)) as monitor:
+        return monitor.load()
+
+
 def load(*paths):
-    with closing(Monitor([str(path) for path in paths], Config(), live=False, with_health=False)) as monitor:
-        return monitor.load().runs
+    return snapshot_of(*paths).runs
 
 
 def load_one(*paths):

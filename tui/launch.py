@@ -17,10 +17,16 @@ from typing import TYPE_CHECKING
 from grpotop.commands.loading import require_no_errors, require_runs
 from grpotop.config import THEMES, Config, load_config, poll_seconds
 from grpotop.errors import UsageError
+from grpotop.files import STANDARD_INPUT
 from grpotop.monitor import Monitor
 from grpotop.preferences import load_preferences
 from grpotop.tui.choices import Choices
-from grpotop.tui.process_state import exiting_on_hang_up, hiding_size_variables, restoring_signal_handlers
+from grpotop.tui.process_state import (
+    exiting_on_hang_up,
+    hiding_size_variables,
+    reading_keys_from_terminal,
+    restoring_signal_handlers,
+)
 
 if TYPE_CHECKING:
     from grpotop.tui.app import Grpotop
@@ -32,10 +38,14 @@ def launch(options: Namespace) -> int:
     # Without this check, `grpotop --svg train.log` would overwrite the log with a picture.
     if options.svg and not options.svg.lower().endswith(".svg"):
         raise UsageError(f"--svg takes a file name that ends in .svg, and {options.svg} does not")
-    is_in_terminal = sys.stdout.isatty() and sys.stdin.isatty()
+    is_in_terminal = sys.stdout.isatty() and (sys.stdin.isatty() or _is_log_piped_in(options))
     if options.once or options.svg or not is_in_terminal:
         return _draw_one_frame(options, config)
     return _run_in_terminal(options, config)
+
+
+def _is_log_piped_in(options: Namespace) -> bool:
+    return not options.is_demo and not {STANDARD_INPUT, "/dev/stdin"}.isdisjoint(options.paths)
 
 
 def _config_with_flags(options: Namespace) -> Config:
@@ -72,6 +82,8 @@ def _run_in_terminal(options: Namespace, config: Config) -> int:
     # any temporary folder have been cleaned up.
     with ExitStack() as process_changes, ExitStack() as resources:
         monitor = _open_monitor(options, config, resources, live=True)
+        if not sys.stdin.isatty():
+            process_changes.enter_context(reading_keys_from_terminal())
         process_changes.enter_context(restoring_signal_handlers())
         process_changes.enter_context(exiting_on_hang_up(monitor, resources.close))
         process_changes.enter_context(hiding_size_variables())

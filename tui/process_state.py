@@ -5,6 +5,7 @@ import gc
 import os
 import select
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -42,6 +43,20 @@ def restoring_signal_handlers() -> Iterator[None]:
             # restored.
             if handler is not None:
                 signal.signal(number, handler)
+
+
+@contextmanager
+def reading_keys_from_terminal() -> Iterator[None]:
+    """Make the terminal that shows the app its standard input, in place of a pipe."""
+    pipe = os.dup(sys.stdin.fileno())
+    terminal = os.open(os.ttyname(sys.stdout.fileno()), os.O_RDWR | os.O_NOCTTY)
+    os.dup2(terminal, sys.stdin.fileno())
+    os.close(terminal)
+    try:
+        yield
+    finally:
+        os.dup2(pipe, sys.stdin.fileno())
+        os.close(pipe)
 
 
 @contextmanager

@@ -137,7 +137,7 @@ def _by_reward(candidates: Sequence[ScoredCheckpoint], run: Run) -> _Standings:
     """Rank checkpoints by the training reward around their steps."""
     candidates = _before_validation_declined(candidates, run) or candidates
     scores = {row.checkpoint: row.reward for row in candidates if row.reward is not None}
-    reason = "no validation score is logged"
+    reason = "no validation score was recognised"
     if validation_score(run):
         reason = "too few checkpoints were validated"
     description = f"smoothed training reward, as {reason}"

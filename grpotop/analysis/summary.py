@@ -122,7 +122,9 @@ def place_text(ending: Ending) -> str:
     """Say where an ending's evidence is, as in `rank 2, train.log:1893`. Return "" if it is in no log."""
     if not ending.source:
         return ""
-    place = f"{ending.source.name}:{ending.line}"
+    place = ending.source.name
+    if ending.line is not None:
+        place += f":{ending.line}"
     if ending.rank is None:
         return place
     return f"rank {ending.rank}, {place}"

@@ -8,7 +8,8 @@ def add_paths(parser: ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="a log, a run folder or a tree of runs (default: this folder, configured roots, your jobs)",
+        help="a log, a run folder, a tree of runs, or - for standard input "
+        "(default: this folder, configured roots, your jobs)",
     )
 
 

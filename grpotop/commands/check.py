@@ -5,8 +5,8 @@ from pathlib import Path
 
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.check_report import report
-from grpotop.commands.json_output import health_json, print_json
-from grpotop.commands.loading import loaded_monitor
+from grpotop.commands.json_output import health_json, print_json, unread_json
+from grpotop.commands.loading import loaded_monitor, print_unread
 from grpotop.errors import ERROR_EXIT_CODE, warn
 from grpotop.interpret.vocabulary import is_training_metric
 from grpotop.model.finding import Severity
@@ -40,13 +40,14 @@ def run(options: Namespace) -> int:
     The exit code is 1 if a diagnosis or a finding reaches `--fail-on`. Otherwise it is 2 if a path that the
     user named could not be checked, and 0 if all could.
     """
-    with loaded_monitor(options.paths, with_health=True) as monitor:
+    with loaded_monitor(options.paths, with_health=True, tells_of_unread=False) as monitor:
         keys = [run.key for run in monitor.snapshot.runs]
         runs = monitor.load_samples(keys, StudyRequest(is_bounded=True)).runs
         if options.json:
-            print_json(map(health_json, runs))
+            print_json(map(health_json, runs), unread=unread_json(monitor.snapshot))
         else:
             print("\n\n".join(report(run, is_verbose=options.verbose) for run in runs))
+            print_unread(monitor.snapshot, lists_all=options.verbose)
         unchecked = _unchecked_paths(monitor) if options.paths else {}
     for path, reason in unchecked.items():
         warn(f"{path} was not checked: {reason}")

@@ -22,6 +22,7 @@ from grpotop.model.job import SlurmStatus
 from grpotop.model.run import ConsoleWarning, Run
 from grpotop.model.sample import Extra, Phrase, Sample
 from grpotop.model.series import Floats, Series
+from grpotop.model.snapshot import Snapshot
 
 if TYPE_CHECKING:  # Only one command uses each of these modules, so the others avoid importing it.
     from grpotop.analysis.checkpoint_ranking import Ranking
@@ -104,6 +105,10 @@ def _slurm_json(slurm: SlurmStatus | None) -> JsonObject | None:
         "node": slurm.node,
         "seconds_left": slurm.seconds_left(time.time()),
     }
+
+
+def unread_json(snapshot: Snapshot) -> list[JsonObject]:
+    return [{"path": utf8(file.path), "reason": utf8(file.reason)} for file in snapshot.unread]
 
 
 def health_json(run: Run) -> JsonObject:

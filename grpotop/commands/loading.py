@@ -6,28 +6,36 @@ from contextlib import closing, contextmanager
 
 from grpotop.config import load_config
 from grpotop.errors import warn
+from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.sample import StudyRequest
+from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Monitor
 
 # A big tree can have hundreds of unreadable files, which would bury the output.
 MOST_NOTICES = 10
+_MOST_UNREAD_FILES = 3
 
 
 @contextmanager
 def loaded_monitor(
-    paths: Sequence[str], *, with_health: bool = False, for_status_bar: bool = False
+    paths: Sequence[str],
+    *,
+    with_health: bool = False,
+    for_status_bar: bool = False,
+    tells_of_unread: bool = True,
 ) -> Iterator[Monitor]:
     """Yield a monitor that has read the runs at `paths`, and raise `UsageError` if there are none.
 
     An internal error is raised only after the `with` block, so that the command first prints what it has.
+    A command that reports unread files by itself turns off the warning about them with `tells_of_unread`.
     """
     monitor = Monitor(
         paths, load_config(), live=False, with_health=with_health, for_status_bar=for_status_bar
     )
     with closing(monitor):
         monitor.load()
-        require_runs(monitor)
+        require_runs(monitor, tells_of_unread=tells_of_unread and not for_status_bar)
         yield monitor
     require_no_errors(monitor)
 
@@ -47,14 +55,28 @@ def loaded_runs(
         yield monitor.snapshot.runs
 
 
-def require_runs(monitor: Monitor) -> None:
+def require_runs(monitor: Monitor, *, tells_of_unread: bool = True) -> None:
     """Raise `UsageError` if no run was found. Otherwise, warn about the files that could not be read."""
     if not monitor.snapshot.runs:
         # An internal error may be the reason that no run was found, so it is reported first.
         require_no_errors(monitor)
     monitor.require_runs()
-    for notice in monitor.snapshot.notices[:MOST_NOTICES]:
-        warn(notice)
+    snapshot = monitor.snapshot
+    for problem in (
+        snapshot.problems(most=MOST_NOTICES) if tells_of_unread else snapshot.notices[:MOST_NOTICES]
+    ):
+        warn(problem)
+
+
+def print_unread(snapshot: Snapshot, *, lists_all: bool = False) -> None:
+    """End a report with the count of unread files, and the reasons for the first few of them or for all."""
+    if not snapshot.unread:
+        return
+    shown = snapshot.unread if lists_all else snapshot.unread[:_MOST_UNREAD_FILES]
+    remark = "" if len(shown) == len(snapshot.unread) else " (grpotop check --verbose lists them all)"
+    print(f"\n{snapshot.unread_text}{remark}:")
+    for file in shown:
+        print(f"  {printable(str(file))}")
 
 
 def require_no_errors(monitor: Monitor) -> None:

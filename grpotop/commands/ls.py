@@ -1,18 +1,25 @@
 """`grpotop ls`, which lists runs."""
 
+import re
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from grpotop.analysis.summary import age_text, evidence_text, slurm_text, step_text, value_or_missing
 from grpotop.analysis.trend import recent_mean
+from grpotop.collecting import grouped_by
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.json_output import print_json, run_json
-from grpotop.commands.loading import loaded_runs
-from grpotop.formatting import printable
+from grpotop.commands.json_output import print_json, run_json, unread_json
+from grpotop.commands.loading import loaded_monitor, print_unread
+from grpotop.formatting import count, printable
+from grpotop.model.ending import Cause, Ending
+from grpotop.model.finding import Kind
 from grpotop.model.run import Run
 from grpotop.model.terms import Role
 from grpotop.tables import TableColumn, format_table
+
+_MOST_NAMES = 8
+_DIGITS = re.compile(r"\d+")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,12 +28,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    with loaded_runs(options.paths) as runs:
+    with loaded_monitor(options.paths, with_health=not options.json, tells_of_unread=False) as monitor:
+        snapshot = monitor.snapshot
+        runs = snapshot.runs
         if options.json:
-            print_json(map(run_json, runs))
+            print_json(map(run_json, runs), unread=unread_json(snapshot))
         else:
             print(format_table(_columns(runs, time.time()), runs))
             _print_endings(runs)
+            print_unread(snapshot)
     return 0
 
 
@@ -43,6 +53,8 @@ def _columns(runs: Sequence[Run], now: float) -> list[TableColumn[Run]]:
         columns.append(TableColumn("SLURM", lambda run: slurm_text(run, now)))
     if any(run.ending for run in runs):
         columns.append(TableColumn("CAUSE", _cause_text))
+    if any(map(_worst_alarm_text, runs)):
+        columns.append(TableColumn("WORST FINDING", _worst_alarm_text))
     columns.append(TableColumn("PROBLEMS", lambda run: "; ".join(run.problems)))
     return columns
 
@@ -60,9 +72,31 @@ def _cause_text(run: Run) -> str:
     return run.ending.summary if run.ending else ""
 
 
+def _worst_alarm_text(run: Run) -> str:
+    """Name a run's worst diagnosis or finding. Its death is left out, since that has a column of its own."""
+    for alarm in run.health.alarms:
+        if alarm.name != Kind.DIED.value:
+            return f"{alarm.severity.label}: {alarm.title}"
+    return ""
+
+
 def _print_endings(runs: Sequence[Run]) -> None:
-    for run in runs:
-        if run.ending:
-            print()
-            print(printable(f"{run.name}: {evidence_text(run.ending)}"))
-            print(f"  {run.ending.advice}")
+    """Print the evidence for each ending. Runs that ended in the same way share one paragraph."""
+    endings = [(run.name, run.ending) for run in runs if run.ending]
+    for alike in grouped_by(lambda pair: _kind_of_ending(pair[1]), endings):
+        (first_name, ending), *others = alike
+        print()
+        print(printable(f"{first_name}: {evidence_text(ending)}"))
+        print(printable(f"  {ending.advice}"))
+        if others:
+            names = [name for name, _ in others[:_MOST_NAMES]]
+            if len(others) > _MOST_NAMES:
+                names.append("…")
+            print(printable(f"  The same ended {count(len(others), 'other run')}: {', '.join(names)}"))
+
+
+def _kind_of_ending(ending: Ending) -> tuple[str, str]:
+    """Return what endings with one cause have in common. Exceptions must also have the same message."""
+    if ending.cause is Cause.EXCEPTION:
+        return ending.summary, _DIGITS.sub("", ending.evidence)
+    return ending.summary, ""

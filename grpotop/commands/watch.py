@@ -80,7 +80,7 @@ def _follow_snapshots(monitor: Monitor, snapshot: Snapshot) -> Iterator[Snapshot
 
 def _warn_of_new_problems(snapshot: Snapshot, reported_problems: set[str]) -> None:
     """Warn about each error or notice that is not yet in `reported_problems`, and add it to that set."""
-    for problem in (*snapshot.errors, *snapshot.notices[:MOST_NOTICES]):
+    for problem in (*snapshot.errors, *snapshot.problems(most=MOST_NOTICES)):
         if problem not in reported_problems:
             reported_problems.add(problem)
             warn(problem)

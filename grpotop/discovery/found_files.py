@@ -10,6 +10,7 @@ from grpotop.follow.log_file import LogFile
 from grpotop.follow.poll_rounds import PollRounds
 from grpotop.follow.source import PollQueue, Priority
 from grpotop.follow.trainer_states import TrainerStates
+from grpotop.model.job import TmuxPane
 from grpotop.model.reading import GONE
 
 # The values of the thresholds below are our own choice.
@@ -87,6 +88,19 @@ class FoundFiles:
         else:
             saved_at = max((contents.written_at.get(str(path), 0) for path in contents.states), default=0)
             self._submit_or_defer(states, saved_at)
+
+    def add_pane(self, pane: TmuxPane) -> None:
+        """Follow a trainer's tmux pane, or tell the pane's log of a new launch of the same command."""
+        from grpotop.follow.pane_log import PaneLog  # Most runs are in files.
+
+        log = self.by_path.get(pane.path)
+        if not isinstance(log, PaneLog):
+            log = PaneLog(pane, self._options)
+            self._register(log)
+            self._submit_or_defer(log, None)
+        elif pane.started_at > log.pane.started_at:
+            log.pane = pane
+            self._submit_or_defer(log, None)
 
     def record_result(self, file: LogFile) -> None:
         """Record whether a file that was just polled still exists, and whether it holds a log."""

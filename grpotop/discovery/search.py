@@ -14,8 +14,10 @@ from grpotop.follow.poll_rounds import PollRounds
 from grpotop.follow.source import PollQueue, Priority, Source
 from grpotop.follow.trainer_states import TrainerStates
 from grpotop.formats.console import twin_of
+from grpotop.formats.file_names import names_of_earlier_part
 from grpotop.formats.registry import run_folder
 from grpotop.model.job import Job, JobKind
+from grpotop.model.log import Log
 
 # How many levels of folders are searched under a root, a job's output folder, and a folder near a job.
 _ROOT_DEPTH = 8
@@ -42,7 +44,7 @@ class Search:
         self.files = FoundFiles(queue, rounds, options, newest_only=newest_only)
         self.sweep = FolderSweep()
         self.named_files: dict[Path, LogFile] = {}
-        """The files that the user named, and their twins, such as the `.err` beside an `.out`."""
+        """The files that the user named, their earlier parts, and twins such as the `.err` of an `.out`."""
         self._scope = scope
         self._queue = queue
         self._rounds = rounds
@@ -51,6 +53,7 @@ class Search:
         self._other_files: set[str] = set()
         self._written_by_jobs: set[Path] = set()
         self._troubles: dict[Path, str] = {}
+        self._unread: dict[Path, str] = {}
         self._has_hit_limit = False
         self._add_roots()
 
@@ -61,6 +64,11 @@ class Search:
         if self._has_hit_limit:
             notices.append("the search stopped at its limit; give a PATH to look in a smaller tree")
         return notices
+
+    @property
+    def unread(self) -> dict[Path, str]:
+        """Give the reason for each file that could not be read, or looks like training and has no metrics."""
+        return {path: reason for path, reason in self._unread.items() if self.may_add_run(path)}
 
     def may_add_run(self, path: Path) -> bool:
         """Tell whether a file may add a run to the list.
@@ -90,14 +98,22 @@ class Search:
             self._add_folders_in(folder, contents)
 
     def record_file_result(self, file: LogFile) -> None:
-        """Record a file's latest result, and keep a notice if the file is unreadable.
+        """Record a file's latest result, and the reason if it is unreadable or gave no metrics.
 
-        A file that holds a log gets no notice, since its problems are shown with its run.
+        If a named file lacks its first steps, also look for the part that rotation has moved aside.
         """
         self.files.record_result(file)
         reading = file.result
         is_unreadable = not reading.logs and not reading.irrelevant
-        self._set_trouble(file.path, reading.trouble if is_unreadable else None)
+        reason = reading.trouble if is_unreadable else reading.why_unread
+        if reason:
+            self._unread[file.path] = reason
+        else:
+            self._unread.pop(file.path, None)
+        if file.path in self.named_files and any(map(_begins_midway, reading.logs)):
+            for name in names_of_earlier_part(file.path.name):
+                if file.path.with_name(name) not in self.named_files:
+                    self._add_named_file(file.path.with_name(name), LIKELY_SEARCH_BYTES)
 
     def follow_job(self, job: Job, *, has_run: bool = False) -> None:
         """Extend the search to the files and folders that a job writes.
@@ -212,6 +228,8 @@ class Search:
         A known trainer's files are searched for metrics to their end.
         """
         search_bytes = None if job.kind is JobKind.TRAINER else LIKELY_SEARCH_BYTES
+        if job.pane:
+            self.files.add_pane(job.pane)
         return [self.files.add(path, search_bytes) for path in job.files]
 
     def _add_folders_of(self, job: Job) -> list[Folder]:
@@ -273,13 +291,21 @@ class Search:
         if is_kept or path not in self.files.by_path:
             return
         self.files.forget(self.files.by_path[path])
-        self._troubles.pop(path, None)
+        self._unread.pop(path, None)
+
+
+def _begins_midway(log: Log) -> bool:
+    """Tell whether a log's first row comes later than one logging interval after the start."""
+    steps = log.rows.steps
+    return len(steps) > 1 and bool(steps[0] > steps[1] - steps[0])
 
 
 def _paths_written_by(job: Job) -> set[Path]:
     paths = {*job.files, *job.consoles}
     if job.output_folder:
         paths.add(job.output_folder)
+    if job.unseen_output:
+        paths.add(job.unseen_output.path)
     return paths
 
 

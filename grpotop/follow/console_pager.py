@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from grpotop.errors import UnreadableError
-from grpotop.files import Stamp, cause, open_regular, read_at, stamp_of
+from grpotop.files import Stamp, cause, read_at, stamp_of
+from grpotop.follow.copies import open_unpacked
 from grpotop.follow.on_demand import OnDemand
 from grpotop.follow.slices import Work
 from grpotop.formats.console.view_rows import ERROR_WORDS, collapsed, console_rows
@@ -52,7 +53,7 @@ class ConsolePager(OnDemand[ConsoleRequest, ConsolePage | None]):
     def _update_result(self, request: ConsoleRequest) -> Work[None]:
         """Read the requested page or run the requested search. A read error becomes the page's `trouble`."""
         try:
-            with open_regular(request.path) as file:
+            with open_unpacked(request.path) as file:
                 stamp = stamp_of(file)
                 if self._is_result_current(request, stamp):
                     return

@@ -6,17 +6,22 @@ from typing import BinaryIO, Protocol
 
 from grpotop.errors import NotALogError
 from grpotop.files import Stamp, last_line, read_at
+from grpotop.follow.copies import compression_of, unpack
 from grpotop.follow.folder_tail import FolderTail
+from grpotop.follow.packed_tail import PackedTail
 from grpotop.follow.tail import Tail
 from grpotop.formats.base import HEAD_BYTES, SQLITE, DocumentReader, FolderReader, Reader
+from grpotop.formats.console import is_named_like_a_console
 from grpotop.formats.dumps import first_and_last_step, is_dump, log_of_dumps
 from grpotop.formats.registry import is_text, reader_for
 from grpotop.formats.trainer_state import HISTORY
+from grpotop.line_patterns import LinePattern
 from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
 # This much is read to recognise a text file whose first two lines exceed `HEAD_BYTES`. Our own choice.
 _WIDE_HEAD_BYTES = 2 << 20
+_MOST_UNLIKELY_PACKED_BYTES = 1 << 20  # Our own choice.
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class ReadOptions:
     """Whether files will be polled again. If so, a reader can wait for an unfinished last line."""
     extra_settings: Names = ()
     """The text settings that the user wants kept."""
+    patterns: tuple[LinePattern, ...] = ()
+    """The user's own patterns for a console's lines of metrics."""
 
 
 class Follower(Protocol):
@@ -77,6 +84,8 @@ def follower_for(
     Raise `NotALogError` for a JSON document larger than `search_bytes`, since a document must be read whole.
     """
     head = _head_of(file)
+    if compression_of(head):
+        return _packed_tail(path, stamp, options, is_named=not search_bytes)
     if head.startswith(SQLITE):
         from grpotop.follow.database import Database  # Most runs have no need of sqlite3.
 
@@ -86,13 +95,27 @@ def follower_for(
         if steps:
             return DumpFollower(log_of_dumps(steps, folder=None), stamp)
 
-    reader = reader_for(head, options.extra_settings)
+    reader = reader_for(head, options.extra_settings, options.patterns)
     if isinstance(reader, FolderReader):
         return FolderTail(reader, path.parent)
     if isinstance(reader, DocumentReader) and search_bytes and stamp.size > search_bytes:
         raise NotALogError(f"a document of more than {search_bytes >> 20} MB")
     assert isinstance(reader, Reader)
     return Tail(reader, file, stamp, live=options.live)
+
+
+def _packed_tail(path: Path, stamp: Stamp, options: ReadOptions, *, is_named: bool) -> PackedTail:
+    """Create the follower of a compressed file. Its first bytes are judged before the rest is unpacked."""
+    with unpack(path, only_first_bytes=_WIDE_HEAD_BYTES).open() as beginning:
+        head = _head_of(beginning)
+    reader = reader_for(head, options.extra_settings, options.patterns)
+    if not isinstance(reader, Reader):
+        raise NotALogError("not a training log: only a single file can be read compressed")
+    # Any text can be a console, but a search must not unpack every shard of a data set to find that out.
+    is_unlikely_console = reader.format.is_console and not is_named_like_a_console(path)
+    if is_unlikely_console and not is_named and stamp.size > _MOST_UNLIKELY_PACKED_BYTES:
+        raise NotALogError("not a training log: it is a large compressed file with an unusual name")
+    return PackedTail(reader, path, stamp)
 
 
 def _head_of(file: BinaryIO) -> bytes:

@@ -7,14 +7,21 @@ from pathlib import Path
 from typing import BinaryIO
 
 from grpotop.errors import NotALogError, UnreadableError
-from grpotop.files import Stamp, cause, open_regular, stamp_of
+from grpotop.files import Stamp, cause, stamp_of
 from grpotop.follow.arrivals import Arrivals
+from grpotop.follow.copies import open_log, problem_of_copy
 from grpotop.follow.followers import DumpFollower, Follower, ReadOptions, follower_for
+from grpotop.follow.no_run import (
+    NoMetricsEarlyError,
+    why_console_is_unread,
+    why_no_run,
+    why_refused_file_is_unread,
+)
 from grpotop.formats.dumps import NumberedDumps, log_of_dumps
 from grpotop.formats.registry import stands_for_folder
 from grpotop.interpret.is_a_run import logs_to_show
 from grpotop.model.log import Log
-from grpotop.model.reading import GONE, ONLY_A_BAR, Reading
+from grpotop.model.reading import GONE, Reading
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import setting
 
@@ -44,14 +51,16 @@ class LogFile:
         """Read one slice, and tell whether more is waiting."""
         try:
             path = self._choose_file()
-            with open_regular(path) as file:
+            with open_log(path) as file:
                 return self._read_unless_skipped(path, file)
         except (FileNotFoundError, NotADirectoryError):
             self._set_trouble(GONE, irrelevant=True)
-        except OSError as error:
+        except NotALogError as error:
+            self._set_trouble(
+                str(error), irrelevant=True, why_unread=why_refused_file_is_unread(self.path, error)
+            )
+        except (OSError, UnreadableError) as error:
             self._set_trouble(cause(error))
-        except UnreadableError as error:
-            self._set_trouble(str(error), irrelevant=isinstance(error, NotALogError))
         except Exception as error:  # A bug in a reader is reported for this file, and affects no other.
             self._set_trouble(f"grpotop failed on it: {error!r}")
         return False
@@ -69,10 +78,15 @@ class LogFile:
         """Add to a new reading whatever neighbouring files contribute. By default that is nothing."""
         return reading
 
-    def _set_trouble(self, trouble: str | None, *, irrelevant: bool = False) -> None:
+    def _set_trouble(
+        self, trouble: str | None, *, irrelevant: bool = False, why_unread: str | None = None
+    ) -> None:
         """Set or clear the trouble in `result`, and mark it as fully loaded. Its logs are kept."""
-        if trouble != self.result.trouble or not self.result.is_loaded:
-            self.result = replace(self.result, trouble=trouble, irrelevant=irrelevant, loaded=1.0)
+        old = self.result
+        if (trouble, why_unread) != (old.trouble, old.why_unread) or not old.is_loaded:
+            self.result = replace(
+                old, trouble=trouble, irrelevant=irrelevant, why_unread=why_unread, loaded=1.0
+            )
 
     def _read_unless_skipped(self, path: Path, file: BinaryIO) -> bool:
         """Read one slice and tell whether more is waiting, unless the file is too old or known to fail."""
@@ -99,7 +113,7 @@ class LogFile:
             self._follower = self._start_following(path, file, stamp)
         follower = self._follower
         if self.search_bytes and follower.offset > self.search_bytes and not self._runs_among(follower.logs):
-            raise NotALogError(f"no metrics in its first {self.search_bytes >> 20} MB")
+            raise NoMetricsEarlyError(f"no metrics in its first {self.search_bytes >> 20} MB")
         return follower
 
     def _read_slice(self, follower: Follower, path: Path, file: BinaryIO, stamp: Stamp) -> bool:
@@ -130,7 +144,9 @@ class LogFile:
         """
         has_read_to_end = _has_read_to_end(follower)
         logs = self._runs_among(
-            tuple(_with_names_and_ending(log, path, has_read_to_end) for log in follower.logs)
+            tuple(
+                _completed(log, path, self._options, has_read_to_end=has_read_to_end) for log in follower.logs
+            )
         )
         # A file can be read to its current end while its writer is still halfway through saving it.
         has_full_contents = has_read_to_end and follower.is_whole
@@ -150,7 +166,7 @@ class LogFile:
         elif logs:
             self._publish_logs(logs, follower, path, stamp)
         else:
-            self._publish_no_run(follower, stamp)
+            self._publish_no_run(follower, path, stamp)
 
     def _has_published_rows(self) -> bool:
         """Tell whether `result` holds the metrics of a file that was read to its end."""
@@ -169,7 +185,8 @@ class LogFile:
             path=path,
             logs=logs,
             loaded=follower.loaded,
-            trouble=None,
+            trouble=problem_of_copy(path) or None,
+            why_unread=_why_unread(follower, path),
             modified_at=stamp.modified_at,
             read_at=time.time(),
             output_folders=tuple(_output_folder(path, log) for log in logs),
@@ -178,12 +195,14 @@ class LogFile:
             self._arrivals.with_times(reading, self.result, follower.logs)
         )
 
-    def _publish_no_run(self, follower: Follower, stamp: Stamp) -> None:
+    def _publish_no_run(self, follower: Follower, path: Path, stamp: Stamp) -> None:
         """Clear the logs from `result`. Once the whole file has been read, also say why it holds no run."""
         if self.result.logs:
             self.result = Reading(self.path)
         if _has_read_to_end(follower):
-            self._set_trouble(_why_no_run(follower.logs, stamp), irrelevant=True)
+            self._set_trouble(
+                why_no_run(follower.logs, stamp), irrelevant=True, why_unread=_why_unread(follower, path)
+            )
 
     def _runs_among(self, logs: tuple[Log, ...]) -> tuple[Log, ...]:
         return logs_to_show(logs, is_named=not self.search_bytes, is_json_file=self.path.suffix == ".json")
@@ -214,20 +233,32 @@ class DumpFolder(LogFile):
         return DumpFollower(log_of_dumps(self.dumps.steps, self.path), stamp)
 
 
-def _with_names_and_ending(log: Log, path: Path, has_read_to_end: bool) -> Log:
-    """Add the parts of a log that need its file's path: names taken from the path, and a console's ending.
+def _completed(log: Log, path: Path, options: ReadOptions, *, has_read_to_end: bool) -> Log:
+    """Add the parts of a log that need its file's path: names, the settings beside it, and its ending.
 
-    The console's last lines are dropped here. They are searched for an ending only if the file was read to
-    its end.
+    The job's last lines are dropped here. They are searched for an ending only if the file was read to its
+    end.
     """
     if log.format.named_by_place:
         log = log.format.named_by_place(path, log)
-    if not log.last_words:
-        return log
-    from grpotop.jobs.endings.finder import find_ending  # Slow to import, and only consoles need it.
+    if log.format.settings_file:
+        from grpotop.follow.settings_file import settings_in  # Only one format needs a YAML parser.
 
-    ending = find_ending(log.last_words, path) if has_read_to_end else None
-    return replace(log, last_words=(), ending=ending)
+        settings = settings_in(path.parent / log.format.settings_file, options.extra_settings)
+        log = replace(log, settings={**settings, **log.settings})
+    if not log.last_words and not log.failure:
+        return log
+    from grpotop.jobs.endings.finder import ending_of  # Slow to import, and most logs do not need it.
+
+    return replace(log, last_words=(), ending=ending_of(log, path) if has_read_to_end else None)
+
+
+def _why_unread(follower: Follower, path: Path) -> str | None:
+    """Say why a whole console gave no metrics, if it gave none and looks like training."""
+    is_empty_console = any(log.format.is_console and not log.metrics for log in follower.logs)
+    if is_empty_console and _has_read_to_end(follower):
+        return why_console_is_unread(path)
+    return None
 
 
 def _has_read_to_end(follower: Follower) -> bool:
@@ -243,15 +274,6 @@ def _can_replace_rows(log: Log) -> bool:
     if log.metrics:
         return True
     return log.format.is_console and (log.bar is not None or log.ending is not None)
-
-
-def _why_no_run(logs: tuple[Log, ...], stamp: Stamp) -> str:
-    """Explain to the user why a file that was read to its end holds no run."""
-    if any(log.latest_activity for log in logs):
-        return ONLY_A_BAR
-    if stamp.size == 0:
-        return "the file is empty"
-    return "not a training log: no metrics found"
 
 
 def _output_folder(path: Path, log: Log) -> Path | None:

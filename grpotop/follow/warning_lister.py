@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from grpotop.errors import UnreadableError
-from grpotop.files import open_regular, read_at, stamp_of
+from grpotop.files import Stamp, read_at, stamp_of
+from grpotop.follow.copies import open_log, open_unpacked
 from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.slices import Work
 from grpotop.formats.console.warning_lines import WarningCounter
@@ -28,6 +29,8 @@ _COMPARED_BYTES = 256
 class _CountedConsole:
     counter: WarningCounter = field(default_factory=WarningCounter)
     last_bytes: bytes = b""
+    stamp: Stamp | None = None
+    """The version of the file that has been counted in full."""
 
     def is_continued_by(self, file: BinaryIO) -> bool:
         length = len(self.last_bytes)
@@ -83,11 +86,16 @@ class WarningLister(OnDemand[tuple[RunRequest[None], ...], Mapping[str, tuple[Co
         if len(self._consoles) >= _MOST_CONSOLES:
             del self._consoles[next(iter(self._consoles))]
         try:
-            with open_regular(path) as file:
+            with open_log(path) as stored:
+                stamp = stamp_of(stored)
+            self._consoles[path] = console
+            if stamp == console.stamp:  # This saves unpacking a compressed file again.
+                return console.counter
+            with open_unpacked(path) as file:
                 if not console.is_continued_by(file):
-                    console = _CountedConsole()
-                self._consoles[path] = console
+                    console = self._consoles[path] = _CountedConsole()
                 yield from console.read_new_lines(file)
+            console.stamp = stamp
         except (OSError, UnreadableError):
             pass
         return console.counter

@@ -22,6 +22,7 @@ from grpotop.formats.spreadsheet_numbers import (
 )
 from grpotop.formatting import count
 from grpotop.interpret.batch import check_metric_count
+from grpotop.interpret.chart_export import ChartExport, is_chart_export
 from grpotop.interpret.is_a_run import is_header_of_a_log
 from grpotop.interpret.launches import RowOrder
 from grpotop.interpret.row_sorter import RowSorter
@@ -52,15 +53,21 @@ class Dialect:
 class TableReader(Reader):
     format = Format("table", file_names=r".*\.[ct]sv", precision=4, rounded=True)
     head_decides_schema = True
-    interpreter: RowSorter
+    interpreter: RowSorter | ChartExport
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         dialect = _dialect_of(head)
         assert dialect, "only a head that was recognised is read"
         first_rows: list[Row] = []
+        head_parser = _RowParser(dialect)
         with suppress(UnreadableError):  # `feed` will reach the same line, and report the error then.
-            first_rows.extend(islice(_RowParser(dialect).rows(head.splitlines(keepends=True)), _FIRST_ROWS))
-        self.interpreter = RowSorter(self.format, first_rows, extra_settings, order=RowOrder.ANY)
+            first_rows.extend(islice(head_parser.rows(head.splitlines(keepends=True)), _FIRST_ROWS))
+        self._may_have_totals = True
+        if is_chart_export(head_parser.keys):
+            self.interpreter = ChartExport(self.format, head_parser.keys, first_rows)
+        else:
+            self.interpreter = RowSorter(self.format, first_rows, extra_settings, order=RowOrder.ANY)
+            self._may_have_totals = not self.interpreter.schema.long_table  # There, "total" names a metric.
         self._parser = _RowParser(dialect)
         self._bad_number_count = 0
         self._has_unclosed_quote = False
@@ -105,7 +112,7 @@ class TableReader(Reader):
         """Pass a row to the interpreter, or count it as skipped if it is a spreadsheet's "Total" row."""
         bad_number_count = self._parser.count_bad_numbers(row)
         first_cell = str(row.get(self._parser.keys[0])).lower()
-        is_total = first_cell in _NAMES_OF_TOTALS and not self.interpreter.schema.long_table
+        is_total = first_cell in _NAMES_OF_TOTALS and self._may_have_totals
         if not is_total and self.interpreter.add_row(row):
             self._bad_number_count += bad_number_count
         else:
@@ -269,7 +276,7 @@ def _dialect_of_body(lines: list[str], delimiter: str) -> Dialect | None:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return is_header_of_a_log({_column_key(cell) for cell in cells} - {""})
+    return is_chart_export(cells) or is_header_of_a_log({_column_key(cell) for cell in cells} - {""})
 
 
 def _column_key(heading: str) -> str:

@@ -5,17 +5,18 @@ import re
 from pathlib import Path
 
 from grpotop.formats.base import Reader
+from grpotop.formats.binary.leveldb import FILE_HEADER_BYTES, records
+from grpotop.formats.tracked_output import TrackedOutput
 from grpotop.interpret.trackers import TrackedRows
 from grpotop.model.log import Format, Home, Log
 from grpotop.parsing import as_number, as_step
 from grpotop.trainers.record import Names
 
-_FILE_HEADER_BYTES = 7
 _LAUNCH_FOLDER = re.compile(r"(?:offline-)?run-\d{8}_\d{6}-(?P<run_id>\w+)")
 
 
-def wandb_home(path: Path, log: Log) -> Home:
-    """Return the home of a file in a W&B launch folder, or else the file itself.
+def home_in_launch_folder(path: Path, log: Log) -> Home:
+    """Return the home of a file in a launch folder of W&B's or SwanLab's, or else the file itself.
 
     Each launch has its own folder, `run-DATE_TIME-ID`. Launches with the same id get the same key.
     """
@@ -34,7 +35,7 @@ class WandbReader(Reader):
         "W&B",
         file_names=r".*\.wandb",
         precision=7,
-        home_of=wandb_home,
+        home_of=home_in_launch_folder,
         binary=True,
         is_tracker=True,
         exits_cleanly_on_crash=True,
@@ -44,18 +45,18 @@ class WandbReader(Reader):
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         self.interpreter = TrackedRows(self.format, extra_settings, record_word="record")
-        self._offset = _FILE_HEADER_BYTES
+        self._offset = FILE_HEADER_BYTES
+        self._output = TrackedOutput()
 
     @staticmethod
     def recognises(head: bytes) -> bool:
         return head.startswith(b":W&B")
 
     def begin(self, head: bytes, end: bytes) -> int:
-        return _FILE_HEADER_BYTES
+        return FILE_HEADER_BYTES
 
     def feed(self, data: bytes) -> int:
-        # These are imported late because protobuf is slow to load.
-        from grpotop.formats.binary.leveldb import records
+        # This is imported late because protobuf is slow to load.
         from grpotop.formats.binary.wandb_records import HistoryRecord, decode_record
 
         chunk = records(data, self._offset)
@@ -69,8 +70,12 @@ class WandbReader(Reader):
             elif record is None:
                 self.interpreter.skipped += 1
             else:
+                self._output.add(record.output)
                 self._update_run(record.config, record.name, record.exit_code)
         return chunk.consumed
+
+    def logs(self) -> tuple[Log, ...]:
+        return (self._output.added_to(self.interpreter.log()),)
 
     def _update_run(self, config: dict[str, object], name: str, exit_code: int | None) -> None:
         """Store whichever of the run's configuration, name and exit code a record has."""
@@ -80,3 +85,4 @@ class WandbReader(Reader):
             self.interpreter.name = name
         if exit_code is not None:
             self.interpreter.finished = exit_code == 0
+            self._output.failure = f"W&B recorded the exit code {exit_code}" if exit_code else ""

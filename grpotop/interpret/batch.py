@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from grpotop.errors import UnreadableError
-from grpotop.interpret.vocabulary import original_name
 from grpotop.limits import MAX_METRICS, MAX_NESTING
 from grpotop.model.series import Floats, Ints
 from grpotop.parsing import Row, as_number
@@ -127,7 +126,7 @@ class _ColumnGatherer:
             else:
                 self.pieces[name].append(MetricCells(records, values))
                 return
-        if types == {NoneType} and matches_any(original_name(name), MAY_BE_NONE):
+        if types == {NoneType} and matches_any(name, MAY_BE_NONE):
             self.pieces[name].append(MetricCells(records[:0], np.empty(0)))
             return
         numbers = [as_number(cell, lenient=self._lenient) for cell in column]

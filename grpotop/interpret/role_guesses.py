@@ -6,15 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from grpotop.interpret.reward_parts import parts_of_reward
 from grpotop.interpret.role_rules import AMBIGUOUS_CLIP, FILLER_WORDS, ROLE_RULES, WORDS_IN_RULES, RoleRule
 from grpotop.interpret.vocabulary import (
     EVALUATION_WORDS,
     REWARD_WORDS,
-    is_chart_band,
-    is_evaluation,
+    is_training_metric,
     names_a_reward,
     names_a_score,
-    original_name,
     words,
 )
 from grpotop.model.run import Roles
@@ -161,9 +160,17 @@ def is_statistic(name: str) -> bool:
 def _guessed_components(
     recorded: Roles, metrics: Mapping[str, Series], names: Mapping[Role, str]
 ) -> dict[str, str]:
-    """Guess the reward components among the metrics that have no role in `names`."""
+    """Guess the reward components among the metrics that have no role in `names`, by name and by value."""
     candidates = _component_candidates(tuple(metrics), has_trainer=recorded.trainer is not None)
-    return {name: metric for name, metric in candidates.items() if metric not in names.values()}
+    components = {name: metric for name, metric in candidates.items() if metric not in names.values()}
+    if recorded.trainer is None and Role.REWARD in names:
+        unassigned = [
+            metric for metric in filter(is_training_metric, metrics) if metric not in names.values()
+        ]
+        for metric in parts_of_reward(metrics[names[Role.REWARD]], metrics, unassigned):
+            if metric not in components.values():
+                components[metric] = metric
+    return components
 
 
 def _assigned_metrics(roles: Roles) -> frozenset[str]:
@@ -201,7 +208,7 @@ def _with_guessed_names(recorded: Roles, metrics: Mapping[str, Series]) -> dict[
 @lru_cache(maxsize=256)
 def _fitting_names(metrics: tuple[str, ...]) -> list[tuple[RoleRule, str]]:
     """Pair each rule with the metrics whose names fit it, in rule order and then fewest words first."""
-    words_of = {metric: words(original_name(metric)) for metric in metrics}
+    words_of = {metric: words(metric) for metric in metrics}
     words_in_log = set[str]().union(*words_of.values())
     candidates = [metric for metric in metrics if not WORDS_IN_RULES.isdisjoint(words_of[metric])]
     candidates.sort(key=lambda metric: len(words_of[metric]))
@@ -219,15 +226,9 @@ def _held_out_scores(metrics: tuple[str, ...], evaluations: frozenset[str]) -> M
 
     Rewards come first, and then the shortest names.
     """
-    metric_by_name = {}
-    for metric in metrics:
-        name = original_name(metric)
-        # A W&B export puts the run's name first, as in `my-run - eval/reward`, which hides the prefix.
-        is_exported_evaluation = name != metric and is_evaluation(name) and not is_chart_band(metric)
-        if (metric in evaluations or is_exported_evaluation) and _is_held_out_score(name):
-            metric_by_name[name] = metric
-    names = sorted(metric_by_name, key=lambda name: (not names_a_reward(name), len(words(name)), name))
-    return {name: metric_by_name[name] for name in names[:_MOST_VALIDATION_SETS]}
+    names = [metric for metric in metrics if metric in evaluations and _is_held_out_score(metric)]
+    names.sort(key=lambda name: (not names_a_reward(name), len(words(name)), name))
+    return {name: name for name in names[:_MOST_VALIDATION_SETS]}
 
 
 def _is_held_out_score(name: str) -> bool:
@@ -251,7 +252,7 @@ def _component_candidates(metrics: tuple[str, ...], *, has_trainer: bool) -> Map
 
 def _component_name(metric: str) -> str | None:
     """Return `format` for `train/format_reward`, and None for `total_reward` or `reward_std`."""
-    own_words = [word for word in words(original_name(metric)) if word not in _COMPONENT_FILLER]
+    own_words = [word for word in words(metric) if word not in _COMPONENT_FILLER]
     if FILLER_WORDS.issuperset(own_words) or not _NOT_COMPONENTS.isdisjoint(own_words):
         return None
     if len(own_words) > _MOST_WORDS_IN_A_COMPONENT:

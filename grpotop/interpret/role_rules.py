@@ -149,6 +149,8 @@ ROLE_RULES = (
     RoleRule(Role.CLIP, needs=[_POLICY, {"clipfrac"}], minimum=0, maximum=1),
     RoleRule(Role.CLIP, needs=[_POLICY, _CLIP, _SHARE], minimum=0, maximum=1),
     RoleRule(Role.CLIP, needs=[{"clipfrac"}], minimum=0, maximum=1, log_needs=_PPO_SETTINGS),
+    # This is PPO's own term. For the share of cut-off answers, people write "ratio" or "clipped".
+    RoleRule(Role.CLIP, needs=[{"clip"}, {"fraction"}], minimum=0, maximum=1),
     RoleRule(Role.CLIP, needs=[_CLIP, _SHARE], minimum=0, maximum=1, log_needs=_PPO_SETTINGS),
     RoleRule(
         Role.KL,
@@ -163,6 +165,7 @@ ROLE_RULES = (
         minimum=-1,
     ),
     RoleRule(Role.KL, needs=[{"kl"}], allows=_DIVERGENCE, minimum=-1, log_needs={"beta", "ref", "reference"}),
+    RoleRule(Role.KL, needs=[{"kl"}, {"logps", "logprobs"}], allows=_DIVERGENCE, minimum=-1),
     RoleRule(
         Role.ENTROPY,
         needs=[{"entropy"}],
@@ -173,7 +176,7 @@ ROLE_RULES = (
     RoleRule(
         Role.GRAD_NORM,
         needs=[{"grad", "gradient"}, {"norm"}],
-        allows={"policy", "actor", "global", "total", "optim"},
+        allows={"policy", "actor", "global", "total", "optim", "raw"},
         minimum=0,
     ),
     RoleRule(Role.LOSS, needs=[{"loss", "losses"}], allows={"total"}),

@@ -6,7 +6,7 @@ from functools import lru_cache
 from grpotop.interpret.role_guesses import is_statistic, with_guesses
 from grpotop.interpret.spellings import Match, Spellings, spellings_of
 from grpotop.interpret.trainer import detect_trainer, records_of
-from grpotop.interpret.vocabulary import EVAL_PREFIX, is_evaluation, original_name
+from grpotop.interpret.vocabulary import EVAL_PREFIX, is_evaluation
 from grpotop.model.run import Roles
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
@@ -18,7 +18,19 @@ CustomRoles = tuple[tuple[str, str], ...]
 
 # Names that fit a component's pattern, but are spreads, totals, or the scores of preference trainers.
 _NOT_COMPONENTS = frozenset(
-    {"std", "group_std", "min", "max", "mean", "overall", "chosen", "rejected", "margins", "accuracies"}
+    {
+        "std",
+        "group_std",
+        "min",
+        "max",
+        "mean",
+        "sum",
+        "overall",
+        "chosen",
+        "rejected",
+        "margins",
+        "accuracies",
+    }
 )
 
 
@@ -104,7 +116,7 @@ def _validation_sets(trainer: Trainer, spellings: Spellings, custom: CustomRoles
     custom_patterns = _custom_patterns(custom, Role.EVAL_REWARD.name.lower())
     for pattern in _patterns(Role.EVAL_REWARD, trainer, custom):
         for match in sorted(spellings.matches(pattern)):
-            set_name = match.wildcards[0] if match.wildcards else original_name(match.metric)
+            set_name = match.wildcards[0] if match.wildcards else match.metric
             if is_statistic(set_name) and pattern not in custom_patterns:
                 continue  # The `*` matched a length or the like. The user's own patterns are always trusted.
             is_new = set_name not in metric_by_set and match.metric not in metric_by_set.values()

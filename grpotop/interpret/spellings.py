@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from grpotop.interpret.vocabulary import is_chart_band, original_name
 from grpotop.trainers.record import Names
 
 
@@ -17,9 +16,9 @@ class Match:
 
 
 class Spellings:
-    """An index of a run's metrics by their own names, and by their names before an export changed them.
+    """An index of a run's metrics by their own names, and by their names before a tracker changed them.
 
-    For example, the W&B column `my-run - train/reward` is also found as `train/reward` and as `reward`.
+    For example, `train/reward` is also found as `reward`.
     """
 
     def __init__(self, metric_by_spelling: dict[str, str]) -> None:
@@ -45,11 +44,7 @@ def spellings_of(metrics: Names) -> Spellings:
     """Index `metrics` by all their spellings. A metric's exact name wins over another's alternative."""
     metric_by_spelling = {metric: metric for metric in metrics}
     for metric in metrics:
-        if is_chart_band(metric):
-            continue
-        original = original_name(metric)
-        others = (original.removeprefix("train/"), original.removeprefix("metrics/"), original.lower())
-        for spelling in (original, *others):
+        for spelling in (metric.removeprefix("train/"), metric.removeprefix("metrics/"), metric.lower()):
             metric_by_spelling.setdefault(spelling, metric)
     return Spellings(metric_by_spelling)
 

@@ -1,4 +1,4 @@
-"""Interprets what trainers send to a tracker: TensorBoard, W&B, Trackio or MLflow."""
+"""Interprets what trainers send to a tracker: TensorBoard, W&B, SwanLab, Trackio or MLflow."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

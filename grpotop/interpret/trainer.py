@@ -18,8 +18,8 @@ _BY_NAME = {trainer.name: trainer for trainer in TRAINERS}
 def detect_trainer(metrics: Iterable[str]) -> Trainer:
     """Find the trainer whose markers are among a log's metrics, or return `UNKNOWN_TRAINER`.
 
-    If several trainers match, a fork wins over the trainer that it is built on. Next, any other trainer wins
-    over TRL, whose names are widely copied. After that, the one with the most markers wins.
+    If several trainers match, one wins over those that it is built on or borrows names from. Next, any other
+    trainer wins over TRL, whose names are widely copied. After that, the one with the most markers wins.
     """
     return _detect(tuple(metrics))
 
@@ -30,7 +30,8 @@ def _detect(metrics: Names) -> Trainer:
     marker_counts = {trainer: _count_markers(trainer, spellings) for trainer in TRAINERS}
     matching_trainers = [trainer for trainer in TRAINERS if marker_counts[trainer]]
     bases = {base for trainer in matching_trainers for base in trainer.lineage[1:]}
-    candidates = [trainer for trainer in matching_trainers if trainer not in bases]
+    lenders = {trainer.borrows_names_from for trainer in matching_trainers}
+    candidates = [trainer for trainer in matching_trainers if trainer not in bases | lenders]
     if not candidates:
         return UNKNOWN_TRAINER
     return max(candidates, key=lambda trainer: (trainer is not TRL, marker_counts[trainer]))

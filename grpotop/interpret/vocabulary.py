@@ -180,6 +180,7 @@ def names_a_timer(name: str) -> bool:
 REWARD_WORDS = frozenset({"reward", "rewards", "rew", "rwd"})
 COMMONEST_TRAINING_WORDS = (REWARD, LOSS, "score", "acc")
 """A short list of words for metrics, so that searching a whole console for them is quick."""
+_MEAN_WORDS = frozenset({"mean", "avg", "average"})
 _MEASURE_WORDS = frozenset({"score", "scores", "return", "returns", "acc", "accuracy", "accuracies"})
 _SCORE_WORDS = REWARD_WORDS | _MEASURE_WORDS | {"success", "correct", "pass", "win"}
 _OPTIMISER_METRIC_WORDS = frozenset(
@@ -208,6 +209,10 @@ def without_reward_ending(name: str) -> str:
 
 def names_a_reward(name: str) -> bool:
     return _has_any(name, REWARD_WORDS)
+
+
+def names_an_average(name: str) -> bool:
+    return _has_any(name, _MEAN_WORDS)
 
 
 def score_words(name: str) -> frozenset[str]:
@@ -273,6 +278,8 @@ def possible_task_scores(components: tuple[str, ...]) -> tuple[str, ...]:
 
 # The names of scripts, functions and consoles.
 
+LAUNCHERS = ("torchrun", "accelerate", "deepspeed")
+"""The programs that start a training script on several GPUs."""
 _LETTERS = re.compile("[a-z]+")
 _TRAINING_PROGRAM_WORD = re.compile(
     "|".join((r"(?:train|finetun|ppo|dapo|rloo|grpo(?!top))\w*", r"\w*grpo", "rlhf", "sft", *PROGRAMS))
@@ -295,7 +302,7 @@ _SURE_EVALUATION_WORDS = frozenset({"eval", "evaluation", "evaluate", "validatio
 _EVALUATION_PREFIXES = _SURE_EVALUATION_WORDS | {"val", "test"}
 EVALUATION_WORDS = _EVALUATION_PREFIXES | {"valid", "dev"}
 _EVALUATED_WORDS = REWARD_WORDS | _MEASURE_WORDS | {LOSS}
-_AVERAGE_WORDS = frozenset({"mean", "avg", "average", "total", "std"})
+_AVERAGE_WORDS = _MEAN_WORDS | {"total", "std"}
 _SEPARATOR = re.compile(r"([_/ -])")
 _EPOCH_METRIC = re.compile(rf"(?:train/|training/)?{EPOCH}", re.IGNORECASE)
 _KIND_WORDS = frozenset({"split", "mode", "phase", "type", "event", "stage", "kind", "set", "prefix", "tag"})
@@ -317,7 +324,7 @@ def is_evaluation(metric: str) -> bool:
     parts = _SEPARATOR.split(metric.lower())
     if len(parts) == 1:
         return False
-    if parts[0] in _EVALUATION_PREFIXES:
+    if parts[0] in _EVALUATION_PREFIXES or "/eval/" in metric:
         return True
     if parts[0] in EVALUATION_WORDS:
         # `valid/length` and `valid_reward` are evaluations, but `valid_actions` and `dev_mem` are not.
@@ -389,13 +396,3 @@ def from_table_heading(heading: str) -> str:
     if heading == "Validation Loss":
         return EVAL_PREFIX + LOSS
     return heading.replace(" / ", "/")
-
-
-def is_chart_band(name: str) -> bool:
-    """Tell whether a column is the minimum or maximum that a W&B chart's export adds beside each metric."""
-    return name.endswith(("__MIN", "__MAX"))
-
-
-def original_name(name: str) -> str:
-    """Remove the run's name that a W&B export puts first: `my-run - reward` gives `reward`."""
-    return name.rpartition(" - ")[2]

@@ -5,18 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from grpotop.interpret.vocabulary import names_a_training_program, program_words
+from grpotop.interpret.vocabulary import LAUNCHERS, names_a_training_program, program_words
 from grpotop.model.job import JobKind
 from grpotop.trainers.recognition import PROGRAMS
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import names_of
 
 _TORCHRUN = "torchrun"
-_LAUNCHERS = (_TORCHRUN, "accelerate", "deepspeed")
 _LAUNCHER_MODULES = ("torch.distributed.", "accelerate.", "deepspeed.")
 _RAY_WORKER = "ray::"
 # How the first word of a Python process may begin. torch renames its processes to `pt_main_thread`.
-_PYTHON_PROGRAMS = ("python", "pt_main_thread", _RAY_WORKER, *_LAUNCHERS, *PROGRAMS)
+_PYTHON_PROGRAMS = ("python", "pt_main_thread", _RAY_WORKER, *LAUNCHERS, *PROGRAMS)
 _WATCHERS = frozenset(
     {"grpotop", "tensorboard", "pytest", "py.test", "wandb", "mlflow", "ipykernel_launcher"}
 )
@@ -65,6 +64,14 @@ def job_kind(words: Sequence[str]) -> JobKind | None:
     return JobKind.POSSIBLE_TRAINER
 
 
+def script_name(words: Sequence[str]) -> str | None:
+    """Name the script or module that a command runs, or return None for a bare interpreter or shell."""
+    names = _program_names(words)
+    if len(names) < 2:
+        return None
+    return names[-1]
+
+
 def output_folder(words: Sequence[str], working_folder: Path, kind: JobKind) -> Path | None:
     """Find the output folder that a command line names, as in `--output_dir out`."""
     options = list(_options(words))
@@ -87,7 +94,7 @@ def _is_multiprocessing_child(words: Sequence[str]) -> bool:
 
 
 def _suggests_training(name: str) -> bool:
-    return names_a_training_program(name) or any(word in _LAUNCHERS for word in program_words(name))
+    return names_a_training_program(name) or any(word in LAUNCHERS for word in program_words(name))
 
 
 def _program_names(words: Sequence[str]) -> list[str]:

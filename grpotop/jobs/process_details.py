@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import psutil
 
 from grpotop.environment import EVENT_VARIABLE
 from grpotop.formats.registry import may_be_log
-from grpotop.jobs.command_lines import is_watcher, job_kind, output_folder
+from grpotop.jobs.command_lines import is_watcher, job_kind, output_folder, script_name
 from grpotop.model.job import Job, JobKind
 
 # A trainer keeps a core busy even while it waits for its GPU. So a process that has averaged less than this
@@ -17,6 +18,20 @@ from grpotop.model.job import Job, JobKind
 _IDLE_CPU_SHARE = 0.02
 _MIN_AGE_TO_BE_IDLE_SECONDS = 60
 _STDIN, _STDOUT, _STDERR = range(3)
+
+
+@dataclass(frozen=True)
+class JobOrigin:
+    """How a job was started, as far as that bears on where its output goes."""
+
+    script: str
+    working_folder: Path
+    tmux_socket: str
+    tmux_pane: str
+    """This and the socket are what the job's environment says, and are empty outside tmux."""
+    ancestors: tuple[int, ...]
+    programs: tuple[str, ...]
+    """The names of its script, and of the scripts that started it."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +47,13 @@ class ProcessDetails:
     """Its stdout and stderr. Like `stdin`, each is a path or a name such as `pipe:[123]`."""
     job: Job | None
     """None for a helper."""
+    origin: JobOrigin | None = None
+    """For a job that looks like training, how it was started."""
+
+    @property
+    def terminal(self) -> str | None:
+        """The terminal that gets its stdout or its stderr, if any."""
+        return next((output for output in self.outputs if output.startswith("/dev/pts/")), None)
 
     def reads_output_of(self, writer: "ProcessDetails") -> bool:
         return _is_pipe(self.stdin) and self.stdin in writer.outputs
@@ -52,7 +74,8 @@ def examine_process(handle: psutil.Process, age_seconds: float) -> ProcessDetail
     may_be_helper = bool(files) or _is_pipe(stdin)
     if job is None and not may_be_helper:
         return None
-    return ProcessDetails(handle, handle.ppid(), files, stdin, (stdout, stderr), job)
+    origin = _origin(handle, words) if job and job.nearby else None
+    return ProcessDetails(handle, handle.ppid(), files, stdin, (stdout, stderr), job, origin)
 
 
 def has_ended(handle: psutil.Process) -> bool:
@@ -112,6 +135,29 @@ def _as_job(
         parent_pid=handle.ppid(),
         command=command_hash,
         is_idle=_is_idle(handle, age_seconds),
+    )
+
+
+def _origin(handle: psutil.Process, words: list[str]) -> JobOrigin | None:
+    """Find out how a job was started. Return None for an interactive interpreter, which runs no script."""
+    script = script_name(words)
+    if script is None:
+        return None
+    ancestors = handle.parents()
+    programs = [script]
+    for ancestor in ancestors:
+        with suppress(psutil.Error):
+            name = script_name(ancestor.cmdline())
+            if name and ancestor.terminal() == handle.terminal():
+                programs.append(name)
+    variables = handle.environ()
+    return JobOrigin(
+        script=script,
+        working_folder=Path(handle.cwd()),
+        tmux_socket=variables.get("TMUX", "").rsplit(",", 2)[0],  # The server's pid and a session follow.
+        tmux_pane=variables.get("TMUX_PANE", ""),
+        ancestors=tuple(ancestor.pid for ancestor in ancestors),
+        programs=tuple(programs),
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from grpotop.jobs.panes.outputs import LaunchOutputs
 from grpotop.jobs.process_details import ProcessDetails, examine_process, has_ended
 from grpotop.model.job import Job
 
@@ -25,12 +26,13 @@ class Processes:
 
     path = Path("/proc")
 
-    def __init__(self) -> None:
+    def __init__(self, *, reads_panes: bool = True) -> None:
         self.result: tuple[Job, ...] = ()
         self._next_check_at: dict[int, float] = {}
         """When to examine each pid again. It has every pid that has been seen, whoever owns it."""
         self._known: dict[int, ProcessDetails] = {}
         """The jobs and their possible helpers, by pid."""
+        self._outputs = LaunchOutputs(reads_panes=reads_panes)
 
     def poll(self) -> bool:
         """Examine the new processes, and a few old ones that are due. No more work is ever waiting."""
@@ -88,11 +90,12 @@ class Processes:
 
     def _jobs(self) -> tuple[Job, ...]:
         helpers = [process for process in self._known.values() if not process.job]
-        return tuple(
+        jobs = [
             _with_files_of_helpers(process.job, process, helpers)
             for process in self._known.values()
             if process.job
-        )
+        ]
+        return tuple(self._outputs.add_to(jobs, self._known))
 
 
 def _with_files_of_helpers(job: Job, process: ProcessDetails, helpers: list[ProcessDetails]) -> Job:

@@ -21,6 +21,8 @@ class RunJobs:
     """Whether the times are those of a process whose command line says that it trains."""
     slurm: SlurmStatus | None = None
     consoles: tuple[Path, ...] = ()
+    panes: frozenset[Path] = frozenset()
+    """Those of the consoles that are tmux panes."""
 
 
 NO_JOBS = RunJobs()
@@ -51,6 +53,7 @@ def run_jobs(jobs: Sequence[Job], *, is_guess: bool = False) -> RunJobs:
         is_trainer=bool(trainers),
         slurm=slurm_job.slurm if slurm_job else None,
         consoles=_consoles(timing_jobs, slurm_job),
+        panes=frozenset(job.pane.path for job in processes if job.pane),
     )
 
 

@@ -66,6 +66,33 @@ class SlurmStatus:
         return max(0, round(self.deadline - now))
 
 
+@dataclass(frozen=True)
+class TmuxPane:
+    """The tmux pane that one launch of a trainer prints to."""
+
+    path: Path
+    """The pane's name as a log. It is in the job's working folder, but is no real file."""
+    socket: str
+    id: str
+    terminal: str
+    """The device that the trainer writes to. The pane is read only while this is the pane's own."""
+    pid: int
+    started_at: float
+    programs: tuple[str, ...]
+    """The names of the trainer's script and of those that started it. The user typed one of them."""
+    is_surely_training: bool
+
+
+@dataclass(frozen=True)
+class UnseenOutput:
+    """Stands for a trainer whose output goes nowhere that can be read."""
+
+    path: Path
+    """The trainer's script, in its working folder."""
+    advice: str
+    """Says where the output goes, and what to change."""
+
+
 class JobKind(Enum):
     TRAINER = auto()
     """A process whose command line says that it trains."""
@@ -98,3 +125,6 @@ class Job:
     is_idle: bool = False
     """Whether the job has long used too little CPU time to be training."""
     slurm: SlurmStatus | None = None
+    pane: TmuxPane | None = None
+    """The pane that it prints to. The pane's path is then among `files` and `consoles`."""
+    unseen_output: UnseenOutput | None = None

@@ -59,6 +59,8 @@ class Format:
     home_of: Callable[[Path, Log], Home] = own_file
     named_by_place: Callable[[Path, Log], Log] | None = None
     """Adds to a log's metric names, for a format that keeps part of each name in the file's path."""
+    settings_file: str = ""
+    """The path of a YAML file with the run's settings, relative to the log's folder."""
     precision_in_full: int | None = None
     """Replaces `precision` for a metric whose values turn out not to be rounded."""
     rounded: bool = False
@@ -117,12 +119,17 @@ class Log:
     looks_like_training: bool = True
     """If False, the log is shown as a run only when the user names its file."""
 
+    has_job_ended: bool = False
+    """Whether the job is known to have ended, though the text may not show it."""
+    failure: str = ""
+    """What a tracker recorded of its job's failure, as a sentence."""
+    last_words: tuple[Excerpt, ...] = ()
+    """What the job printed after its last sign of progress. `ending` is read from this."""
+    ending: Ending | None = None
+
     # Only a console has these.
     announced_steps: tuple[int, ...] = ()
     """For a console with progress bars but no rows, the steps at which a row was printed somewhere else."""
-    last_words: tuple[Excerpt, ...] = ()
-    """The console's text after the last sign of progress. `ending` is read from this."""
-    ending: Ending | None = None
     step_offsets: Series = EMPTY
     """For each step, the byte offset at which the file first mentions it."""
     latest_activity: bytes = b""

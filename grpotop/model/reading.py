@@ -8,6 +8,9 @@ from grpotop.parsing import EARLIEST_TIMESTAMP
 
 GONE = "the file is gone"
 ONLY_A_BAR = "it has a progress bar, but no metrics that grpotop can read"
+ONLY_A_MENTION = "it mentions training, but no metrics were recognised in it"
+UNKNOWN_TIME = 0.0
+"""The modification time of a log that has none, as when it came through a pipe."""
 _CLOCK_SLACK_SECONDS = 5
 
 
@@ -22,7 +25,9 @@ class Reading:
     trouble: str | None = None
     irrelevant: bool = False
     """Whether `trouble` only says that the file is not a log, rather than that it could not be read."""
-    modified_at: float = 0.0
+    why_unread: str | None = None
+    """If the file looks like training but gave no metrics, the reason."""
+    modified_at: float = UNKNOWN_TIME
     """The modification time. It is by the file system's clock, so compare it only with other files' times."""
     stepped_at: float = 0.0
     """The latest time at which the last step can have been written, by the file system's clock."""
@@ -51,7 +56,7 @@ class Reading:
         return not self.seen_advancing_at and _last_logged_at(log) is None
 
     def updated_at(self, log: Log) -> float | None:
-        """Return when `log` last advanced, by this machine's clock, or None if that time is in the future.
+        """Return when `log` last advanced, by this machine's clock, or None if that is unknown.
 
         A step that grpotop saw arrive is the best evidence, then the last row's timestamp, and then the
         file's time.
@@ -61,6 +66,8 @@ class Reading:
         needs_own_time = logged_at is not None and len(self.logs) > 1
         if self.seen_advancing_at and not needs_own_time:
             return self.seen_advancing_at
+        if logged_at is None and self.modified_at == UNKNOWN_TIME:
+            return None
         moment = logged_at or self.stepped_at
         if moment >= self.read_at + _CLOCK_SLACK_SECONDS:
             return None

@@ -88,6 +88,7 @@ class ConsoleFile:
     """For each step, the byte offset at which the file first mentions it."""
     is_copy: bool = False
     """Whether it is a tracker's copy of the job's output."""
+    is_pane: bool = False
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,8 @@ class Run:
     """By ascending step. None until they have been looked for."""
     warnings: tuple[ConsoleWarning, ...] = ()
     """The warnings in its consoles, the most frequent first. They are counted only on demand."""
+    is_unseen: bool = False
+    """Whether it is a job whose output cannot be read. `read_problems` then says what to change."""
     is_starting: bool = False
     """Whether a new launch has logged nothing yet, so that all the data is from earlier launches."""
 

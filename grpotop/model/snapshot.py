@@ -55,6 +55,17 @@ class Gpu:
     """The processes that use it, and their ancestors."""
 
 
+@dataclass(frozen=True, order=True)
+class UnreadFile:
+    """A file that looks like training, or could not be opened to find out, and is part of no run."""
+
+    path: Path
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """Everything that the monitor knows at one moment."""
@@ -65,12 +76,31 @@ class Snapshot:
     """Whether the first search has finished, and every file that it found has been read once."""
     notices: tuple[str, ...] = ()
     """Problems that belong to no run."""
+    unread: tuple[UnreadFile, ...] = ()
     gpus: tuple[Gpu, ...] = ()
     samples: tuple[SamplePage, ...] = ()
     """The answer to the latest request for samples."""
     console: ConsolePage | None = None
     errors: tuple[str, ...] = ()
     """Internal errors of grpotop. If there are any, the other fields may be incomplete or out of date."""
+
+    @property
+    def unread_text(self) -> str:
+        """Count the unread files in a few words, or return "" if there are none."""
+        if not self.unread:
+            return ""
+        if len(self.unread) == 1:
+            return "1 file that looks like training was not read"
+        return f"{len(self.unread):,} files that look like training were not read"
+
+    def problems(self, most: int) -> list[str]:
+        """List up to `most` notices, and then count the unread files in one line that names the first."""
+        problems = list(self.notices[:most])
+        unmentioned = [file for file in self.unread if str(file) not in self.notices]
+        if unmentioned:
+            joint = ":" if len(self.unread) == 1 else ", such as"
+            problems.append(f"{self.unread_text}{joint} {unmentioned[0]}")
+        return problems
 
     @cached_property
     def runs_by_key(self) -> dict[str, Run]:

@@ -13,6 +13,7 @@ from grpotop.discovery.search import Search
 from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import LogFile
 from grpotop.follow.on_demand import OnDemand
+from grpotop.follow.pipe import PipeCopier
 from grpotop.follow.poll_rounds import ACTIVE_SECONDS, PollRounds
 from grpotop.follow.source import JobSource, Priority, Source
 from grpotop.formats.console import twin_of
@@ -28,6 +29,7 @@ from grpotop.monitor.threads import Supervisor
 from grpotop.monitor.worker_pool import WorkerPool
 from grpotop.runs.assembly import UserNames
 from grpotop.runs.store import RunStore
+from grpotop.runs.unread import unread_files
 
 # The values of the thresholds below are our own choice.
 
@@ -63,7 +65,7 @@ class Collector:
         self.pool = WorkerPool(threads, wake.set)
         self.rounds = PollRounds()
         self.gpus = Gpus()
-        self.processes = Processes()
+        self.processes = Processes(reads_panes=config.tmux)
         squeue_seconds = _LIVE_SQUEUE_SECONDS if live else _ONE_SHOT_SQUEUE_SECONDS
         self.slurm = SlurmJobs(squeue_seconds, shares_answers=for_status_bar) if config.slurm else None
         self.job_sources: list[JobSource] = [self.processes, self.slurm] if self.slurm else [self.processes]
@@ -71,8 +73,15 @@ class Collector:
         self._wake = wake
         self._hung: frozenset[Source] = frozenset()
 
+        self._pipes = {path: PipeCopier(path, descriptor) for path, descriptor in scope.pipes}
+        for pipe in self._pipes.values():
+            if live:
+                threads.start("pipe", pipe.copy_to_the_end)
+            else:
+                pipe.copy_to_the_end()
+
         self.pool.submit(self.processes)
-        options = ReadOptions(live, config.settings)
+        options = ReadOptions(live, config.settings, config.patterns)
         self.search = Search(scope, self.pool, self.rounds, options, newest_only=for_status_bar)
         self.submit_slurm_poll()
 
@@ -126,11 +135,13 @@ class Collector:
     def update_snapshot(self, *, is_all_read: bool) -> None:
         """Replace `snapshot` if its contents have changed, and give priority to the watched runs' files."""
         old = self.snapshot
+        runs = self.store.runs(time.time())
         new = Snapshot(
-            runs=self.store.runs(time.time()),
+            runs=runs,
             searched=old.searched,
             settled=old.settled or is_all_read,
             notices=self._notices(),
+            unread=unread_files(self.search.unread, runs),
             gpus=self.gpus.result,
             samples=self.demand_server.sample_pages,
             console=self.demand_server.console_page,
@@ -149,11 +160,13 @@ class Collector:
     def why_no_run(self, path: Path) -> str | None:
         """Explain why a file that the user named produced no run.
 
-        Return None if the file or its stdout/stderr twin holds a log, if a running trainer may still write
-        one to it, or if the user did not name `path`.
+        Return None if the file or its stdout/stderr twin holds a log, if a running trainer or a pipe may
+        still write one to it, or if the user did not name `path`.
         """
         file = self.search.named_files.get(path)
         if file is None or file.result.logs:
+            return None
+        if path in self._pipes and self._pipes[path].is_open:
             return None
         twin_path = twin_of(path)
         if twin_path in self.search.named_files and self.search.named_files[twin_path].result.logs:
@@ -162,7 +175,9 @@ class Collector:
             is_running_trainer = job.nearby and not job.ended_at
             if is_running_trainer and path in job.files:
                 return None
-        return _HUNG_READ_MESSAGE if file in self._hung else file.result.trouble
+        if file in self._hung:
+            return _HUNG_READ_MESSAGE
+        return file.result.why_unread or file.result.trouble
 
     def _process_result(self, source: Source) -> None:
         """Handle a source's new result, according to the type of the source."""

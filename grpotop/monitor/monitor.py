@@ -145,9 +145,8 @@ class Monitor:
         self.require_no_errors()
         self.require_logs()
         places = ", ".join(map(str, snapshot.searched))
-        raise UsageError(
-            "; ".join([f"no runs found in {places}", *snapshot.notices[:_MAX_NOTICES_IN_MESSAGE]])
-        )
+        causes = snapshot.problems(most=_MAX_NOTICES_IN_MESSAGE)
+        raise UsageError("; ".join([f"no runs found in {places}", *causes]))
 
     def require_no_errors(self) -> None:
         """Raise `UsageError` if grpotop itself has failed at anything. This may be called at any time."""

@@ -3,12 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from grpotop.analysis.summary import evidence_text
+from grpotop.formats.console import CONSOLE, PANE
 from grpotop.interpret.lengths import with_completion_length, without_false_truncation
 from grpotop.interpret.roles import CustomRoles, assign_roles
 from grpotop.interpret.trainer import positive_run_setting, trainer_of
 from grpotop.jobs.signs_of_life import SignsOfLife
+from grpotop.model.ending import Cause, Ending
 from grpotop.model.log import Home, Log
-from grpotop.model.reading import ONLY_A_BAR
+from grpotop.model.reading import ONLY_A_BAR, ONLY_A_MENTION
 from grpotop.model.run import ConsoleFile, Origin, Progress, Roles, Run, State
 from grpotop.model.terms import Setting
 from grpotop.runs.found_log import FoundLog
@@ -65,10 +68,20 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
         ending=ending,
         consoles=_consoles(logs, ended_console),
     )
+    if is_finished and launches.ended_console:
+        run = _with_late_failure(run, launches.ended_console.log.ending)
     if ending and not run.metrics:
         # With no metrics, only the traceback can show which trainer this is.
         run = replace(run, roles=Roles(ending.trainer))
     return run, signs
+
+
+def _with_late_failure(run: Run, ending: Ending | None) -> Run:
+    """Mention a failure after a finished run's last step, since its model may not have been saved."""
+    if ending is None or ending.cause is Cause.CANCELLED:
+        return run
+    problem = f"the job failed after its last step: {evidence_text(ending)}"
+    return replace(run, read_problems=(*run.read_problems, problem))
 
 
 def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user_names: UserNames) -> Run:
@@ -115,7 +128,9 @@ def _read_problems(logs: Sequence[FoundLog], *, has_metrics: bool) -> tuple[str,
         problems = list(found.log.problems)
         if found.reading.trouble:
             problems.append(found.reading.trouble)
-        if not has_metrics and found.log.format.is_console and found.step:
+        if not has_metrics and found.reading.why_unread not in (None, ONLY_A_MENTION):
+            problems.append(str(found.reading.why_unread))
+        elif not has_metrics and found.log.format is CONSOLE and found.step:  # A pane holds no rows back.
             problems.append(ONLY_A_BAR)
         messages += [f"{found.path.name}: {problem}" for problem in problems]
     return tuple(messages)
@@ -206,4 +221,7 @@ def _consoles(logs: Sequence[FoundLog], ended: FoundLog | None) -> tuple[Console
         return found is not ended, found.is_console_copy, not found.log.metrics, -found.reading.modified_at
 
     consoles = sorted((found for found in logs if found.log.format.is_console), key=order)
-    return tuple(ConsoleFile(found.path, found.log.step_offsets, found.is_console_copy) for found in consoles)
+    return tuple(
+        ConsoleFile(found.path, found.log.step_offsets, found.is_console_copy, found.log.format is PANE)
+        for found in consoles
+    )

@@ -14,7 +14,7 @@ from grpotop.jobs.running import RunJobs, run_jobs
 from grpotop.model.job import Job, JobKind
 from grpotop.runs.folder_index import FolderIndex
 from grpotop.runs.group import Group
-from grpotop.runs.jobs_without_logs import RunWithoutLogs, listing_path, runs_without_logs
+from grpotop.runs.jobs_without_logs import RunWithoutLogs, leaves_a_trace, runs_without_logs
 
 _MAX_ENDED_JOBS = 256
 
@@ -126,7 +126,7 @@ class JobMatcher:
 
     def _is_worth_remembering(self, job: Job) -> bool:
         """Tell whether a job must be kept after it ends: it has a run, or is itself listed as a run."""
-        return job.key in self._claims or bool(job.started_at and listing_path(job))
+        return job.key in self._claims or bool(job.started_at and leaves_a_trace(job))
 
     def _is_worth_listing(self, job: Job) -> bool:
         """Return False for a Slurm job that had already completed or been cancelled when first seen."""

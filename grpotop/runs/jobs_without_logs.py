@@ -15,6 +15,8 @@ class RunWithoutLogs:
     key: str
     path: Path
     jobs: RunJobs
+    advice: str | None = None
+    """If the job's output cannot be read, what to change."""
 
 
 class _Listing(NamedTuple):
@@ -25,15 +27,29 @@ class _Listing(NamedTuple):
 
 
 def listing_path(job: Job) -> Path | None:
-    """Return the path under which to list a job that has no run: its output folder, or else its console.
+    """Return the path under which to list a job that has no run: its output folder, console or script.
 
-    Return None if it has neither, or may not be training at all.
+    Return None if it has none of these, or may not be training at all.
     """
     if job.kind is JobKind.POSSIBLE_TRAINER:
         return None
     if job.output_folder:
         return job.output_folder
-    return job.consoles[0] if job.consoles else None
+    if job.consoles:
+        return job.consoles[0]
+    if job.unseen_output and not job.is_idle:
+        return job.unseen_output.path
+    return None
+
+
+def leaves_a_trace(job: Job) -> bool:
+    """Tell whether a job with no run is still listed once it has ended.
+
+    Without an output folder or a console file, nothing would show whether it had simply done its work.
+    """
+    path = listing_path(job)
+    only_while_running = [output.path for output in (job.pane, job.unseen_output) if output]
+    return path is not None and path not in only_while_running
 
 
 def runs_without_logs(unmatched: Iterable[Job], matched: Sequence[Job]) -> list[RunWithoutLogs]:
@@ -52,8 +68,16 @@ def runs_without_logs(unmatched: Iterable[Job], matched: Sequence[Job]) -> list[
         if listing:
             jobs_by_listing[listing].append(job)
     return [
-        RunWithoutLogs(listing.key, listing.path, run_jobs(jobs)) for listing, jobs in jobs_by_listing.items()
+        RunWithoutLogs(listing.key, listing.path, run_jobs(jobs), _advice_for(jobs))
+        for listing, jobs in jobs_by_listing.items()
     ]
+
+
+def _advice_for(jobs: Sequence[Job]) -> str | None:
+    for job in jobs:
+        if job.unseen_output and not job.ended_at:
+            return job.unseen_output.advice
+    return None
 
 
 def _listing_of(
@@ -80,6 +104,8 @@ def _paths_in_use(jobs: Iterable[Job]) -> set[Path | None]:
     for job in jobs:
         if not job.ended_at:
             paths.update([job.output_folder, *job.consoles])
+            if job.unseen_output:
+                paths.add(job.unseen_output.path)
     return paths
 
 

@@ -9,14 +9,19 @@ from grpotop.runs.found_log import FoundLog
 
 
 def most_informative_console(ended_consoles: Sequence[FoundLog]) -> FoundLog | None:
-    """Choose among consoles that report the same ending.
+    """Choose among logs that report the same ending.
 
-    A known cause comes first, then an original before a copy, and then the newest file.
+    A known cause comes first, then a console, then an original before a copy, and then the newest file.
     """
 
-    def order(found: FoundLog) -> tuple[bool, bool, float]:
+    def order(found: FoundLog) -> tuple[bool, bool, bool, float]:
         has_no_cause = found.log.ending is not None and found.log.ending.cause is Cause.UNKNOWN
-        return has_no_cause, found.is_console_copy, -found.reading.modified_at
+        return (
+            has_no_cause,
+            not found.log.format.is_console,
+            found.is_console_copy,
+            -found.reading.modified_at,
+        )
 
     return min(ended_consoles, key=order, default=None)
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from grpotop.collecting import grouped_by
+from grpotop.formats.file_names import unpacked_name
 from grpotop.runs.group import Group
 from grpotop.trainers.recognition import LAUNCH_FOLDERS
 
@@ -46,6 +47,7 @@ def _short_name(group: Group) -> str:
     path = group.home.path
     if not group.home_is_a_file:
         return _folder_name(path)
+    path = path.with_name(unpacked_name(path.name))
     if _GENERIC_STEM.fullmatch(path.stem.lower()):
         return _folder_name(path.parent)
     if _JOB_NUMBER_SUFFIX.fullmatch(path.suffix):

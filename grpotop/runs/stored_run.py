@@ -58,7 +58,9 @@ class StoredRun:
         """
         from_logs = self.data.consoles
         known_paths = {console.path for console in from_logs}
-        from_jobs = [ConsoleFile(path) for path in jobs.consoles if path not in known_paths]
+        from_jobs = [
+            ConsoleFile(path, is_pane=path in jobs.panes) for path in jobs.consoles if path not in known_paths
+        ]
         if is_starting:
             return (*from_jobs, *from_logs)
         return (*from_logs, *from_jobs)
@@ -117,8 +119,11 @@ class GroupedRun(StoredRun):
 
 
 def placeholder_run(run: RunWithoutLogs) -> StoredRun:
-    """Make an empty run that is named for its Slurm job, or else for its console or its output folder."""
-    is_console = run.path in run.jobs.consoles
-    place_name = run.path.stem if is_console else run.path.name
+    """Make an empty run that is named for its Slurm job, or else for its console, script or output folder."""
+    is_file = run.path in run.jobs.consoles or run.path.suffix == ".py"
+    place_name = run.path.stem if is_file else run.path.name
     name = run.jobs.slurm.name if run.jobs.slurm else place_name
-    return StoredRun(name, Run(run.key, place_name, run.path), SignsOfLife(has_files=False))
+    data = Run(run.key, place_name, run.path)
+    if run.advice:
+        data = replace(data, is_unseen=True, read_problems=(run.advice,))
+    return StoredRun(name, data, SignsOfLife(has_files=False))

@@ -11,11 +11,13 @@ from grpotop.trainers.nemo_rl import NEMO_RL
 from grpotop.trainers.open_instruct import OPEN_INSTRUCT
 from grpotop.trainers.openrlhf import OPENRLHF
 from grpotop.trainers.prime_rl import PRIME_RL
+from grpotop.trainers.roll import ROLL
 from grpotop.trainers.sky_rl import SKY_RL
 from grpotop.trainers.slime import SLIME
 from grpotop.trainers.swift import SWIFT
 from grpotop.trainers.tinker import TINKER
 from grpotop.trainers.trl import TRL
+from grpotop.trainers.tunix import TUNIX
 from grpotop.trainers.verl import VERL
 
 TRAINERS = (
@@ -32,5 +34,7 @@ TRAINERS = (
     TINKER,
     OPEN_INSTRUCT,
     ART,
+    TUNIX,
+    ROLL,
 )
 """Add a new trainer at the end. The order plays no part in detection."""

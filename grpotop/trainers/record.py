@@ -214,6 +214,8 @@ class Trainer:
     A log with the markers of both is this trainer's. Roles, topics and related metrics that this record does
     not give are looked up in the other.
     """
+    borrows_names_from: Trainer | None = None
+    """A trainer whose markers this one logs too, although nothing else in that record applies to it."""
 
     # Metrics.
     ambiguous: Names = ()

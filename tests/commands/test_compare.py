@@ -39,7 +39,7 @@ def test_runs_with_no_reward_are_ranked_by_validation_or_named(tmp_path, capfd):
     assert "By eval at step 9" in compared("a", loss=1, val_accuracy=0.5)
     text = compared("b", loss=1, episode_reward=0.5)
     assert "The measure is episode_reward, guessed from its name." in text
-    assert "a (logs no reward)" in text
+    assert "a (no reward was recognised)" in text
 
 
 def test_the_users_own_settings_are_read_and_a_secret_is_not(tmp_path, printed_json, capfd):

@@ -61,3 +61,26 @@ def test_a_field_that_is_only_named_like_verls_wrapper_overwrites_nothing():
     log = read(writers.json_lines({"step": step, "reward": 0.9, "data": {"reward": 0.1}} for step in (1, 2)))
     assert points(log.metrics["reward"]) == [(1, 0.9), (2, 0.9)]
     assert points(log.metrics["data/reward"]) == [(1, 0.1), (2, 0.1)]
+
+
+@pytest.mark.parametrize("prefix", ["rewards/train/", "global/train/rewards/"])
+def test_tunix(prefix):
+    roles = roles_of(*(prefix + name for name in ("sum", "mean", "score/mean", "check_answer")))
+    assert (roles.trainer, roles.names[Role.REWARD]) == ("Tunix", f"{prefix}sum")
+    assert roles.components == {"check_answer": f"{prefix}check_answer"}
+
+
+def test_roll_is_not_taken_for_verl():
+    roles = roles_of(
+        "critic/score/mean", "critic/rewards/mean", "actor_train/grad_norm", "critic/entropy/mean"
+    )
+    assert (roles.trainer, roles.names[Role.ENTROPY]) == ("ROLL", "critic/entropy/mean")
+
+
+def test_names_that_scripts_often_use_get_their_roles():
+    names = roles_of("reward", "logps/kl", "raw_grad_norm", "clip_fraction").names
+    assert [names[role] for role in (Role.KL, Role.GRAD_NORM, Role.CLIP)] == [
+        "logps/kl",
+        "raw_grad_norm",
+        "clip_fraction",
+    ]

@@ -300,3 +300,37 @@ def test_every_command_tells_the_cause_and_no_secret(tmp_path, capfd, command):
         False,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("last_words", "cause", "evidence"),
+    [
+        ("\n" + WATCHDOG + traceback(OOM, tag="[rank2]: "), Cause.NCCL, "Watchdog caught"),
+        ("\n" + traceback(OOM, tag="[rank2]: ") + WATCHDOG, Cause.GPU_OOM, "out of memory"),
+        (
+            "\n"
+            + traceback("KeyError: Caught KeyError in DataLoader worker process 0.")
+            + "Original "
+            + traceback("KeyError: 'answer'", [("/job/data.py", "__getitem__")]),
+            Cause.EXCEPTION,
+            "KeyError: 'answer'",
+        ),
+        ("\n(Task pid=4) rate:0.5" + slurm(), Cause.CANCELLED, "CANCELLED"),
+    ],
+    ids=["timeout first", "error first", "in a data loader", "Slurm in the middle of a line"],
+)
+def test_the_earliest_failure_is_found_however_it_is_wrapped(tmp_path, last_words, cause, evidence):
+    ending = load_one(write(tmp_path / "train.log", training() + last_words.encode())).ending
+    assert ending.cause is cause and evidence in ending.evidence
+
+
+def test_a_job_whose_launcher_was_not_found_is_listed(tmp_path):
+    write(tmp_path / "slurm-7.out", b"/var/spool/slurm_script: line 18: torchrun: command not found\nDone\n")
+    assert load_one(tmp_path).ending.summary == "not launched"
+
+
+def test_a_crash_after_the_last_step_is_mentioned(tmp_path):
+    crash = "\n" + traceback("OSError: the upload failed")
+    run = load_one(write(tmp_path / "train.log", training(total=6) + crash.encode()))
+    assert (run.progress.state, run.ending) == (State.FINISHED, None)
+    assert "after its last step: OSError: the upload failed" in run.problems[0]

@@ -259,3 +259,14 @@ def test_a_traceback_alone_does_not_end_a_trainer_that_is_still_there():
 def test_a_run_with_no_job_is_not_live_for_hours(checkpoints_only, gap_hours, silent_hours, state):
     signs = SignsOfLife(updated_at=1, usual_gap_seconds=3600 * gap_hours, checkpoints_only=checkpoints_only)
     assert judge_state(signs, RunJobs(), now=3600 * silent_hours).state is state
+
+
+def test_a_trainer_whose_output_cannot_be_read_is_listed_while_it_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with trainer(tmp_path / "job") as process, watching() as monitor:
+        [run] = wait_for(lambda: monitor.snapshot.runs)
+        assert (run.name, run.progress.state) == ("train", State.LIVE)
+        assert "tee train.log" in run.problems[0]
+        assert load(write(tmp_path / "other/empty", b"").parent) == ()
+        process.kill()
+        wait_for(lambda: not monitor.snapshot.runs)

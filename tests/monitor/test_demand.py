@@ -37,14 +37,14 @@ def test_samples_that_are_no_longer_wanted_are_let_go(samples):
 
 
 def test_a_request_that_comes_during_a_poll_is_answered(tmp_path, monkeypatch):
-    def hold_first_poll(path, real=console_pager.open_regular):
+    def hold_first_poll(path, real=console_pager.open_unpacked):
         is_polling.set()
         may_go_on.wait(20)
         return real(path)
 
     is_polling, may_go_on = threading.Event(), threading.Event()
     first, second = (ConsoleRequest(write(tmp_path / name, name.encode())) for name in ("first", "second"))
-    monkeypatch.setattr(console_pager, "open_regular", hold_first_poll)
+    monkeypatch.setattr(console_pager, "open_unpacked", hold_first_poll)
     with watching(tmp_path, **NO_ROUNDS) as monitor:
         monitor.ask(Demand(console=first))
         wait_for(is_polling.is_set)

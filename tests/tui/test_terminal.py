@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tests import writers
-from tests.support import wait_for, write
+from tests.support import append, wait_for, write
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 
@@ -209,3 +209,16 @@ def test_a_dropped_connection_leaves_no_process(tmux, tmp_path, before):
             return True
 
     assert wait_for(has_ended)
+
+
+def test_keys_come_from_the_terminal_while_a_log_is_piped_in(tmux, tmp_path):
+    log = write(tmp_path / "train.log", writers.home_made(writers.grpo_rows(10)))
+    script = f'tail -f -n +1 {log} | {{ {sys.executable} -X utf8 -m grpotop -; echo "exit $?"; }}'
+    tmux("new-session", "-d", "-x", "120", "-y", "35", "sh", "-c", script)
+    see(tmux, "step 10/500")
+    append(log, writers.home_made(writers.grpo_rows(20, 11)))
+    see(tmux, "step 20/500")
+    tmux("send-keys", "9")
+    see(tmux, "[Step 20/500]")
+    tmux("send-keys", "q")
+    see(tmux, "exit 0")

@@ -1,7 +1,7 @@
 """View 1: is it learning, and if not, why?"""
 
 from grpotop.interpret.trainer import is_counter, trainer_of
-from grpotop.interpret.vocabulary import EVAL_PREFIX, LOSS, is_chart_band
+from grpotop.interpret.vocabulary import EVAL_PREFIX, LOSS
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
@@ -69,6 +69,6 @@ def _metrics_without_a_role(run: Run) -> list[str]:
 
 
 def _is_worth_a_chart(run: Run, metric: str) -> bool:
-    if is_chart_band(metric) or metric.startswith(DERIVED_PREFIX):
+    if metric.startswith(DERIVED_PREFIX):
         return False
     return not is_counter(metric, trainer_of(run))

@@ -23,7 +23,8 @@ from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 
 _NO_VALIDATION = (
-    "This run logs no validation score. If it has one, name it as eval_reward under [roles] in config.toml."
+    "No validation score was recognised. If the run logs one, name it as eval_reward under [roles] in "
+    "config.toml."
 )
 
 _ranking = remembered(ranking)

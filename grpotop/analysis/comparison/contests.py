@@ -214,7 +214,7 @@ def _why_left_out(run: Run, contest: Contest) -> str:
     """Say why a run has no value in a contest, as in "logs no reward" or "died at step 40"."""
     series = series_of(run, contest.measure)
     if not len(series):
-        return f"logs no {contest.measure}"
+        return f"no {contest.measure} was recognised"
     if contest.steps.are_reached_by(series):
         return f"its {contest.measure} is not finite there"
     return f"{run.progress.state.value} at step {run.progress.step or 0}"

@@ -126,7 +126,7 @@ def _run_checks(evidence: Evidence) -> _Outcomes:
             # This kind is about the job, so `job_findings` reports it.
             continue
         if CHECKS[kind].needs_rl and not is_rl:
-            outcomes.skipped[kind] = "no RL metrics are logged"
+            outcomes.skipped[kind] = "no RL metrics were recognised"
             continue
         try:
             with np.errstate(all="ignore"):  # Windows are NaN until they have filled.

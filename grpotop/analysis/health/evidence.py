@@ -36,12 +36,12 @@ class Evidence:
         return role in self.run.roles.names
 
     def require(self, role: Role, *, called: str, steps: int) -> Track:
-        """Return a role's track, or skip the check if it is not logged or has too few rows for `steps` steps.
+        """Return a role's track, or skip the check if it has none or has too few rows for `steps` steps.
 
-        `called` names the metric in the reason for skipping, as in "no gradient norm is logged".
+        `called` names the metric in the reason for skipping, as in "no gradient norm was recognised".
         """
         if not self.has(role):
-            raise SkippedError(f"no {called} is logged")
+            raise SkippedError(f"no {called} was recognised")
         track = self.optional(role, steps=steps)
         if track is None:
             raise self.too_few_rows()
@@ -59,7 +59,7 @@ class Evidence:
     def require_components(self, *, steps: int) -> dict[str, Track]:
         """Return the reward components that have rows for `steps` steps. Skip the check if none has."""
         if not self.run.roles.components:
-            raise SkippedError("no reward components are logged")
+            raise SkippedError("no reward components were recognised")
         components = {}
         for name, metric in self.run.roles.components.items():
             track = self.track(metric)

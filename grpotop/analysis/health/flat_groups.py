@@ -184,7 +184,7 @@ def _flat_steps(run: Run) -> Flatness:
         # If the mean reward is exactly that of the previous step, the samples probably all scored alike.
         indicators[run.roles.names[Role.REWARD]] = Series(reward.steps[1:], np.diff(reward.values))
     if not indicators:
-        raise SkippedError("no reward spread is logged")
+        raise SkippedError("no reward spread was recognised")
 
     first_indicator = next(iter(indicators.values()))
     steps = (reward or first_indicator).steps
@@ -193,7 +193,7 @@ def _flat_steps(run: Run) -> Flatness:
     }
     is_flat = np.any(list(is_zero_by_metric.values()), axis=0)
     if not has_spread and is_flat.mean() <= _LEAST_SHARE_WITHOUT_SPREAD:
-        raise SkippedError("no reward spread is logged")
+        raise SkippedError("no reward spread was recognised")
     clearest_metric = max(is_zero_by_metric, key=lambda metric: is_zero_by_metric[metric].sum())
     return Flatness(clearest_metric, Series(steps, is_flat.astype(float)), FlatnessBasis.STEPS)
 

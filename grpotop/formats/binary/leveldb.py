@@ -1,10 +1,12 @@
-"""The framing of `.wandb` files, which is that of LevelDB's log: records cut to fit 32 KiB blocks."""
+"""The framing of W&B's and SwanLab's files, as in LevelDB's log: records cut to fit 32 KiB blocks."""
 
 import re
 import struct
 import zlib
 from dataclasses import dataclass
 
+FILE_HEADER_BYTES = 7
+"""The first record follows a magic number and a version."""
 _BLOCK_BYTES = 32768
 _HEADER = struct.Struct("<IHB")
 """A piece's checksum, its length and its type."""

@@ -12,7 +12,14 @@ from grpotop.parsing import Row, parse_json
 
 _ITEM = {"key": (1, "bytes"), "path": (2, "[bytes]"), "json": (16, "bytes")}
 _Record = message_class(
-    Record={"history": (2, "Items"), "config": (5, "Items"), "run": (17, "Run"), "exit": (18, "Exit")},
+    Record={
+        "history": (2, "Items"),
+        "config": (5, "Items"),
+        "output": (13, "Output"),
+        "run": (17, "Run"),
+        "exit": (18, "Exit"),
+    },
+    Output={"text": (3, "bytes")},
     Items={"items": (1, "[Item]")},
     Item=_ITEM,
     Run={"config": (4, "Items"), "name": (8, "bytes")},
@@ -40,6 +47,8 @@ class RunRecord:
     config: Row
     name: str
     exit_code: int | None
+    output: bytes
+    """A piece of what the job printed."""
 
 
 def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
@@ -56,6 +65,7 @@ def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
         config=_nested_row(record.config.items or record.run.config.items),
         name=record.run.name.decode(errors="replace"),
         exit_code=record.exit.code if record.HasField("exit") else None,
+        output=record.output.text,
     )
 
 

@@ -7,15 +7,18 @@ This module says where consoles lie on disk. The others are imported only when a
 - `trainer_lines`, `multiline` and `python_literals` parse what known trainers print. `numbered_rows` records
   the rows that come with a step. `hugging_face_dicts` and `dict_steps` find the steps of those that do not.
 - `custom_lines` and the other `custom_` modules read metrics that a script prints in a format of its own.
+  `taught_lines` reads those that the user's patterns describe, and `unread` says why a console gave no rows.
 - `progress_bars` follows tqdm's bars, and `stage` detects when another training begins.
 - `step_offsets`, `last_words` and `chatter` work out where and when the job last made progress.
 - `view_rows` makes the rows of the console view.
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from grpotop.formats.wandb import is_in_wandb_folder, wandb_home
+from grpotop.formats.file_names import name_before_rotation
+from grpotop.formats.wandb import home_in_launch_folder, is_in_wandb_folder
 from grpotop.model.log import Format
 
 CONSOLE = Format(
@@ -23,10 +26,18 @@ CONSOLE = Format(
     file_names=r".*\.(?:log|out|err|[oe]\d+|log\.\d+)",
     precision=1,
     precision_in_full=3,
-    home_of=wandb_home,
+    home_of=home_in_launch_folder,
     rounded=True,
     is_console=True,
 )
+
+
+PANE = replace(CONSOLE, name="tmux pane")
+"""A console that is read from a terminal. Its job may write the same lines to a file too."""
+
+
+def is_named_like_a_console(path: Path) -> bool:
+    return bool(re.fullmatch(CONSOLE.file_names, name_before_rotation(path.name)))
 
 
 def is_console_copy(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Finds the metrics in a console whose script prints them in a format of its own.
 
-A record is a line with a step marker and values, or a header with a block of values under it.
+A record is a line with a step marker and values, or a header with a block of values under it. A line with a
+mean reward and no marker is a record too, and such lines are counted.
 """
 
 import re
@@ -8,7 +9,13 @@ from dataclasses import dataclass
 
 from grpotop.collecting import grouped_by
 from grpotop.formats.console.custom_blocks import Block
-from grpotop.formats.console.custom_markers import MarkedLine, StepMarker, parse_marked_line
+from grpotop.formats.console.custom_markers import (
+    LINE_COUNTER,
+    MarkedLine,
+    StepMarker,
+    parse_marked_line,
+    parse_unmarked_line,
+)
 from grpotop.formats.console.custom_shapes import ShapeKey, Shapes
 from grpotop.formats.console.prefixes import Line, without_prefixes
 from grpotop.formats.console.scanning import RawLine, Triggers
@@ -51,6 +58,7 @@ CUSTOM_TRIGGERS = Triggers(
     *_counter_triggers(),
     r"/ ?\d+(?:[\])]| *\|)",  # A fraction, as in `[12/500]`.
     r"%\|[^|\n]*\| *\d+/\d+ \[[^,\n]{0,40},[^,\n]{0,40}, [^ =\n]{1,200}=",  # Values in a progress bar.
+    r"reward[\w/]{0,30}(?: \w{1,8})?[\"']? ?[:=] ?-?\d",  # A reward on a line that may have no marker.
     *(pattern.lower() for pattern in CONSOLE_HEADINGS),
 )
 """Only a line that has one of these, in lower case, can begin a record."""
@@ -105,8 +113,10 @@ class CustomLines:
         if marked:
             return self._read_marked_line(marked, line.speaker)
         if self._open_block:
-            return self._read_block_line(self._open_block, line)
-        return None
+            step = self._read_block_line(self._open_block, line)
+            if self._open_block or step is not None:
+                return step
+        return self._read_unmarked_line(line)
 
     def is_complete_line(self, text: str) -> bool:
         """Tell whether a last line with no line end is complete, by how earlier records ended."""
@@ -140,6 +150,15 @@ class CustomLines:
         if self._open_block is None:
             self._open_block = _OpenBlock(Block(speaker), record_step)
         return None
+
+    def _read_unmarked_line(self, line: Line) -> int | None:
+        """Record a line that has a reward but no step, unless lines with steps give the reward already."""
+        row = {} if self.shapes.has_reward_with_steps() else parse_unmarked_line(line.text)
+        if not row:
+            return None
+        shape = self.shapes.get(ShapeKey(LINE_COUNTER, next(iter(row)), is_evaluation=False))
+        shape.add(row, shape.record_count + 1, limit=None)
+        return shape.record_count if shape.is_trusted else None
 
     def _read_block_line(self, open_block: _OpenBlock, line: Line) -> int | None:
         row = open_block.block.read_line(line)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from grpotop.formats.console.prefixes import may_precede_metrics
+from grpotop.formats.console.prefixes import may_precede_metrics, without_logger_header
 from grpotop.formats.console.python_literals import with_plain_numbers
 from grpotop.interpret.vocabulary import (
     COUNTER_OF_WORD,
@@ -11,12 +11,17 @@ from grpotop.interpret.vocabulary import (
     LOOP_COUNTERS,
     STEP_COUNTERS,
     is_evaluation_word,
+    names_a_reward,
+    names_an_average,
+    names_an_optimiser_metric,
     names_training,
 )
 from grpotop.parsing import Row, mean_of, parse_json
 
 BAR_COUNTER = "bar"
 """The counter of values that are shown in a progress bar."""
+LINE_COUNTER = "line"
+"""The counter of values on a line that has no step marker. Such lines are counted."""
 # The counter of a bare fraction such as `[12/500]`, which does not say what it counts.
 _FRACTION_COUNTER = "fraction"
 _COUNTERS_BEST_FIRST = (*STEP_COUNTERS, _FRACTION_COUNTER, *LOOP_COUNTERS, EPOCH)
@@ -112,6 +117,26 @@ def parse_marked_line(text: str) -> MarkedLine | None:
     is_evaluation = any(map(is_evaluation_word, [*label_words, *remark_words]))
     outer = None if marker is markers[0] else markers[0]
     return MarkedLine(marker, outer, is_evaluation, row)
+
+
+def parse_unmarked_line(text: str) -> Row:
+    """Parse a line such as `avg_reward: 0.4, avg_length: 615`, whose prefixes have been removed.
+
+    The result is empty unless the line sums up a batch. A reward function often prints each sample's reward,
+    so the reward must be named as an average, or stand beside an optimiser metric such as the loss.
+    """
+    text = without_logger_header(with_plain_numbers(text[:LONGEST_LINE]))
+    first_pair = _PAIR.search(text)
+    if not first_pair or "%|" in text or not _is_label(text[: first_pair.start()]):
+        return {}
+    row = parse_pairs(text[first_pair.start() :])
+    rewards = [name for name, value in row.items() if value is not None and names_a_reward(name)]
+    sums_up_a_batch = any(map(names_an_average, rewards)) or any(map(names_an_optimiser_metric, row))
+    if not rewards or not sums_up_a_batch:
+        return {}
+    if any(map(is_evaluation_word, [text[: first_pair.start()][-_LONGEST_GAP_BETWEEN_PAIRS:], *rewards[:1]])):
+        return {}
+    return row
 
 
 def parse_pairs(text: str) -> Row:

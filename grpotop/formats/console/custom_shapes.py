@@ -5,15 +5,17 @@ of their counter and of their first value. A shape is trusted only once it has r
 and only while its step seldom goes down.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from grpotop.formats.console import CONSOLE
-from grpotop.formats.console.custom_markers import BAR_COUNTER
+from grpotop.formats.console.custom_markers import BAR_COUNTER, LINE_COUNTER
 from grpotop.interpret.is_a_run import looks_like_training, training_evidence
 from grpotop.interpret.log_builder import LogBuilder
 from grpotop.interpret.vocabulary import is_training_metric, names_training
 from grpotop.model.log import Log
+from grpotop.model.series import Series
 from grpotop.parsing import Row
 from grpotop.trainers.settings import STEP_LIMIT
 
@@ -28,6 +30,8 @@ _RISES_PER_EARLY_FALL = 2
 _RISES_PER_FALL = 25
 # When shapes are ranked, each fall cancels this many rises.
 _RISES_THAT_A_FALL_COSTS = 10
+# Lines with no step cannot show that they count up, so it takes this many to be trusted.
+_FEWEST_COUNTED_LINES = 3
 # A model's worked answer mostly has only one or two integers in each of its steps.
 _MOST_NUMBERS_IN_ARITHMETIC = 2
 
@@ -44,6 +48,7 @@ class _ShapeRank(NamedTuple):
 
     is_training: bool
     has_reward: bool
+    has_steps: bool
     is_printed_as_lines: bool
     has_update: bool
     steadiness: int
@@ -55,6 +60,8 @@ class Shape:
     def __init__(self, key: ShapeKey) -> None:
         self.key = key
         self.builder = LogBuilder(CONSOLE)
+        self.builder.steps_inferred = self.is_counted
+        self.record_count = 0
         self.has_number: dict[str, bool] = {}
         """For each name, whether its value has ever been a number."""
         self.rises = 0
@@ -66,8 +73,15 @@ class Shape:
         self._measures_training = False
 
     @property
+    def is_counted(self) -> bool:
+        """Whether its records have no step, and are numbered from 1."""
+        return self.key.counter == LINE_COUNTER
+
+    @property
     def recurs(self) -> bool:
         """Whether the shape's step has risen, and has fallen no more often than relaunches would explain."""
+        if self.is_counted:
+            return self.record_count >= _FEWEST_COUNTED_LINES
         if self.is_known_format:
             return True
         allowed_early_falls = min(_MOST_EARLY_FALLS, self.rises // _RISES_PER_EARLY_FALL)
@@ -81,11 +95,16 @@ class Shape:
     def is_evaluation(self) -> bool:
         return not any(map(is_training_metric, self.has_number))
 
+    @property
+    def gives_training_reward(self) -> bool:
+        return self.is_trusted and self.rank().has_reward
+
     def rank(self) -> _ShapeRank:
         has_reward, has_update = training_evidence(self.has_number)
         return _ShapeRank(
             is_training=not self.is_evaluation,
             has_reward=has_reward,
+            has_steps=not self.is_counted,
             is_printed_as_lines=self.key.counter != BAR_COUNTER,
             has_update=has_update,
             steadiness=self.rises - _RISES_THAT_A_FALL_COSTS * self.falls,
@@ -97,6 +116,7 @@ class Shape:
             self.rises += step > self._last_step
             self.falls += step < self._last_step
         self._last_step = step
+        self.record_count += 1
         if len(self.has_number) < _MOST_NAMES:
             for name, value in row.items():
                 self.has_number[name] = value is not None or self.has_number.get(name, False)
@@ -109,10 +129,12 @@ class Shape:
         """Tell whether this shape's metrics should be merged into the log of the `main` shape.
 
         It must use the same counter, and its step must not fall more often. A trusted shape or an evaluation
-        is then always merged. Any other shape must recur more than half as often as `main`.
+        is then merged, unless its lines are counted. Any other must recur more than half as often as `main`.
         """
         if self.key.counter != main.key.counter or self.falls > main.falls:
             return False
+        if self.is_counted:
+            return abs(self.record_count - main.record_count) <= 1  # Otherwise their numbers do not line up.
         if self.is_trusted or self.is_evaluation:
             return True
         return self.recurs and 2 * self.rises > main.rises
@@ -146,6 +168,9 @@ class Shapes:
         """Tell whether the records of any shape end with this name."""
         return any(next(reversed(shape.has_number)) == name for shape in self._shapes.values())
 
+    def has_reward_with_steps(self) -> bool:
+        return any(shape.gives_training_reward and not shape.is_counted for shape in self._shapes.values())
+
     def flush(self) -> None:
         for shape in self._shapes.values():
             shape.builder.flush()
@@ -163,8 +188,26 @@ class Shapes:
         for other in self._shapes.values():
             if other is not main and other.belongs_in_log_of(main):
                 log = _with_metrics_of(other, log)
+        if main.is_counted:
+            log = _on_steps_of_other_lines(log, trusted)
         text_fields = [name for name, has_number in main.has_number.items() if not has_number]
         return replace(log, looks_like_training=looks_like_training(log, text_fields))
+
+
+def _on_steps_of_other_lines(counted: Log, shapes: Sequence[Shape]) -> Log:
+    """Give counted lines the steps of other lines that are printed just as often, and add their metrics."""
+    for shape in shapes:
+        stepped = shape.builder.log()
+        if shape.is_counted or shape.is_evaluation or abs(len(stepped.rows) - len(counted.rows)) > 1:
+            continue
+        paired_rows = min(len(stepped.rows), len(counted.rows))
+        metrics = dict(stepped.metrics)
+        for name, series in counted.metrics.items():
+            paired = series.before(paired_rows + 1)
+            if len(paired):
+                metrics.setdefault(name, Series(stepped.rows.steps[paired.steps - 1], paired.values))
+        return replace(stepped, metrics=metrics)
+    return counted
 
 
 def _with_metrics_of(shape: Shape, log: Log) -> Log:

@@ -14,6 +14,7 @@ from bisect import bisect_left
 from collections import deque
 
 from grpotop.formats.console.progress_bars import BarPosition, ProgressBar
+from grpotop.interpret.pane_steps import EPOCH_ROUNDING, USUAL_INTERVALS
 from grpotop.interpret.vocabulary import (
     EPOCH,
     LEARNING_RATE,
@@ -25,8 +26,6 @@ from grpotop.interpret.vocabulary import (
 from grpotop.parsing import Row, as_number
 
 _IDENTIFYING_METRICS = (*NOISY_METRICS, *RUNNING_TOTALS, LEARNING_RATE)
-_USUAL_INTERVALS = (1, 2, 3, 4, 5, 8, 10, 15, 16, 20, 25, 30, 32, 40, 50, 64, 100, 200, 250, 500, 1000)
-_EPOCH_ROUNDING = 0.005  # The trainer prints two decimals.
 
 # The thresholds below are our own choice. This many rows are remembered to detect duplicates from other
 # nodes, each of whose buffers holds back a dozen rows or so.
@@ -211,7 +210,7 @@ class DictSteps:
         if row_count < 2 or self._resumed_from_step + row_count <= self.bar.position.step:
             return False
         epochs_per_row = (self._epochs[-1] - self._epochs[0]) / (row_count - 1)
-        return self._epochs[0] <= _MOST_INTERVALS_TO_FIRST_ROW * epochs_per_row + _EPOCH_ROUNDING
+        return self._epochs[0] <= _MOST_INTERVALS_TO_FIRST_ROW * epochs_per_row + EPOCH_ROUNDING
 
     def _fitting_interval(self, final_step: float | None) -> int:
         """Estimate the trainer's `logging_steps` from the number of rows and the steps that they cover.
@@ -224,7 +223,7 @@ class DictSteps:
         if not self.bar.total:
             return self._interval
         span = self.bar.position.step - self._resumed_from_step
-        return max((usual for usual in _USUAL_INTERVALS if usual * (row_count - 1) < span), default=1)
+        return max((usual for usual in USUAL_INTERVALS if usual * (row_count - 1) < span), default=1)
 
 
 def _running_totals(row: Row) -> dict[str, float]:

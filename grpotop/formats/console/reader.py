@@ -1,6 +1,7 @@
 """Reads a console log as it grows, and keeps what is needed to tell how and when its job stopped."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from grpotop.formats.base import Reader
@@ -11,6 +12,7 @@ from grpotop.formats.console.progress_bars import LONGEST_BAR
 from grpotop.formats.console.recorder import Recorder
 from grpotop.formats.console.scanning import Chunk, Position
 from grpotop.interpret.log_builder import LogBuilder
+from grpotop.line_patterns import LinePattern
 from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
@@ -23,9 +25,9 @@ class ConsoleReader(Reader):
     format = CONSOLE
     interpreter: LogBuilder
 
-    def __init__(self, head: bytes, extra_settings: Names) -> None:
+    def __init__(self, head: bytes, extra_settings: Names, patterns: Sequence[LinePattern] = ()) -> None:
         self.interpreter = LogBuilder(self.format, extra_settings)
-        self._recorder = Recorder(self.interpreter)
+        self._recorder = Recorder(self.interpreter, patterns)
         self._position = Position()
         self._last_words = LastWords()
         self._partial_line = b""
@@ -43,6 +45,10 @@ class ConsoleReader(Reader):
     @property
     def has_misread_end(self) -> bool:
         return self._recorder.has_misread_end
+
+    def use_steps(self, steps_by_offset: Mapping[int, int]) -> None:
+        """Give the dicts at some offsets these steps. The mapping may grow while the console is read."""
+        self._recorder.known_steps = steps_by_offset
 
     def feed(self, data: bytes) -> int:
         line_end = _LINE_END.match(data) if self._awaits_line_end else None

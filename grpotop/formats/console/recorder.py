@@ -1,5 +1,6 @@
 """Dispatches each relevant line of a console to the parser for its kind, and assembles the log."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from grpotop.formats.console.custom_lines import CUSTOM_TRIGGERS, CustomLines
@@ -11,6 +12,7 @@ from grpotop.formats.console.progress_bars import BAR_TRIGGERS, BarLine, Progres
 from grpotop.formats.console.scanning import Chunk, RawLine, Triggers
 from grpotop.formats.console.stage import Stage, phrases_of
 from grpotop.formats.console.step_offsets import StepOffsets
+from grpotop.formats.console.taught_lines import TaughtLines
 from grpotop.formats.console.trainer_lines import (
     METRICS_TRIGGERS,
     Form,
@@ -20,6 +22,7 @@ from grpotop.formats.console.trainer_lines import (
 from grpotop.interpret.log_builder import LogBuilder
 from grpotop.interpret.trainer import detect_trainer
 from grpotop.interpret.vocabulary import is_training_metric
+from grpotop.line_patterns import LinePattern
 from grpotop.model.launch import Launch
 from grpotop.model.log import Bar, Log
 from grpotop.trainers.recognition import CONSOLE_SYNTAXES
@@ -38,7 +41,9 @@ _PHRASE_TRIGGERS = (
 
 
 class Recorder:
-    def __init__(self, builder: LogBuilder) -> None:
+    def __init__(self, builder: LogBuilder, patterns: Sequence[LinePattern]) -> None:
+        self.known_steps: Mapping[int, int] = {}
+        """The steps of the dicts at some offsets, where something other than the text shows them."""
         self._builder = builder
         self._offsets = StepOffsets()
         self._bars = ProgressBars()
@@ -46,6 +51,7 @@ class Recorder:
         self._dicts = HuggingFaceDicts(builder, self._bars, self._offsets, self._stage)
         self._numbered_rows = NumberedRows(builder, self._bars, self._offsets, self._stage)
         self._custom_lines = CustomLines()
+        self._taught_lines = TaughtLines(patterns)
         self._multiline: MetricsDict | SettingsDict | SettingsList | None = None
 
     @property
@@ -55,7 +61,7 @@ class Recorder:
 
     @property
     def has_rows(self) -> bool:
-        return self._builder.has_rows or self._custom_log() is not None
+        return self._builder.has_rows or self._taught_lines.has_rows or self._custom_log() is not None
 
     @property
     def has_misread_end(self) -> bool:
@@ -75,6 +81,7 @@ class Recorder:
                 self._stage.handle_failed_setup()
         self._builder.flush()
         self._custom_lines.shapes.flush()
+        self._taught_lines.flush()
 
     def read_unterminated_bar(self, text: str, offset: int) -> bool:
         """Read a last line that has no line end, if it is a complete redraw of a known bar.
@@ -112,7 +119,9 @@ class Recorder:
         custom_log = self._custom_log()
         if custom_log:
             log = replace(custom_log, settings={**custom_log.settings, **log.settings}, finished=log.finished)
-        if bar and bar.total and (custom_log is None or _counts_the_same_steps(bar, log)):
+        log = self._taught_lines.added_to(log, is_trainers_log=not self._reads_custom_lines)
+        is_home_made = self._reads_custom_lines and bool(log.metrics) and not self._builder.has_rows
+        if bar and bar.total and (not is_home_made or _counts_the_same_steps(bar, log)):
             log = self._with_bar(log, bar)
         if self._stage.next_stage_has_begun:
             log = replace(log, launches=(*log.launches, Launch(settings=log.settings, has_rows=False)))
@@ -140,7 +149,8 @@ class Recorder:
         metrics = chunk.find(METRICS_TRIGGERS)
         phrases = set[int]().union(*map(chunk.find, _PHRASE_TRIGGERS))
         custom = chunk.find_in_lower_case(CUSTOM_TRIGGERS) if self._reads_custom_lines else set()
-        for line in chunk.lines(bars | metrics | phrases | custom, self._wants_next_line):
+        taught = self._taught_lines.find(chunk)
+        for line in chunk.lines(bars | metrics | phrases | custom | taught, self._wants_next_line):
             self._offsets.line_offset = line.offset
             if self._multiline:
                 self._multiline.add_line(line)
@@ -152,7 +162,9 @@ class Recorder:
             elif line.offset in metrics:
                 self._read_metrics_line(line)
             if self._reads_custom_lines and (line.offset in custom or self._custom_lines.is_in_block):
-                self._read_custom_line(line)
+                self._record_progress(self._custom_lines.read_line(line))
+            if line.offset in taught:
+                self._record_progress(self._taught_lines.read_line(line.text, self._offsets.latest_step))
 
     def _wants_next_line(self) -> bool:
         return self._multiline is not None or (self._custom_lines.is_in_block and self._reads_custom_lines)
@@ -227,6 +239,8 @@ class Recorder:
             if line.row is None:
                 self._builder.skipped += 1
             if line.form is Form.BARE_DICT:
+                if line.row is not None and self._offsets.line_offset in self.known_steps:
+                    line.row["step"] = self.known_steps[self._offsets.line_offset]
                 self._dicts.add(line.row)
             elif line.row is not None:
                 self._numbered_rows.add(line, line.row)
@@ -239,9 +253,9 @@ class Recorder:
         if bar_line and (bar_line.is_labelled or self._bars.has_bar_with_total(bar_line.total)):
             self._apply_bar(bar_line, may_be_closing=False)
 
-    def _read_custom_line(self, line: RawLine) -> None:
-        step = self._custom_lines.read_line(line)
-        if step is not None:
+    def _record_progress(self, step: int | None) -> None:
+        """Record the step of a line in a script's own format, unless a trainer's rows show the steps."""
+        if step is not None and self._reads_custom_lines:
             self._offsets.record_row(step)
             self._stage.clear_next_stage()
             self._builder.finished = False

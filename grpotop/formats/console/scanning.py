@@ -1,7 +1,7 @@
 """Finds the few lines of a console that are worth parsing, without a Python loop over the rest."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -98,6 +98,11 @@ class Chunk:
             self._offset_of_text + start
             for start in triggers.line_starts(self._text_without_cr, self._data_start)
         }
+
+    def find_by(self, search: Callable[[bytes], Iterable[int]]) -> set[int]:
+        """Return the offsets in the file of the lines in which `search` finds any position."""
+        text = self._text_without_cr[self._data_start :]
+        return {self._start.offset + text.rfind(b"\n", 0, position) + 1 for position in search(text)}
 
     def find_in_lower_case(self, triggers: Triggers) -> set[int]:
         starts = triggers.line_starts(self._text_without_cr.lower(), self._data_start)

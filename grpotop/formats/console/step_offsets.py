@@ -21,6 +21,10 @@ class StepOffsets:
         self._offsets = array("d")
         self._cached_series: Series | None = EMPTY
 
+    @property
+    def latest_step(self) -> int | None:
+        return self._steps[-1] if self._steps else None
+
     def record_training_start(self) -> None:
         """Count the start of another training as progress, so that earlier errors are not its ending."""
         self._count_line_as_progress()

@@ -59,6 +59,13 @@ class Clue:
         return self.fatality is Fatality.PROBABLE and not self.line.from_worker
 
     @property
+    def may_be_a_crash(self) -> bool:
+        """Tell whether this shows that some program, not necessarily the trainer, failed or was killed."""
+        if self.traceback:
+            return self.traceback.reaches_top
+        return self.cause is Cause.SIGNAL
+
+    @property
     def is_uncaught(self) -> bool:
         return self.traceback is not None and self.traceback.is_uncaught
 

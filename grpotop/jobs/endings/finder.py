@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from grpotop.console_text import safe_line, without_escapes
-from grpotop.interpret.vocabulary import names_a_training_program
+from grpotop.interpret.vocabulary import LAUNCHERS, names_a_training_program, program_words
 from grpotop.jobs.endings.clues import Clue, clues_of_last_launch
 from grpotop.jobs.endings.lines import ConsoleLine, console_lines
 from grpotop.jobs.endings.matching import may_hold_a_signature
 from grpotop.jobs.endings.root_cause import root_cause
 from grpotop.jobs.endings.tracebacks import Traceback, find_tracebacks, may_hold_a_traceback
-from grpotop.jobs.endings.wording import WORDING
+from grpotop.jobs.endings.wording import WORDING, plain_ending
 from grpotop.model.ending import Cause, Ending, Excerpt
+from grpotop.model.log import Log
 
 _MAX_EVIDENCE_CHARACTERS = 600
 _MAX_EXCEPTION_NAME_CHARACTERS = 60
@@ -22,20 +24,33 @@ _QUOTES_THE_COMMAND = re.compile(
 )
 
 
-def find_ending(excerpts: Sequence[Excerpt], source: Path) -> Ending | None:
-    """Say why a job stopped, from what its console `source` printed after it last made progress.
+def ending_of(log: Log, source: Path) -> Ending | None:
+    """Say why the job that wrote a console or a tracker's file stopped. Return None if the log does not."""
+    if not log.failure:
+        return find_ending(log.last_words, source, is_over=log.has_job_ended)
+    ending = find_ending(log.last_words, source, is_over=True) or plain_ending(Cause.UNKNOWN, log.failure)
+    return replace(ending, source=source, line=None, offset=None, is_certain=True)
 
-    Return None unless those lines show that the job is over.
+
+def find_ending(excerpts: Sequence[Excerpt], source: Path, *, is_over: bool = False) -> Ending | None:
+    """Say why a job stopped, from what it printed after it last made progress.
+
+    Return None unless those lines show that the job is over. If `is_over` says so already, the last crash of
+    any program is enough.
     """
     if not any(map(_may_hold_a_clue, excerpts)):
         return None
     lines = console_lines(excerpts)
     tracebacks = find_tracebacks(lines)
     clues = clues_of_last_launch(lines, tracebacks)
-    if not any(clue.is_fatal for clue in clues):
+    crashes = [clue for clue in clues if clue.may_be_a_crash]
+    if any(clue.is_fatal for clue in clues):
+        clue = root_cause(clues)
+    elif is_over and crashes:
+        clue = crashes[-1]
+    else:
         return None
 
-    clue = root_cause(clues)
     return Ending(
         cause=clue.cause,
         summary=_summary(clue),
@@ -93,6 +108,8 @@ def _was_training(source: Path, lines: Sequence[ConsoleLine], tracebacks: Sequen
     if any(traceback.is_of_training for traceback in tracebacks):
         return True
     commands = [line.text for line in lines if _QUOTES_THE_COMMAND.search(line.text)]
+    if any(word in LAUNCHERS for command in commands for word in program_words(command)):
+        return True
     return any(map(names_a_training_program, [source.name, *commands]))
 
 

@@ -10,6 +10,7 @@ from grpotop.trainers.recognition import CONSOLE_SYNTAXES
 
 _MAX_LINE_BYTES = 16 << 10
 _EXCEPTION_GROUP_MARGIN = re.compile(r"^ +\| ")
+_SLURM_MESSAGE = re.compile(rb"(?<=[\w}])slurmstepd\S{0,64}: error: ")
 _CODE_FENCE = re.compile(r"```\w*$")
 _SAMPLE_END_BY_START = {
     re.compile(syntax.sample_start): re.compile(syntax.sample_end)
@@ -95,6 +96,10 @@ def _all_lines(excerpts: Iterable[Excerpt]) -> Iterator[ConsoleLine]:
 
 
 def _parse_line(raw: bytes, opening: bytes, number: int, offset: int) -> ConsoleLine:
+    # Slurm writes to the job's file by itself, so its message may begin in the middle of another line.
+    slurm_message = _SLURM_MESSAGE.search(raw)
+    if slurm_message:
+        raw = raw[slurm_message.start() :]
     line = without_prefixes_or_bar(raw[:_MAX_LINE_BYTES].decode(errors="replace"), opening)
     return ConsoleLine(
         text=_EXCEPTION_GROUP_MARGIN.sub("", line.text),

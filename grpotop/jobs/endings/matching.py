@@ -26,7 +26,7 @@ def signature_of(line: str) -> Signature | None:
 
 def may_hold_a_signature(text: str) -> bool:
     """Tell quickly whether any line of a long text could match a signature. Prefixes may be present."""
-    return _any_pattern().search(text.encode()) is not None
+    return _any_pattern().search(text.replace("\r", "\n").encode()) is not None
 
 
 @cache
@@ -46,4 +46,4 @@ def _any_pattern() -> Any:
     patterns: list[str] = []
     for signature in SIGNATURES:
         patterns += [*signature.starts_with, *signature.contains]
-    return re2.compile("|".join(patterns).encode())
+    return re2.compile(f"(?m){'|'.join(patterns)}".encode())

@@ -18,7 +18,7 @@ def root_cause(clues: Sequence[Clue]) -> Clue:
     earlier = _clues_before_stop(clues)
     error = _first_real_error(earlier)
     if error and any(clue.is_fatal for clue in earlier):
-        return error
+        return _timeout_before(error, earlier) or error
 
     # An earlier timeout or lost connection is also the cause, unless the scheduler reports something that
     # could have produced it, such as a node failure or a preemption.
@@ -59,6 +59,19 @@ def _first_real_error(clues: Sequence[Clue]) -> Clue | None:
     known = [clue for clue in errors if clue.signature]
     best = uncaught or known or errors
     return best[0] if best else None
+
+
+def _timeout_before(error: Clue, clues: Sequence[Clue]) -> Clue | None:
+    """Find an NCCL timeout or hang that had already ended the job when `error` began to be printed.
+
+    Ranks that have fallen out of step fail in arbitrary ways, such as by asking for terabytes of memory.
+    """
+    error_start = error.traceback.start if error.traceback else error.line
+    for clue in clues:
+        is_timeout = clue.cause is Cause.NCCL and clue.fatality is Fatality.CERTAIN_FROM_ANY_PROCESS
+        if is_timeout and clue.line.offset < error_start.offset:
+            return clue
+    return None
 
 
 def _first_lost_contact(clues: Sequence[Clue]) -> Clue | None:

@@ -2,16 +2,18 @@
 
 import re
 
-from grpotop.interpret.vocabulary import names_a_training_program
+from grpotop.interpret.vocabulary import LAUNCHERS, names_a_training_program
 from grpotop.jobs.endings.signature import ClueKind, Fatality, Signature
 from grpotop.model.ending import Cause
+from grpotop.trainers.recognition import PROGRAMS
 
 LAUNCHER_EXIT = r"(?:failed \(exitcode: |exits with return code = )"
 """What torchrun and DeepSpeed print before the exit code of a process that failed."""
 _SLURM_CANCELS = r"(?:.*: )?\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT"
 _SHELL_REPORTS = r"\S+: line \d+: +\d+ "
 _CRASH_SIGNALS = "(?:Segmentation fault|Aborted|Bus error|Terminated)"
-_PYTHON_OR_LAUNCHER = re.compile(r"\b(?:python|torchrun|accelerate|deepspeed)", re.IGNORECASE)
+_LAUNCH_PROGRAMS = f"(?:{'|'.join(('python[0-9.]*', 'uv', 'ray', *LAUNCHERS, *PROGRAMS))})"
+_PYTHON_OR_LAUNCHER = re.compile(rf"\b(?:python|{'|'.join(LAUNCHERS)})", re.IGNORECASE)
 _SIGKILL_ADVICE = (
     "The log does not say by whom. If it was not you, see whether dmesg shows the kernel out of RAM."
 )
@@ -156,11 +158,24 @@ _KNOWN_ERRORS = (
         "$OFFLOAD.",
     ),
     Signature(
+        example="XlaRuntimeError: RESOURCE_EXHAUSTED: XLA:TPU compile permanent error. Ran out of memory in "
+        "memory space hbm.",
+        contains=(
+            r"RESOURCE_EXHAUSTED: .*(?:\b(?:hbm|HBM|vmem)\b|XLA:TPU)",
+            "Ran out of memory in memory space",
+            "RESOURCE_EXHAUSTED: .*Attempting to (?:allocate|reserve)",
+        ),
+        kind=ClueKind.ERROR,
+        cause=Cause.GPU_OOM,
+        summary="TPU out of memory",
+    ),
+    Signature(
         example="torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
         starts_with=(r"torch\.(?:cuda\.)?OutOfMemoryError",),
         contains=(
             "(?:CUDA|HIP|NPU|XPU)(?: [Ee]rror:)? out of memory",
             "CUBLAS_STATUS_ALLOC_FAILED",
+            "RESOURCE_EXHAUSTED: Out of memory while trying to allocate",
             "Cuda failure.{0,5}'out of memory'",
             r"(?:cudaError|CUresult) error: 2 \(out of memory\)",
         ),
@@ -222,6 +237,20 @@ _KNOWN_ERRORS = (
         summary="bad option",
         advice="Correct the command line.",
     ),
+    Signature(
+        example="job.sh: line 18: accelerate: command not found",
+        contains=(
+            rf"[ /]{_LAUNCH_PROGRAMS}: (?:(?:command )?not found|No such file or directory)$",
+            rf"command not found: {_LAUNCH_PROGRAMS}$",
+            r"python[\d.]*: (?:can't open file|No module named )",
+        ),
+        kind=ClueKind.ERROR,
+        cause=Cause.EXCEPTION,
+        fatality=Fatality.PROBABLE,
+        summary="not launched",
+        advice="The program or its script was not found. Check that the job activates its environment, and "
+        "starts in the right folder.",
+    ),
     # A device-side assert hides the real error, so it is only a wrapper. It must come before the NCCL
     # signatures, because NCCL's errors quote it.
     Signature(
@@ -240,6 +269,16 @@ _CONSEQUENCES = (
         cause=Cause.NCCL,
         fatality=Fatality.CERTAIN_FROM_ANY_PROCESS,
         summary="NCCL timeout",
+    ),
+    Signature(
+        example="ProcessGroupNCCL's watchdog got stuck for 480 seconds without making progress",
+        contains=("ProcessGroupNCCL's watchdog got stuck", "Heartbeat monitor timed out"),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.NCCL,
+        fatality=Fatality.CERTAIN_FROM_ANY_PROCESS,
+        summary="NCCL hung",
+        advice="A call to CUDA or NCCL never returned, and this log shows no earlier error. Look in the "
+        "other ranks' logs, and at dmesg on the node for a fault of a GPU.",
     ),
     Signature(
         example="torch.distributed.DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1",
@@ -282,6 +321,21 @@ _CONSEQUENCES = (
         fatality=Fatality.CERTAIN,
         summary="killed by SIGKILL",
         advice=_SIGKILL_ADVICE,
+    ),
+    # A shell at its prompt does not say which command it means, so these two show nothing by themselves.
+    Signature(
+        example="Killed",
+        starts_with=("Killed$",),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
+        summary="killed by SIGKILL",
+        advice=_SIGKILL_ADVICE,
+    ),
+    Signature(
+        example="Segmentation fault (core dumped)",
+        starts_with=(rf"{_CRASH_SIGNALS}(?: +\(core dumped\))?$",),
+        kind=ClueKind.CONSEQUENCE,
+        cause=Cause.SIGNAL,
     ),
     Signature(
         example="srun: error: n1: task 0: Killed",
@@ -349,7 +403,11 @@ _WRAPPERS = (
     ),
     Signature(
         example="RuntimeError: Engine core initialization failed. See root cause above.",
-        starts_with=(r"subprocess\.CalledProcessError", "(?:Base)?ExceptionGroup: "),
+        starts_with=(
+            r"subprocess\.CalledProcessError",
+            "(?:Base)?ExceptionGroup: ",
+            r"\S+: Caught \S+ in (?:DataLoader worker|pin memory thread|replica)",
+        ),
         contains=(
             "Engine core initialization failed",
             "EngineDeadError",

@@ -29,6 +29,8 @@ _CHAIN_LINK = re.compile(
 _UNCOMPILED_SCRIPT = re.compile(r'  File "[^"]+\.py", line \d+$')
 # Ray puts a worker's frames after this, with no header of their own.
 _RAY_WORKER_HEADER = re.compile(r"(?:^|: )ray::\S+\(\) \(pid=")
+# torch raises a worker's error again in the main process, and quotes the worker's traceback under this.
+_DATA_LOADER_HEADER = "Original Traceback"
 _HYDRA_FAILURE = "Error executing job with overrides"
 # Python prints one of these before an exception that does not end the process.
 _IGNORED_NOTICE = re.compile("Exception ignored |--- Logging error ---|Error in atexit|Exception in thread")
@@ -149,7 +151,8 @@ class _ProcessTracebacks:
         """Begin a new traceback with this line, add the line to the open one, or ignore it."""
         is_in_stack = bool(self.found) and self.found[-1].awaits_error
         if _HEADER.search(line.text) and not line.is_in_table:
-            self._begin_stack(line, continues_previous=self._follows_chain_link())
+            is_from_worker = line.text.startswith(_DATA_LOADER_HEADER) and bool(self.found)
+            self._begin_stack(line, continues_previous=is_from_worker or self._follows_chain_link())
         elif _RAY_WORKER_HEADER.search(line.text):
             self._begin_stack(line, continues_previous=is_in_stack or self._follows_chain_link())
         elif is_in_stack:

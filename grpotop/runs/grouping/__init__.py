@@ -13,6 +13,7 @@ from grpotop.runs.grouping.by_folder import join_by_named_folder, join_resumed_f
 from grpotop.runs.grouping.by_process import join_by_process
 from grpotop.runs.grouping.by_values import ValueJoiner
 from grpotop.runs.grouping.consoles import join_bars, join_consoles_inside_folders, join_twins
+from grpotop.runs.grouping.rotated import join_rotated_logs
 from grpotop.runs.grouping.split_logs import join_split_logs
 
 
@@ -27,6 +28,7 @@ class Grouper:
         groups = _by_home(logs)
         join_by_named_folder(groups)
         join_by_process(groups, jobs)
+        join_rotated_logs(groups)
         join_twins(groups)
         join_bars(groups)
         self._value_joiner.join(groups, jobs)

@@ -116,7 +116,7 @@ def test_what_was_not_checked_is_listed():
         muted={Kind.NON_FINITE},
     )
     assert short.skipped[Kind.REWARD_NOT_IMPROVING] == "too early to tell"
-    assert short.skipped[Kind.KL_BLOWUP] == "no KL is logged"
+    assert short.skipped[Kind.KL_BLOWUP] == "no KL was recognised"
     assert "muted" in short.skipped[Kind.NON_FINITE]
     assert len(short.normal) == 2
     supervised = examine(run_of({"loss": FLAT, "grad_norm": FLAT, "entropy": np.exp(-12 * T)}))
@@ -221,4 +221,4 @@ def test_a_kind_cannot_have_two_checks():
 
 def test_the_reason_for_skipping_non_finite_names_every_metric_that_it_checks():
     health = examine(run_of({"completions/mean_length": 100 * ONE}))
-    assert health.skipped[Kind.NON_FINITE] == "no loss, gradient norm, KL, reward or entropy is logged"
+    assert health.skipped[Kind.NON_FINITE] == "no loss, gradient norm, KL, reward or entropy was recognised"

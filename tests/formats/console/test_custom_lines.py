@@ -135,3 +135,20 @@ def test_percentages_and_fractions_become_shares():
     text = "".join(f"[Step {step}/9] reward=0.5 accuracy=45% solved=3/8\n" for step in (1, 2, 3))
     log = read(text.encode())
     assert (log.metrics["accuracy"].at(3), log.metrics["solved"].at(3)) == (0.45, 0.375)
+
+
+def test_a_mean_reward_that_recurs_with_no_step_is_counted():
+    lines = [f"2026-03-02 10:00:00.1 | INFO | rl:run:8 - avg_reward: 0.{n}, avg_len: 61\n" for n in (1, 2, 3)]
+    log = read("".join(lines).encode())
+    assert (points(log.metrics["avg_reward"]), log.steps_inferred) == ([(1, 0.1), (2, 0.2), (3, 0.3)], True)
+
+
+def test_such_lines_take_the_steps_of_lines_that_come_just_as_often():
+    log = read(
+        "".join(f"mean reward: 0.{n}\nTrain step {5 * n} loss: 0.{n}1\n" for n in (1, 2, 3, 4)).encode()
+    )
+    assert (points(log.metrics["mean reward"])[-1], log.steps_inferred) == ((20, 0.4), False)
+
+
+def test_the_rewards_of_single_samples_are_no_rows():
+    assert not read(b"reward: 1.0, answer: 42\n" * 30).metrics

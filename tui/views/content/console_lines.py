@@ -87,7 +87,7 @@ def console_details(data: ViewData, row: ConsoleRow | None, width: int) -> list[
 
 
 def _ending_lines(run: Run, ending: Ending, width: int, palette: Palette) -> list[Line]:
-    if ending.source:
+    if ending.line is not None:
         headline = f"{outcome_text(run)} ({place_text(ending)})"
     else:
         headline = f"{outcome_text(run)}. {ending.evidence}"

@@ -15,11 +15,11 @@ _LONGEST_EVIDENCE = 600
 def no_runs(snapshot: Snapshot) -> NoticePanel:
     """Make the notice that lists the searched paths and any problems with them."""
     places = "\n".join(f"  {path}" for path in snapshot.searched)
-    notices = "".join(f"\n! {notice}" for notice in snapshot.notices[:_MAX_NOTICES])
+    notices = "".join(f"\n! {notice}" for notice in snapshot.problems(most=_MAX_NOTICES))
     return NoticePanel(
         "No runs yet" if snapshot.settled else "Searching",
         f"Searched for checkpoints, trackers' files and logs in:\n{places}\n{notices}\n"
-        "Still watching: a run appears here as soon as it writes one of these.\n\n"
+        "Still watching: a run appears here as soon as it writes one of these, or starts in a tmux pane.\n\n"
         "To look elsewhere: grpotop PATH\nTo see what it can do: grpotop demo",
     )
 
@@ -32,4 +32,11 @@ def no_rows(run: Run) -> NoticePanel:
     if run.slurm and run.slurm.is_queued:
         text = f"Slurm has yet to start job {run.slurm.id}. Its run appears here when it does."
         return NoticePanel("Queued", text)
+    if run.is_unseen:
+        return NoticePanel("Nothing logged yet", "\n\n".join(run.read_problems))
+    if any(console.is_pane for console in run.consoles):
+        text = (
+            "Reading its tmux pane. Charts appear when it prints its first metrics, and 9 shows its output."
+        )
+        return NoticePanel("Nothing logged yet", text)
     return NoticePanel("Nothing logged yet", f"Watching {run.path}\n\n{NO_ROWS_ADVICE}")

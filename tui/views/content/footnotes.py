@@ -40,6 +40,8 @@ def overview_footnotes(data: ViewData) -> list[Footnote]:
     notes += _top_concern(data, run.health.concerns)
     notes += _problems(run.read_problems or data.snapshot.notices[:1], palette)
     remarks = _remarks_on_steps(run) + _remarks_on_sources(run, data.now)
+    if data.snapshot.unread:
+        remarks.append(f"{data.snapshot.unread_text}. View 8 says why")
     return notes + [remark(text, palette) for text in remarks]
 
 
@@ -76,7 +78,7 @@ def _remarks_on_steps(run: Run) -> list[str]:
     """List caveats about the x axis: the steps were inferred, or they belong to an earlier launch."""
     remarks = []
     if run.steps_inferred:
-        remarks.append("Steps are inferred: this log names none, so its rows are counted")
+        remarks.append("Steps are inferred, since this log names none")
     step = run.progress.step
     _, last_charted_step = run.extent
     if run.is_starting and run.metrics:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.segment import Segment
 
 from grpotop.analysis.comparison.settings import differing_settings, setting_text
+from grpotop.collecting import grouped_by
 from grpotop.memo import remembered
 from grpotop.model.run import Origin, Run
 from grpotop.model.snapshot import Snapshot
@@ -21,6 +22,7 @@ _WIDEST_RUN_COLUMN = 28
 _LABEL_MARGINS = 3
 # A big tree can have thousands of unreadable files, and wrapping them all would slow every frame.
 _MAX_PROBLEMS = 50
+_MAX_UNREAD_FILES = 200
 
 
 def run_details(data: ViewData, width: int) -> list[Line]:
@@ -29,6 +31,7 @@ def run_details(data: ViewData, width: int) -> list[Line]:
     lines = _settings_lines(data, compared_runs, width)
     lines += _source_lines(data.run, width, data.palette)
     lines += _problem_lines([*data.run.problems, *data.snapshot.notices], width, data.palette)
+    lines += _unread_lines(data.snapshot, width, data.palette)
     # A run can have hundreds of other settings, so they come last.
     if len(compared_runs) == 1:
         lines += _other_settings_lines(data.run, width, data.palette)
@@ -139,6 +142,17 @@ def _problem_lines(problems: Sequence[str], width: int, palette: Palette) -> lis
     lines = [[], [Segment("Read problems", palette.ink(palette.warning, bold=True))]]
     for problem in problems[:_MAX_PROBLEMS]:
         lines += paragraph(problem, width, palette.plain, indent=2)
+    return lines
+
+
+def _unread_lines(snapshot: Snapshot, width: int, palette: Palette) -> list[Line]:
+    """List the files that were not read, with those that have the same reason together under it."""
+    if not snapshot.unread:
+        return []
+    lines = [[], [Segment(snapshot.unread_text, palette.ink(palette.warning, bold=True))]]
+    for files in grouped_by(lambda file: file.reason, snapshot.unread[:_MAX_UNREAD_FILES]):
+        lines += [[span(f"  {shortened(str(file.path), width - 2)}", palette.plain)] for file in files]
+        lines += paragraph(files[0].reason, width, palette.quiet, indent=4)
     return lines
 
 

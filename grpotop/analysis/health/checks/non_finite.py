@@ -70,7 +70,7 @@ class _BrokenMetric:
 def non_finite(evidence: Evidence) -> Iterator[Draft]:
     """Find a loss, gradient norm, KL, reward or entropy that is NaN or infinite."""
     if not any(evidence.has(role) for role in _MUST_BE_FINITE):
-        raise SkippedError("no loss, gradient norm, KL, reward or entropy is logged")
+        raise SkippedError("no loss, gradient norm, KL, reward or entropy was recognised")
     broken = _broken_metrics(evidence.run)
     if not broken:
         return

@@ -45,7 +45,7 @@ def sampler_mismatch(evidence: Evidence) -> Iterator[Draft]:
     ratio = evidence.optional(Role.SAMPLING_RATIO)
     tracks = [gap.track for gap in gaps] + ([ratio] if ratio else [])
     if not tracks:
-        raise SkippedError("no gap between sampler and trainer is logged")
+        raise SkippedError("no gap between sampler and trainer was recognised")
     drafts = [_mismatch_in(gap, evidence) for gap in gaps]
     if ratio:
         drafts.append(_extreme_ratio(ratio))

@@ -52,7 +52,7 @@ def slowdown(evidence: Evidence) -> Iterator[Draft]:
     """
     times = timing(evidence.run)
     if not len(times.regular):
-        raise SkippedError("no times are logged")
+        raise SkippedError("no times were found")
     if len(times.regular) < _FEWEST_ROWS:
         raise evidence.too_few_rows()
     yield from _slower_steps(evidence.run, times)
@@ -114,7 +114,10 @@ def _mean_during(series: Series, episode: Episode) -> float:
 def _explain_by_length(early_length: float, late_length: float, time_factor: float) -> tuple[str, Advice]:
     """Say whether longer completions explain steps that take `time_factor` times as long, and what to do."""
     if np.isnan([early_length, late_length]).any() or early_length <= 0:
-        return "no length is logged, so whether longer completions explain it is unknown", _LOOK_ELSEWHERE
+        return (
+            "no length was recognised, so whether longer completions explain it is unknown",
+            _LOOK_ELSEWHERE,
+        )
     explained_share = (late_length / early_length - 1) / (time_factor - 1)
     lengths = f"completions went from {number(early_length, 3)} to {number(late_length, 3)} tokens"
     if explained_share >= _EXPLAINING_SHARE:

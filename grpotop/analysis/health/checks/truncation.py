@@ -158,7 +158,7 @@ def _length_pinned_at_the_cap(evidence: Evidence) -> Iterator[Draft]:
     length = evidence.require(Role.LENGTH, called="completion length", steps=_HIGH_FEWEST_STEPS)
     cap = length_cap(evidence.run)
     if cap is None:
-        raise SkippedError("no truncation is logged, and no length cap is known")
+        raise SkippedError("no truncation was recognised, and no length cap is known")
     width = length.window(_HIGH_WINDOW_STEPS)
     share = trailing_mean(length.values, width, min_rows=FEWEST_ROWS) / cap.tokens
     episodes = length.sustained(

@@ -54,7 +54,7 @@ def eval_decline(evidence: Evidence) -> Iterator[Draft]:
     """Find a validation score that is now well below its best. The finding goes away if it comes back."""
     tracks = validation_tracks(evidence)
     if not tracks:
-        raise SkippedError("no validation score is logged")
+        raise SkippedError("no validation score was recognised")
     if all(len(track) < _FEWEST_POINTS for track in tracks.values()):
         raise evidence.too_few_rows()
     all_declines = declines(evidence)
