@@ -82,6 +82,7 @@ class LoadedRun:
         self.path: Path = run.path
         self.state: str = run.progress.state.value
         self.step: int | None = run.progress.step
+        self.note: str | None = run.note or None
         self.steps_inferred: bool = run.steps_inferred
         self.settings: dict[str, Setting] = dict(run.settings)
         self.metrics: dict[str, Series] = dict(run.metrics)

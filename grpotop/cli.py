@@ -33,7 +33,7 @@ COMMANDS = {
         "grpotop.tui.demo_command", "open the app on bundled real runs, one of them replayed live"
     ),
     "ls": Command("grpotop.commands.ls", "list runs"),
-    "export": Command("grpotop.commands.export", "print every logged value, as CSV or JSON"),
+    "export": Command("grpotop.commands.export", "print every logged value as CSV or JSON, or draw a figure"),
     "check": Command(
         "grpotop.commands.check", "say what is going wrong; exit with 1 if that reaches --fail-on"
     ),

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from grpotop import preferences
 from grpotop.config import Config, config_path, load_config
 from grpotop.model.finding import Kind
 from grpotop.model.run import State
+from grpotop.model.saved_state import SavedState
+from grpotop.state_file import change_state, load_state, state_path
 from tests import writers
 from tests.support import load_one, write
 
@@ -31,11 +32,10 @@ def test_the_configuration(private_home):
 
 
 def test_the_saved_state_also_after_a_change():
-    write(preferences._path(), (STORED / "state.json").read_bytes())
-    preferences.remember_pin("loss", pinned=True)
-    assert preferences.load_preferences() == preferences.Preferences(
-        "light", ("kl", "rewards/format_reward/mean", "loss")
-    )
+    write(state_path(), (STORED / "state.json").read_bytes())
+    assert load_state() == SavedState("light", ("kl", "rewards/format_reward/mean"))
+    assert change_state(lambda state: state.with_pin("loss", pinned=True)) is None
+    assert load_state() == SavedState("light", ("kl", "rewards/format_reward/mean", "loss"))
 
 
 def test_the_callbacks_log(tmp_path):

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from textual.binding import Binding
@@ -131,7 +133,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
 
     def _alert_on_new_events(self) -> None:
         """Ring the bell once, and show a toast for each new death, stall and critical finding."""
-        events = self._event_tracker.process_snapshot(self.dashboard.snapshot, time.time())
+        events = self._event_tracker.process_snapshot(self.monitor.snapshot, time.time())
         alerts = [event for event in events if _deserves_alert(event)]
         if alerts:
             self.bell()
@@ -141,7 +143,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
 
     def action_next_theme(self) -> None:
         self.theme = THEMES[(THEMES.index(self.theme) + 1) % len(THEMES)]
-        self.monitor.saver.save_theme(self.theme)
+        self.monitor.saver.save_change(partial(replace, theme=self.theme), self.dashboard.show_toast)
 
     def action_redraw(self) -> None:
         self.screen.refresh(layout=True)

@@ -1,14 +1,12 @@
 """Functions that build the chart of a role or a metric, for the selected run or all compared runs."""
 
-import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from grpotop.analysis.progress import elapsed_seconds
-from grpotop.analysis.trend import tame
+from grpotop.analysis.comparison.measures import equivalent_metric
+from grpotop.analysis.comparison.seed_band import seed_band
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import number
 from grpotop.interpret.lengths import TERMINATED_ROLES, length_cap
@@ -17,9 +15,10 @@ from grpotop.memo import remembered
 from grpotop.model.finding import Finding, Kind
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX
-from grpotop.model.series import EMPTY, Series
+from grpotop.model.series import Series
 from grpotop.model.terms import Role
-from grpotop.tui.view_data import ViewData
+from grpotop.model.x_unit import XUnit
+from grpotop.tui.view_data import ViewData, clock_of
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart, Level, Trace
 from grpotop.widgets.theme.glyphs import tag
@@ -34,7 +33,6 @@ _MAX_RESTART_MARKS = 20
 _MAX_FRACTION_LIKE_SCORE = 1.5
 _MAX_SCORE_TO_REWARD_RATIO = 5
 
-_elapsed_seconds = remembered(elapsed_seconds)
 _length_cap = remembered(length_cap)
 
 
@@ -87,12 +85,14 @@ def evaluation_chart(data: ViewData) -> ChartPanel | None:
     if not sets:
         return None
     traces = {}
-    for run in data.shown_runs:
+    for run in _charted_runs(data):
         score = validation_score(run, sets)
         if score:
             label = score.label if is_evaluation(score.label) else f"eval: {score.label}"
-            traces[run] = Trace(label, score.series, _EVALUATION_COLOUR, _time_axis(data, run), is_raw=True)
-    if not traces:
+            traces[run] = Trace(
+                label, score.series, _EVALUATION_COLOUR, clock_of(run, data.x_unit), is_raw=True
+            )
+    if not any(run in traces for run in data.shown_runs):
         return None
     first_trace = next(iter(traces.values()))
     return _panel(data, Chart(first_trace.label, ()), traces)
@@ -103,23 +103,31 @@ def series_chart(
 ) -> ChartPanel | None:
     """Chart a derived series, such as tokens per second, which `series_of` computes for each shown run."""
     traces = {}
-    for run in data.shown_runs:
+    for run in _charted_runs(data):
         series = series_of(run)
         if len(series):
-            traces[run] = Trace("", series, colour, _time_axis(data, run))
-    if not traces:
+            traces[run] = Trace("", series, colour, clock_of(run, data.x_unit))
+    if not any(run in traces for run in data.shown_runs):
         return None
     return _panel(data, Chart(title, ()), traces)
 
 
 def metric_chart(data: ViewData, metric: str, title: str | None = None) -> ChartPanel | None:
     """Chart a metric of the selected run, together with the equivalent metric of each compared run."""
-    return _metric_panel(data, title or metric, lambda run: _equivalent_metric(metric, data.run, run))
+    return _metric_panel(data, title or metric, lambda run: equivalent_metric(metric, data.run, run))
 
 
 def present(panels: Iterable[ChartPanel | None]) -> tuple[ChartPanel, ...]:
     """Drop the None entries, which stand for charts that had no data."""
     return tuple(panel for panel in panels if panel)
+
+
+def _charted_runs(data: ViewData) -> list[Run]:
+    """List the shown runs, and then the baseline if it can be placed on the x axis."""
+    baseline = data.baseline
+    if baseline and (data.x_unit is XUnit.STEPS or len(clock_of(baseline, data.x_unit)) > 1):
+        return [*data.shown_runs, baseline]
+    return data.shown_runs
 
 
 def _role_title(run: Run, role: Role) -> str:
@@ -133,33 +141,6 @@ def _role_title(run: Run, role: Role) -> str:
     if metric in run.roles.guessed:
         title += f"? {metric}"
     return title
-
-
-def _equivalent_metric(metric: str, source: Run, other: Run) -> str | None:
-    """Find the metric in the run `other` that measures the same thing as `metric` in the run `source`.
-
-    Trainers name their metrics differently, so the match is by validation set, role or reward component. If
-    that finds nothing, a metric with the same name is used.
-    """
-    validation_set = _name_of(metric, source.roles.validation)
-    role = source.roles.role_of(metric)
-    if validation_set:
-        equivalent = other.roles.validation.get(validation_set)
-    elif role:
-        equivalent = other.roles.names.get(role)
-    else:
-        equivalent = other.roles.components.get(_name_of(metric, source.roles.components))
-    if equivalent:
-        return equivalent
-    return metric if metric in other.metrics else None
-
-
-def _name_of(metric: str, metrics_by_name: Mapping[str, str]) -> str:
-    """Look up the validation set or component that maps to `metric`. Return "" if there is none."""
-    for name, candidate in metrics_by_name.items():
-        if candidate == metric:
-            return name
-    return ""
 
 
 def _needs_its_own_scale(scores: Series, reward: Series) -> bool:
@@ -190,11 +171,11 @@ def _metric_panel(
     that has it. The length cap and the findings are marked only when a single run is shown.
     """
     metrics = {}
-    for run in data.shown_runs:
+    for run in _charted_runs(data):
         metric = metric_of(run)
         if metric:
             metrics[run] = metric
-    if not metrics:
+    if not any(run in metrics for run in data.shown_runs):
         return None
     main_run = data.run if data.run in metrics else next(iter(metrics))
     style = style_of(main_run, metrics[main_run])
@@ -251,24 +232,21 @@ def _metric_trace(data: ViewData, run: Run, metric: str) -> Trace:
         style.label,
         run.metrics[metric],
         style.colour,
-        _time_axis(data, run),
+        clock_of(run, data.x_unit),
         restarts=run.restarts[-_MAX_RESTART_MARKS:],
         is_raw=is_raw,
         zero_means=zero_means,
     )
 
 
-def _time_axis(data: ViewData, run: Run) -> Series:
-    """Return the run's elapsed seconds by step if the x axis shows time, or else an empty series."""
-    return _elapsed_seconds(run.clock) if data.is_by_time else EMPTY
-
-
 def _panel(data: ViewData, chart: Chart, traces: Mapping[Run, Trace]) -> ChartPanel:
     """Put the runs' traces into `chart`, and attach the current chart options and step cursor."""
+    if data.baseline and data.baseline in traces:
+        chart = replace(chart, baseline=traces[data.baseline])
     if data.compared:
         chart = replace(chart, traces=_compared_traces(data, traces), has_lead=False, has_legend=False)
     else:
-        chart = replace(chart, traces=tuple(traces.values()))
+        chart = replace(chart, traces=(traces[data.run],))
     return ChartPanel(chart, data.options, data.choices.cursor)
 
 
@@ -285,48 +263,7 @@ def _compared_traces(data: ViewData, traces: Mapping[Run, Trace]) -> tuple[Trace
             continue
         line = replace(seeds[0], label="", colour=slot, tag=tag(slot))
         if len(seeds) > 1:
-            band = _seed_band([seed.series for seed in seeds])
+            band = seed_band([seed.series for seed in seeds])
             line = replace(line, series=band.mean, band=(band.lowest, band.highest))
         lines.append(line)
     return tuple(lines)
-
-
-@dataclass(frozen=True)
-class _SeedBand:
-    """The minimum, mean and maximum at each step, over the seeds whose logs cover that step."""
-
-    lowest: Series
-    mean: Series
-    highest: Series
-
-
-def _seed_band(seeds: Sequence[Series]) -> _SeedBand:
-    """Return the band of a group's seeds, computing it again only if one of the series has changed.
-
-    The cache lives as long as the first seed's series. That seed may have finished while the others keep
-    producing new series. To avoid a leak, the cache holds only one band, and its key holds weak references.
-    """
-    cache = _band_cache_of(seeds[0])
-    key = tuple(map(weakref.ref, seeds))
-    if key not in cache:
-        cache.clear()
-        cache[key] = _compute_seed_band(seeds)
-    return cache[key]
-
-
-@remembered
-def _band_cache_of(first_seed: Series) -> dict[tuple[weakref.ref[Series], ...], _SeedBand]:
-    """Return the mutable cache for a group's band. The decorator keeps one dict for each `first_seed`."""
-    return {}
-
-
-def _compute_seed_band(seeds: Sequence[Series]) -> _SeedBand:
-    """Interpolate every seed onto the union of their steps, and aggregate across seeds at each step."""
-    steps = reduce(np.union1d, (seed.steps for seed in seeds))
-    values = np.array([np.interp(steps, seed.steps, tame(seed.values)) for seed in seeds])
-    covers_step = np.array([(steps >= seed.first_step) & (steps <= seed.last_step) for seed in seeds])
-    return _SeedBand(
-        lowest=Series(steps, values.min(axis=0, where=covers_step, initial=np.inf)),
-        mean=Series(steps, values.mean(axis=0, where=covers_step)),
-        highest=Series(steps, values.max(axis=0, where=covers_step, initial=-np.inf)),
-    )

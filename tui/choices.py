@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from grpotop.model.terms import Role
+from grpotop.model.x_unit import XUnit
 from grpotop.tui.marks import Marks
 
 
@@ -16,6 +17,7 @@ class Choices:
     run_filter: str = ""
     run_key: str | None = None
     """The key of the selected run. None selects whichever run is the most relevant."""
+    shows_hidden_runs: bool = False
     marked: Marks = field(default_factory=dict)
     """The runs that are marked for comparison."""
     metric: str | None = None
@@ -37,7 +39,7 @@ class Choices:
     smoothing: str = "auto"
     log: bool = False
     """Whether the y axis is logarithmic."""
-    by_time: bool = False
+    x_unit: XUnit = XUnit.STEPS
     clip_outliers: bool = False
     normalised: bool = False
 

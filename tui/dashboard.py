@@ -13,6 +13,7 @@ from textual.reactive import var
 from grpotop.analysis.events import successors
 from grpotop.formatting import printable
 from grpotop.model.run import Run
+from grpotop.model.saved_state import BaselineChoice
 from grpotop.model.series import Series
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Demand, Monitor
@@ -21,6 +22,8 @@ from grpotop.tui.bars import ViewTabs
 from grpotop.tui.choices import Choices
 from grpotop.tui.layout import DashboardLayout, SidebarMode
 from grpotop.tui.prompt import FilterPrompt, Prompt
+from grpotop.tui.run_keys import RUN_BINDINGS, RunKeys
+from grpotop.tui.run_labels import without_hidden_runs
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.view_switcher import ViewSwitcher, forwarded_bindings
 from grpotop.tui.views import first_pages
@@ -57,6 +60,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             for view in first_pages()
         ),
         *forwarded_bindings(),
+        *RUN_BINDINGS,
         Binding(
             "slash", "find", "find", tooltip="filter the list; search samples or the console", group=MOVE
         ),
@@ -91,6 +95,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         """The focused pane, or the pane that regains the focus when a prompt or full screen ends."""
         self._auto_select_deadline = time.monotonic() + _AUTO_SELECT_SECONDS
         self._is_redraw_pending = False
+        self._requested_baseline: BaselineChoice | None = None
 
     @property
     def view(self) -> View:
@@ -119,6 +124,9 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         """Replace the current snapshot and redraw, keeping the selected run and the focus if possible."""
+        self._load_baseline_if_missing(snapshot)
+        if not self.choices.shows_hidden_runs:
+            snapshot = without_hidden_runs(snapshot)
         new_keys = successors(self.snapshot, snapshot)
         if new_keys:
             self.choices = self.choices.with_new_run_keys(new_keys)
@@ -133,6 +141,14 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             if self._prompt:
                 self.post_message(Prompt.Closed())
         self.redraw()
+
+    def _load_baseline_if_missing(self, snapshot: Snapshot) -> None:
+        """Have the monitor read the baseline, once, if it has turned out not to be among the runs."""
+        choice = snapshot.saved_state.baseline
+        is_missing = snapshot.settled and snapshot.baseline is None and not self.monitor.saver.is_dry_run
+        if choice and is_missing and choice != self._requested_baseline:
+            self._requested_baseline = choice
+            self.monitor.start_loading_baseline(choice)
 
     def redraw(self) -> None:
         """Schedule a redraw. Several calls while one message is handled result in a single draw."""
@@ -218,7 +234,13 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
 
     def toggle_pin(self, metric: str) -> None:
         self.choices = self.choices.with_pin_toggled(metric)
-        self.monitor.saver.save_pin(metric, pinned=metric in self.choices.pins)
+        is_pinned = metric in self.choices.pins
+        self.monitor.saver.save_change(
+            lambda state: state.with_pin(metric, pinned=is_pinned), self.show_toast
+        )
+
+    async def action_decide(self, method: str) -> None:
+        await getattr(RunKeys(self), method)()
 
     def action_next_run(self, direction: int) -> None:
         keys = self.view.run_order
@@ -385,7 +407,10 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         return self.app.export_screenshot(title="grpotop")
 
     def action_save_picture(self) -> None:
-        """Save a screenshot in the current folder, under a name made from the run and the page."""
+        self.save_picture(".svg", self.screenshot_svg().encode)
+
+    def save_picture(self, suffix: str, draw: Callable[[], bytes]) -> None:
+        """Save a picture in the current folder, under a name made from the run and the page."""
         run_name = self.data.run.name[:_MAX_NAME_CHARACTERS_IN_FILE_NAME]
         file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{self.view.PAGE}")
-        self.monitor.saver.save_picture(file_stem, self.screenshot_svg(), self.show_toast)
+        self.monitor.saver.save_picture(file_stem, suffix, draw, self.show_toast)

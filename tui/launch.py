@@ -19,7 +19,6 @@ from grpotop.config import THEMES, Config, load_config, poll_seconds
 from grpotop.errors import UsageError
 from grpotop.files import STANDARD_INPUT
 from grpotop.monitor import Monitor
-from grpotop.preferences import load_preferences
 from grpotop.tui.choices import Choices
 from grpotop.tui.process_state import (
     exiting_on_hang_up,
@@ -65,7 +64,10 @@ def _draw_one_frame(options: Namespace, config: Config) -> int:
         monitor = _open_monitor(options, config, resources, live=False)
         # `app_command.run` disabled the collector for start-up, but reading whole logs creates garbage.
         gc.enable()
-        monitor.load()
+        choice = monitor.load().saved_state.baseline
+        if choice and not monitor.snapshot.baseline and not options.is_demo:
+            monitor.load_baseline(choice)
+            monitor.load()
         require_runs(monitor)
 
         from grpotop.tui import terminal
@@ -109,24 +111,25 @@ def _open_monitor(options: Namespace, config: Config, resources: ExitStack, *, l
     folder = resources.enter_context(TemporaryDirectory(prefix="grpotop-demo-", ignore_cleanup_errors=True))
     demo = Demo(folder)
     monitor = resources.enter_context(closing(Monitor([str(demo.folder)], config, live=live)))
+    monitor.saver.is_dry_run = True
     if live:
         monitor.repeat("demo", SECONDS_PER_STEP, demo.log_a_step)
     return monitor
 
 
 def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
-    """Build the app. Flags take precedence over saved preferences, and those over the config file."""
+    """Build the app. Flags take precedence over the saved state, and those over the config file."""
     from grpotop.tui import terminal
     from grpotop.tui.app import Grpotop
     from grpotop.tui.views import page_named
     from grpotop.tui.views.metric import MetricView
     from grpotop.widgets.theme.palette import Depth
 
-    preferences = load_preferences()
+    saved = monitor.snapshot.saved_state
     choices = Choices(
-        smoothing=options.smoothing or config.smoothing, pins=preferences.pins, globs=tuple(options.metric)
+        smoothing=options.smoothing or config.smoothing, pins=saved.pins, globs=tuple(options.metric)
     )
-    theme = _first_known_theme(options.theme, preferences.theme, config.theme)
+    theme = _first_known_theme(options.theme, saved.theme, config.theme)
 
     first_view = None
     if options.view:

@@ -7,6 +7,7 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.widgets import Input, Label
 
+from grpotop.formatting import printable
 from grpotop.widgets.panes.list_pane import ListPane
 
 # A float holds any integer of up to 15 digits exactly.
@@ -61,6 +62,17 @@ class SearchPrompt(Prompt):
 
     def on_input_submitted(self) -> None:
         self._search(self.field.value)
+
+
+class TextPrompt(Prompt):
+    """A prompt for editing a text, which is saved when the user presses Enter."""
+
+    def __init__(self, question: str, text: str, most_characters: int, save: Callable[[str], None]) -> None:
+        super().__init__(question, Input(printable(text), max_length=most_characters, compact=True))
+        self._save = save
+
+    def on_input_submitted(self) -> None:
+        self._save(self.field.value)
 
 
 class FilterPrompt(Prompt):

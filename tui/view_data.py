@@ -6,12 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from grpotop.analysis.filters import run_matches
+from grpotop.analysis.progress import elapsed_seconds
 from grpotop.analysis.summary import matching_metrics, most_relevant
 from grpotop.config import SMOOTHING
+from grpotop.memo import remembered
 from grpotop.model.run import Run, State
-from grpotop.model.series import EMPTY, Ints
+from grpotop.model.series import EMPTY, Ints, Series
 from grpotop.model.snapshot import Snapshot
 from grpotop.model.terms import Role
+from grpotop.model.x_unit import XUnit
 from grpotop.tui.choices import Choices
 from grpotop.tui.marks import free_slot
 from grpotop.widgets.chart.axes import whole_round_step
@@ -78,13 +81,20 @@ class ViewData:
         return list(self.compared) if self.compared else [self.run]
 
     @property
-    def untimed_runs(self) -> list[Run]:
-        """Return the shown runs that have fewer than the two timestamps that a time axis needs."""
-        return [run for run in self.shown_runs if len(run.clock) < 2]
+    def baseline(self) -> Run | None:
+        """Return the baseline, unless it is among the runs that the charts draw anyway."""
+        baseline = self.snapshot.baseline
+        if baseline is None or any(run.key == baseline.key for run in self.shown_runs):
+            return None
+        return baseline
+
+    def can_show(self, unit: XUnit) -> bool:
+        """Tell whether every shown run logs what an x axis in this unit needs."""
+        return unit is XUnit.STEPS or all(len(clock_of(run, unit)) > 1 for run in self.shown_runs)
 
     @cached_property
-    def is_by_time(self) -> bool:
-        return self.choices.by_time and not self.untimed_runs
+    def x_unit(self) -> XUnit:
+        return self.choices.x_unit if self.can_show(self.choices.x_unit) else XUnit.STEPS
 
     @cached_property
     def listed_runs(self) -> tuple[Run, ...]:
@@ -146,7 +156,7 @@ class ViewData:
             smoothing=SMOOTHING[choices.smoothing],
             log=choices.log,
             clip_outliers=choices.clip_outliers,
-            by_time=self.is_by_time,
+            x_unit=self.x_unit,
             normalised=choices.normalised,
         )
 
@@ -164,3 +174,15 @@ class ViewData:
         # Do not round past the planned end of training or, if that is unknown, past twice the last step.
         planned_ends = [run.progress.max_steps or 2 * last_step for run in live_runs]
         return min(rounded_up, max(last_step, *planned_ends))
+
+
+@remembered
+def clock_of(run: Run, unit: XUnit) -> Series:
+    """Return the seconds or the tokens so far at each of a run's steps. For steps, the result is empty."""
+    if unit is XUnit.TIME:
+        return elapsed_seconds(run.clock)
+    if unit is XUnit.TOKENS:
+        from grpotop.analysis.timing import tokens_so_far  # The first frame does not need it.
+
+        return tokens_so_far(run)
+    return EMPTY

@@ -119,7 +119,7 @@ def _age(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
     if run.progress.updated_at is None:
         if not run.sources:
             return []
-        text = "age unknown: file time is in the future" if detail is _Detail.FULL else "age unknown"
+        text = "age unknown"
     elif detail >= _Detail.LONG:
         text = f"updated {age_text(run, now)} ago"
     elif detail >= _Detail.BRIEF:

@@ -8,7 +8,8 @@ CHARTS = Binding.Group("Charts")
 LISTS = Binding.Group("Samples and runs")
 CONSOLE = Binding.Group("Console")
 APP = Binding.Group("App")
-GROUPS = (MOVE, STEPS, CHARTS, LISTS, CONSOLE, APP)
+DECISIONS = Binding.Group("Baseline and notes")
+GROUPS = (MOVE, STEPS, CHARTS, DECISIONS, LISTS, CONSOLE, APP)
 
 # Several pages bind these keys. They share the tooltips, so that the help lists each key only once.
 OPENS = "open the metric, run, chart, sample or finding"

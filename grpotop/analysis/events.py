@@ -1,9 +1,10 @@
 """Turns changes in runs into events for the user. Each is reported once, and only if it is new."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from grpotop.analysis.incidents import Incidents
 from grpotop.analysis.summary import ending_text, headline, step_text
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Finding, Kind, Severity
@@ -36,7 +37,10 @@ class RunEvent:
     run: Run
     message: str
     severity: Severity | None = None
-    """The severity of a finding or a diagnosis. Other events have none."""
+    subject: str | None = None
+    """The kind of the finding, or the cause of the diagnosis or the ending."""
+    pid: int | None = None
+    """The run's first process, or the last that was seen if it has gone."""
 
 
 @dataclass
@@ -47,17 +51,19 @@ class _ReportedStatus:
     restart_count: int
     severities: dict[_NameAndMetric, Severity] = field(default_factory=dict)
     """The worst severity that each finding and each diagnosis has had."""
+    incidents: Incidents = field(default_factory=Incidents)
+    pid: int | None = None
 
-    def update(self, run: Run) -> list[RunEvent]:
+    def update(self, run: Run, now: float) -> list[RunEvent]:
         """Record a run's current state and alarms, and return an event for each change."""
-        events = []
-        for alarm in self._update_alarms(run):
-            events.append(RunEvent(EventKind.FINDING, run, headline(alarm), alarm.severity))
-        state_event = _state_event(run, self.state)
-        if state_event:
-            events.append(state_event)
+        self.pid = min(run.pids, default=self.pid)
+        new_alarms = self._update_alarms(run)
+        alarms = self.incidents.to_report(new_alarms, now, is_last_chance=run.progress.state.is_over)
+        events = [_alarm_event(run, alarm) for alarm in alarms]
+        if _is_news(run.progress.state, self.state):
+            events.append(_state_event(run))
         self.state = run.progress.state
-        return events
+        return [replace(event, pid=self.pid) for event in events]
 
     def _update_alarms(self, run: Run) -> list[Concern]:
         """Record the severities of a run's alarms, and return the alarms that are new or have got worse.
@@ -71,34 +77,54 @@ class _ReportedStatus:
             # Forget the alarms that the restart removed, so that they are reported again if they return.
             self.restart_count = len(run.restarts)
             self.severities = {key: severity for key, severity in self.severities.items() if key in concerns}
+            self.incidents = Incidents()
 
         news = set()
         for key, concern in concerns.items():
             if concern.severity > self.severities.get(key, Severity.NOTE):
                 self.severities[key] = concern.severity
                 news.add(key)
-        return [
-            alarm for alarm in health.alarms if _identity(alarm) in news and alarm.name not in _STATE_NAMES
-        ]
+        return [alarm for alarm in _training_alarms(run) if _identity(alarm) in news]
+
+
+def present_events(run: Run) -> list[RunEvent]:
+    """Describe what is so already: a run's worst alarm, and its state if it has stalled or is over."""
+    events = [_alarm_event(run, alarm) for alarm in _training_alarms(run)[:1]]
+    if _is_news(run.progress.state, State.LIVE):
+        events.append(_state_event(run))
+    return [replace(event, pid=min(run.pids, default=None)) for event in events]
+
+
+def _training_alarms(run: Run) -> list[Concern]:
+    return [alarm for alarm in run.health.alarms if alarm.name not in _STATE_NAMES]
 
 
 def _identity(concern: Concern) -> _NameAndMetric:
     return concern.name, concern.metric if isinstance(concern, Finding) else ""
 
 
-def _state_event(run: Run, previous_state: State) -> RunEvent | None:
-    """Describe a run's change of state, if it has stalled or is over."""
-    state = run.progress.state
-    if state is previous_state:
-        return None
+def _is_news(state: State, previous_state: State) -> bool:
+    """Tell whether a change of state gets an event, which it does if the run has stalled or is over."""
     if state in _STOPPED_STATES and previous_state in _STOPPED_STATES:
         # The ending was already reported. A cause found later may only turn a death into a cancellation.
-        return None
+        return False
+    return state is not previous_state and (state is State.STALLED or state.is_over)
+
+
+def _alarm_event(run: Run, alarm: Concern) -> RunEvent:
+    return RunEvent(EventKind.FINDING, run, headline(alarm), alarm.severity, alarm.name)
+
+
+def _state_event(run: Run) -> RunEvent:
+    """Describe a run that has stalled or is over. Its severity is that of the finding which says the same."""
+    state = run.progress.state
+    severity = next(
+        (finding.severity for finding in run.health.findings if finding.name == state.value), None
+    )
     if state is State.STALLED:
-        return RunEvent(EventKind.STALLED, run, f"Stalled at step {step_text(run)}")
-    if state in _STOPPED_STATES or state is State.FINISHED:
-        return RunEvent(EventKind(state.value), run, ending_text(run))
-    return None
+        return RunEvent(EventKind.STALLED, run, f"Stalled at step {step_text(run)}", severity, state.value)
+    cause = run.ending.cause.value if run.ending else None
+    return RunEvent(EventKind(state.value), run, ending_text(run), severity, cause)
 
 
 class EventTracker:
@@ -111,6 +137,12 @@ class EventTracker:
         """The last reported status of each run, by the run's key."""
         self._delayed_since: dict[str, float] = {}
         """When each death whose event is being delayed was first seen, by the run's key."""
+        self._keys_with_held_warnings: set[str] = set()
+
+    @property
+    def has_events_waiting(self) -> bool:
+        """Whether a death is waiting for its cause, or a warning to see whether it gets worse."""
+        return bool(self._delayed_since or self._keys_with_held_warnings)
 
     def process_snapshot(self, snapshot: Snapshot, now: float) -> list[RunEvent]:
         """Record a snapshot, and return the events that have happened since the previous one.
@@ -124,9 +156,9 @@ class EventTracker:
         previous = self._last_snapshot
         self._last_snapshot = snapshot
         if previous is None:
-            self._record_baseline(snapshot)
+            self._record_baseline(snapshot, now)
             return []
-        if previous is snapshot and not self._delayed_since:
+        if previous is snapshot and not self.has_events_waiting:
             return []
         self._copy_statuses_to_merged_runs(previous, snapshot)
 
@@ -137,15 +169,18 @@ class EventTracker:
             if self._should_wait_for_cause(run, now - delayed_since):
                 still_delayed[run.key] = delayed_since
             else:
-                events += self._update_status(run)
+                events += self._update_status(run, now)
         self._delayed_since = still_delayed
+        self._keys_with_held_warnings &= snapshot.runs_by_key.keys()
         return events
 
-    def _record_baseline(self, snapshot: Snapshot) -> None:
+    def _record_baseline(self, snapshot: Snapshot, now: float) -> None:
         """Record the status of every fully read run, and discard the events."""
         for run in snapshot.runs:
             if run.is_loaded:
-                self._update_status(run)
+                self._update_status(run, now)
+                self._statuses[run.key].incidents.drop_held_warning()
+        self._keys_with_held_warnings.clear()
 
     def _copy_statuses_to_merged_runs(self, previous: Snapshot, snapshot: Snapshot) -> None:
         """Copy the status of each run that was merged into another, so that no event is reported twice."""
@@ -156,9 +191,10 @@ class EventTracker:
                 new_status.severities.update(old_status.severities)
 
     def _runs_to_check(self, previous: Snapshot, snapshot: Snapshot) -> list[Run]:
-        """List the fully read runs that have changed, or whose death event is being delayed."""
+        """List the fully read runs that have changed, or that have an event waiting."""
         unchanged = set(previous.runs)
-        runs = [run for run in snapshot.runs if run not in unchanged or run.key in self._delayed_since]
+        waiting_keys = self._keys_with_held_warnings.union(self._delayed_since)
+        runs = [run for run in snapshot.runs if run not in unchanged or run.key in waiting_keys]
         return [run for run in runs if run.is_loaded]
 
     def _should_wait_for_cause(self, run: Run, seconds_waited: float) -> bool:
@@ -176,21 +212,25 @@ class EventTracker:
             return seconds_waited < _WAIT_FOR_A_PROCESS_SECONDS
         return seconds_waited < _WAIT_FOR_A_CAUSE_SECONDS
 
-    def _update_status(self, run: Run) -> list[RunEvent]:
+    def _update_status(self, run: Run, now: float) -> list[RunEvent]:
         """Record a run's current status, and return the events for changes made since watching began."""
         is_new_run = run.key not in self._statuses
         if is_new_run:
             self._statuses[run.key] = _ReportedStatus(State.LIVE, len(run.restarts))
-        events = self._statuses[run.key].update(run)
+        status = self._statuses[run.key]
+        events = status.update(run, now)
 
-        last_advanced_at = run.progress.updated_at or 0
-        if last_advanced_at >= self._started_at:
-            return events
-        # The run has not advanced since watching began, but it can still stall or die. Its events are dropped
-        # if it is merely quiet, or if the search has only just found its old logs.
+        # A run that has not advanced since watching began can still stall or die. Its events are dropped if
+        # it is merely quiet, or if the search has only just found its old logs.
+        has_advanced = (run.progress.updated_at or 0) >= self._started_at
         is_old_run_just_found = is_new_run and bool(run.sources)
-        if is_old_run_just_found or run.progress.state is State.QUIET:
-            return []
+        if not has_advanced and (is_old_run_just_found or run.progress.state is State.QUIET):
+            status.incidents.drop_held_warning()
+            events = []
+        if status.incidents.holds_a_warning:
+            self._keys_with_held_warnings.add(run.key)
+        else:
+            self._keys_with_held_warnings.discard(run.key)
         return events
 
 

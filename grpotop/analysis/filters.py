@@ -79,7 +79,7 @@ def run_matches(query: str, run: Run) -> bool:
 
     The run must meet every condition, and every other word must occur in its name, state or ending.
     """
-    description = f"{run.name} {run.progress.state.value}"
+    description = f"{run.name} {run.progress.state.value} {run.note}"
     if run.ending:
         description += f" {run.ending.summary}"
     if not matches(without_conditions(query), description):

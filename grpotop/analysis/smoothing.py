@@ -66,25 +66,38 @@ def binned(edges: Ints, values: Floats) -> Bins:
     return Bins(columns, low, high, np.clip(mean, low, high))
 
 
-def smoothed(x: Floats, y: Floats, strength: float, part_starts: Iterable[int] = ()) -> Floats:
-    """Smooth `y`, which must be scaled to about [0, 1]. Noisier values get a wider Gaussian kernel.
+def smoothing_width(y: Floats, strength: float) -> float:
+    """Choose the width of the Gaussian for `y`, which must be scaled to about [0, 1], in points.
 
-    `strength` multiplies the kernel's width, and 0 turns smoothing off. Nothing is averaged across an index
-    in `part_starts`, such as that of a restart, since a fall there would then seem to have begun before it.
+    Noisier values get a wider one. `strength` multiplies the width, and 0 turns smoothing off.
     """
     if len(y) < _FEWEST_POINTS or not strength:
+        return 0.0
+    # Averaging n points divides their noise by the root of n.
+    points_to_average = (curve_noise(_without_lone_spikes(y)) / _ACCEPTED_WOBBLE) ** 2
+    width_cap = max(_LOWEST_WIDTH_CAP, _WIDTH_CAP_SHARE * len(y))
+    return min(points_to_average / _POINTS_PER_WIDTH, width_cap) * strength
+
+
+def smoothed(x: Floats, y: Floats, width: float, part_starts: Iterable[int] = ()) -> Floats:
+    """Smooth `y` with a Gaussian of `width` points.
+
+    Nothing is averaged across an index in `part_starts`, such as that of a restart, since a fall there would
+    then seem to have begun before it.
+    """
+    if width < _NARROWEST_WIDTH:
         return y
     borders = sorted({0, len(y), *(int(start) for start in part_starts if 0 < start < len(y))})
     parts = [slice(start, end) for start, end in pairwise(borders)]
-    y = np.concatenate([_without_lone_spikes(y[part]) for part in parts])
-    # Averaging n points divides their noise by the root of n.
-    points_to_average = (curve_noise(y) / _ACCEPTED_WOBBLE) ** 2
-    width_cap = max(_LOWEST_WIDTH_CAP, _WIDTH_CAP_SHARE * len(y))
-    width = min(points_to_average / _POINTS_PER_WIDTH, width_cap) * strength
-    if width < _NARROWEST_WIDTH:
-        return y
     kernel = _gaussian(round(width, 1))
-    return np.concatenate([_local_line(x[part], y[part], kernel) for part in parts])
+    return np.concatenate([_local_line(x[part], _without_lone_spikes(y[part]), kernel) for part in parts])
+
+
+def usual_gap(x: Floats | Ints) -> float:
+    """Return the mean distance between neighbouring points. It converts a width in points to one in x."""
+    if len(x) < 2:
+        return 1.0
+    return float(x[-1] - x[0]) / (len(x) - 1)
 
 
 def _local_line(x: Floats, y: Floats, kernel: Floats) -> Floats:

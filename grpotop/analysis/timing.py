@@ -8,12 +8,13 @@ from itertools import chain
 import numpy as np
 
 from grpotop.analysis.progress import plausible_seconds
+from grpotop.analysis.trend import tame
 from grpotop.interpret.spellings import metrics_named
 from grpotop.interpret.trainer import trainer_of
 from grpotop.interpret.vocabulary import RUNNING_TOTALS, names_a_timer
 from grpotop.memo import remembered
 from grpotop.model.run import Run
-from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.model.series import EMPTY, Floats, Ints, Mask, Series
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Phase
 
@@ -145,6 +146,16 @@ def tokens_a_second(run: Run) -> Series:
     seconds = step_times(run).values_at(tokens.steps, 0.0)
     is_timed = seconds > 0
     return Series(tokens.steps[is_timed], tokens.values[is_timed] / seconds[is_timed])
+
+
+def tokens_so_far(run: Run) -> Series:
+    """Return the running total of tokens. Each row of a sparse log stands for the steps since the last."""
+    tokens = run.series(Role.TOKENS).finite()
+    if len(tokens) < 2:
+        return EMPTY
+    per_step = _tokens_per_step(run).values_at(tokens.steps[1:], 0.0)
+    added = np.maximum(tame(per_step), 0) * np.diff(tokens.steps)
+    return Series(tokens.steps, tame(tokens.values[:1]) + np.append(0.0, added.cumsum()))
 
 
 def _tokens_per_step(run: Run) -> Series:

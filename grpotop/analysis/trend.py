@@ -1,6 +1,7 @@
 """Where a series has gone: the verdicts behind a chart's arrow and a table's trend."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -97,6 +98,27 @@ def is_flat(series: Series) -> bool:
     largest_hidden_move = SIGNIFICANT * standard_error(noise(values), rows, rows)
     largest_move = max(np.ptp(levels), largest_hidden_move)
     return bool(largest_move <= _FLAT_SHARE * np.abs(levels).max())
+
+
+@dataclass(frozen=True)
+class SeriesSummary:
+    first: float | None
+    """The mean of its first tenth."""
+    recent: float | None
+    trend: Literal["rising", "falling", "flat"] | None
+    """None if its noise hides whether it has moved."""
+
+
+def summarise(series: Series) -> SeriesSummary:
+    moved = change(series)
+    recent = recent_mean(series)
+    if moved is None:
+        return SeriesSummary(None, recent, trend=None)
+    if recent is None or not np.isfinite(recent):
+        return SeriesSummary(moved.before, recent, trend=None)
+    if moved.significant:
+        return SeriesSummary(moved.before, recent, "rising" if moved.is_rise else "falling")
+    return SeriesSummary(moved.before, recent, "flat" if is_flat(series) else None)
 
 
 def recent_mean(series: Series) -> float | None:

@@ -4,6 +4,8 @@ import textwrap
 import time
 
 from grpotop.analysis.summary import (
+    MISSING,
+    age_text,
     evidence_text,
     guesses_text,
     headline,
@@ -13,27 +15,42 @@ from grpotop.analysis.summary import (
     span_text,
     step_text,
 )
-from grpotop.formatting import count, printable
+from grpotop.analysis.trend import SeriesSummary, summarise
+from grpotop.formatting import count, duration, number, percent, printable
 from grpotop.model.diagnosis import Diagnosis
-from grpotop.model.finding import Finding, Kind
-from grpotop.model.run import Run
+from grpotop.model.finding import Finding, Kind, Severity
+from grpotop.model.run import Run, State
+from grpotop.model.terms import Role
 
 _LINE_WIDTH = 100
 # Without `--verbose`, only this many of the console's repeated warnings are listed, and long ones are cut.
 _MOST_WARNINGS = 3
+_MAIN_NUMBERS = {
+    Role.REWARD: "reward",
+    Role.EVAL_REWARD: "eval",
+    Role.LENGTH: "length",
+    Role.TRUNCATION: "truncated",
+    Role.KL: "KL",
+    Role.ENTROPY: "entropy",
+}
+_GAP = "   "
 
 
 def report(run: Run, *, is_verbose: bool) -> str:
-    """Write a run's report: its state, its diagnoses, the findings that they do not explain, and notes."""
-    lines = [_state_line(run)]
+    """Write a run's report: its state and main numbers, its diagnoses, and the findings that remain."""
+    lines = [_state_line(run), *_number_lines(run)]
+    if run.note:
+        lines.append(_wrap(f"your note: {run.note}", indent=2, hanging=2))
     has_death_finding = any(finding.kind is Kind.DIED for finding in run.health.findings)
     if run.ending and not has_death_finding:
         lines.append(_wrap(f"{run.ending.summary}: {evidence_text(run.ending)}", indent=2))
     for concern in run.health.concerns:
         if isinstance(concern, Diagnosis):
             lines += _diagnosis_lines(concern)
-        else:
+        elif is_verbose or (concern.severity > Severity.NOTE and not concern.part_of):
             lines += _finding_lines(concern)
+        else:
+            lines.append(_brief_finding_line(concern))
     lines += _warning_lines(run, is_verbose=is_verbose)
     lines += [_wrap(note, indent=2, hanging=2) for note in _notes(run, is_verbose=is_verbose)]
     return "\n".join(lines)
@@ -43,9 +60,37 @@ def _state_line(run: Run) -> str:
     line = f"{run.name}: {run.progress.state.value}, step {step_text(run)}"
     if run.is_starting:
         line += " of an earlier launch; the new one has logged nothing"
+    elif run.progress.eta_seconds is not None:
+        line += f", ETA {duration(run.progress.eta_seconds)}"
+    elif run.progress.state in (State.QUIET, State.STALLED) and run.progress.updated_at:
+        line += f", which was {age_text(run, time.time())} ago"
     if run.slurm:
         line += f", {slurm_text(run, time.time())}"
     return printable(line)
+
+
+def _number_lines(run: Run) -> list[str]:
+    """Give each main metric's first and recent means, with its trend where that is known."""
+    lines = [""]
+    for role, label in _MAIN_NUMBERS.items():
+        if role not in run.roles.names:
+            continue
+        entry = f"{label} {_trend_text(summarise(run.series(role)), as_percent=role is Role.TRUNCATION)}"
+        if len(lines[-1]) + len(entry) + len(_GAP) > _LINE_WIDTH:
+            lines.append("")
+        lines[-1] += _GAP + entry
+    return [line[1:] for line in lines if line]
+
+
+def _trend_text(summary: SeriesSummary, *, as_percent: bool) -> str:
+    def text_of(value: float | None) -> str:
+        if value is None:
+            return MISSING
+        return percent(value, digits=2) if as_percent else number(value, digits=3)
+
+    first, recent = text_of(summary.first), text_of(summary.recent)
+    text = recent if first == recent else f"{first} → {recent}"
+    return f"{text} ({summary.trend})" if summary.trend else text
 
 
 def _diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
@@ -71,6 +116,15 @@ def _finding_lines(finding: Finding) -> list[str]:
     ]
 
 
+def _brief_finding_line(finding: Finding) -> str:
+    """Name a note, or a finding that is part of the one before, without its evidence and advice."""
+    label = "with it" if finding.part_of else finding.severity.label
+    return (
+        " " * (4 if finding.part_of else 2)
+        + f"{label}: {finding.title} ({finding.name}, {span_text(finding)})"
+    )
+
+
 def _warning_lines(run: Run, *, is_verbose: bool) -> list[str]:
     """List the warnings that the console repeats, the most frequent first."""
     warnings = run.repeated_warnings
@@ -78,8 +132,8 @@ def _warning_lines(run: Run, *, is_verbose: bool) -> list[str]:
     lines = []
     for warning in shown:
         text = f"console, {warning.count:,} times from {warning.path.name}:{warning.line}: {warning.text}"
-        if not is_verbose and len(text) > 2 * _LINE_WIDTH:
-            text = text[: 2 * _LINE_WIDTH - 10] + "…"
+        if not is_verbose:
+            text = textwrap.shorten(text, 2 * _LINE_WIDTH - 10, placeholder="…")
         lines.append(_wrap(text, indent=2, hanging=2))
     if len(shown) < len(warnings):
         lines.append(f"  console: {count(len(warnings) - len(shown), 'more warning')}, which --verbose lists")
@@ -92,10 +146,9 @@ def _notes(run: Run, *, is_verbose: bool) -> list[str]:
     notes = []
     if health.unassessed:
         notes.append(f"not assessed: {health.unassessed}")
-    elif not health.concerns and not health.errors:
-        notes.append(f"no findings; {len(health.passed)} checks ran, and {len(health.skipped)} could not")
-    elif health.skipped and not is_verbose:
-        notes.append(f"{count(len(health.skipped), 'check')} could not run, and --verbose says why")
+    elif not health.alarms and not health.errors:
+        found = "no warnings" if health.concerns else "no findings"
+        notes.append(f"{found}; {len(health.passed)} checks ran, and {len(health.skipped)} could not")
     texts_by_label = {
         "error": [f"the {name.value} check failed: {error}" for name, error in health.errors.items()],
         "guessed": [guesses_text(run)],

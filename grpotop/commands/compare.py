@@ -1,18 +1,23 @@
 """`grpotop compare`, which says which configuration won."""
 
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from grpotop.analysis.comparison.contests import Comparison, Contest, compare, left_out_text
+from grpotop.analysis.comparison.differences import differences
 from grpotop.analysis.comparison.groups import SeedGroup
 from grpotop.analysis.comparison.measures import default_measure, series_of
+from grpotop.analysis.comparison.parting import Parting
 from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.json_output import groups_json, print_json, run_json
+from grpotop.commands.json_output import differences_json, groups_json, print_json, run_json
 from grpotop.commands.loading import loaded_runs
 from grpotop.errors import UsageError
-from grpotop.formatting import count, printable
+from grpotop.formatting import count, number, printable
+from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
 from grpotop.tables import TableColumn, format_table
 from grpotop.trainers.settings import short_name
@@ -36,13 +41,56 @@ def run(options: Namespace) -> int:
     with loaded_runs(options.paths, with_health=True, study=study) as runs:
         measure = options.metric or default_measure(runs)
         if not any(len(series_of(run, measure)) for run in runs):
-            raise UsageError(f"no run logs {measure}; --metric takes a metric, a role, or eval")
+            raise UsageError(
+                f"no {measure} was recognised in any run; --metric takes a metric, a role, or eval"
+            )
         comparison = compare(runs, measure)
+        pair = _in_order_given(runs, options.paths) if len(runs) == 2 else None
         if options.json:
-            print_json(map(run_json, runs), groups=groups_json(comparison))
+            about_pair = {"differences": differences_json(*pair)} if pair else {}
+            print_json(map(run_json, pair or runs), groups=groups_json(comparison), **about_pair)
         else:
             _print_comparison(comparison)
+            if pair:
+                _print_differences(*pair)
     return 0
+
+
+def _in_order_given(runs: Sequence[Run], paths: Sequence[str]) -> tuple[Run, Run]:
+    """Put two runs in the order of the paths that named them."""
+    first, second = runs
+    if len(paths) == 2:
+        path = Path(os.path.realpath(paths[0]))
+        if _is_at(second, path) and not _is_at(first, path):
+            return second, first
+    return first, second
+
+
+def _is_at(run: Run, path: Path) -> bool:
+    return any(source.path.is_relative_to(path) for source in run.sources)
+
+
+def _print_differences(first: Run, second: Run) -> None:
+    """Print the settings that differ between two runs, and the steps at which their metrics part."""
+    found = differences(first, second)
+    if found.settings:
+        setting_columns: list[TableColumn[str]] = [
+            TableColumn("SETTING", lambda name: name),
+            TableColumn(first.name, lambda name: setting_text(first.settings.get(name))),
+            TableColumn(second.name, lambda name: setting_text(second.settings.get(name))),
+        ]
+        print(format_table(setting_columns, found.settings))
+    if found.settings_remark:
+        print(printable(found.settings_remark))
+    print(f"\n{found.parted_heading}{':' if found.parted else '.'}")
+    if found.parted:
+        parting_columns: list[TableColumn[Parting]] = [
+            TableColumn("FROM STEP", lambda parting: str(parting.step)),
+            TableColumn("METRIC", lambda parting: parting.metric),
+            TableColumn(first.name, lambda parting: number(parting.values[0])),
+            TableColumn(second.name, lambda parting: number(parting.values[1])),
+        ]
+        print(format_table(parting_columns, found.parted))
 
 
 def _print_comparison(comparison: Comparison) -> None:

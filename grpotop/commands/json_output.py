@@ -14,6 +14,7 @@ import numpy as np
 import orjson
 
 from grpotop.analysis.summary import sampling_text
+from grpotop.analysis.trend import summarise
 from grpotop.formatting import printable
 from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.ending import Ending
@@ -23,6 +24,7 @@ from grpotop.model.run import ConsoleWarning, Run
 from grpotop.model.sample import Extra, Phrase, Sample
 from grpotop.model.series import Floats, Series
 from grpotop.model.snapshot import Snapshot
+from grpotop.model.terms import Setting
 
 if TYPE_CHECKING:  # Only one command uses each of these modules, so the others avoid importing it.
     from grpotop.analysis.checkpoint_ranking import Ranking
@@ -79,7 +81,26 @@ def run_json(run: Run) -> JsonObject:
         "guessed": sorted(map(utf8, roles.guessed)),
         "ending": _ending_json(run.ending),
         "slurm": _slurm_json(run.slurm),
+        "eta_seconds": None if run.is_starting else run.progress.eta_seconds,
+        "summary": {role.name.lower(): _summary_json(run, metric) for role, metric in roles.names.items()},
+        "settings": {utf8(name): _setting_json(value) for name, value in run.settings.items()},
+        "note": utf8(run.note) or None,
+        "hidden": run.is_hidden,
     }
+
+
+def _summary_json(run: Run, metric: str) -> JsonObject:
+    summary = summarise(run.metrics[metric])
+    recent = None if summary.recent is None else _spelled_out(summary.recent)
+    return {"metric": utf8(metric), "first": summary.first, "recent": recent, "trend": summary.trend}
+
+
+def _setting_json(value: Setting | None) -> object:
+    if isinstance(value, tuple):
+        return [_setting_json(item) for item in value]
+    if isinstance(value, float):
+        return _spelled_out(value)
+    return None if value is None else _extra_json(value)
 
 
 def _ending_json(ending: Ending | None) -> JsonObject | None:
@@ -173,9 +194,11 @@ def spell_non_finite(values: Floats) -> Floats | list[float | str]:
     """Replace NaN and the infinities with words, since strict JSON has no such numbers."""
     if np.isfinite(values).all():
         return values
-    return [
-        "NaN" if math.isnan(value) else _WORDS_FOR_INFINITIES.get(value, value) for value in values.tolist()
-    ]
+    return [_spelled_out(value) for value in values.tolist()]
+
+
+def _spelled_out(value: float) -> float | str:
+    return "NaN" if math.isnan(value) else _WORDS_FOR_INFINITIES.get(value, value)
 
 
 def ranking_json(run: Run, ranking: Ranking) -> JsonObject:
@@ -231,6 +254,19 @@ def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> J
     }
 
 
+def differences_json(first: Run, second: Run) -> JsonObject:
+    """Describe what differs between two runs, for `compare`."""
+    from grpotop.analysis.comparison.differences import differences
+
+    found = differences(first, second)
+    settings = {
+        utf8(name): [_setting_json(run.settings.get(name)) for run in (first, second)]
+        for name in found.settings
+    }
+    parted = [{"metric": utf8(parting.metric), "step": parting.step} for parting in found.parted]
+    return {"settings": settings, "parted": parted}
+
+
 def sample_json(step: int, sample: Sample) -> JsonObject:
     """Describe one completion, for `samples`. A score that is not finite is printed as null."""
     return {
@@ -281,6 +317,10 @@ def event_json_line(event: RunEvent) -> bytes:
         "path": utf8(event.run.path),
         "step": event.run.progress.step,
         "message": printable(event.message),
+        "severity": event.severity.label if event.severity else None,
+        "kind": event.subject,
+        "pid": event.pid,
+        "slurm_id": event.run.slurm.id if event.run.slurm else None,
     }
     return orjson.dumps(fields) + b"\n"
 

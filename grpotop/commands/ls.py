@@ -55,6 +55,8 @@ def _columns(runs: Sequence[Run], now: float) -> list[TableColumn[Run]]:
         columns.append(TableColumn("CAUSE", _cause_text))
     if any(map(_worst_alarm_text, runs)):
         columns.append(TableColumn("WORST FINDING", _worst_alarm_text))
+    if any(map(_note_text, runs)):
+        columns.append(TableColumn("NOTE", _note_text))
     columns.append(TableColumn("PROBLEMS", lambda run: "; ".join(run.problems)))
     return columns
 
@@ -66,6 +68,10 @@ def _recent_reward_text(run: Run) -> str:
 def _formats_text(run: Run) -> str:
     distinct_formats = dict.fromkeys(source.format for source in run.sources)
     return ", ".join(distinct_formats)
+
+
+def _note_text(run: Run) -> str:
+    return f"(hidden) {run.note}".rstrip() if run.is_hidden else run.note
 
 
 def _cause_text(run: Run) -> str:

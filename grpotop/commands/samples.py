@@ -1,13 +1,12 @@
 """`grpotop samples`, which prints completions, what changed in them, or what their reward pays for."""
 
 import math
-import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 
-from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.arguments import StepOption, add_json_flag, add_paths, parse_steps
 from grpotop.commands.audit_report import audit_json, audit_report
 from grpotop.commands.json_output import (
     matches_json,
@@ -32,24 +31,8 @@ from grpotop.samples.reading.extras import extra_text
 from grpotop.tables import TableColumn, format_table
 
 # The upper bound of a range with no last step. It is one below the maximum, so adding 1 fits in 64 bits.
-_HIGHEST_STEP = sys.maxsize - 1
 # The columns of this many samples of a step show which names a condition may use. It is our own choice.
 _EXAMPLES_PER_STEP = 2000
-
-
-@dataclass(frozen=True)
-class StepOption:
-    """The steps that `--step` asks for. Both ends are included, and None leaves an end open."""
-
-    first: int | None = None
-    last: int | None = None
-
-    @property
-    def bounds(self) -> tuple[int, int]:
-        """Return the first and the last step, with numbers in place of open ends."""
-        first = 0 if self.first is None else self.first
-        last = _HIGHEST_STEP if self.last is None else self.last
-        return first, last
 
 
 _ALL_STEPS = StepOption()
@@ -81,7 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_paths(parser)
     add_json_flag(parser)
     parser.add_argument(
-        "--step", type=_parse_steps, default=_ALL_STEPS, metavar="A[:B]", help="only these steps"
+        "--step", type=parse_steps, default=_ALL_STEPS, metavar="A[:B]", help="only these steps"
     )
     parser.add_argument("--match", metavar="REGEX", help="only completions with this, in any letter case")
     parser.add_argument(
@@ -94,16 +77,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--trends", action="store_true", help="print what changed; with --match, its share at each step"
     )
     reports.add_argument("--audit", action="store_true", help="print what the reward really pays for")
-
-
-def _parse_steps(text: str) -> StepOption:
-    """Parse `A`, `A:B`, `A:` or `:B`."""
-    first, colon, last = text.partition(":")
-    if not (first + last).isdecimal():
-        raise ArgumentTypeError("give a step, or a range such as 10:20")
-    if not colon:
-        last = first
-    return StepOption(int(first) if first else None, int(last) if last else None)
 
 
 def run(options: Namespace) -> int:

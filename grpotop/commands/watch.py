@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
-from grpotop.analysis.events import EventTracker, RunEvent
+from grpotop.analysis.events import EventTracker, RunEvent, present_events
 from grpotop.commands.arguments import add_json_flag, add_paths
+from grpotop.commands.awaited import NAMES, Awaited, may_still_change
 from grpotop.commands.json_output import event_json_line
 from grpotop.commands.loading import MOST_NOTICES, require_no_errors
 from grpotop.config import load_config
 from grpotop.environment import EVENT_VARIABLE
-from grpotop.errors import ERROR_EXIT_CODE, warn
+from grpotop.errors import UsageError, warn
 from grpotop.formatting import count, printable
 from grpotop.model.run import State
 from grpotop.model.sample import StudyRequest
@@ -22,6 +23,8 @@ from grpotop.monitor import Demand, Monitor
 
 # The tracker delays some events, so it is given the latest snapshot this often even if nothing has changed.
 _RECHECK_SECONDS = 1
+# The checks of a run's last rows may come a little after its end. The value is our own choice.
+_LAST_CHECKS_SECONDS = 3
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,35 +33,86 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--exec", metavar="CMD", help="run this in a shell for each event, with $GRPOTOP_MESSAGE set"
     )
+    parser.add_argument(
+        "--until",
+        type=Awaited.parse,
+        metavar="EVENT[,EVENT...]",
+        help=f"exit with 0 at the first of these, or with 2 if none can come: {', '.join(NAMES)}",
+    )
 
 
 def run(options: Namespace) -> int:
-    """Report events until the user interrupts, or one of the monitor's threads fails."""
-    tracker = EventTracker(time.time())
-    reported_problems: set[str] = set()
+    """Report events until the awaited one comes, the user interrupts, or a thread of the monitor fails."""
     with closing(Monitor(options.paths, load_config(), live=True)) as monitor:
-        first_snapshot = _load_runs(monitor)
-        warn(f"watching {count(len(monitor.snapshot.runs), 'run')}, and for new ones")
-        for snapshot in _follow_snapshots(monitor, first_snapshot):
-            for event in tracker.process_snapshot(snapshot, time.time()):
-                if options.exec:
-                    _start_user_command(options.exec, event, monitor)
-                _print_event(event, as_json=options.json)
-            _warn_of_new_problems(snapshot, reported_problems)
-    # Ctrl-C raises KeyboardInterrupt, so the loop above ends only if a thread has failed.
-    # `require_no_errors` then raises, and the `return` is only a safeguard.
+        first_snapshot = _load_runs(monitor, options.until)
+        has_come = _is_so_already(first_snapshot, monitor, options) or _watch(
+            first_snapshot, monitor, options
+        )
+        monitor.wait_for_commands()
+    if has_come:
+        return 0
     require_no_errors(monitor)
-    return ERROR_EXIT_CODE
+    raise UsageError(f"no run is going, so {' or '.join(options.until.names)} can no longer happen")
 
 
-def _load_runs(monitor: Monitor) -> Snapshot:
+def _is_so_already(snapshot: Snapshot, monitor: Monitor, options: Namespace) -> bool:
+    """Report the awaited event if it came before watching began, and tell whether it did."""
+    if options.until is None:
+        return False
+    for run in snapshot.runs:
+        for event in filter(options.until.is_met_by, present_events(run)):
+            _report(event, monitor, options)
+            return True
+    return False
+
+
+def _watch(first_snapshot: Snapshot, monitor: Monitor, options: Namespace) -> bool:
+    """Report events as they come. Return True at the awaited one, and False if it cannot come."""
+    started_at = time.time()
+    if options.until and not may_still_change(first_snapshot.runs, started_at, started_at):
+        return False
+    warn(_opening_line(first_snapshot, options.until))
+    tracker = EventTracker(started_at)
+    reported_problems: set[str] = set()
+    last_hope_at = started_at
+    for snapshot in _follow_snapshots(monitor, first_snapshot):
+        now = time.time()
+        events = tracker.process_snapshot(snapshot, now)
+        for event in events:
+            _report(event, monitor, options)
+        _warn_of_new_problems(snapshot, reported_problems)
+        if options.until is None:
+            continue
+        if any(map(options.until.is_met_by, events)):
+            return True
+        if tracker.has_events_waiting or may_still_change(snapshot.runs, started_at, now):
+            last_hope_at = now
+        elif now - last_hope_at > _LAST_CHECKS_SECONDS:
+            return _is_so_already(snapshot, monitor, options)
+    return False
+
+
+def _opening_line(snapshot: Snapshot, until: Awaited | None) -> str:
+    line = f"watching {count(len(snapshot.runs), 'run')}, and for new ones"
+    is_any_known_to_go = any(
+        run.progress.state.is_going or run.progress.state is State.QUEUED for run in snapshot.runs
+    )
+    if until and not is_any_known_to_go:
+        line += "; none is known to be going, so the wait will end if nothing is logged for a long time"
+    return line
+
+
+def _load_runs(monitor: Monitor, until: Awaited | None) -> Snapshot:
     """Load the logs and the live runs' samples, and ask the monitor to keep studying those samples.
 
-    The returned snapshot is the baseline, so findings that are already in it are not reported as events.
+    Findings that are already in the returned snapshot are not reported as events. If a finding is awaited,
+    every run's samples are read, so that the answer is the same as that of `check`.
     """
-    live_keys = [run.key for run in monitor.load().runs if run.progress.state is State.LIVE]
+    runs = monitor.load().runs
+    if not (until and until.needs_findings):
+        runs = tuple(run for run in runs if run.progress.state is State.LIVE)
     study = StudyRequest(is_bounded=True)
-    snapshot = monitor.load_samples(live_keys, study)
+    snapshot = monitor.load_samples([run.key for run in runs], study)
     monitor.ask(Demand(study=study, studies_live_runs=True))
     monitor.require_logs()
     return snapshot
@@ -86,6 +140,12 @@ def _warn_of_new_problems(snapshot: Snapshot, reported_problems: set[str]) -> No
             warn(problem)
 
 
+def _report(event: RunEvent, monitor: Monitor, options: Namespace) -> None:
+    if options.exec:
+        _start_user_command(options.exec, event, monitor)
+    _print_event(event, as_json=options.json)
+
+
 def _start_user_command(command: str, event: RunEvent, monitor: Monitor) -> None:
     """Start the `--exec` command, with the event in environment variables and as JSON on standard input."""
     run_name = printable(event.run.name)
@@ -94,6 +154,10 @@ def _start_user_command(command: str, event: RunEvent, monitor: Monitor) -> None
         "GRPOTOP_RUN": run_name,
         "GRPOTOP_PATH": str(event.run.path),
         "GRPOTOP_MESSAGE": printable(event.message),
+        "GRPOTOP_SEVERITY": event.severity.label if event.severity else "",
+        "GRPOTOP_KIND": event.subject or "",
+        "GRPOTOP_PID": str(event.pid or ""),
+        "GRPOTOP_SLURM_ID": event.run.slurm.id if event.run.slurm else "",
     }
 
     def warn_of_failure(failure: str) -> None:

@@ -19,6 +19,7 @@ from grpotop.interpret.vocabulary import (
     names_a_reward,
     names_a_score,
     names_an_optimiser_metric,
+    names_machine_metric,
     words,
 )
 from grpotop.model.log import Log
@@ -32,7 +33,6 @@ SAMPLES_ONLY = "holds samples, not metrics; view 6 shows them once their run's l
 _TRAJECTORY_FIELDS = frozenset({"action", "actions", "observation", "obs", "thought", "done", "terminated"})
 # An episode of a game can log a `loss` too, so beside actions only these words show that a model is trained.
 _SURE_TRAINING_WORDS = frozenset({"grad", "kl", "lr"})
-_SYSTEM_METRIC = re.compile("time|second|duration|latency|gpu|cpu|mem|util|throughput", re.IGNORECASE)
 _COLUMN_NAME = re.compile(r"[^\W\d][\w/@.()%-]*(?: [\w/@()%-]+){0,5}")
 # A longer heading is ignored when a table's header is judged. Our own choice.
 _LONGEST_JUDGED_HEADING = 40
@@ -102,7 +102,7 @@ def looks_like_training(log: Log, text_fields: Collection[str]) -> bool:
         return has_score and len(log.rows) >= _FEWEST_COUNTED_ROWS
     if has_score:
         return True
-    is_system_monitor = any(map(_SYSTEM_METRIC.search, names))
+    is_system_monitor = any(map(names_machine_metric, names))
     return len(log.rows) > 1 and not is_system_monitor
 
 

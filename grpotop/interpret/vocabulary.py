@@ -165,9 +165,17 @@ def may_be_step(name: str) -> bool:
 
 TIME_KEYS = ("_timestamp", "timestamp", "wall_time", "time", "recorded_at")
 ELAPSED_TIME_KEY = "elapsed_time"
+_MACHINE_METRIC = re.compile(
+    "tim(?:e|ing)|second|duration|latency|gpu|cpu|mem|util|throughput", re.IGNORECASE
+)
 _TIMER_WORDS = frozenset({"time", "timing", "seconds"})
 # A timer with one of these words has another unit, or is a statistic, so it is no part of one step.
 _NOT_TIMER_WORDS = frozenset({"ms", "per", "ratio", "min", "max", "mean", "slowest", "total"})
+
+
+def names_machine_metric(name: str) -> bool:
+    """Tell whether a metric measures the machine, as a time or a memory does, and not what is learnt."""
+    return bool(_MACHINE_METRIC.search(name))
 
 
 def names_a_timer(name: str) -> bool:

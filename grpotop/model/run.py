@@ -54,6 +54,10 @@ class State(Enum):
         """Whether its job is taken to be running, even if it has hung."""
         return self in (State.LIVE, State.STALLED)
 
+    @property
+    def is_over(self) -> bool:
+        return self in (State.DIED, State.ENDED, State.FINISHED)
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -168,6 +172,11 @@ class Run:
     """By ascending step. None until they have been looked for."""
     warnings: tuple[ConsoleWarning, ...] = ()
     """The warnings in its consoles, the most frequent first. They are counted only on demand."""
+    other_keys: frozenset[str] = frozenset()
+    """The keys that its logs would have as runs of their own, before they were joined."""
+    name_before_renaming: str | None = None
+    note: str = ""
+    is_hidden: bool = False
     is_unseen: bool = False
     """Whether it is a job whose output cannot be read. `read_problems` then says what to change."""
     is_starting: bool = False
@@ -178,6 +187,16 @@ class Run:
         if role not in self.roles.names:
             return EMPTY
         return self.metrics[self.roles.names[role]]
+
+    @cached_property
+    def ids(self) -> frozenset[str]:
+        """Every key by which the saved state may know this run."""
+        return self.other_keys | {self.key}
+
+    @property
+    def found_name(self) -> str:
+        """The name that its logs and folders give it, whatever the user has called it."""
+        return self.name_before_renaming or self.name
 
     @property
     def is_loaded(self) -> bool:

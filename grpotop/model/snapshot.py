@@ -1,11 +1,12 @@
 """What the monitor hands to a front end. Everything here is immutable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from grpotop.model.run import Run
 from grpotop.model.sample import SamplePage
+from grpotop.model.saved_state import SavedState
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,17 @@ class Snapshot:
     """Everything that the monitor knows at one moment."""
 
     runs: tuple[Run, ...] = ()
+    left_out_runs: tuple[Run, ...] = ()
+    """The hidden runs, once the app has taken them out of `runs`."""
     searched: tuple[Path, ...] = ()
     settled: bool = False
     """Whether the first search has finished, and every file that it found has been read once."""
     notices: tuple[str, ...] = ()
     """Problems that belong to no run."""
     unread: tuple[UnreadFile, ...] = ()
+    saved_state: SavedState = field(default_factory=SavedState)
+    baseline: Run | None = None
+    """The run that the user has made the baseline. It need not be among `runs`."""
     gpus: tuple[Gpu, ...] = ()
     samples: tuple[SamplePage, ...] = ()
     """The answer to the latest request for samples."""

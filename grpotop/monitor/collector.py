@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -16,12 +17,14 @@ from grpotop.follow.on_demand import OnDemand
 from grpotop.follow.pipe import PipeCopier
 from grpotop.follow.poll_rounds import ACTIVE_SECONDS, PollRounds
 from grpotop.follow.source import JobSource, Priority, Source
+from grpotop.follow.state_source import StateSource
 from grpotop.formats.console import twin_of
 from grpotop.jobs.gpus import Gpus
 from grpotop.jobs.processes import Processes
 from grpotop.jobs.slurm.squeue import SlurmJobs
 from grpotop.model.job import Job
 from grpotop.model.reading import Reading
+from grpotop.model.run import Run
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor.demand import Demand, DemandServer
 from grpotop.monitor.health_checks import HealthChecks
@@ -65,6 +68,9 @@ class Collector:
         self.pool = WorkerPool(threads, wake.set)
         self.rounds = PollRounds()
         self.gpus = Gpus()
+        self.state = StateSource()
+        self.outside_baseline: Run | None = None
+        """The baseline as it was read from outside the scope. Any thread may set this."""
         self.processes = Processes(reads_panes=config.tmux)
         squeue_seconds = _LIVE_SQUEUE_SECONDS if live else _ONE_SHOT_SQUEUE_SECONDS
         self.slurm = SlurmJobs(squeue_seconds, shares_answers=for_status_bar) if config.slurm else None
@@ -80,6 +86,7 @@ class Collector:
             else:
                 pipe.copy_to_the_end()
 
+        self.pool.submit(self.state)
         self.pool.submit(self.processes)
         options = ReadOptions(live, config.settings, config.patterns)
         self.search = Search(scope, self.pool, self.rounds, options, newest_only=for_status_bar)
@@ -111,6 +118,9 @@ class Collector:
         for source in changed:
             if not self.search.is_dropped(source):
                 self._process_result(source)
+        if self.state.result is not self.store.saved_state:
+            self.store.take_saved_state(self.state.result)
+            self.has_unpublished_changes = True
         self._update_hung_sources()
         self.search.files.submit_backlog_if_due()
         self.pool.add_worker_if_needed()
@@ -142,6 +152,8 @@ class Collector:
             settled=old.settled or is_all_read,
             notices=self._notices(),
             unread=unread_files(self.search.unread, runs),
+            saved_state=self.store.saved_state,
+            baseline=self._baseline_among(runs),
             gpus=self.gpus.result,
             samples=self.demand_server.sample_pages,
             console=self.demand_server.console_page,
@@ -178,6 +190,13 @@ class Collector:
         if file in self._hung:
             return _HUNG_READ_MESSAGE
         return file.result.why_unread or file.result.trouble
+
+    def _baseline_among(self, runs: Sequence[Run]) -> Run | None:
+        choice = self.store.saved_state.baseline
+        if choice is None:
+            return None
+        candidates = [*runs, self.outside_baseline]
+        return next((run for run in candidates if run and choice.is_run(run)), None)
 
     def _process_result(self, source: Source) -> None:
         """Handle a source's new result, according to the type of the source."""
@@ -249,6 +268,8 @@ class Collector:
             for source in self._hung
             if self.search.may_add_run(source.path)
         ]
+        if self.state.trouble:
+            notices.append(self.state.trouble)
         if self.slurm and self.slurm.trouble:
             notices.append(f"squeue: {self.slurm.trouble}")
         return tuple(dict.fromkeys(notices))

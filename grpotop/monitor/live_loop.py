@@ -50,7 +50,7 @@ class LiveLoop:
         while True:
             changed = collector.process_results()
             is_reading = collector.is_reading
-            if self._should_take_snapshot(changed, is_busy=is_reading):
+            if self._should_take_snapshot(changed, is_busy=is_reading) or collector.state in changed:
                 collector.rebuild_runs()
                 collector.update_snapshot(is_all_read=False)
             longest_wait = self._longest_wait_for_first_frame(is_reading or collector.is_reading)
@@ -115,6 +115,7 @@ class LiveLoop:
             collector.pool.submit(source)
         if self._schedule.fire_if_due(Timer.PROCESSES):
             collector.pool.submit(collector.processes)
+            collector.pool.submit(collector.state)
         if self._schedule.fire_if_due(Timer.SWEEP) and collector.snapshot.settled:
             collector.pool.submit(collector.search.sweep)
         if self._schedule.fire_if_due(Timer.SLURM):

@@ -1,7 +1,10 @@
 """What a front end sees of the monitor."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +13,7 @@ from grpotop.errors import UsageError
 from grpotop.formats.console import twin_of
 from grpotop.model.run import Run
 from grpotop.model.sample import SamplePage, StudyRequest
+from grpotop.model.saved_state import BaselineChoice
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor.collector import Collector
 from grpotop.monitor.demand import Demand
@@ -60,7 +64,8 @@ class Monitor:
         self._is_closed = threading.Event()
         self._is_for_status_bar = for_status_bar
         self.threads = Supervisor(on_failure=self._wake.set)
-        self.saver = Saver(self.threads)
+        self._config = config
+        self._command_threads: list[threading.Thread] = []
         self._collector = Collector(
             scope_of(paths, config.roots, self.threads),
             config,
@@ -70,6 +75,7 @@ class Monitor:
             with_health=with_health,
             for_status_bar=for_status_bar,
         )
+        self.saver = Saver(self.threads, self._collector.state, self._wake.set)
         self._pool = self._collector.pool
         self._events = FileEvents(self.threads, self._wake.set)
         self._loop = LiveLoop(self._collector, self._events, config.poll_seconds, self._is_closed)
@@ -114,6 +120,17 @@ class Monitor:
             self._collector.demand_server.study_now(key, request, self.snapshot.run_paths)
         load_pending(self._collector)
         return self.snapshot
+
+    def load_baseline(self, choice: BaselineChoice) -> None:
+        """Read a baseline that is not among the runs from its own paths. Any thread may call this."""
+        paths = [path for path in choice.paths if os.path.exists(path)]
+        if not paths:
+            return
+        config = replace(self._config, slurm=False, tmux=False)
+        with suppress(UsageError), closing(Monitor(paths, config, live=False, with_health=False)) as monitor:
+            self._collector.outside_baseline = monitor.load().baseline
+        self._collector.has_unpublished_changes = True
+        self._wake.set()
 
     def sample_pages(self, run: Run, first: int | None, last: int | None) -> Iterator[SamplePage]:
         """Yield a page of samples for each step from `first` to `last`. A bound of None means no limit."""
@@ -185,11 +202,20 @@ class Monitor:
 
         self.threads.start(name, loop)
 
+    def start_loading_baseline(self, choice: BaselineChoice) -> None:
+        self.threads.start("baseline", partial(self.load_baseline, choice))
+
+    def wait_for_commands(self) -> None:
+        """Wait until the user's commands have ended, or have been reported as hanging."""
+        for thread in self._command_threads:
+            thread.join()
+
     def run_command(
         self, command: str, variables: Mapping[str, str], stdin: bytes, report: Callable[[str], object]
     ) -> None:
         """Start the user's shell command. If it fails or hangs, `report` is called on another thread."""
-        self.threads.start("command", partial(run_user_command, command, variables, stdin, report))
+        thread = self.threads.start("command", partial(run_user_command, command, variables, stdin, report))
+        self._command_threads = [*filter(threading.Thread.is_alive, self._command_threads), thread]
 
 
 def _has_file_at(run: Run, path: Path) -> bool:

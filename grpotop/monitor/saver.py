@@ -6,35 +6,58 @@ from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 
+from grpotop.errors import UsageError
 from grpotop.files import cause
+from grpotop.follow.state_source import StateSource
 from grpotop.monitor.threads import Supervisor
-from grpotop.preferences import remember_pin, remember_theme
+from grpotop.state_file import StateChange, change_state
 
 # On quitting, pending saves get this long to finish, in case their file system hangs.
 # The value is our own choice.
-_LAST_SAVE_SECONDS = 2.0
+_LAST_SAVE_SECONDS = 5.0
+
+Report = Callable[[str], object]
+"""Tells the user something. It is called on the saver's thread."""
 
 
 class Saver:
     """Performs saves in the background, in the order of request. Only the front end's thread calls it."""
 
-    def __init__(self, threads: Supervisor) -> None:
+    def __init__(self, threads: Supervisor, state: StateSource, wake: Callable[[], object]) -> None:
+        self.is_dry_run = False
+        """Whether changes to runs last only until grpotop ends, as suits the demo's temporary runs."""
         self._threads = threads
+        self._state = state
+        self._wake = wake
         self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
 
-    def save_theme(self, theme: str) -> None:
-        self._submit(lambda: remember_theme(theme))
-
-    def save_pin(self, metric: str, *, pinned: bool) -> None:
-        self._submit(lambda: remember_pin(metric, pinned=pinned))
-
-    def save_picture(self, stem: str, svg: str, report: Callable[[str], object]) -> None:
-        """Save a picture in the current folder, and call `report` with the outcome on another thread."""
+    def save_change(self, change: StateChange, report: Report, *, is_about_a_run: bool = False) -> None:
+        """Change the saved state. Later snapshots show the change even if it could not be saved."""
+        self._state.result = change(self._state.result)
+        self._wake()
+        if is_about_a_run and self.is_dry_run:
+            return
 
         def save() -> None:
             try:
-                report(f"Saved {_write_new(stem, svg)}")
+                set_aside_at = change_state(change)
+            except OSError as error:
+                report(f"That could not be saved for next time: {cause(error)}")
+                return
+            if set_aside_at:
+                report(f"The saved state could not be read, and has been kept as {set_aside_at}")
+
+        self._submit(save)
+
+    def save_picture(self, stem: str, suffix: str, draw: Callable[[], bytes], report: Report) -> None:
+        """Draw a picture and save it in the current folder. `report` gets the outcome, on another thread."""
+
+        def save() -> None:
+            try:
+                report(f"Saved {_write_new(stem, suffix, draw())}")
+            except UsageError as error:
+                report(str(error))
             except OSError as error:
                 report(f"The picture could not be saved in this folder: {cause(error)}")
 
@@ -57,14 +80,14 @@ class Saver:
             save()
 
 
-def _write_new(stem: str, svg: str) -> Path:
-    """Write a picture to the first of `stem.svg`, `stem-2.svg` and so on that does not exist yet."""
-    path = Path(f"{stem}.svg")
+def _write_new(stem: str, suffix: str, picture: bytes) -> Path:
+    """Write a picture to the first of `stem.png`, `stem-2.png` and so on that does not exist yet."""
+    path = Path(f"{stem}{suffix}")
     copy_numbers = itertools.count(2)
     while True:
         try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(svg)
+            with path.open("xb") as file:
+                file.write(picture)
             return path.absolute()
         except FileExistsError:
-            path = Path(f"{stem}-{next(copy_numbers)}.svg")
+            path = Path(f"{stem}-{next(copy_numbers)}{suffix}")

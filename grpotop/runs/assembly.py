@@ -89,6 +89,7 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
     metrics = merged_metrics(launches.remainders)
     run = Run(
         key=home.identity,
+        other_keys=frozenset(found.home.identity for found in logs),
         name=home.path.name,
         path=home.path,
         metrics=metrics,

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from grpotop.collecting import grouped_by
 from grpotop.formats.file_names import unpacked_name
+from grpotop.model.terms import Settings
 from grpotop.runs.group import Group
 from grpotop.trainers.recognition import LAUNCH_FOLDERS
+from grpotop.trainers.record import Knob
+from grpotop.trainers.settings import setting
 
 # A run in a file with a generic name, such as `train.log` or `nohup.out`, is named after the file's folder.
 _GENERIC_STEM = re.compile(r"(?:train(?:ing)?[_-]?)?(?:log|out|output|stdout|stderr|nohup|metrics|history)?")
@@ -40,7 +43,11 @@ def natural_order(name: str) -> list[tuple[str, float]]:
 
 
 def _short_name(group: Group) -> str:
-    """Name a group by the name in its logs, unless it has an output folder, or else by its home's path."""
+    """Name a group by the name in its settings, or else by its output folder, its tracker or its file."""
+    for found in group.logs:
+        chosen_name = _chosen_name(found.log.settings)
+        if chosen_name:
+            return chosen_name
     logged_names = [found.log.name for found in group.logs if found.log.name]
     if logged_names and not group.home.is_output_folder:
         return logged_names[0]
@@ -53,6 +60,14 @@ def _short_name(group: Group) -> str:
     if _JOB_NUMBER_SUFFIX.fullmatch(path.suffix):
         return path.name
     return path.stem
+
+
+def _chosen_name(settings: Settings) -> str | None:
+    """Return the name that a run was launched with. By default, some trainers repeat its folder."""
+    name = setting(settings, Knob.RUN_NAME)
+    if not isinstance(name, str) or name == setting(settings, Knob.OUTPUT_FOLDER):
+        return None
+    return name.strip()
 
 
 def _folder_name(folder: Path) -> str:

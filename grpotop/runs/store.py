@@ -10,6 +10,7 @@ from grpotop.model.job import Job
 from grpotop.model.reading import Reading
 from grpotop.model.run import Checkpoint, ConsoleWarning, Run
 from grpotop.model.sample import SampleSummary
+from grpotop.model.saved_state import SavedState
 from grpotop.runs.assembly import UserNames
 from grpotop.runs.group import Group
 from grpotop.runs.grouping import Grouper
@@ -42,6 +43,7 @@ class RunStore:
         self._named = frozenset(named)
         self._user_names = user_names
         self._muted = muted
+        self.saved_state = SavedState()
 
         self._logs = LogStore()
         self._grouper = Grouper()
@@ -81,6 +83,11 @@ class RunStore:
     def take_jobs(self, jobs: Iterable[Job], now: float) -> None:
         self._jobs.update(jobs, now)
         self._have_jobs_changed = True
+
+    def take_saved_state(self, state: SavedState) -> None:
+        if state.labels != self.saved_state.labels:
+            self._outdated_keys.update(self._stored)
+        self.saved_state = state
 
     def take_health(self, key: str, health: Health) -> None:
         """Store the result of a run's health checks, and mark the run as checked."""
@@ -180,7 +187,7 @@ class RunStore:
         for key in keys:
             stored = self._stored[key]
             jobs = self._jobs.jobs_of(stored.group) if key in claimed else NO_JOBS
-            run = stored.to_show(jobs, self._muted, now)
+            run = stored.to_show(jobs, self._muted, self.saved_state, now)
             if run is not self._shown[key]:
                 self._shown[key] = run
                 has_changed = True
@@ -207,7 +214,7 @@ class RunStore:
                 continue
             placeholder = previous_placeholders.get(pending.key) or placeholder_run(pending)
             self._placeholders[pending.key] = placeholder
-            runs.append(placeholder.to_show(pending.jobs, self._muted, now))
+            runs.append(placeholder.to_show(pending.jobs, self._muted, self.saved_state, now))
         return runs
 
     def _groups_of(self, sources: Iterable[Path]) -> set[Group]:

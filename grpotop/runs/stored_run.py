@@ -9,6 +9,7 @@ from grpotop.jobs.state import JudgedState, judge_state
 from grpotop.model.health import Health, Muted
 from grpotop.model.run import Checkpoint, ConsoleFile, ConsoleWarning, Run
 from grpotop.model.sample import SampleSummary
+from grpotop.model.saved_state import RunLabel, SavedState
 from grpotop.runs.assembly import UserNames, assemble
 from grpotop.runs.group import Group
 from grpotop.runs.jobs_without_logs import RunWithoutLogs
@@ -26,13 +27,14 @@ class StoredRun:
         self._shown = data
         self._shown_inputs: tuple[object, ...] = ()
 
-    def to_show(self, jobs: RunJobs, muted: Muted, now: float) -> Run:
-        """Return the run with its name, state and health. The same object is returned until any changes."""
+    def to_show(self, jobs: RunJobs, muted: Muted, saved: SavedState, now: float) -> Run:
+        """Return the run with its name, label, state and health. It is the same object until any changes."""
         judged = judge_state(self.signs, jobs, now)
-        inputs = (self.data, self.name, self.health, jobs, judged)
+        label = saved.label_of(self.data)
+        inputs = (self.data, self.name, self.health, jobs, judged, label)
         if inputs != self._shown_inputs:
             self._shown_inputs = inputs
-            run = self._with_state(judged, jobs)
+            run = with_label(self._with_state(judged, jobs), label)
             self._shown = replace(run, health=with_job_findings(run, self.health, muted, now))
         return self._shown
 
@@ -116,6 +118,15 @@ class GroupedRun(StoredRun):
         self.data = replace(self.as_logged, checkpoints=self._checkpoints, warnings=self._warnings)
         if self._samples:
             self.data = with_samples(self.data, self._samples)
+
+
+def with_label(run: Run, label: RunLabel) -> Run:
+    """Give a run the name and the note that the user has given it, and hide it if the user has."""
+    if label.name:
+        run = replace(run, name=label.name, name_before_renaming=run.found_name)
+    if label.note or label.is_hidden:
+        run = replace(run, note=label.note, is_hidden=label.hides(run))
+    return run
 
 
 def placeholder_run(run: RunWithoutLogs) -> StoredRun:

@@ -47,6 +47,7 @@ class Knob(Enum):
     SAMPLES = "the trainer's option to dump samples"
     SAMPLE_FOLDER = "the folder for samples"
     OUTPUT_FOLDER = "the output folder"
+    RUN_NAME = "the run's name"
     STEP_LIMIT = "the number of steps"
     LOG_INTERVAL = "the logging interval"
     SAVE_INTERVAL = "the checkpoint interval"

@@ -15,8 +15,14 @@ RUN = run_of({"loss": [1]})
 
 def told(*runs):
     tracker = EventTracker(started_at=100)
-    snapshots = (Snapshot((run,) if run else (), settled=True) for run in runs)
-    return [[event.message for event in tracker.process_snapshot(snapshot, 200)] for snapshot in snapshots]
+    messages = []
+    for index, run in enumerate(runs):
+        snapshot = Snapshot((run,) if run else (), settled=True)
+        moments = (200 + 100 * index, 215 + 100 * index)  # A warning is held back for a while.
+        messages.append(
+            [event.message for now in moments for event in tracker.process_snapshot(snapshot, now)]
+        )
+    return messages
 
 
 def at(state, updated_at=200, **changes):
@@ -67,8 +73,10 @@ def failed(cause):
 
 
 def test_a_death_waits_a_moment_for_its_cause():
-    *before, [message] = told(at(State.LIVE), failed(Cause.UNKNOWN), failed(Cause.GPU_OOM))
-    assert (before, "GPU out of memory" in message) == ([[], []], True)
+    tracker = EventTracker(started_at=100)
+    runs = (at(State.LIVE), failed(Cause.UNKNOWN), failed(Cause.GPU_OOM))
+    *before, [event] = (tracker.process_snapshot(Snapshot((run,), settled=True), 200) for run in runs)
+    assert (before, event.subject) == ([[], []], "gpu_oom")
 
 
 def test_a_death_whose_cause_never_comes_is_told_once_all_the_same():
@@ -81,3 +89,33 @@ def test_a_death_whose_cause_never_comes_is_told_once_all_the_same():
 def test_a_stall_is_one_event_though_it_is_a_finding_too():
     stalled = at(State.STALLED, health=finding(Severity.WARNING, Kind.STALLED))
     assert told(at(State.LIVE), stalled) == [[], ["Stalled at step 5/9"]]
+
+
+def events_of(*alarms_by_second):
+    """Give a live run more alarms at some seconds, each a kind, a severity and a first step."""
+    tracker = EventTracker(started_at=100)
+    findings, events = [], []
+    for second, *alarm in [(0,), *alarms_by_second, (5000,)]:
+        if alarm:
+            kind, severity, step = alarm
+            findings.append(Finding(kind, severity, "", step, step, True, kind.value, ""))
+        run = at(State.LIVE, health=Health(tuple(findings)), pids=frozenset({7}))
+        events += tracker.process_snapshot(Snapshot((run,), settled=True), 200 + second)
+    return [(event.subject, event.severity.label, event.pid) for event in events]
+
+
+def test_the_symptoms_of_one_collapse_are_one_event():
+    assert events_of(
+        (1, Kind.GRAD_SPIKE, Severity.WARNING, 100),
+        (3, Kind.KL_BLOWUP, Severity.WARNING, 101),
+        (6, Kind.REWARD_COLLAPSE, Severity.CRITICAL, 103),
+        (8, Kind.LENGTH_COLLAPSE, Severity.CRITICAL, 140),
+        (900, Kind.ENTROPY_COLLAPSE, Severity.WARNING, 108),
+    ) == [("reward_collapse", "critical", 7)]
+
+
+def test_a_later_and_separate_incident_is_another_event():
+    events = events_of(
+        (1, Kind.NON_FINITE, Severity.CRITICAL, 100), (900, Kind.SLOWDOWN, Severity.WARNING, 400)
+    )
+    assert [subject for subject, _, _ in events] == ["non_finite", "slowdown"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import asdict
 
 import pytest
@@ -100,3 +101,14 @@ def test_a_function_that_returns_none_and_the_warning_about_it_are_told(run, tmp
     [checked] = printed_json("check", log)["runs"]
     assert [warning["count"] for warning in checked["warnings"]] == [12]
     assert "judge returned None for row 0" in checked["diagnoses"][0]["evidence"][-1]
+
+
+def test_the_report_and_the_json_give_the_main_numbers(run, tmp_path, printed_json):
+    log = write(tmp_path / "metrics.jsonl", writers.json_lines(writers.grpo_rows(400)))
+    assert re.match(r"  reward 0\.7\d* → 1\.2\d* \(rising\)", run("check", log)[1].splitlines()[1])
+    [described] = printed_json("check", "--json", log)["runs"]
+    assert (described["summary"]["reward"]["trend"], described["summary"]["learning_rate"]["trend"]) == (
+        "rising",
+        "flat",
+    )
+    assert (described["eta_seconds"], described["settings"]) == (None, {})

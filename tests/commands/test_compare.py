@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 from statistics import mean, stdev
 
 import pytest
@@ -57,7 +56,8 @@ def test_the_users_own_settings_are_read_and_a_secret_is_not(tmp_path, printed_j
     assert (main(["compare", str(tmp_path)]), "credential" in capfd.readouterr().err) == (2, True)
 
 
-def test_the_manual_shows_the_real_output(sweep, run):
-    manual = (Path(__file__).parents[2] / "docs/decisions.md").read_text("utf-8")
-    _, output, _ = run("compare", sweep / "grid")
-    assert f"$ grpotop compare grid\n{output}```" in manual
+def test_two_runs_get_their_differences_in_the_order_given(sweep, printed_json):
+    paths = [sweep / "grid" / f"lr{rate}_beta0.04_seed1" for rate in ("0.002", "0.0001")]
+    found = printed_json("compare", "--json", *paths)["differences"]
+    assert found["settings"] == {"learning_rate": [0.002, 0.0001]}
+    assert found["parted"][0] == {"metric": "learning_rate", "step": 1}

@@ -45,8 +45,19 @@ def test_csv_is_the_default_and_names_are_never_formulas(run, tmp_path):
         writers.json_lines([{"step": 1, "=cmd()": -0.1, "b": 2}, {"step": 2, "b": 3}]),
     )
     assert list(csv.reader(io.StringIO(run("export", tmp_path)[1]))) == [
-        ["run", "step", "'=cmd()", "b"],
-        ["'=1+1", "1", "-0.1", "2.0"],
-        ["'=1+1", "2", "", "3.0"],
+        ["run", "step", "'=cmd()", "b", "time"],
+        ["'=1+1", "1", "-0.1", "2.0", ""],
+        ["'=1+1", "2", "", "3.0", ""],
     ]
-    assert run("export", tmp_path, "--metric", "b*")[1].startswith("run,step,b\n")
+    assert run("export", tmp_path, "--metric", "b*")[1].startswith("run,step,b,time\n")
+
+
+def test_steps_limit_the_rows_and_the_time_comes_last(run, tmp_path):
+    rows = [{"step": step, "loss": step / 10, "timestamp": 1.7e9 + step} for step in range(1, 9)]
+    log = write(tmp_path / "metrics.jsonl", writers.json_lines(rows))
+    _, output, _ = run("export", log, "--steps", "3:4")
+    assert output.splitlines()[0] == "run,step,loss,time"
+    assert [line.partition(",")[2] for line in output.splitlines()[1:]] == [
+        "3,0.3,1700000003.0",
+        "4,0.4,1700000004.0",
+    ]

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import pytest
+
 from grpotop import environment
 from grpotop.monitor import user_command
 from tests import writers
@@ -63,3 +65,32 @@ def test_the_command_does_not_inherit_the_limit_on_threads(monkeypatch):
     reports = []
     user_command.run_user_command('test -z "$OPENBLAS_NUM_THREADS"', {}, b"", reports.append)
     assert reports == []
+
+
+CRASH = b'Traceback (most recent call last):\n  File "/rl/train.py", line 9, in <module>\nKeyError: 1\n'
+
+
+def test_until_exits_at_once_if_it_is_so_already_or_can_no_longer_happen(run, tmp_path):
+    log = write(tmp_path / "train.log", writers.home_made(writers.grpo_rows(20)) + CRASH)
+    code, output, _ = run("watch", log, "--json", "--until", "finished,critical")
+    event = json.loads(output)
+    assert (code, event["event"], event["severity"], event["kind"]) == (0, "died", "critical", "exception")
+    code, _, errors = run("watch", log, "--until", "finished")
+    assert (code, "can no longer happen" in errors) == (2, True)
+
+
+def test_until_gives_up_on_a_log_that_has_long_been_quiet(run, tmp_path):
+    log = write(tmp_path / "train.log", writers.home_made(writers.grpo_rows(20)), age_seconds=9000)
+    assert run("watch", log, "--until", "died")[0] == 2
+
+
+@pytest.mark.parametrize(("awaited", "code"), [("died", 0), ("finished", 2)])
+def test_until_waits_for_the_end_and_for_the_users_command(tmp_path, awaited, code):
+    log = write(tmp_path / "train.log", writers.home_made(writers.grpo_rows(20)))
+    told = f"sleep 0.3; echo $GRPOTOP_KIND > {tmp_path}/told"
+    command = [sys.executable, "-m", "grpotop", "watch", log, "--until", awaited, "--exec", told]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        assert b"watching 1 run" in process.stderr.readline()
+        append(log, CRASH)
+        assert process.wait(20) == code
+    assert (tmp_path / "told").read_text() == "exception\n"

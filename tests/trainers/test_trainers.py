@@ -37,6 +37,7 @@ def test_no_trainer_is_spelled_outside_its_record():
     ]
     particular = {name for name in fields if re.search("[/_.]", name)} - {role.name.lower() for role in Role}
     particular -= {"max_steps"}  # Also a key of our own JSON.
+    particular -= {"run_name"}  # Also a column of Trackio's tables.
     particular -= {"model_type"}  # Also a key of SwanLab's records.
     particular -= {"grad_norm", "reward_std", "num_tokens", "train/loss"}  # The vocabulary has these for all.
     names = re.compile("|".join(rf"\b{re.escape(trainer.name)}\b" for trainer in TRAINERS), re.IGNORECASE)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
-from grpotop.preferences import load_preferences
+from grpotop.state_file import load_state
 from grpotop.tui.app import Grpotop
 from grpotop.tui.views import first_pages
 from tests import writers
@@ -164,8 +164,8 @@ async def test_pins_and_the_theme_are_remembered(samples):
         screen = await app.press("slash l o s s enter space escape home t")
         assert "╭ reward 4.926" in screen
         assert "╭ loss 0.0156" in screen
-    assert load_preferences().pins == ("loss",)
-    assert load_preferences().theme == "light"
+    assert load_state().pins == ("loss",)
+    assert load_state().theme == "light"
 
 
 async def test_new_data_and_new_runs_move_nothing(tmp_path):

@@ -127,7 +127,9 @@ async def test_the_last_run_may_vanish_under_a_prompt(tmp_path):
 
 async def test_settings_are_saved_off_the_apps_thread(samples, monkeypatch):
     threads = []
-    monkeypatch.setattr("grpotop.preferences._write", lambda **_: threads.append(threading.current_thread()))
+    monkeypatch.setattr(
+        "grpotop.state_file._replace_file", lambda *_: threads.append(threading.current_thread())
+    )
     async with driving(samples / "icrm") as app:
         await app.press("t space")
     assert len(threads) == 2

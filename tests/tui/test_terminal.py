@@ -83,9 +83,9 @@ def test_a_byte_that_is_not_utf8_costs_no_key(tmux, tmp_path):
 def test_a_toast_is_not_patched_over(tmux, tmp_path):
     start(tmux, tmp_path)
     tmux("send-keys", "x")
-    see(tmux, "logs no times")
+    see(tmux, "Neither times nor tokens")
     tmux("send-keys", "PageDown", "L")
-    assert "logs no times" in see(tmux, "log\n")
+    assert "Neither times nor tokens" in see(tmux, "log\n")
 
 
 def test_suspending_and_redrawing(tmux, tmp_path):
@@ -213,7 +213,7 @@ def test_a_dropped_connection_leaves_no_process(tmux, tmp_path, before):
 
 def test_keys_come_from_the_terminal_while_a_log_is_piped_in(tmux, tmp_path):
     log = write(tmp_path / "train.log", writers.home_made(writers.grpo_rows(10)))
-    script = f'tail -f -n +1 {log} | {{ {sys.executable} -X utf8 -m grpotop -; echo "exit $?"; }}'
+    script = f'tail -f -n +1 {log} | {{ {sys.executable} -X utf8 -m grpotop -; echo "exit $?"; }}; read end'
     tmux("new-session", "-d", "-x", "120", "-y", "35", "sh", "-c", script)
     see(tmux, "step 10/500")
     append(log, writers.home_made(writers.grpo_rows(20, 11)))

@@ -8,6 +8,7 @@ from textual.binding import Binding
 from grpotop.collecting import grouped_by
 from grpotop.model.sample import StudyRequest
 from grpotop.model.series import Ints
+from grpotop.model.x_unit import XUnit
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import ZoomableView
@@ -75,7 +76,7 @@ class AuditView(ListAndTextView, ZoomableView):
             return row.distribution or reward_distribution(data)
         trace = Trace("", answer.series, _SERIES_COLOUR)
         chart = Chart(answer.series_title, (trace,), as_percent=answer.is_share)
-        return ChartPanel(chart, replace(data.options, by_time=False, log=False), data.choices.cursor)
+        return ChartPanel(chart, replace(data.options, x_unit=XUnit.STEPS, log=False), data.choices.cursor)
 
     async def action_open(self) -> None:
         row = _row(self.dashboard.data, self.list_pane.highlighted)

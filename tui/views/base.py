@@ -122,6 +122,10 @@ class View(UnscrolledContainer):
         modes += self.own_modes(data)
         if choices.run_filter and self.MIN_WIDTH_FOR_SIDEBAR is not None:
             modes.append(f"runs /{choices.run_filter}")
+        if data.snapshot.left_out_runs:
+            modes.append(f"V: {len(data.snapshot.left_out_runs)} hidden")
+        if choices.shows_hidden_runs:
+            modes.append("V: with hidden runs")
         if choices.cursor is not None or choices.span is not None:
             modes.append("0: reset")
         return modes

@@ -1,6 +1,7 @@
 """The base of the views that are a grid of charts."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from textual.binding import Binding
@@ -8,6 +9,7 @@ from textual.binding import Binding
 from grpotop.analysis.comparison.labels import labels_of
 from grpotop.config import SMOOTHING
 from grpotop.model.series import nearest
+from grpotop.model.x_unit import XUnit
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import ZoomableView, next_in_cycle
 from grpotop.tui.views.content.constants import without_constants
@@ -33,10 +35,17 @@ class ChartView(ZoomableView):
         Binding("pagedown", "page(1)"),
         Binding("s", "smooth", "smooth", tooltip="smoothing: auto, high, off, low", group=CHARTS),
         Binding("L", "switch('log')", tooltip="log scale", group=CHARTS),
-        Binding("x", "time_axis", tooltip="steps or time on x", group=CHARTS),
+        Binding("x", "x_axis", tooltip="steps, time or tokens on x", group=CHARTS),
         Binding("o", "switch('clip_outliers')", tooltip="clip outliers", group=CHARTS),
         Binding(
             "n", "switch('normalised')", "normalise", tooltip="scale each line to its own range", group=CHARTS
+        ),
+        Binding(
+            "F",
+            "save_figure",
+            "figure",
+            tooltip="save these charts as a figure, in this folder",
+            group=CHARTS,
         ),
     ]
 
@@ -83,7 +92,7 @@ class ChartView(ZoomableView):
         is_on_by_mode = {
             f"smoothing {choices.smoothing}": choices.smoothing != "auto",
             "log": choices.log,
-            "time": data.is_by_time,
+            data.x_unit.value: data.x_unit is not XUnit.STEPS,
             "outliers clipped": choices.clip_outliers,
             "normalised": choices.normalised,
         }
@@ -110,13 +119,24 @@ class ChartView(ZoomableView):
         flipped: dict[str, Any] = {option: not getattr(self.dashboard.choices, option)}
         self.dashboard.choices = replace(self.dashboard.choices, **flipped)
 
-    def action_time_axis(self) -> None:
-        """Toggle the x axis between steps and time. Switching to time needs timestamps in every shown run."""
-        untimed = self.dashboard.data.untimed_runs
-        if untimed and not self.dashboard.choices.by_time:
-            self.dashboard.show_toast(f"{untimed[0].name} logs no times, so x stays in steps.")
-        else:
-            self.action_switch("by_time")
+    def action_x_axis(self) -> None:
+        """Change the x axis to the next unit that every shown run can be drawn in."""
+        data = self.dashboard.data
+        units = [unit for unit in XUnit if data.can_show(unit)]
+        if len(units) == 1:
+            self.dashboard.show_toast(
+                "Neither times nor tokens are known for these runs, so x stays in steps."
+            )
+        self.dashboard.choices = replace(data.choices, x_unit=next_in_cycle(units, data.x_unit))
+
+    def action_save_figure(self) -> None:
+        from grpotop.figure import draw_figure
+        from grpotop.tui.views.content.figure_of_view import figure_of_view
+
+        data = self.dashboard.data
+        figure = figure_of_view(data, self.charts(data).panels)
+        self.dashboard.show_toast("Drawing the figure…")
+        self.dashboard.save_picture(".png", partial(draw_figure, figure, ".png"))
 
 
 def _legend(data: ViewData) -> Legend | None:

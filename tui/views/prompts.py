@@ -8,6 +8,7 @@ from textual.binding import Binding
 from grpotop.analysis.filters import matches
 from grpotop.memo import remembered
 from grpotop.model.sample import PromptHistory, SampleRequest, SampleSummary, StudyRequest
+from grpotop.model.x_unit import XUnit
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.content.prompt_table import (
     PromptTable,
@@ -81,7 +82,7 @@ class PromptsView(ListAndTextView):
             return None
         trace = Trace("", prompt.rewards, colour=0, is_raw=True)
         chart = Chart("Mean reward at each visit", (trace,), shows_trend=False)
-        return ChartPanel(chart, replace(data.options, by_time=False))
+        return ChartPanel(chart, replace(data.options, x_unit=XUnit.STEPS))
 
     def go_back(self) -> bool:
         """Move the focus from the text to the list, or else return from the visits to the list of prompts."""

@@ -16,6 +16,7 @@ from grpotop.model.finding import Kind
 from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.model.terms import Role
+from grpotop.model.x_unit import XUnit
 from grpotop.tui.charts import present, role_chart, series_chart
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.chart_view import ChartView
@@ -79,7 +80,7 @@ def _shares_chart(data: ViewData, table: PhasesPanel) -> ChartPanel:
         tag = "?" if phase == UNACCOUNTED else phase[0]
         traces.append(Trace(phase, shares_by_phase[phase], colour, tag=tag, as_points=phase in PAUSE_NAMES))
     chart = Chart("Share of each step", tuple(traces), as_percent=True, has_lead=False)
-    return ChartPanel(chart, replace(data.options, by_time=False), data.choices.cursor)
+    return ChartPanel(chart, replace(data.options, x_unit=XUnit.STEPS), data.choices.cursor)
 
 
 @remembered

@@ -8,6 +8,7 @@ from textual.binding import Binding
 from grpotop.collecting import grouped_by
 from grpotop.errors import UsageError
 from grpotop.model.sample import PATTERN_PREFIX, StudyRequest
+from grpotop.model.x_unit import XUnit
 from grpotop.samples.patterns import compiled
 from grpotop.tui import timeline
 from grpotop.tui.prompt import SearchPrompt
@@ -72,7 +73,7 @@ class TrendsView(ListAndTextView, ZoomableView):
         if trend is None or not len(trend.change.shares):
             return None
         chart = Chart(trend.label, (Trace("", trend.change.shares, _SHARE_COLOUR),), as_percent=True)
-        return ChartPanel(chart, replace(data.options, by_time=False, log=False), data.choices.cursor)
+        return ChartPanel(chart, replace(data.options, x_unit=XUnit.STEPS, log=False), data.choices.cursor)
 
     def go_back(self) -> bool:
         """Move the focus from the text to the list, or else clear the typed pattern."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from grpotop.formatting import duration, number, percent
 from grpotop.model.series import Floats
+from grpotop.model.x_unit import XUnit
 
 # Values are clamped to ±LARGEST, and treated as 0 below _SMALLEST, to avoid overflow and underflow.
 LARGEST = 1e300
@@ -41,6 +42,7 @@ _LEAST_SUFFIXED_LABEL = 1e4
 _SUFFIXES = {1e9: "G", 1e6: "M", 1e3: "k"}
 
 _CELLS_PER_X_TICK = 7
+_X_LABEL_DIGITS = 6
 _LEAST_INTERVAL_IN_THOUSANDS = 5000
 _MINUTE = 60
 _HOUR = 60 * _MINUTE
@@ -173,11 +175,11 @@ def _short_number(value: float, digits: int) -> str:
     return number(value, digits)
 
 
-def x_ticks(first: float, last: float, width: int, *, as_time: bool) -> Ticks:
-    """Choose the ticks of a horizontal axis of `width` cells, in steps or, with `as_time`, in seconds."""
+def x_ticks(first: float, last: float, width: int, unit: XUnit) -> Ticks:
+    """Choose the ticks of a horizontal axis of `width` cells. Time is given in seconds."""
     span = max(1.0, last - first)
     parts = max(2, width / _CELLS_PER_X_TICK)
-    if as_time:
+    if unit is XUnit.TIME:
         interval = _time_interval(span, parts)
         format_label = _time_label
     else:
@@ -202,7 +204,9 @@ def _time_interval(span: float, parts: float) -> int:
 
 def _step_label(value: int, interval: int) -> str:
     if value and interval >= _LEAST_INTERVAL_IN_THOUSANDS:
-        return f"{value // 1000}k"
+        return (
+            _short_number(value, _X_LABEL_DIGITS) if value >= _LEAST_SUFFIXED_LABEL else f"{value // 1000}k"
+        )
     return str(value)
 
 

@@ -96,7 +96,7 @@ def _write_ticks(edge: _Edge, chart: Chart, plot: Plot, palette: Palette) -> Non
     """
     axis = plot.axis
     checkpoint_cells = {axis.cell_of_step(step) for step in chart.checkpoints}
-    for x, label in x_ticks(axis.first, axis.last, plot.width, as_time=axis.clock is not None).items():
+    for x, label in x_ticks(axis.first, axis.last, plot.width, axis.unit).items():
         cell = axis.cell_of(x)
         if cell is None:
             continue

@@ -105,12 +105,21 @@ class ChartPanel:
         return span(text.rstrip(), palette.ink(palette.line(lead.colour), bold=True))
 
     def _compared_values(self, room: int, palette: Palette) -> Line:
-        """Draw the tag and the value of every trace, or nothing if they do not all fit."""
+        """Draw the tag and the value of every trace at one step, or nothing if they do not all fit.
+
+        With no cursor, that step is the last that all the traces have reached.
+        """
+        last_steps = {trace.series.last_step for trace in self.chart.traces if len(trace.series)}
+        step_note = []
+        values = [trace.series.at(self.cursor) for trace in self.chart.traces]
+        if self.cursor is None and len(last_steps) > 1:
+            step_note = [Segment(f" at {min(last_steps)}:", palette.quiet)]
+            values = [trace.series.before(min(last_steps) + 1).latest for trace in self.chart.traces]
+
         format_value = percent if self.chart.as_percent else number
         for digits in _COMPARED_DIGITS:
-            line = []
-            for trace in self.chart.traces:
-                value = trace.series.at(self.cursor)
+            line = list(step_note)
+            for trace, value in zip(self.chart.traces, values, strict=True):
                 text = NO_VALUE if value is None else format_value(value, digits)
                 line.append(Segment(f" {trace.tag} {text}", palette.ink(palette.line(trace.colour))))
             if width_of(line) <= room:

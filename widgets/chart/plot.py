@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from rich.segment import Segment
 
-from grpotop.analysis.smoothing import Bins, binned, smoothed
+from grpotop.analysis.smoothing import Bins, binned, smoothed, smoothing_width, usual_gap
 from grpotop.analysis.trend import tame
 from grpotop.model.series import Floats, Ints, Mask, Series
 from grpotop.widgets.cells import Line
@@ -84,6 +84,7 @@ class Plot:
         self._marks: list[_Mark] = []
         self._margin_tags: dict[int, Trace] = {}
         """By row, the trace whose letter is shown in the right margin."""
+        self._shared_smoothing = self._smoothing_in_columns()
         self._draw()
 
     def lines(self, cursor_cell: int | None) -> list[Line]:
@@ -113,6 +114,8 @@ class Plot:
         traces = self._chart.traces
         for trace in reversed(traces):
             self._draw_seed_band(trace)
+        if self._chart.baseline:
+            self._draw_baseline(self._chart.baseline)
         for index in reversed(range(len(traces))):
             self._draw_trace(traces[index], is_lead=self._chart.has_lead and index == 0)
         guide_steps = list(self._chart.restarts)
@@ -132,6 +135,34 @@ class Plot:
             return None
         height = self._scale.height_of(self._chart.level.value)
         return height if 0 <= height <= 1 + _EDGE_TOLERANCE else None
+
+    def _smoothing_in_columns(self) -> float | None:
+        """Choose one width of smoothing for all the runs in a chart, so that their lines can be compared.
+
+        It is the widest that any of them needs. Return None for a chart of one run.
+        """
+        chart = self._chart
+        if chart.has_legend and not chart.baseline:
+            return None
+        widths = [0.0]
+        for trace in filter(None, (*chart.traces, chart.baseline)):
+            finite = visible_part(trace, self._options).finite()
+            bins = _bin(finite, self._axis_of(trace))
+            if bins is not None and not trace.is_raw:
+                heights = self._scale_of(finite).heights(bins.mean, _SMOOTHING_OVERSHOOT)
+                widths.append(smoothing_width(heights, self._options.smoothing) * usual_gap(bins.columns))
+        return max(widths)
+
+    def _scale_of(self, finite: Series) -> Scale:
+        return own_scale(finite, self._options) if self._options.normalised else self._scale
+
+    def _draw_baseline(self, trace: Trace) -> None:
+        """Draw the baseline's line, with no band and no marks. The other lines are drawn over it."""
+        finite = visible_part(trace, self._options).finite()
+        bins = _bin(finite, self._axis_of(trace))
+        if bins is not None:
+            line = self._line_heights(trace, bins, self._scale_of(finite))
+            self._grid.draw_line(bins.columns, line, np.ones(len(line), bool), self._palette.muted)
 
     def _draw_seed_band(self, trace: Trace) -> None:
         """Draw the band from a trace's lowest seed to its highest, smoothed in the same way as its line."""
@@ -173,7 +204,7 @@ class Plot:
         bins = _bin(finite, axis)
         if bins is None:
             return
-        scale = own_scale(finite, self._options) if self._options.normalised else self._scale
+        scale = self._scale_of(finite)
         heights = Bins(
             bins.columns, scale.heights(bins.low), scale.heights(bins.high), scale.heights(bins.mean)
         )
@@ -203,12 +234,11 @@ class Plot:
             return scale.heights(bins.mean)
         overshoot = OVERSHOOT if self._chart.has_lead else _SMOOTHING_OVERSHOOT
         heights = scale.heights(bins.mean, overshoot)
-        line = smoothed(
-            bins.columns.astype(float),
-            heights,
-            self._options.smoothing,
-            self._first_bins_of_launches(trace, bins),
-        )
+        if self._shared_smoothing is None:
+            width = smoothing_width(heights, self._options.smoothing)
+        else:
+            width = self._shared_smoothing / usual_gap(bins.columns)
+        line = smoothed(bins.columns.astype(float), heights, width, self._first_bins_of_launches(trace, bins))
         return line.clip(-OVERSHOOT, 1 + OVERSHOOT)
 
     def _first_bins_of_launches(self, trace: Trace, bins: Bins) -> Ints:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grpotop.analysis.smoothing import binned, smoothed
+from grpotop.analysis.smoothing import binned, smoothed, smoothing_width
 from grpotop.analysis.trend import tame
 from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.x_unit import XUnit
 from grpotop.widgets.chart.axes import LARGEST, Scale, linear_scale, log_scale
 from grpotop.widgets.chart.raster import DOTS_ACROSS
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
@@ -29,13 +30,14 @@ _LEAST_SHARE_TO_STRETCH = 0.1
 class XAxis:
     """A horizontal axis, which maps steps to dot columns and back.
 
-    An `x` is a position on it: a step, or the seconds elapsed if the axis has a clock.
+    An `x` is a position on it: a step, or the seconds or tokens so far if the axis has a clock.
     """
 
     first: float
     last: float
     dots: int
     clock: Series | None = None
+    unit: XUnit = XUnit.STEPS
 
     def cell_of_step(self, step: float) -> int | None:
         """Return the cell in which a step lies, or None if it is out of view."""
@@ -69,18 +71,18 @@ class XAxis:
 def x_axis(chart: Chart, trace: Trace, options: ChartOptions, width: int) -> XAxis:
     """Make the horizontal axis of one trace.
 
-    The axis shows time if the user asked for that and every trace has timestamps, and otherwise steps. All
-    traces share the same limits, but each maps its steps to time with its own clock.
+    The axis shows time or tokens if the user asked for that and every trace has a clock, and otherwise steps.
+    All traces share the same limits, but each maps its steps to them with its own clock.
     """
     dots = width * DOTS_ACROSS
     clocks = [other.clock for other in chart.traces]
-    if not options.by_time or any(len(clock) < 2 for clock in clocks):
+    if options.x_unit is XUnit.STEPS or any(len(clock) < 2 for clock in clocks):
         return XAxis(options.first_step, max(options.last_step, options.first_step + 1), dots)
     end_steps = (options.first_step, options.last_step)
     end_times = [np.interp(end_steps, clock.steps, clock.values) for clock in clocks]
     first = float(np.min(end_times))
     last = float(np.max(end_times))
-    return XAxis(first, max(last, first + 1), dots, trace.clock)
+    return XAxis(first, max(last, first + 1), dots, trace.clock, options.x_unit)
 
 
 def visible_part(trace: Trace, options: ChartOptions) -> Series:
@@ -124,6 +126,8 @@ def _series_to_fit(chart: Chart, options: ChartOptions, width: int) -> Iterator[
         shows_every_value = chart.has_lead or trace.is_raw or trace.as_points
         for series in parts:
             yield series if shows_every_value else _estimate_smoothed_line(series, options, width)
+    if chart.baseline:
+        yield _estimate_smoothed_line(visible_part(chart.baseline, options), options, width)
 
 
 def _estimate_smoothed_line(series: Series, options: ChartOptions, width: int) -> Series:
@@ -139,7 +143,10 @@ def _estimate_smoothed_line(series: Series, options: ChartOptions, width: int) -
     means = binned(edges, tame(series.values)).mean
     low = means.min()
     spread = np.ptp(means) or 1.0
-    heights = smoothed(np.arange(len(means), dtype=float), (means - low) / spread, options.smoothing)
+    heights = (means - low) / spread
+    heights = smoothed(
+        np.arange(len(means), dtype=float), heights, smoothing_width(heights, options.smoothing)
+    )
     return Series(series.steps[edges[:-1]], low + spread * heights)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from grpotop.model.finding import Severity
 from grpotop.model.series import EMPTY, Series
+from grpotop.model.x_unit import XUnit
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Trace:
     colour: int
     """An index into the palette's line colours."""
     clock: Series = EMPTY
-    """The seconds elapsed at each step, for a time axis."""
+    """The seconds or the tokens so far at each step, for an axis that is not in steps."""
     tag: str = ""
     """A letter that identifies the line in the legend, for when colours cannot be told apart."""
     restarts: tuple[int, ...] = ()
@@ -49,6 +50,8 @@ class Chart:
 
     title: str
     traces: tuple[Trace, ...]
+    baseline: Trace | None = None
+    """The same metric in the baseline run. It is drawn dimly behind the traces."""
     as_percent: bool = False
     has_lead: bool = True
     """Whether the first trace is the lead: it gets a band of its raw extremes, and its value in the title."""
@@ -77,5 +80,5 @@ class ChartOptions:
     smoothing: float = 1.0
     log: bool = False
     clip_outliers: bool = False
-    by_time: bool = False
+    x_unit: XUnit = XUnit.STEPS
     normalised: bool = False

@@ -18,12 +18,14 @@ from grpotop.analysis.comparison.measures import (
     series_of,
 )
 from grpotop.analysis.comparison.seeds import seed_groups
-from grpotop.analysis.comparison.settings import differing_settings, is_seed
+from grpotop.analysis.comparison.settings import differing_settings, has_settings, is_seed
 from grpotop.analysis.comparison.shared_steps import SharedSteps, shared_steps
 from grpotop.analysis.comparison.verdicts import with_verdicts
+from grpotop.analysis.reward_weights import reward_weights
 from grpotop.analysis.validation import headline_sets
 from grpotop.formatting import count
 from grpotop.interpret.trainer import run_setting
+from grpotop.memo import remembered
 from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.model.terms import Role, Setting
@@ -105,7 +107,7 @@ def _comparable_groups(runs: Sequence[Run], measure: str) -> list[list[_Seeds]]:
     groups_by_key: dict[Hashable, list[_Seeds]] = defaultdict(list)
     for seeds in seed_groups(runs):
         run_with_most_metrics = max(seeds, key=lambda run: len(run.metrics))
-        groups_by_key[_comparability_key(measure, run_with_most_metrics, shared_sets)].append(seeds)
+        groups_by_key[_comparability_key(measure, run_with_most_metrics, shared_sets, runs)].append(seeds)
 
     comparable_with_any = groups_by_key.pop(None, [])
     comparable = sorted(groups_by_key.values(), key=lambda groups: sum(map(len, groups)), reverse=True)
@@ -116,7 +118,9 @@ def _comparable_groups(runs: Sequence[Run], measure: str) -> list[list[_Seeds]]:
     return comparable
 
 
-def _comparability_key(measure: str, run: Run, shared_sets: tuple[str, ...]) -> Hashable:
+def _comparability_key(
+    measure: str, run: Run, shared_sets: tuple[str, ...], all_runs: Sequence[Run]
+) -> Hashable:
     """Return a key that two runs must share for their values of a measure to be comparable.
 
     For `eval` the key is the validation sets, and for `reward` it is the reward's definition. It is None if
@@ -126,8 +130,30 @@ def _comparability_key(measure: str, run: Run, shared_sets: tuple[str, ...]) -> 
         sets = shared_sets or headline_sets([run])
         return sets or None
     if measure == REWARD and Role.REWARD in run.roles.names:
-        return _reward_definition(run)
+        return _reward_definition(_with_known_weights(run, all_runs))
     return None
+
+
+def _with_known_weights(run: Run, all_runs: Sequence[Run]) -> Run:
+    """Find a run whose settings list the weights that this run's values show, or else return this run.
+
+    A run that has only a console so far has no settings, and so seems to have no weights.
+    """
+    if has_settings(run):
+        return run
+    for other in all_runs:
+        lists_weights = run_setting(other, Knob.REWARD_WEIGHTS) is not None
+        if lists_weights and _rounded_weights(run) and _rounded_weights(run) == _rounded_weights(other):
+            return other
+    return run
+
+
+@remembered
+def _rounded_weights(run: Run) -> dict[str, float | None]:
+    weights = reward_weights(run)
+    if weights is None:
+        return {}
+    return {name: weight and round(weight, 2) for name, weight in weights.by_name.items()}
 
 
 def _reward_definition(run: Run) -> _RewardDefinition:

@@ -1,6 +1,6 @@
 """What runs are ranked, sorted and filtered by. A measure is `eval`, or the name of a role or a metric."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from grpotop.analysis.trend import recent_mean
 from grpotop.analysis.validation import validation_score
@@ -101,3 +101,30 @@ def reward_functions(run: Run) -> frozenset[str]:
     """Return the names of the reward components that a run logs, without those derived from its samples."""
     components = run.roles.components.items()
     return frozenset(name for name, metric in components if not metric.startswith(DERIVED_PREFIX))
+
+
+def equivalent_metric(metric: str, source: Run, other: Run) -> str | None:
+    """Find the metric in the run `other` that measures the same thing as `metric` in the run `source`.
+
+    Trainers name their metrics differently, so the match is by validation set, role or reward component. If
+    that finds nothing, a metric with the same name is used.
+    """
+    validation_set = _name_of(metric, source.roles.validation)
+    role = source.roles.role_of(metric)
+    if validation_set:
+        equivalent = other.roles.validation.get(validation_set)
+    elif role:
+        equivalent = other.roles.names.get(role)
+    else:
+        equivalent = other.roles.components.get(_name_of(metric, source.roles.components))
+    if equivalent:
+        return equivalent
+    return metric if metric in other.metrics else None
+
+
+def _name_of(metric: str, metrics_by_name: Mapping[str, str]) -> str:
+    """Look up the validation set or component that maps to `metric`. Return "" if there is none."""
+    for name, candidate in metrics_by_name.items():
+        if candidate == metric:
+            return name
+    return ""

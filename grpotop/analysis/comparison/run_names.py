@@ -30,14 +30,14 @@ def name_without_seed(run: Run) -> str:
 
     If the name has a seed, any launch time is removed too. If nothing is left, return "seeds".
     """
-    name = run.name
+    name = run.found_name
     if _has_seed_in_name(run):
         name = _LAUNCH_TIME.sub("", _SEED.sub("", name))
     return name.strip("-_./") or "seeds"
 
 
 def _has_seed_in_name(run: Run) -> bool:
-    return bool(_SEED.search(run.name))
+    return bool(_SEED.search(run.found_name))
 
 
 def can_be_seeds(runs: Sequence[Run]) -> bool:
@@ -46,12 +46,12 @@ def can_be_seeds(runs: Sequence[Run]) -> bool:
     They cannot if two names differ only by the time of launch. Nor can they if every number that looks like a
     short seed is more likely a step or a size, as in `x_s500` and `x_s1024`.
     """
-    names_without_times = {_LAUNCH_TIME.sub("", run.name) for run in runs}
+    names_without_times = {_LAUNCH_TIME.sub("", run.found_name) for run in runs}
     if len(names_without_times) < len(runs):
         return False
     short_seeds = []
     for run in runs:
-        short_seeds += [int(digits) for digits in _SEED.findall(run.name) if digits]
+        short_seeds += [int(digits) for digits in _SEED.findall(run.found_name) if digits]
     if not short_seeds:
         return True
     return not all(map(_looks_like_a_size, short_seeds))
@@ -91,7 +91,7 @@ def _configuration_words(runs: Sequence[Run]) -> dict[Run, tuple[str, ...]]:
     A word that looks like an id is dropped if only one run has it, since it identifies that launch. An id
     that several runs share, such as a commit hash, is kept.
     """
-    words_by_run = {run: _words_of(run.name) for run in runs}
+    words_by_run = {run: _words_of(run.found_name) for run in runs}
     run_counts: Counter[str] = Counter()
     for words in words_by_run.values():
         run_counts.update(set(words))

@@ -47,7 +47,7 @@ def is_seed(setting: str) -> bool:
 @lru_cache(maxsize=4096)
 def _is_launch_detail(setting: str) -> bool:
     """Tell whether a setting, such as a folder or a port, has no bearing on what is learnt."""
-    return setting in FOLDERS or bool(_LAUNCH_SETTING.search(setting))
+    return setting in FOLDERS or setting in names_of(Knob.RUN_NAME) or bool(_LAUNCH_SETTING.search(setting))
 
 
 def bears_on_learning(setting: str) -> bool:

@@ -58,7 +58,7 @@ def _meaning(chart: Chart, value: float) -> str:
 def _constant_value_of_chart(chart: Chart) -> float | None:
     """Return the constant value that all the chart's lines and bands share, or None if there is none."""
     values: set[float | None] = set()
-    for trace in chart.traces:
+    for trace in (*chart.traces, *filter(None, [chart.baseline])):
         values.update(map(_constant_value, trace.band or [trace.series]))
     return values.pop() if len(values) == 1 else None
 

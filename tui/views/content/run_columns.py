@@ -20,6 +20,7 @@ from grpotop.tui.view_data import ViewData
 from grpotop.widgets.theme.glyphs import STATE, value_text
 
 _WIDEST_COLUMN = 20
+_WIDEST_NOTE_COLUMN = 30
 # This holds a number of four digits with its sign and exponent.
 _NARROWEST_NUMBER_COLUMN = 9
 # A sweep seldom varies more settings than this. Columns for further settings are the first to be dropped.
@@ -38,6 +39,7 @@ class _Importance(IntEnum):
     AGE = auto()
     TREND = auto()
     DONE = auto()
+    NOTE = auto()
     MAIN_SETTING = auto()
     EVALUATION = auto()
     PINNED_METRIC = auto()
@@ -66,7 +68,24 @@ def run_columns(data: ViewData) -> list[RunColumn]:
         importance=_Importance.AGE,
         sort_value=lambda run: run.progress.updated_at,
     )
-    return [*_measure_and_setting_columns(data.snapshot, data.choices.pins), *_FIXED_COLUMNS, age]
+    columns = [*_measure_and_setting_columns(data.snapshot, data.choices.pins), *_FIXED_COLUMNS, age]
+    return columns + _note_columns(data.snapshot)
+
+
+@remembered
+def _note_columns(snapshot: Snapshot) -> list[RunColumn]:
+    """Make the column of notes, if any run has one, is hidden or is the baseline."""
+    baseline_key = snapshot.baseline.key if snapshot.baseline else None
+
+    def text_of(run: Run) -> str:
+        parts = ["baseline" if run.key == baseline_key else "", "hidden" if run.is_hidden else "", run.note]
+        return ", ".join(filter(None, parts))
+
+    texts = list(filter(None, map(text_of, snapshot.runs)))
+    if not texts:
+        return []
+    width = width_for("note", texts, _WIDEST_NOTE_COLUMN)
+    return [RunColumn("note", text_of, width=width, importance=_Importance.NOTE, sort_value=text_of)]
 
 
 @remembered

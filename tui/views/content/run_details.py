@@ -1,11 +1,14 @@
 """The text under the table of runs: the settings that differ, and the selected run's sources."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from rich.segment import Segment
 
+from grpotop.analysis.comparison.differences import differences
 from grpotop.analysis.comparison.settings import differing_settings, setting_text
 from grpotop.collecting import grouped_by
+from grpotop.formatting import number
 from grpotop.memo import remembered
 from grpotop.model.run import Origin, Run
 from grpotop.model.snapshot import Snapshot
@@ -24,11 +27,19 @@ _LABEL_MARGINS = 3
 _MAX_PROBLEMS = 50
 _MAX_UNREAD_FILES = 200
 
+_differences = lru_cache(maxsize=1)(differences)
+
 
 def run_details(data: ViewData, width: int) -> list[Line]:
     """Draw the settings of the compared runs, the selected run's source files, and any read problems."""
     compared_runs = _runs_to_compare(data)
-    lines = _settings_lines(data, compared_runs, width)
+    lines = []
+    if data.run.note:
+        lines += [*paragraph(f"Note: {data.run.note}", width, data.palette.plain), []]
+    if len(compared_runs) == 2:
+        lines += _difference_lines(data, compared_runs, width)
+    else:
+        lines += _settings_lines(data, compared_runs, width)
     lines += _source_lines(data.run, width, data.palette)
     lines += _problem_lines([*data.run.problems, *data.snapshot.notices], width, data.palette)
     lines += _unread_lines(data.snapshot, width, data.palette)
@@ -41,15 +52,37 @@ def run_details(data: ViewData, width: int) -> list[Line]:
 def _runs_to_compare(data: ViewData) -> tuple[Run, ...]:
     """Choose the runs whose settings are compared.
 
-    These are the marked runs if there are several, or one marked run and the selected run, or else all the
-    runs that pass the filter.
+    These are the marked runs if there are several, or the selected run and either one marked run or the
+    baseline, or else all the runs that pass the filter.
     """
     marked = tuple(run for run in data.snapshot.runs if run.key in data.choices.marked)
     if len(marked) > 1:
         return marked
     if data.compared:
         return tuple(data.compared)
+    if data.baseline:
+        return data.baseline, data.run
     return data.listed_runs
+
+
+def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[Line]:
+    """Tabulate the settings on which two runs differ, and the steps at which their metrics part."""
+    palette = data.palette
+    found = _differences(*runs)
+    parted = {f"{parting.metric}, from step {parting.step}": parting.values for parting in found.parted}
+    label_width = min(max(map(len, [*found.settings, *parted]), default=0) + _LABEL_MARGINS, width // 2)
+    table = _SettingsTable(data, runs, label_width, width)
+
+    lines = [[Segment("Settings that differ between 2 runs", palette.heading)]]
+    if found.settings:
+        lines += [table.names_line(), *map(table.setting_line, found.settings)]
+    if found.settings_remark:
+        lines += paragraph(found.settings_remark, width, palette.quiet, indent=2)
+    lines += [[], [Segment(found.parted_heading, palette.heading)]]
+    if parted:
+        lines.append(table.names_line())
+        lines += [table.line(label, [number(value) for value in values]) for label, values in parted.items()]
+    return lines
 
 
 def _settings_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[Line]:
@@ -106,12 +139,12 @@ class _SettingsTable:
 
     def names_line(self) -> Line:
         short_names = shortened_apart(tuple(run.name for run in self._runs), self._text_width)
-        return self._line("", [short_names[run.name] for run in self._runs])
+        return self.line("", [short_names[run.name] for run in self._runs])
 
     def setting_line(self, setting: str) -> Line:
-        return self._line(setting, [setting_text(run.settings.get(setting)) for run in self._runs])
+        return self.line(setting, [setting_text(run.settings.get(setting)) for run in self._runs])
 
-    def _line(self, label: str, texts: Sequence[str]) -> Line:
+    def line(self, label: str, texts: Sequence[str]) -> Line:
         palette = self._data.palette
         line = [span(f"  {padded(label, self._label_width)} ", palette.quiet)]
         for run, text in zip(self._runs, texts, strict=True):

@@ -1,0 +1,62 @@
+"""What differs between two runs, and the words for it that `compare` and the app share."""
+
+from dataclasses import dataclass
+
+from grpotop.analysis.comparison.measures import default_measure, series_of
+from grpotop.analysis.comparison.parting import Parting, partings, standing
+from grpotop.analysis.comparison.settings import differing_settings, has_settings
+from grpotop.formatting import number
+from grpotop.model.run import Run
+
+_DIGITS = 3
+
+
+@dataclass(frozen=True)
+class Differences:
+    settings: tuple[str, ...]
+    parted: tuple[Parting, ...]
+    """The earliest comes first."""
+    settings_remark: str
+    """Says that no setting differs, or whose are unknown. It is empty if there is nothing to add."""
+    parted_heading: str
+
+
+def differences(run: Run, other: Run) -> Differences:
+    settings = tuple(differing_settings([run, other]))
+    parted = tuple(partings(run, other))
+    return Differences(settings, parted, _settings_remark(run, other, settings), _heading(run, other, parted))
+
+
+def standing_text(run: Run, baseline: Run) -> str:
+    """Say how a run stands against the baseline, at the last step that both have reached."""
+    measure = default_measure([run, baseline])
+    result = standing(series_of(run, measure), series_of(baseline, measure))
+    if result is None:
+        return f"no step at which both have a {measure} yet"
+    if result.is_beyond_noise is None:
+        verdict = "too early to tell"
+    elif not result.is_beyond_noise:
+        verdict = "within noise"
+    else:
+        verdict = "ahead" if result.value > result.other_value else "behind"
+    values = f"{number(result.value, _DIGITS)} against {number(result.other_value, _DIGITS)}"
+    return f"{verdict} at step {result.step}, {measure} {values}"
+
+
+def _settings_remark(run: Run, other: Run, settings: tuple[str, ...]) -> str:
+    unknown = [one.name for one in (run, other) if not has_settings(one)]
+    if unknown:
+        return f"The logs of {' and '.join(unknown)} hold few or no settings, so others may differ."
+    return "" if settings else "No recorded setting differs."
+
+
+def _heading(run: Run, other: Run, parted: tuple[Parting, ...]) -> str:
+    if not run.metrics or not other.metrics or max(run.extent[0], other.extent[0]) > _last_shared(run, other):
+        return "They have no steps in common yet"
+    if parted:
+        return f"Metrics that part, up to step {_last_shared(run, other)}"
+    return f"No metric parts beyond its noise, up to step {_last_shared(run, other)}"
+
+
+def _last_shared(run: Run, other: Run) -> int:
+    return min(run.extent[1], other.extent[1])

@@ -1,0 +1,202 @@
+"""How two runs differ: where each metric parts, and how one stands against the other at the same step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grpotop.analysis.comparison.measures import equivalent_metric
+from grpotop.analysis.noise import SIGNIFICANT, noise, standard_error, z_score
+from grpotop.analysis.trend import tame, tenth
+from grpotop.interpret.pane_steps import EPOCH_ROUNDING
+from grpotop.interpret.trainer import is_counter, trainer_of
+from grpotop.interpret.vocabulary import EPOCH, RUNNING_TOTALS, names_machine_metric
+from grpotop.model.run import Run
+from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.terms import Role
+
+# Every threshold in this module is our own choice, made on pairs of real runs that differ only in their seed.
+
+# A console keeps three or four digits of a learning rate.
+_SCHEDULE_ROUNDING = 0.006
+# Noise cannot be measured on fewer rows than this.
+_FEWEST_ROWS = 8
+_SHORTEST_WINDOW = 5
+_WINDOWS_IN_A_RUN = (8, 3)
+# Every window of every metric is tried, so a difference must be far beyond the usual three standard errors.
+_PARTING_ERRORS = 7.0
+# Two seeds take different paths, however little noise each has. So a difference must also be this share of
+# the distance between the lowest and the highest level that either run reaches.
+_LEAST_SHARE_OF_RANGE = 0.55
+# A machine's timings differ from hour to hour, so they count only if their medians differ by this factor.
+_LEAST_MACHINE_RATIO = 2
+_FEWEST_STANDING_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Parting:
+    """A metric that differs between two runs by more than its noise."""
+
+    metric: str
+    step: int
+    """The step at which the difference began."""
+    values: tuple[float, float]
+    """Each run's mean over the rows in which the difference first showed."""
+
+
+@dataclass(frozen=True)
+class SameStepGap:
+    """The recent means of one metric in two runs, up to the last step that both have reached."""
+
+    step: int
+    value: float
+    other_value: float
+    is_beyond_noise: bool | None
+    """None if there are too few rows to tell."""
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Two runs' values at the same steps."""
+
+    steps: Ints
+    first: Floats
+    second: Floats
+
+    def parting_at(self, metric: str, start: int, stop: int) -> Parting:
+        means = (float(self.first[start:stop].mean()), float(self.second[start:stop].mean()))
+        return Parting(metric, int(self.steps[start]), means)
+
+
+def partings(run: Run, other: Run) -> list[Parting]:
+    """List the metrics that part between two runs, the earliest first, by the first run's names."""
+    found = []
+    for metric, series in run.metrics.items():
+        other_metric = equivalent_metric(metric, run, other)
+        if other_metric is None or _only_counts(metric, run):
+            continue
+        other_series = other.metrics[other_metric]
+        if metric == EPOCH or run.roles.role_of(metric) is Role.LEARNING_RATE:
+            is_rounded = run.rounded or other.rounded
+            parting = _parting_of_schedule(metric, series, other_series, is_rounded=is_rounded)
+        else:
+            parting = _parting_of_measurement(metric, series, other_series)
+        parting = parting or _parting_by_nan(metric, series, other_series)
+        if parting:
+            found.append(parting)
+    with_roles = set(run.roles.names.values())
+    return sorted(found, key=lambda parting: (parting.step, parting.metric not in with_roles))
+
+
+def standing(series: Series, other: Series) -> SameStepGap | None:
+    """Compare the last tenth of the steps that two series share. Return None if they share none."""
+    pair = _paired(series, other)
+    if not len(pair.steps):
+        return None
+    rows = min(len(pair.steps), max(_FEWEST_STANDING_ROWS, tenth(len(pair.steps))))
+    value = float(pair.first[-rows:].mean())
+    other_value = float(pair.second[-rows:].mean())
+    is_beyond_noise = None
+    if len(pair.steps) >= _FEWEST_ROWS:
+        error = standard_error(_pooled_noise(pair), rows, rows)
+        is_beyond_noise = abs(z_score(value - other_value, error, value)) > SIGNIFICANT
+    return SameStepGap(int(pair.steps[-1]), value, other_value, is_beyond_noise)
+
+
+def _only_counts(metric: str, run: Run) -> bool:
+    """Tell whether a metric is a running total, which drifts apart by chance. The epoch never does."""
+    return metric != EPOCH and (metric in RUNNING_TOTALS or is_counter(metric, trainer_of(run)))
+
+
+def _paired(series: Series, other: Series) -> _Pair:
+    """Line up two series at the steps of the sparser one, over the steps that both cover."""
+    series = series.finite()
+    other = other.finite()
+    if not len(series) or not len(other):
+        return _Pair(series.steps[:0], series.values[:0], series.values[:0])
+    first_step = max(series.first_step, other.first_step)
+    last_step = min(series.last_step, other.last_step)
+    steps = min(series.between(first_step, last_step), other.between(first_step, last_step), key=len).steps
+    first, second = (np.interp(steps, one.steps, tame(one.values)) for one in (series, other))
+    return _Pair(steps, first, second)
+
+
+def _at_shared_steps(series: Series, other: Series) -> _Pair:
+    steps, rows, other_rows = np.intersect1d(
+        series.steps, other.steps, assume_unique=True, return_indices=True
+    )
+    return _Pair(steps, series.values[rows], other.values[other_rows])
+
+
+def _parting_of_schedule(metric: str, series: Series, other: Series, *, is_rounded: bool) -> Parting | None:
+    """Find the first step at which a metric with no noise differs by more than a console's rounding."""
+    pair = _at_shared_steps(series.finite(), other.finite())
+    if is_rounded and not (pair.first.any() and pair.second.any()):
+        return None  # A console with three decimals shows every learning rate as 0.
+    slack = _SCHEDULE_ROUNDING * np.maximum(np.abs(pair.first), np.abs(pair.second))
+    if metric == EPOCH:
+        slack += EPOCH_ROUNDING
+    differing_rows = np.flatnonzero(np.abs(tame(pair.first) - tame(pair.second)) > slack)
+    if not len(differing_rows):
+        return None
+    return pair.parting_at(metric, differing_rows[0], differing_rows[0] + 1)
+
+
+def _parting_by_nan(metric: str, series: Series, other: Series) -> Parting | None:
+    """Find the step at which one run's metric stops being finite, if the other's never does."""
+    if (series.finite() is series) == (other.finite() is other):
+        return None
+    pair = _at_shared_steps(series, other)
+    rows = np.flatnonzero(np.isfinite(pair.first) != np.isfinite(pair.second))
+    if not len(rows):
+        return None
+    return pair.parting_at(metric, rows[0], rows[0] + 1)
+
+
+def _parting_of_measurement(metric: str, series: Series, other: Series) -> Parting | None:
+    """Find where two noisy series part. It takes a longer window to show a smaller difference."""
+    pair = _paired(series, other)
+    if len(pair.steps) < _FEWEST_ROWS:
+        return None
+    if names_machine_metric(metric):
+        lower, higher = sorted((np.median(pair.first), np.median(pair.second)))
+        if higher <= _LEAST_MACHINE_RATIO * lower:
+            return None
+    for windows in _WINDOWS_IN_A_RUN:
+        parting = _parting_in_windows(metric, pair, max(_SHORTEST_WINDOW, len(pair.steps) // windows))
+        if parting:
+            return parting
+    return None
+
+
+def _parting_in_windows(metric: str, pair: _Pair, window: int) -> Parting | None:
+    """Find the first `window` rows whose means are far apart, and the row at which that began."""
+    first_means = _moving_means(pair.first, window)
+    second_means = _moving_means(pair.second, window)
+    gaps = np.abs(first_means - second_means)
+    levels = np.concatenate([first_means, second_means])
+    error = standard_error(_pooled_noise(pair), window, window)
+    is_beyond_noise = z_score(gaps, np.full(len(gaps), error), levels[0]) > _PARTING_ERRORS
+    is_apart = is_beyond_noise & (gaps > _LEAST_SHARE_OF_RANGE * np.ptp(levels))
+    if not is_apart.any():
+        return None
+    stop = int(is_apart.argmax()) + window
+    start = _onset(pair.first[:stop] - pair.second[:stop])
+    shown = pair.parting_at(metric, max(start, stop - window), stop)
+    return Parting(metric, int(pair.steps[start]), shown.values)
+
+
+def _moving_means(values: Floats, window: int) -> Floats:
+    sums = np.append(0.0, (values - values[0]).cumsum())
+    means: Floats = values[0] + (sums[window:] - sums[:-window]) / window
+    return means
+
+
+def _pooled_noise(pair: _Pair) -> float:
+    return float(np.sqrt((noise(pair.first) ** 2 + noise(pair.second) ** 2) / 2))
+
+
+def _onset(differences: Floats) -> int:
+    """Find the row from which the differences up to the last are, taken together, the furthest from 0."""
+    sums_to_end = differences[::-1].cumsum()
+    scores = np.abs(sums_to_end) / np.sqrt(np.arange(1, len(differences) + 1))
+    return len(differences) - 1 - int(scores.argmax())

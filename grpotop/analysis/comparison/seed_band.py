@@ -1,0 +1,53 @@
+"""A metric's mean over the seeds of one configuration, and the band from its lowest seed to its highest."""
+
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from grpotop.analysis.trend import tame
+from grpotop.memo import remembered
+from grpotop.model.series import Series
+
+
+@dataclass(frozen=True)
+class SeedBand:
+    """The minimum, mean and maximum at each step, over the seeds whose logs cover that step."""
+
+    lowest: Series
+    mean: Series
+    highest: Series
+
+
+def seed_band(seeds: Sequence[Series]) -> SeedBand:
+    """Return the band of a group's seeds, computing it again only if one of the series has changed.
+
+    The cache lives as long as the first seed's series. That seed may have finished while the others keep
+    producing new series. To avoid a leak, the cache holds only one band, and its key holds weak references.
+    """
+    cache = _band_cache_of(seeds[0])
+    key = tuple(map(weakref.ref, seeds))
+    if key not in cache:
+        cache.clear()
+        cache[key] = _compute_seed_band(seeds)
+    return cache[key]
+
+
+@remembered
+def _band_cache_of(first_seed: Series) -> dict[tuple[weakref.ref[Series], ...], SeedBand]:
+    """Return the mutable cache for a group's band. The decorator keeps one dict for each `first_seed`."""
+    return {}
+
+
+def _compute_seed_band(seeds: Sequence[Series]) -> SeedBand:
+    """Interpolate every seed onto the union of their steps, and aggregate across seeds at each step."""
+    steps = reduce(np.union1d, (seed.steps for seed in seeds))
+    values = np.array([np.interp(steps, seed.steps, tame(seed.values)) for seed in seeds])
+    covers_step = np.array([(steps >= seed.first_step) & (steps <= seed.last_step) for seed in seeds])
+    return SeedBand(
+        lowest=Series(steps, values.min(axis=0, where=covers_step, initial=np.inf)),
+        mean=Series(steps, values.mean(axis=0, where=covers_step)),
+        highest=Series(steps, values.max(axis=0, where=covers_step, initial=-np.inf)),
+    )
