@@ -5,7 +5,7 @@ from pathlib import Path
 
 from grpotop.config import ROLE_NAMES, config_path, load_config
 from grpotop.tui.app import Grpotop
-from grpotop.tui.views import VIEWS
+from grpotop.tui.pages import PAGES
 from tests.support import write
 
 ROOT = Path(__file__).parents[1]
@@ -23,7 +23,7 @@ def test_the_documented_keys_are_the_bound_ones():
 def test_every_role_and_view_is_documented():
     assert set(ROLE_NAMES) <= set(re.findall(r"`(\w+)`", page("docs/configuration.md")))
     pages = re.findall(r"^\| (\d) \| `(\w+)` \|", page("docs/keys.md"), re.MULTILINE)
-    assert pages == [(view.KEY, view.PAGE) for view in VIEWS]
+    assert pages == [(one.key, one.name) for one in PAGES]
 
 
 def test_the_example_configuration_loads():

@@ -18,10 +18,8 @@ from grpotop.monitor import Monitor
 from grpotop.tui.choices import Choices
 from grpotop.tui.command_palette import CommandProvider
 from grpotop.tui.dashboard import Dashboard
-from grpotop.tui.help import HelpScreen
 from grpotop.tui.key_table import HelpRow, help_sections
-from grpotop.tui.views import VIEWS
-from grpotop.tui.views.base import View
+from grpotop.tui.pages import PAGES, Page
 from grpotop.widgets.key_groups import APP
 from grpotop.widgets.metric_picker import MetricPicker
 from grpotop.widgets.run_list import RunList
@@ -65,12 +63,12 @@ class Grpotop(PacedApp, inherit_bindings=False):
         choices: Choices,
         depth: Depth,
         *,
-        first_view: type[View] | None = None,
+        first_page: Page | None = None,
         theme: str = THEMES[0],
         ascii_only: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """Make the app. If `first_view` is given, the app opens on that view with the sidebar hidden."""
+        """Make the app. If `first_page` is given, the app opens on it with the sidebar hidden."""
         self._line_filters: list[LineFilter] = []
         if depth is Depth.NONE:
             self._line_filters.append(NoColor())
@@ -78,7 +76,7 @@ class Grpotop(PacedApp, inherit_bindings=False):
             self._line_filters.append(AsciiFilter())
         super().__init__()
         self.monitor = monitor
-        self.dashboard = Dashboard(monitor, choices, first_view, clock)
+        self.dashboard = Dashboard(monitor, choices, first_page, clock)
         self._colour_depth = depth
         self._ascii_only = ascii_only
         self._event_tracker = EventTracker(time.time())
@@ -93,7 +91,8 @@ class Grpotop(PacedApp, inherit_bindings=False):
     @classmethod
     def help_sections(cls) -> dict[str, list[HelpRow]]:
         """Return the rows of the help screen for all the app's keys, grouped by section title."""
-        return help_sections([MetricPicker, RunList, Dashboard, *VIEWS, cls])
+        views = [page.view_class() for page in PAGES]
+        return help_sections([MetricPicker, RunList, Dashboard, *views, cls])
 
     def get_default_screen(self) -> Dashboard:
         return self.dashboard
@@ -149,6 +148,8 @@ class Grpotop(PacedApp, inherit_bindings=False):
         self.screen.refresh(layout=True)
 
     async def action_help(self) -> None:
+        from grpotop.tui.help import HelpScreen
+
         await self.push_screen(HelpScreen(self.help_sections()))
 
 

@@ -6,26 +6,7 @@ from argparse import ArgumentParser, Namespace
 from grpotop import __version__
 from grpotop.commands.arguments import add_ascii_flag, add_metric_globs, add_paths
 from grpotop.config import SMOOTHING, THEMES
-
-# Importing the views would load Textual, which is slow and is put off until the paths have been validated.
-# The page names are therefore repeated here, and a test checks that they match `VIEWS`.
-PAGE_NAMES = (
-    "overview",
-    "rewards",
-    "validation",
-    "lengths",
-    "policy",
-    "metric",
-    "samples",
-    "trends",
-    "prompts",
-    "audit",
-    "health",
-    "runs",
-    "groups",
-    "console",
-    "time",
-)
+from grpotop.tui.pages import PAGES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,7 +24,10 @@ def add_app_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--svg", metavar="FILE", help="save one frame as a picture and exit")
     parser.add_argument(
-        "--view", choices=PAGE_NAMES, type=str.lower, help="open on this view or page, without the sidebar"
+        "--view",
+        choices=[page.name for page in PAGES],
+        type=str.lower,
+        help="open on this view or page, without the sidebar",
     )
     parser.add_argument("--theme", choices=THEMES)
     parser.add_argument("--smoothing", choices=SMOOTHING)

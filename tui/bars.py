@@ -9,8 +9,7 @@ from textual.events import Click
 from textual.message import Message
 
 from grpotop.tui.key_table import key_label
-from grpotop.tui.views import first_pages, next_page, pages_of
-from grpotop.tui.views.base import View
+from grpotop.tui.pages import Page, first_pages, next_page, pages_of
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line, span, spread, width_of
 
@@ -46,7 +45,7 @@ _FORMATS_LONGEST_FIRST = (
 class _Tab:
     """A clickable part of the tab bar, and the page that a click on it opens."""
 
-    page: type[View]
+    page: Page
     line: Line
 
 
@@ -57,13 +56,13 @@ class ViewTabs(Canvas):
     class Clicked(Message):
         """The user has clicked on the tab of a view or a page."""
 
-        page: type[View]
+        page: Page
 
     def __init__(self) -> None:
         super().__init__()
         self._tabs: list[_Tab] = []
 
-    def show_current(self, current: type[View]) -> None:
+    def show_current(self, current: Page) -> None:
         self.paint_line(partial(self._draw, current))
 
     def on_click(self, event: Click) -> None:
@@ -74,7 +73,7 @@ class ViewTabs(Canvas):
                 self.post_message(self.Clicked(tab.page))
                 return
 
-    def _draw(self, current: type[View], width: int) -> Line:
+    def _draw(self, current: Page, width: int) -> Line:
         """Draw the tabs in the longest format that fits, and store them so that clicks can be located."""
         for tabs_format in _FORMATS_LONGEST_FIRST:
             view_tabs = [self._view_tab(view, current, tabs_format) for view in first_pages()]
@@ -89,22 +88,22 @@ class ViewTabs(Canvas):
             line += tab.line
         return line
 
-    def _view_tab(self, view: type[View], current: type[View], tabs_format: _TabsFormat) -> _Tab:
+    def _view_tab(self, view: Page, current: Page, tabs_format: _TabsFormat) -> _Tab:
         """Make the tab of `view`. The open view's tab is highlighted and is never abbreviated."""
         palette = self.palette
-        if view.KEY == current.KEY:
+        if view.key == current.key:
             style = palette.ink(palette.accent, bold=True, reverse=True)
-            return _Tab(current, [Segment(f" {view.KEY} {view.TAB} ", style)])
+            return _Tab(current, [Segment(f" {view.key} {view.tab_title} ", style)])
         letters = tabs_format.title_letters
-        title = f" {view.TAB}{tabs_format.padding}" if letters is None else view.TAB[:letters]
+        title = f" {view.tab_title}{tabs_format.padding}" if letters is None else view.tab_title[:letters]
         return _Tab(
-            view, [Segment(f" {view.KEY}", palette.ink(palette.accent)), Segment(title, palette.quiet)]
+            view, [Segment(f" {view.key}", palette.ink(palette.accent)), Segment(title, palette.quiet)]
         )
 
-    def _page_tabs(self, current: type[View], tabs_format: _TabsFormat) -> list[_Tab]:
+    def _page_tabs(self, current: Page, tabs_format: _TabsFormat) -> list[_Tab]:
         """Make the tabs for the open view's pages. A view with a single page has none."""
         palette = self.palette
-        pages = pages_of(current.KEY)
+        pages = pages_of(current.key)
         if len(pages) == 1:
             return []
         if not tabs_format.shows_page_names:
@@ -113,16 +112,16 @@ class ViewTabs(Canvas):
         tabs = []
         for page in pages:
             if page is current:
-                tabs.append(_Tab(page, [Segment(f"▸{page.PAGE} ", palette.heading)]))
+                tabs.append(_Tab(page, [Segment(f"▸{page.name} ", palette.heading)]))
             else:
-                tabs.append(_Tab(page, [Segment(f" {page.PAGE} ", palette.quiet)]))
+                tabs.append(_Tab(page, [Segment(f" {page.name} ", palette.quiet)]))
         return tabs
 
 
 class KeyHints(Canvas):
     """The footer: hints for the active keys on the left, and any non-default modes on the right."""
 
-    def show_hints(self, view: type[View] | None = None, modes: Sequence[str] = ()) -> None:
+    def show_hints(self, page: Page | None = None, modes: Sequence[str] = ()) -> None:
         """Show as many key hints as fit, starting with the keys of the focused widget.
 
         Room is reserved first for `modes` and for the hints of help and quit.
@@ -130,8 +129,8 @@ class KeyHints(Canvas):
         palette = self.palette
         keys_by_word = {}
         # Pressing the open view's key again turns to its next page, so that page's name is the hint.
-        if view and next_page(view) is not view:
-            keys_by_word[next_page(view).PAGE] = view.KEY
+        if page and next_page(page) is not page:
+            keys_by_word[next_page(page).name] = page.key
         keys_by_word.update(self._active_keys_by_word())
 
         hints = {}

@@ -13,7 +13,7 @@ from textual.content import Content
 from grpotop.formatting import printable
 from grpotop.tui.dashboard import Dashboard
 from grpotop.tui.key_table import key_label
-from grpotop.tui.views import VIEWS
+from grpotop.tui.pages import PAGES
 from grpotop.widgets.key_groups import MOVE
 
 # The number of results is limited because each takes time to lay out.
@@ -60,8 +60,8 @@ class CommandProvider(Provider):
         dashboard = cast(Dashboard, self.screen)
         data = dashboard.data
         if data.snapshot.runs:
-            for view in VIEWS:
-                yield _PaletteEntry("view", view.PAGE, partial(dashboard.open_view, view), view.KEY)
+            for page in PAGES:
+                yield _PaletteEntry("view", page.name, partial(dashboard.open_view, page), page.key)
         yield from self._action_entries(dashboard)
         for run in data.snapshot.runs:
             yield _PaletteEntry("run", run.name, partial(dashboard.select_run, run.key))

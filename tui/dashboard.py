@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -21,17 +21,13 @@ from grpotop.tui import layout, marks, timeline
 from grpotop.tui.bars import ViewTabs
 from grpotop.tui.choices import Choices
 from grpotop.tui.layout import DashboardLayout, SidebarMode
+from grpotop.tui.pages import METRIC_PAGE, OVERVIEW_PAGE, SAMPLES_PAGE, TAB_TITLES, Page
 from grpotop.tui.prompt import FilterPrompt, Prompt
 from grpotop.tui.run_keys import RUN_BINDINGS, RunKeys
 from grpotop.tui.run_labels import without_hidden_runs
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.view_switcher import ViewSwitcher, forwarded_bindings
-from grpotop.tui.views import first_pages
+from grpotop.tui.view_switcher import ViewSwitcher
 from grpotop.tui.views.base import View, next_in_cycle
-from grpotop.tui.views.content.sample_filter import SampleFilter
-from grpotop.tui.views.metric import MetricView
-from grpotop.tui.views.overview import Overview
-from grpotop.tui.views.samples import SamplesView
 from grpotop.widgets.canvas import HasPalette
 from grpotop.widgets.key_groups import APP, CHARTS, MOVE, STEPS
 from grpotop.widgets.metric_picker import MetricPicker
@@ -40,6 +36,10 @@ from grpotop.widgets.panes.pane import Pane
 from grpotop.widgets.run_list import RunList
 from grpotop.widgets.textual_internals import QuietFocusScreen
 
+if TYPE_CHECKING:
+    from grpotop.tui.views.content.sample_filter import SampleFilter
+    from grpotop.tui.views.samples import SamplesView
+
 # While runs are still being discovered, the most relevant run so far is selected automatically. That stops
 # after this long, at the first key press, or when loading ends, whichever comes first.
 _AUTO_SELECT_SECONDS = 10.0
@@ -47,46 +47,48 @@ _TOAST_SECONDS = 3
 _AGE_TICK_SECONDS = 1
 _MAX_NAME_CHARACTERS_IN_FILE_NAME = 80
 
+# The footer lists the open view's own keys between these two groups.
+_LEADING_BINDINGS = [
+    Binding("left_square_bracket", "next_run(-1)", "run", tooltip="previous, next run", group=MOVE),
+    Binding("right_square_bracket", "next_run(1)", "run", group=MOVE),
+    *(
+        Binding(key, f"view('{key}')", tooltip="change view; again, turn its page", group=MOVE)
+        for key in TAB_TITLES
+    ),
+]
+_TRAILING_BINDINGS = [
+    *RUN_BINDINGS,
+    Binding("slash", "find", "find", tooltip="filter the list; search samples or the console", group=MOVE),
+    Binding("tab", "next_pane(1)", "pane", tooltip="focus the next, previous pane", group=MOVE),
+    Binding("shift+tab", "next_pane(-1)", group=MOVE),
+    Binding("0", "follow", tooltip="reset, and follow the newest step", group=STEPS),
+    Binding("f", "full_screen", "full", tooltip="one chart, or the text, full screen", group=CHARTS),
+    Binding("b", "sidebar", tooltip="show or hide the sidebar", group=APP),
+    Binding("p", "save_picture", tooltip="save the screen as an SVG, in this folder", group=APP),
+    Binding("escape", "back", tooltip="back: one level at a time", group=APP),
+]
+
 
 class Dashboard(QuietFocusScreen, inherit_bindings=False):
     """The state that all views share, and the keys and methods that change it."""
 
     AUTO_FOCUS = ""
-    BINDINGS = [
-        Binding("left_square_bracket", "next_run(-1)", "run", tooltip="previous, next run", group=MOVE),
-        Binding("right_square_bracket", "next_run(1)", "run", group=MOVE),
-        *(
-            Binding(view.KEY, f"view('{view.KEY}')", tooltip="change view; again, turn its page", group=MOVE)
-            for view in first_pages()
-        ),
-        *forwarded_bindings(),
-        *RUN_BINDINGS,
-        Binding(
-            "slash", "find", "find", tooltip="filter the list; search samples or the console", group=MOVE
-        ),
-        Binding("tab", "next_pane(1)", "pane", tooltip="focus the next, previous pane", group=MOVE),
-        Binding("shift+tab", "next_pane(-1)", group=MOVE),
-        Binding("0", "follow", tooltip="reset, and follow the newest step", group=STEPS),
-        Binding("f", "full_screen", "full", tooltip="one chart, or the text, full screen", group=CHARTS),
-        Binding("b", "sidebar", tooltip="show or hide the sidebar", group=APP),
-        Binding("p", "save_picture", tooltip="save the screen as an SVG, in this folder", group=APP),
-        Binding("escape", "back", tooltip="back: one level at a time", group=APP),
-    ]
+    BINDINGS = [*_LEADING_BINDINGS, *_TRAILING_BINDINGS]
 
     choices = var(Choices(), init=False)
     full_screen = var(False, init=False)
 
     def __init__(
-        self, monitor: Monitor, choices: Choices, first_view: type[View] | None, clock: Callable[[], float]
+        self, monitor: Monitor, choices: Choices, first_page: Page | None, clock: Callable[[], float]
     ) -> None:
         super().__init__()
         self.monitor = monitor
         self.snapshot = monitor.snapshot
         self.set_reactive(Dashboard.choices, choices)
         self._clock = clock
-        self._switcher = ViewSwitcher(first_view or Overview)
+        self._switcher = ViewSwitcher(first_page or OVERVIEW_PAGE)
         self._layout = DashboardLayout(
-            self._switcher, SidebarMode.HIDDEN if first_view else SidebarMode.AUTOMATIC
+            self._switcher, SidebarMode.HIDDEN if first_page else SidebarMode.AUTOMATIC
         )
         self.run_list = self._layout.run_list
         self.metric_picker = self._layout.metric_picker
@@ -96,6 +98,11 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self._auto_select_deadline = time.monotonic() + _AUTO_SELECT_SECONDS
         self._is_redraw_pending = False
         self._requested_baseline: BaselineChoice | None = None
+        self._bind_keys()
+
+    @property
+    def page(self) -> Page:
+        return self._switcher.page
 
     @property
     def view(self) -> View:
@@ -212,7 +219,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
     async def select_metric(self, metric: str) -> None:
         """Select a metric of the current run, and open the metric view on it."""
         self.choices = replace(self.choices, metric=metric, metric_role=self.data.run.roles.role_of(metric))
-        await self.open_view(MetricView)
+        await self.open_view(METRIC_PAGE)
 
     def set_marks(self, marked: marks.Marks) -> None:
         self.choices = replace(self.choices, marked=marked)
@@ -267,22 +274,25 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
 
     # Views
 
-    async def open_view(self, page: type[View]) -> None:
+    async def open_view(self, page: Page) -> None:
         """Switch to `page` and leave full screen. The focus stays on its pane if the new page has it too."""
-        if isinstance(self.view, page):
+        if page is self.page:
             return
         self.full_screen = False
         await self._switcher.open(page)
+        self._bind_keys()
         if not self._prompt:
             panes = self.view.panes
             self.focus_pane(self._active_pane if self._active_pane in panes else panes[0])
         self._draw()
 
-    async def open_matches(self, sample_filter: SampleFilter, shares: Series) -> None:
+    def _bind_keys(self) -> None:
+        self.replace_bindings([*_LEADING_BINDINGS, *self._switcher.forwarded_bindings(), *_TRAILING_BINDINGS])
+
+    async def open_matches(self, sample_filter: "SampleFilter", shares: Series) -> None:
         """Open the samples view with a filter. `shares` is the fraction of matching samples at each step."""
-        await self.open_view(SamplesView)
-        if isinstance(self.view, SamplesView):
-            self.view.show_only(sample_filter, shares)
+        await self.open_view(SAMPLES_PAGE)
+        cast("SamplesView", self.view).show_only(sample_filter, shares)
 
     async def action_view(self, key: str) -> None:
         await self.open_view(self._switcher.page_for_key(key))
@@ -291,13 +301,13 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         await self.open_view(message.page)
 
     async def action_open_run(self) -> None:
-        await self.open_view(Overview)
+        await self.open_view(OVERVIEW_PAGE)
         self.focus_pane(self.metric_picker)
 
     async def action_open_metric(self) -> None:
         """Open the selected metric in the metric view or, if that view is open, toggle full screen."""
         metric = self.data.metric
-        if isinstance(self.view, MetricView):
+        if self.page is METRIC_PAGE:
             self.action_full_screen()
         elif metric:
             await self.select_metric(metric)
@@ -307,12 +317,10 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         if self._prompt or not self.snapshot.runs:
             return False
         if action == "in_view":
-            key, view_action = parameters
-            return self._switcher.accepts(str(key), str(view_action))
+            return self._switcher.is_enabled(str(parameters[0]))
         return True
 
-    async def action_in_view(self, key: str, action: str) -> None:
-        """Run an action of the open view. `key` is unused here, and is passed only for `check_action`."""
+    async def action_in_view(self, action: str) -> None:
         await self.app.run_action(action, self.view)
 
     async def action_back(self) -> None:
@@ -324,11 +332,11 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             return
         elif self._list_to_filter.filter_text:
             self._list_to_filter.apply_filter("")
-        elif not isinstance(self.view, Overview):
+        elif self.page is not OVERVIEW_PAGE:
             await self.open_view(self._switcher.previous_page)
             # Opening a page records the page that was left. Reset that, or Esc would alternate between the
             # two.
-            self._switcher.previous_page = Overview
+            self._switcher.previous_page = OVERVIEW_PAGE
         elif choices.run_filter:
             self.run_list.apply_filter("")
         elif choices.cursor is not None or choices.span is not None:
@@ -412,5 +420,5 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
     def save_picture(self, suffix: str, draw: Callable[[], bytes]) -> None:
         """Save a picture in the current folder, under a name made from the run and the page."""
         run_name = self.data.run.name[:_MAX_NAME_CHARACTERS_IN_FILE_NAME]
-        file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{self.view.PAGE}")
+        file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{self.page.name}")
         self.monitor.saver.save_picture(file_stem, suffix, draw, self.show_toast)

@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 
 from grpotop.tui.bars import KeyHints
 from grpotop.tui.key_table import HelpRow
-from grpotop.tui.views import first_pages, pages_of
+from grpotop.tui.pages import first_pages, pages_of
 from grpotop.widgets.cells import Line, fitted, side_by_side, with_height
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
 from grpotop.widgets.theme.glyphs import NO_VALUE, SEVERITY, STATE
@@ -40,7 +40,7 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
         Binding("escape,question_mark", "dismiss", "back"),
         Binding("t", "app.next_theme"),
         Binding("q", "app.quit", "quit"),
-        *(Binding(view.KEY, f"close_and_open_view('{view.KEY}')") for view in first_pages()),
+        *(Binding(page.key, f"close_and_open_view('{page.key}')") for page in first_pages()),
     ]
 
     def __init__(self, key_sections: dict[str, list[HelpRow]]) -> None:
@@ -67,7 +67,7 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
         sections = []
         for title, rows in self._key_sections.items():
             sections.append(_section_lines(title, [(row.label, row.text) for row in rows], palette))
-        views = [(view.KEY, _page_names(view.KEY)) for view in first_pages()]
+        views = [(page.key, _page_names(page.key)) for page in first_pages()]
         sections.append(_section_lines("Views", views, palette))
         sections.append(_section_lines("Symbols", _SYMBOLS.items(), palette))
         self._text.show_text(TextContent("Keys", partial(_in_columns, sections, palette)))
@@ -75,7 +75,7 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
 
 
 def _page_names(key: str) -> str:
-    return ", ".join(page.PAGE for page in pages_of(key))
+    return ", ".join(page.name for page in pages_of(key))
 
 
 def _section_lines(title: str, labels_and_texts: Iterable[tuple[str, str]], palette: Palette) -> list[Line]:

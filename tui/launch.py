@@ -20,6 +20,7 @@ from grpotop.errors import UsageError
 from grpotop.files import STANDARD_INPUT
 from grpotop.monitor import Monitor
 from grpotop.tui.choices import Choices
+from grpotop.tui.pages import METRIC_PAGE, page_named
 from grpotop.tui.process_state import (
     exiting_on_hang_up,
     hiding_size_variables,
@@ -121,8 +122,6 @@ def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
     """Build the app. Flags take precedence over the saved state, and those over the config file."""
     from grpotop.tui import terminal
     from grpotop.tui.app import Grpotop
-    from grpotop.tui.views import page_named
-    from grpotop.tui.views.metric import MetricView
     from grpotop.widgets.theme.palette import Depth
 
     saved = monitor.snapshot.saved_state
@@ -131,11 +130,11 @@ def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
     )
     theme = _first_known_theme(options.theme, saved.theme, config.theme)
 
-    first_view = None
+    first_page = None
     if options.view:
-        first_view = page_named(options.view)
+        first_page = page_named(options.view)
     elif options.metric:
-        first_view = MetricView
+        first_page = METRIC_PAGE
 
     if options.svg:  # A picture does not depend on what the terminal can show.
         depth = Depth.TRUE_COLOUR
@@ -143,7 +142,7 @@ def _make_app(monitor: Monitor, options: Namespace, config: Config) -> Grpotop:
     else:
         depth = terminal.colour_depth()
         ascii_only = options.ascii or not terminal.supports_unicode()
-    return Grpotop(monitor, choices, depth, first_view=first_view, theme=theme, ascii_only=ascii_only)
+    return Grpotop(monitor, choices, depth, first_page=first_page, theme=theme, ascii_only=ascii_only)
 
 
 def _first_known_theme(*names: str | None) -> str:

@@ -102,13 +102,13 @@ class DashboardLayout:
             return
         view = self._switcher.view
         choices = data.choices
-        self._tabs.show_current(type(view))
+        self._tabs.show_current(self._switcher.page)
         self.run_list.filter_text = choices.run_filter
         self.run_list.show_runs(data.runs_by_key, data.run, choices.marked)
         metrics = matching_metrics(data.run, choices.globs)
         self.metric_picker.show_metrics(data.run, metrics, data.metric, choices.pins, choices.cursor)
         view.show_data(data)
-        self._hints.show_hints(type(view), view.modes(data))
+        self._hints.show_hints(self._switcher.page, view.modes(data))
 
     def _has_sidebar(self, width: int, active_pane: Pane) -> bool:
         """Decide whether the sidebar is visible in a terminal of this width."""

@@ -5,8 +5,8 @@ from functools import partial
 from rich.segment import Segment
 from textual.containers import VerticalGroup
 
+from grpotop.tui.pages import CONSOLE_PAGE
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.console import ConsoleView
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line, shortened, span
 from grpotop.widgets.gpu_strip import gpu_strip
@@ -57,7 +57,7 @@ class StatusLines(VerticalGroup):
             self._ending.display = False
             return
         self._ending.display = True
-        hint = f"{ConsoleView.KEY} shows it" if data.run.consoles else ""
+        hint = f"{CONSOLE_PAGE.key} shows it" if data.run.consoles else ""
         self._ending.paint_line(partial(ending_line, ending, hint, data.palette))
 
     def _show_remarks(self, data: ViewData) -> None:

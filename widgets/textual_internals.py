@@ -7,12 +7,13 @@ module again before you raise that version. A test fails if another module reach
 import asyncio
 import codecs
 import concurrent.futures
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import cast
 
 from textual import on
 from textual.app import App
+from textual.binding import Binding, BindingsMap
 from textual.containers import Container
 from textual.drivers import linux_driver
 from textual.events import AppBlur, Blur, Focus, Hide, Key, Paste
@@ -75,6 +76,10 @@ class QuietFocusScreen(Screen[None]):
     """A screen on which moving the focus repaints nothing. Textual's own `focused` repaints all of it."""
 
     focused = var[Widget | None](None, init=False)
+
+    def replace_bindings(self, bindings: Iterable[Binding]) -> None:
+        """Replace the screen's key bindings. Textual has a public way to bind keys only for the whole app."""
+        self._bindings = BindingsMap(bindings)
 
 
 class PacedApp(App[None]):

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from grpotop.errors import NotALogError
+from grpotop.errors import NotALogError, UnreadableError
 from grpotop.interpret.log_builder import Interpreter, LogBuilder
-from grpotop.limits import MAX_DOCUMENT_BYTES, MAX_RECORD_BYTES
+from grpotop.limits import MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, MAX_RECORD_BYTES
 from grpotop.model.log import Format, Log
 from grpotop.parsing import BOM, Row, parse_json
 from grpotop.trainers.record import Names
@@ -116,6 +116,8 @@ class DocumentReader(Reader):
     def feed(self, data: bytes) -> int:
         if not data[-_CLOSING_BYTES:].rstrip().endswith(b"}"):
             return 0
+        if data.count(b",") > MAX_DOCUMENT_VALUES:
+            raise UnreadableError(f"a JSON document of more than {MAX_DOCUMENT_VALUES:,} values")
         document = parse_json(data.removeprefix(BOM))
         if not isinstance(document, dict):
             return 0

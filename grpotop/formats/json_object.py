@@ -101,5 +101,15 @@ def _tables_of_columns(lists: dict[str, list[object]], path: tuple[str, ...]) ->
         if any(as_number(cell) is not None for cell in cells):
             columns_by_length[len(cells)][name] = cells
     for columns in columns_by_length.values():
-        rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-        yield NestedTable(path, rows)
+        yield NestedTable(path, _RowsOfColumns(columns))
+
+
+class _RowsOfColumns:
+    """The rows of some lists of equal length. Each is made on demand, as all would take far more memory."""
+
+    def __init__(self, columns: dict[str, list[object]]) -> None:
+        self._columns = columns
+
+    def __iter__(self) -> Iterator[Row]:
+        for cells in zip(*self._columns.values(), strict=True):
+            yield dict(zip(self._columns, cells, strict=True))

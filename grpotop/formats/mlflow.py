@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
 
 _POINTS_PER_SLICE = 20_000
+_SELECT_POINTS = "SELECT rowid, run_uuid, key, value, timestamp, step, is_nan FROM metrics"
 _META_FILE = r"meta\.yaml"
 _META_FIELD = re.compile(r"^(run_id|run_name|lifecycle_stage): '?(.*?)'?\r?$", re.MULTILINE)
 _SPELLED_OUT_AT = re.compile(r"_at_(?=\d)")  # MLflow allows no @ in a name, so `pass@1` is `pass_at_1`.
@@ -45,13 +46,16 @@ class _MlflowRun:
         self._interpreter = TrackedPoints(format, extra_settings, record_word="point")
         self._tag_of_key: dict[str, int] = {}
         self._pending_points: list[_MlflowPoint] = []
+        self._log: Log | None = None
 
     def add_parameter(self, key: str, text: str) -> None:
+        self._log = None
         # Some trainers join the parts of a nested name with slashes.
         self._interpreter.add_config({key.replace("/", "."): setting_from_text(text)})
 
     def add_point(self, key: str, value: object, milliseconds: object, step: object) -> None:
         """Queue one value of a metric. System metrics are ignored, and a malformed point is counted."""
+        self._log = None
         number = as_number(value)
         step_number = as_step(step)
         if number is None or step_number is None:
@@ -66,9 +70,15 @@ class _MlflowRun:
         self._pending_points.append(_MlflowPoint(tag, step_number, seconds, number))
 
     def log(self) -> Log:
-        if self._pending_points:
-            self._flush_points()
-        return with_end_noted(replace(self._interpreter.log(), name=self.name, identity=self.identity))
+        """Return the run's log. It is the same object until the run changes, so old runs cost nothing."""
+        is_renamed = self._log and (self._log.name, self._log.identity) != (self.name, self.identity)
+        if self._log is None or is_renamed:
+            if self._pending_points:
+                self._flush_points()
+            self._log = with_end_noted(
+                replace(self._interpreter.log(), name=self.name, identity=self.identity)
+            )
+        return self._log
 
     def _flush_points(self) -> None:
         """Pass the pending points to the interpreter, in the order in which they were written.
@@ -92,20 +102,20 @@ class MlflowReader(DatabaseReader):
         self._extra_settings = extra_settings
         self._runs: dict[str, _MlflowRun] = {}
         self._last_row_id = 0
-        self._rows_read = 0
+        self._last_row: object = None
 
     @staticmethod
     def recognises(head: bytes) -> bool:
         return head.startswith(SQLITE) and b"run_uuid" in head
 
     def continues(self, database: Connection) -> bool:
-        query = "SELECT count(*) FROM metrics WHERE rowid <= ?"
-        return bool(database.execute(query, (self._last_row_id,)).fetchone()[0] == self._rows_read)
+        """Tell whether the last row that was read is still there. Otherwise the rows were renumbered."""
+        row = database.execute(f"{_SELECT_POINTS} WHERE rowid = ?", (self._last_row_id,)).fetchone()
+        return bool(row == self._last_row)
 
     def read(self, database: Connection) -> bool:
         rows = database.execute(
-            "SELECT rowid, run_uuid, key, value, timestamp, step, is_nan FROM metrics"
-            " WHERE rowid > ? ORDER BY rowid LIMIT ?",
+            f"{_SELECT_POINTS} WHERE rowid > ? ORDER BY rowid LIMIT ?",
             (self._last_row_id, _POINTS_PER_SLICE),
         ).fetchall()
         updated_run_ids = set()
@@ -115,7 +125,8 @@ class MlflowReader(DatabaseReader):
             self._runs[run_id].add_point(str(key), math.nan if is_nan else value, timestamp, step)
             updated_run_ids.add(run_id)
             self._last_row_id = row_id
-        self._rows_read += len(rows)
+        if rows:
+            self._last_row = rows[-1]
         for run_id in updated_run_ids:
             self._read_parameters(database, run_id)
         self._read_run_details(database)
@@ -130,6 +141,9 @@ class MlflowReader(DatabaseReader):
 
     def _read_run_details(self, database: Connection) -> None:
         """Update each known run's id, name and deletion from the `runs` table."""
+        # `mlflow gc` removes a run from that table altogether. Only a run that was in it has an identity.
+        for known_run in self._runs.values():
+            known_run.is_deleted = bool(known_run.identity)
         for run_id, name, stage in database.execute("SELECT run_uuid, name, lifecycle_stage FROM runs"):
             if run := self._runs.get(run_id):
                 run.identity = str(run_id)

@@ -1,7 +1,8 @@
 """Interprets a file that holds several tables: which are runs, and which only add metrics to one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from grpotop.interpret.agreement import share_most_metrics
 from grpotop.interpret.is_a_run import training_evidence
@@ -38,11 +39,16 @@ class NestedTable:
 
     path: Names
     """The keys that lead to it from the top of the document."""
-    rows: list[Row]
+    rows: Iterable[Row]
+    """They can be iterated more than once."""
+
+    @property
+    def first_rows(self) -> list[Row]:
+        return list(islice(self.rows, FIRST_ROWS))
 
     @property
     def name(self) -> str:
-        return "/".join(self.path) or ", ".join(self.rows[0])
+        return "/".join(self.path) or ", ".join(self.first_rows[0])
 
     def is_in_same_section(self, other: "NestedTable") -> bool:
         """Tell whether both tables are under the same top-level key."""
@@ -63,7 +69,7 @@ def logs_of_tables(
     The other tables, such as one of evaluations, only add their metrics to a run. If there are several runs,
     each gets the extra tables under its own top-level key. Tables of samples are ignored.
     """
-    tables = [table for table in tables if not holds_samples(table.rows[0])]
+    tables = [table for table in tables if not holds_samples(table.first_rows[0])]
     settings = _settings_in(document, tables, extra_settings)
     table_logs: list[_TableLog] = []
     for table in tables:
@@ -104,12 +110,13 @@ def _logs_of_table(
     table: NestedTable, format: Format, settings: Settings, extra_settings: Names
 ) -> list[_TableLog]:
     """Interpret one table. Under a key such as `eval`, all of its rows are evaluations."""
-    rows = table.rows
+    rows = iter(table.rows)
     if any(map(is_evaluation_word, table.path)):
-        rows = list(map(as_evaluation, rows))
-    sorter = RowSorter(format, rows[:FIRST_ROWS], extra_settings)
+        rows = map(as_evaluation, rows)
+    first_rows = list(islice(rows, FIRST_ROWS))
+    sorter = RowSorter(format, first_rows, extra_settings)
     sorter.add_settings(settings)
-    for row in rows:
+    for row in chain(first_rows, rows):
         sorter.add_object(row)
     return [_TableLog(table, log) for log in sorter.logs() if log.metrics]
 
@@ -142,7 +149,7 @@ def _settings_in(document: Row, tables: Sequence[NestedTable], extra_settings: N
     """
     result_names: set[str] = set()
     for table in tables:
-        result_names.update(*table.rows[:FIRST_ROWS])
+        result_names.update(*table.first_rows)
     result_names.difference_update(names_of(Knob.LEARNING_RATE))
 
     settings: dict[str, Setting] = {}

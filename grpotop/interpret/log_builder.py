@@ -32,6 +32,8 @@ _TIME_FIELDS = frozenset({*TIME_KEYS, ELAPSED_TIME_KEY})
 # A limit changes only at a relaunch, and so in far fewer than a fifth of the recent rows. Our own choice.
 _RECENT_LIMIT_ROWS = 50
 _MOST_LIMIT_CHANGES = 0.2
+# A row takes far more memory as a dict than in the history, so few are kept waiting. Our own choice.
+_MOST_PENDING_ROWS = 10_000
 
 
 class Interpreter(Protocol):
@@ -117,6 +119,8 @@ class LogBuilder:
         self._pending_rows.append(row)
         self._pending_steps.append(step)
         self._pending_times.append(time)
+        if len(self._pending_rows) >= _MOST_PENDING_ROWS:
+            self.flush()
         return step
 
     def pop_step(self, row: Row, keys: Iterable[str]) -> int | None:

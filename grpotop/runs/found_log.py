@@ -72,6 +72,15 @@ class FoundLog:
     def is_console_copy(self) -> bool:
         return self.log.format.is_console and is_console_copy(self.path)
 
+    def has_same_contents(self, other: "FoundLog") -> bool:
+        """Tell whether two readings of a file gave this very log, with the file in the same condition."""
+        return (
+            self.log is other.log
+            and self.named_folder == other.named_folder
+            and self.reading.loaded == other.reading.loaded
+            and self.reading.trouble == other.reading.trouble
+        )
+
     @cached_property
     def home(self) -> Home:
         return self.log.format.home_of(self.path, self.log)

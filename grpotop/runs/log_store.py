@@ -64,7 +64,13 @@ class LogStore:
         return bool(superseded)
 
     def _store(self, source: Path, reading: Reading, now: float) -> None:
-        self._logs[source] = tuple(FoundLog(source, reading, index) for index in range(len(reading.logs)))
+        logs = [FoundLog(source, reading, index) for index in range(len(reading.logs))]
+        # A database holds many runs. Keeping the old entry of an unchanged one saves assembling it again.
+        if len(logs) > 1:
+            for old, new in zip(self._logs.get(source, ()), logs, strict=False):
+                if old.has_same_contents(new):
+                    logs[new.index] = old
+        self._logs[source] = tuple(logs)
         self._found_at.setdefault(source, now)
         if reading.trouble == GONE:
             self._gone_at.setdefault(source, now)

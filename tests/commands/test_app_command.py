@@ -2,8 +2,6 @@
 
 import pytest
 
-from grpotop.tui.app_command import PAGE_NAMES
-from grpotop.tui.views import VIEWS
 from tests.commands.support import in_subprocess
 
 
@@ -33,10 +31,6 @@ def test_a_pane_on_one_thing_in_pure_ascii(samples, options, words):
 
 def test_the_demo_opens_on_its_replay():
     assert "replay-rollout-env  ● live" in in_subprocess("demo", "--once")
-
-
-def test_view_takes_the_name_of_every_page():
-    assert list(PAGE_NAMES) == [view.PAGE for view in VIEWS]
 
 
 def test_a_bad_path_is_refused_before_textual_loads(tmp_path):

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from grpotop.state_file import load_state
 from grpotop.tui.app import Grpotop
-from grpotop.tui.views import first_pages
+from grpotop.tui.pages import TAB_TITLES
 from tests import writers
 from tests.driver import driving
 from tests.support import append, load_one, write
@@ -320,5 +320,5 @@ async def test_the_hint_about_checkpoints_is_for_runs_that_may_be_alive(tmp_path
 async def test_every_view_and_page_can_be_found_in_a_small_terminal(samples, size):
     async with driving(samples / "steps", size=size) as app:
         screen = await app.press("6")
-        assert all(re.search(rf"{view.KEY} ?{view.TAB[:3]}", screen) for view in first_pages())
+        assert all(re.search(rf"{key} ?{title[:3]}", screen) for key, title in TAB_TITLES.items())
         assert "6 trends" in screen.splitlines()[-1]

@@ -9,11 +9,6 @@ from textual.widgets import Input
 
 from grpotop.analysis.health import CHECKS
 from grpotop.model.finding import Kind
-from grpotop.model.terms import Role
-from grpotop.tui import views
-from grpotop.tui.charts import present, role_chart
-from grpotop.tui.views.chart_view import ChartView
-from grpotop.widgets.panes.panel_grid import GridContent
 from tests import writers
 from tests.driver import driving
 from tests.jobs.test_jobs import trainer
@@ -87,24 +82,12 @@ async def test_the_palette_finds_views_runs_metrics_and_actions(tmp_path, query,
         assert await app.until(lambda: app.app.screen is app.dashboard and result in app.screen)
 
 
-async def test_a_second_class_on_a_key_is_a_second_page(samples, monkeypatch):
-    class LossPage(ChartView):
-        KEY = "4"
-        PAGE = "just-loss"
-
-        def charts(self, data):
-            return GridContent(present([role_chart(data, Role.LOSS)]))
-
-    monkeypatch.setattr(views, "VIEWS", [*views.VIEWS, LossPage])
+async def test_a_key_turns_its_pages_and_returns_to_the_last_one_used(samples):
     async with driving(samples / "icrm") as app:
-        assert "▸policy  just-loss" in await app.press("4")
-        screen = await app.press("4")
-        assert " policy ▸just-loss" in screen
-        assert "╭ Grad norm" not in screen
-        assert "▸just-loss" in await app.press("1 4")
-        assert "▸policy" in await app.press("4")
-    async with driving(samples / "icrm", first_view=views.page_named("just-loss")) as app:
-        assert "▸just-loss" in app.screen
+        assert "▸rewards  validation" in await app.press("2")
+        assert " rewards ▸validation" in await app.press("2")
+        assert "▸validation" in await app.press("1 2")
+        assert "▸rewards" in await app.press("2")
 
 
 async def test_keys_move_in_the_picker_while_it_is_hidden(samples):

@@ -36,8 +36,6 @@ _SERIES_COLOUR = 0
 class AuditView(ListAndTextView, ZoomableView):
     """One row for each question about the selected run's reward, with its answer charted over the steps."""
 
-    KEY = "6"
-    PAGE = "audit"
     BINDINGS = [Binding("enter", "open", "samples", tooltip=OPENS, group=MOVE)]
 
     def study_request(self, data: ViewData) -> StudyRequest:

@@ -39,11 +39,6 @@ def next_in_cycle(options: Sequence[_Option], current: object, direction: int = 
 class View(UnscrolledContainer):
     """One page of one view. It is mounted when it is first opened, and keeps its state from then on."""
 
-    KEY: ClassVar[str]
-    TAB: ClassVar[str]
-    """The tab's title. Only a view's first page needs one."""
-    PAGE: ClassVar[str]
-    """The page's name, as shown in the tab bar and accepted by `--view`."""
     MIN_WIDTH_FOR_SIDEBAR: ClassVar[int | None] = 140
     """The terminal width from which the sidebar shows by default.
 
@@ -54,7 +49,7 @@ class View(UnscrolledContainer):
 
     def __init__(self, *own_panes: Pane, children: Sequence[Widget] = ()) -> None:
         """Stack `own_panes` vertically. For another layout, pass the widgets that hold them as `children`."""
-        super().__init__(*(children or own_panes), id=f"{self.PAGE}-view")
+        super().__init__(*(children or own_panes), id=type(self).__name__)
         self._own_panes = own_panes
 
     @property

@@ -65,7 +65,7 @@ class ChartView(ZoomableView):
         """Return the notice to show when the run has metrics, but none that this view charts."""
         return NoticePanel(
             "Nothing to draw",
-            f"None of the metrics that the {self.PAGE} view shows was recognised in this run. "
+            f"None of the metrics that the {self.dashboard.page.name} view shows was recognised in this run. "
             "Press ↓ to go through those that it has, or give yours a role in config.toml.",
         )
 

@@ -53,9 +53,6 @@ class ConsoleLines(ListPane):
 class ConsoleView(SteppedView):
     """A run's console log. A row's key is its offset in the file."""
 
-    KEY = "9"
-    TAB = "Job"
-    PAGE = "console"
     MIN_WIDTH_FOR_SIDEBAR = 180
     BINDINGS = [
         Binding("slash", "ask_query", "find"),

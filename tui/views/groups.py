@@ -35,8 +35,6 @@ class GroupList(RunList):
 class GroupsView(ListAndTextView):
     """The groups of seeds, ranked. A row's key is that of the group's first run."""
 
-    KEY = "8"
-    PAGE = "groups"
     MIN_WIDTH_FOR_SIDEBAR = None
     BINDINGS = [
         Binding("space", "mark", "compare", tooltip=MARKS, group=MOVE),

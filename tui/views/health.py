@@ -12,8 +12,8 @@ from grpotop.model.run import Run
 from grpotop.model.series import Series
 from grpotop.samples.text import SIGNALS
 from grpotop.tui import timeline
+from grpotop.tui.pages import CONSOLE_PAGE, TIME_PAGE
 from grpotop.tui.view_data import ViewData
-from grpotop.tui.views.console import ConsoleView
 from grpotop.tui.views.content.evidence_charts import evidence_charts
 from grpotop.tui.views.content.health_text import (
     HealthRow,
@@ -24,7 +24,6 @@ from grpotop.tui.views.content.health_text import (
 )
 from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.list_view import ListAndTextView
-from grpotop.tui.views.time import TimeView
 from grpotop.widgets.key_groups import MOVE, OPENS
 from grpotop.widgets.panes.list_pane import ListContent
 from grpotop.widgets.panes.panel_grid import Panel
@@ -52,9 +51,6 @@ class _ExampleSamples:
 class HealthView(ListAndTextView):
     """The selected run's diagnoses and findings, with the evidence for the highlighted one."""
 
-    KEY = "7"
-    TAB = "Health"
-    PAGE = "health"
     BINDINGS = [Binding("enter", "open", "open", tooltip=OPENS, group=MOVE)]
     LIST_SHARE = 1 / 3
 
@@ -91,9 +87,9 @@ class HealthView(ListAndTextView):
             symptom = _Symptom(concern.metric, concern.start_step, concern.end_step, concern.pattern)
 
         if concern.name == Kind.SLOWDOWN.value:
-            await self.dashboard.open_view(TimeView)
+            await self.dashboard.open_view(TIME_PAGE)
         elif not symptom.metric:  # It is about the job itself, such as its death.
-            await self.dashboard.open_view(ConsoleView)
+            await self.dashboard.open_view(CONSOLE_PAGE)
         else:
             await self._open_samples_or_metric(symptom)
 

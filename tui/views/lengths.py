@@ -9,10 +9,6 @@ from grpotop.widgets.panes.panel_grid import GridContent
 
 
 class LengthsView(ChartView):
-    KEY = "3"
-    TAB = "Lengths"
-    PAGE = "lengths"
-
     def charts(self, data: ViewData) -> GridContent:
         panels = [
             role_chart(data, Role.LENGTH, Role.LENGTH_MIN, Role.LENGTH_MAX, cap_in_view=True),

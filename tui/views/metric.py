@@ -17,9 +17,6 @@ _AS_TALL_AS_FITS = 1000
 
 
 class MetricView(ChartView):
-    KEY = "5"
-    TAB = "Metric"
-    PAGE = "metric"
     MIN_WIDTH_FOR_SIDEBAR = 70
     DRAWS_CONSTANTS = True
 

@@ -20,10 +20,6 @@ _MAX_OVERLAID_COMPONENTS = 4
 
 
 class Overview(ChartView):
-    KEY = "1"
-    TAB = "Overview"
-    PAGE = "overview"
-
     def charts(self, data: ViewData) -> GridContent:
         reward, evaluation = reward_charts(data)
         # The order matters, because a small terminal has room for only the first four panels.

@@ -11,10 +11,6 @@ _SAMPLER_ROLES = (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_R
 
 
 class PolicyView(ChartView):
-    KEY = "4"
-    TAB = "Policy"
-    PAGE = "policy"
-
     def charts(self, data: ViewData) -> GridContent:
         clip = role_chart(data, Role.CLIP, Role.CLIP_LOW, Role.CLIP_HIGH)
         panels = [clip]

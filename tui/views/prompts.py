@@ -37,8 +37,6 @@ class PromptsView(ListAndTextView):
     A visit is a step at which the prompt was sampled, and its row's key is that step.
     """
 
-    KEY = "6"
-    PAGE = "prompts"
     BINDINGS = [Binding("enter", "open", "follow", tooltip=OPENS, group=MOVE)]
 
     _opened_key: str | None = None

@@ -21,10 +21,6 @@ def components_panel(data: ViewData) -> BreakdownPanel | None:
 
 
 class RewardsView(ChartView):
-    KEY = "2"
-    TAB = "Rewards"
-    PAGE = "rewards"
-
     def charts(self, data: ViewData) -> GridContent:
         table = components_panel(data)
         total, evaluation = reward_charts(data)

@@ -21,9 +21,6 @@ from grpotop.widgets.run_list import RunList
 class RunsView(ListAndTextView):
     """The table of all runs. A row's key is its run's key."""
 
-    KEY = "8"
-    TAB = "Runs"
-    PAGE = "runs"
     MIN_WIDTH_FOR_SIDEBAR = None
     SHOWS_AGES = True
     BINDINGS = [

@@ -42,9 +42,6 @@ _LIST_SHARE_WHILE_READING = 1 / 5
 class SamplesView(ListAndTextView, SteppedView):
     """The samples of the cursor's step. A row's key is its sample's index."""
 
-    KEY = "6"
-    TAB = "Samples"
-    PAGE = "samples"
     BINDINGS = [
         Binding("n", "next_match(1)", "match", tooltip="next, previous match, across steps", group=LISTS),
         Binding("N", "next_match(-1)", "match", group=LISTS),

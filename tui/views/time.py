@@ -34,8 +34,6 @@ _MIN_PAUSE_SHARE = 0.01
 
 
 class TimeView(ChartView):
-    KEY = "9"
-    PAGE = "time"
     MIN_WIDTH_FOR_SIDEBAR = 180
 
     def charts(self, data: ViewData) -> GridContent:

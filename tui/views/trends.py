@@ -30,8 +30,6 @@ _SHARE_COLOUR = 4
 class TrendsView(ListAndTextView, ZoomableView):
     """The patterns and phrases whose share of the completions has changed."""
 
-    KEY = "6"
-    PAGE = "trends"
     BINDINGS = [
         Binding("slash", "ask_pattern", "pattern", tooltip="on trends, chart a pattern's share", group=LISTS),
         Binding("enter", "open", "samples", tooltip=OPENS, group=MOVE),

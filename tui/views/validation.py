@@ -33,8 +33,6 @@ _ranking = remembered(ranking)
 class ValidationView(ListAndTextView, ZoomableView):
     """The validation sets and the checkpoints. A row's key is a set's metric, or a checkpoint's path."""
 
-    KEY = "2"
-    PAGE = "validation"
     BINDINGS = [
         Binding("c", "copy", "copy path", tooltip=COPIES, group=LISTS),
         Binding("enter", "open", "open", tooltip=OPENS, group=MOVE),
