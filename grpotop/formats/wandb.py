@@ -57,7 +57,7 @@ class WandbReader(Reader):
 
     def feed(self, data: bytes) -> int:
         # This is imported late because protobuf is slow to load.
-        from grpotop.formats.binary.wandb_records import HistoryRecord, decode_record
+        from grpotop.formats.binary.wandb_records import UNUSED_RECORD, HistoryRecord, decode_record
 
         chunk = records(data, self._offset)
         self._offset += chunk.consumed
@@ -69,7 +69,7 @@ class WandbReader(Reader):
                 self.interpreter.add_tracked(record.row, step, time)
             elif record is None:
                 self.interpreter.skipped += 1
-            else:
+            elif record is not UNUSED_RECORD:
                 self._output.add(record.output)
                 self._update_run(record.config, record.name, record.exit_code)
         return chunk.consumed

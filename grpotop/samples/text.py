@@ -26,6 +26,7 @@ _OTHER_SCRIPTS = [
 ]
 _LATIN_LETTER = re.compile("[A-Za-z]")
 _WORD = re.compile(rf"[^\W\d_]+|{_BROKEN_CHARACTER}")
+_ASCII_NON_LETTERS_TO_SPACES = {code: " " for code in range(128) if not chr(code).isalpha()}
 # Matches where unrelated tokens were joined into one word: a change of case as in `theOf`, a change of
 # script, or an undecodable character.
 _TOKEN_JOIN = re.compile(
@@ -72,8 +73,9 @@ def is_repetitive(completion: str, prompt: str) -> bool:
     `prompt` is unused. It is there because all the functions in `SIGNALS` have the same signature.
     """
     all_tokens = tokens(completion)
-    second_half = all_tokens[len(all_tokens) // 2 :]
-    return _is_loop(all_tokens) or _is_loop(second_half)
+    shifted_copies = [all_tokens[start:] for start in range(_NGRAM_TOKENS)]
+    ngrams = list(map(hash, zip(*shifted_copies, strict=False)))
+    return _is_loop(ngrams) or _is_loop(ngrams[len(all_tokens) // 2 :])
 
 
 def has_other_script(completion: str, prompt: str) -> bool:
@@ -93,24 +95,34 @@ def has_other_script(completion: str, prompt: str) -> bool:
 
 def is_soup(completion: str, prompt: str) -> bool:
     """Tell whether a completion is token soup: random words, or many words made of unrelated tokens."""
-    words = _WORD.findall(completion)
+    words = _words(completion)
     if _are_random_words(words, completion):
         return True
     if _other_scripts_in(prompt):
         # These languages put Latin letters directly beside their own, so count only undecodable characters.
         garbled_words = completion.count(_BROKEN_CHARACTER)
     else:
-        garbled_words = sum(word not in prompt for word in words if _TOKEN_JOIN.search(word))
+        garbled_words = sum(word not in prompt for word in _joined_words(words))
     if not garbled_words:
         return False
     least_share = _MIN_GARBLED_SHARE_IN_CODE if _CODE.search(completion) else _MIN_GARBLED_SHARE
     return garbled_words >= least_share * len(words)
 
 
-def _is_loop(text_tokens: Sequence[str]) -> bool:
-    """Tell whether a text is long enough to judge, and few of its n-grams are distinct."""
-    shifted_copies = [text_tokens[start:] for start in range(_NGRAM_TOKENS)]
-    ngrams = list(zip(*shifted_copies, strict=False))
+def _words(text: str) -> list[str]:
+    if text.isascii():  # This gives the same words as the regular expression, several times faster.
+        return text.translate(_ASCII_NON_LETTERS_TO_SPACES).split()
+    return _WORD.findall(text)
+
+
+def _joined_words(words: Sequence[str]) -> list[str]:
+    """List the words that seem to be made of unrelated tokens. A plain lower-case word never is."""
+    unusual = [word for word in words if not (word.islower() and word.isascii())]
+    return list(filter(_TOKEN_JOIN.search, unusual))
+
+
+def _is_loop(ngrams: Sequence[int]) -> bool:
+    """Tell whether a text has enough n-grams to judge, and few of them are distinct."""
     return len(ngrams) >= _MIN_NGRAMS_FOR_LOOP and len(set(ngrams)) < _MAX_DISTINCT_NGRAM_SHARE * len(ngrams)
 
 

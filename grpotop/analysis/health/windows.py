@@ -26,7 +26,7 @@ def trailing_mean(values: Floats | Mask, width: int, min_rows: int | None = None
     """
     sums = values.cumsum(dtype=np.float64)
     sums[width:] -= sums[:-width]
-    counts = np.minimum(np.arange(1, len(values) + 1), width)
+    counts = np.minimum(np.arange(1.0, len(values) + 1), width)
     means: Floats = sums / counts
     means[: (min_rows or width) - 1] = np.nan
     return means

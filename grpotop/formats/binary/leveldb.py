@@ -15,6 +15,8 @@ _WHOLE = 1
 _FIRST = 2
 _MIDDLE = 3
 _LAST = 4
+# A piece's checksum covers its type byte, and then its bytes.
+_CHECKSUM_OF_TYPE = [zlib.crc32(bytes([piece_type])) for piece_type in range(_LAST + 1)]
 _OPENING_TYPE = re.compile(rb"[\x01\x02]")
 
 
@@ -61,10 +63,13 @@ def _record_at(data: bytes, position: int, offset: int) -> tuple[bytes, int] | N
         expected_types = (_MIDDLE, _LAST) if pieces else (_WHOLE, _FIRST)
         if piece_type not in expected_types or position > len(data):
             return None
-        if zlib.crc32(data[start - 1 : position]) != checksum:  # The checksum includes the type byte.
+        piece = data[start:position]
+        if zlib.crc32(piece, _CHECKSUM_OF_TYPE[piece_type]) != checksum:
             return None
-        pieces.append(data[start:position])
-        if piece_type in (_WHOLE, _LAST):
+        if piece_type == _WHOLE:
+            return piece, position
+        pieces.append(piece)
+        if piece_type == _LAST:
             return b"".join(pieces), position
 
 

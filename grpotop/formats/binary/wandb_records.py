@@ -26,9 +26,16 @@ _Record = message_class(
     Exit={"code": (1, "int64")},
 )
 # The same bytes with a history's items declared as one message. Protobuf merges them, and so
-# yields all keys and all values as lists, with no Python loop over the items.
+# yields all keys and all values as lists, with no Python loop over the items. The other fields are declared
+# only to see whether a record has any of them.
 _MergedRecord = message_class(
-    Record={"history": (2, "History")},
+    Record={
+        "history": (2, "History"),
+        "config": (5, "bytes"),
+        "output": (13, "bytes"),
+        "run": (17, "bytes"),
+        "exit": (18, "bytes"),
+    },
     History={"items": (1, "Items"), "step": (2, "Step")},
     Items={"keys": (1, "[bytes]"), "paths": (2, "[bytes]"), "jsons": (16, "[bytes]")},
     Step={"number": (1, "int64")},
@@ -51,6 +58,10 @@ class RunRecord:
     """A piece of what the job printed."""
 
 
+UNUSED_RECORD = RunRecord(config={}, name="", exit_code=None, output=b"")
+"""Stands for the summaries and other bookkeeping, which are two of every three records."""
+
+
 def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
     """Decode one record, or return None if it is damaged."""
     try:
@@ -58,6 +69,8 @@ def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
         if merged.HasField("history"):
             row = _flat_row(merged.history.items) or _nested_row(_Record.FromString(payload).history.items)
             return HistoryRecord(row, merged.history.step.number)
+        if not merged.ListFields():
+            return UNUSED_RECORD
         record = _Record.FromString(payload)
     except DecodeError:
         return None
