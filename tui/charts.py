@@ -7,6 +7,7 @@ import numpy as np
 
 from grpotop.analysis.comparison.measures import equivalent_metric
 from grpotop.analysis.comparison.seed_band import seed_band
+from grpotop.analysis.trend import recent_mean
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.formatting import number
 from grpotop.interpret.lengths import TERMINATED_ROLES, length_cap
@@ -193,9 +194,18 @@ def _metric_panel(
         chart = replace(
             chart,
             level=_cap_level(main_run, metrics[main_run], in_view=cap_in_view),
+            corner_note=_recent_mean_note(main_run, metrics[main_run]),
             onsets=tuple((finding.start_step, finding.severity) for finding in findings),
         )
     return _panel(data, chart, {run: _metric_trace(data, run, metric) for run, metric in metrics.items()})
+
+
+def _recent_mean_note(run: Run, metric: str) -> str:
+    """Give the reward's recent mean, which the lists of runs show. The title has the last logged value."""
+    if run.roles.role_of(metric) is not Role.REWARD:
+        return ""
+    mean = recent_mean(run.metrics[metric])
+    return "" if mean is None else f"recent mean {number(mean, 3)}"
 
 
 def _findings_on(run: Run, metric: str) -> list[Finding]:
@@ -261,7 +271,7 @@ def _compared_traces(data: ViewData, traces: Mapping[Run, Trace]) -> tuple[Trace
         seeds = [traces[run] for run in runs if run in traces]
         if not seeds:
             continue
-        line = replace(seeds[0], label="", colour=slot, tag=tag(slot))
+        line = replace(seeds[0], label="", colour=slot, tag=tag(slot), is_selected=data.run in runs)
         if len(seeds) > 1:
             band = seed_band([seed.series for seed in seeds])
             line = replace(line, series=band.mean, band=(band.lowest, band.highest))

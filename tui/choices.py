@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from grpotop.model.terms import Role
 from grpotop.model.x_unit import XUnit
 from grpotop.tui.marks import Marks
+from grpotop.widgets.chart.spec import Outliers
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Choices:
     """The names of the pinned metrics."""
     globs: tuple[str, ...] = ()
     """The patterns from the command line that metrics must match in order to be listed."""
+    unfolds_metrics: bool = False
+    """Whether the list of metrics includes the constant ones, and the minimum and maximum lengths."""
     pattern: str = ""
     """The regular expression that the user last typed on the trends page, to count in completions."""
 
@@ -40,7 +43,7 @@ class Choices:
     log: bool = False
     """Whether the y axis is logarithmic."""
     x_unit: XUnit = XUnit.STEPS
-    clip_outliers: bool = False
+    outliers: Outliers = Outliers.AUTO
     normalised: bool = False
 
     def with_pin_toggled(self, metric: str) -> Choices:

@@ -24,7 +24,7 @@ _SECTIONS_IN_LEFT_COLUMN = 4
 
 _SYMBOLS = {
     "shading": "the raw minimum to maximum; the line is smoothed",
-    "× ▲ ▼": "in a chart: not finite; above, below the scale",
+    "× ⇑ ⇓": "in a chart: not finite; above, below the scale",
     "↻ ┴": "on an axis: a restart; a checkpoint",
     " ".join(SEVERITY.values()): "a finding: note, warning, critical",
     "↑ ↓": "in a title: a change beyond the noise",

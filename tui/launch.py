@@ -27,6 +27,7 @@ from grpotop.tui.process_state import (
     reading_keys_from_terminal,
     restoring_signal_handlers,
 )
+from grpotop.tui.true_colour import detecting_true_colour
 
 if TYPE_CHECKING:
     from grpotop.tui.app import Grpotop
@@ -90,6 +91,7 @@ def _run_in_terminal(options: Namespace, config: Config) -> int:
         process_changes.enter_context(restoring_signal_handlers())
         process_changes.enter_context(exiting_on_hang_up(monitor, resources.close))
         process_changes.enter_context(hiding_size_variables())
+        process_changes.enter_context(detecting_true_colour(may_ask_tmux=config.tmux))
         monitor.load_first_frame()
         monitor.require_logs()
 

@@ -95,7 +95,7 @@ class DashboardLayout:
 
     def show_data(self, data: ViewData) -> None:
         """Pass the current data to every widget."""
-        self.status.show_status(data, with_runs=self._is_run_list_crowded_out())
+        self.status.show_status(data, with_runs=self._needs_strip_of_runs())
         if not data.snapshot.runs:
             self._no_runs.paint(partial(no_runs(data.snapshot).draw, palette=data.palette))
             self._hints.show_hints()
@@ -106,6 +106,7 @@ class DashboardLayout:
         self.run_list.filter_text = choices.run_filter
         self.run_list.show_runs(data.runs_by_key, data.run, choices.marked)
         metrics = matching_metrics(data.run, choices.globs)
+        self.metric_picker.is_folded = not choices.unfolds_metrics and not choices.globs
         self.metric_picker.show_metrics(data.run, metrics, data.metric, choices.pins, choices.cursor)
         view.show_data(data)
         self._hints.show_hints(self._switcher.page, view.modes(data))
@@ -121,9 +122,7 @@ class DashboardLayout:
         min_width = self._switcher.view.MIN_WIDTH_FOR_SIDEBAR
         return min_width is not None and width >= min_width
 
-    def _is_run_list_crowded_out(self) -> bool:
-        """Return whether the run list is hidden only for lack of room, and the view has no list of runs."""
-        view_lists_runs = self._switcher.view.MIN_WIDTH_FOR_SIDEBAR is None
-        return (
-            self.sidebar_mode is SidebarMode.AUTOMATIC and not self._sidebar.display and not view_lists_runs
-        )
+    def _needs_strip_of_runs(self) -> bool:
+        """Return whether no list of runs is on screen, though the user has not hidden it."""
+        is_hidden_automatically = self.sidebar_mode is SidebarMode.AUTOMATIC and not self._sidebar.display
+        return is_hidden_automatically and not self._switcher.view.LISTS_RUNS

@@ -155,7 +155,7 @@ class ViewData:
             last_step=last_step,
             smoothing=SMOOTHING[choices.smoothing],
             log=choices.log,
-            clip_outliers=choices.clip_outliers,
+            outliers=choices.outliers,
             x_unit=self.x_unit,
             normalised=choices.normalised,
         )

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from grpotop.analysis.trend import constant_value
 from grpotop.interpret.trainer import related_role, topic_of, trainer_named
-from grpotop.model.run import Roles
+from grpotop.memo import remembered
+from grpotop.model.run import Roles, Run
 from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Topic
@@ -46,6 +48,7 @@ _ROLES_BY_HEADING = {
     "Sampler": (Role.LOGP_GAP, Role.PROB_GAP, Role.SAMPLER_KL, Role.SAMPLING_RATIO),
     "Throughput": (Role.STEP_TIME, Role.TOKENS, Role.HOST_MEMORY, Role.GPU_MEMORY),
 }
+_EXTREME_LENGTH_ROLES = (Role.LENGTH_MIN, Role.LENGTH_MAX, Role.TERMINATED_MIN, Role.TERMINATED_MAX)
 _OTHER = "Other"
 
 
@@ -113,3 +116,15 @@ def _groups_by_section(metrics: Sequence[str]) -> dict[str, list[str]]:
 def _section(metric: str) -> str:
     """Return the `perf/` of `perf/mfu/actor`, or an empty string for a name that has no slash."""
     return metric[: metric.find("/") + 1]
+
+
+@remembered
+def minor_metrics(run: Run) -> set[str]:
+    """Collect the metrics that are seldom worth a look: constants, and the shortest and longest lengths.
+
+    A reward is never among them, because one that stays constant is news.
+    """
+    roles = run.roles
+    minor = {metric for metric, series in run.metrics.items() if constant_value(series) is not None}
+    minor.update(roles.names[role] for role in _EXTREME_LENGTH_ROLES if role in roles.names)
+    return minor - {roles.names.get(Role.REWARD), *roles.components.values()}

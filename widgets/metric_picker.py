@@ -12,9 +12,9 @@ from grpotop.interpret.vocabulary import without_reward_ending
 from grpotop.model.run import Roles, Run
 from grpotop.widgets.cells import Line, padded, span
 from grpotop.widgets.key_groups import MOVE, OPENS
-from grpotop.widgets.metric_groups import group_metrics
+from grpotop.widgets.metric_groups import group_metrics, minor_metrics
 from grpotop.widgets.names import shortened_apart
-from grpotop.widgets.panes.list_pane import Heading, ListContent, ListPane
+from grpotop.widgets.panes.list_pane import Heading, ListContent, ListPane, with_their_headings
 from grpotop.widgets.theme.glyphs import sparkline, value_text
 from grpotop.widgets.theme.metric_styles import style_of
 
@@ -41,6 +41,8 @@ class MetricPicker(ListPane):
         """Make a picker. While `can_page` returns False, PgUp and PgDn page the charts, not the list."""
         super().__init__()
         self._can_page = can_page
+        self.is_folded = True
+        """Whether the minor metrics are left out of the list. A filter always searches all of them."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Disable the `page` action while the charts need the page keys. Textual calls this."""
@@ -57,6 +59,7 @@ class MetricPicker(ListPane):
         """List the metrics with their values at `step`, or with their latest values if that is None."""
         palette = self.palette
         listing = _listing(tuple(metrics), run.roles)
+        folded = minor_metrics(run) - {highlighted, *pins} if self.is_folded else set()
 
         def draw_row(metric: str, width: int) -> Line:
             series = run.metrics[metric]
@@ -79,7 +82,17 @@ class MetricPicker(ListPane):
 
         title = "Metrics" if step is None else f"Metrics at step {step}"
         if_empty = "Nothing matches." if run.metrics else "None logged yet."
-        self.show_rows(ListContent(title, listing.keys, draw_row, highlighted=highlighted, if_empty=if_empty))
+        unfiltered_keys = _without_folded(listing, frozenset(folded))
+        self.show_rows(
+            ListContent(
+                title,
+                listing.keys,
+                draw_row,
+                highlighted=highlighted,
+                if_empty=if_empty,
+                unfiltered_keys=unfiltered_keys,
+            )
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +116,15 @@ def _listing(metrics: tuple[str, ...], roles: Roles) -> _MetricListing:
     names = {metric: metric.removeprefix(obvious_prefix) for metric in metrics}
     component_names = {metric: name for name, metric in roles.components.items() if metric in names}
     return _MetricListing(keys, names | component_names, frozenset(component_names))
+
+
+@lru_cache(maxsize=8)
+def _without_folded(listing: _MetricListing, folded: frozenset[str]) -> list[str | Heading]:
+    """Leave some metrics out of the rows, and end with a line that says how to see them."""
+    if not folded:
+        return listing.keys
+    keys = with_their_headings(listing.keys, lambda metric: metric not in folded)
+    return [*keys, Heading(f"{len(folded)} more: press m")]
 
 
 @lru_cache(maxsize=8)

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from grpotop.analysis.noise import SIGNIFICANT, compare, noise, noise_so_far, standard_error, z_score
+from grpotop.memo import remembered
 from grpotop.model.series import Floats, Mask, Series
 
 # Every threshold in this module is our own choice.
@@ -128,3 +129,12 @@ def recent_mean(series: Series) -> float | None:
         return latest
     rows = max(_FEWEST_RECENT_ROWS, tenth(len(series)))
     return float(tame(series[-rows:].finite().values).mean())
+
+
+@remembered
+def constant_value(series: Series) -> float | None:
+    """Return the value of a constant series, or None if it changes or is too short to tell."""
+    values = series.values
+    if len(values) < _FEWEST_ROWS or values[-1] != values[0] or (values != values[0]).any():
+        return None
+    return float(values[0])

@@ -20,8 +20,10 @@ _DEFAULT_INTERVAL = 10
 EPOCH_ROUNDING = 0.005
 """Before version 5, transformers prints the epoch with two decimals."""
 _EPOCH_RELATIVE_ROUNDING = 5.1e-4  # Since then it prints four significant digits.
-# These two are our own choice. An epoch's length is used if its bounds are within this factor of each other.
+# These three are our own choice. An epoch's length is used if its bounds are within this factor of each
+# other.
 _PRECISE_ENOUGH = 1.01
+_MOST_DOUBT_IN_EPOCHS = 0.05
 _REMEMBERED_SIGHTINGS = 200
 
 
@@ -58,6 +60,9 @@ class _Spacing:
     def ends_with_an_epoch(self, total: int) -> bool:
         """Tell whether training may be a whole number of epochs long, which is so unless a limit was set."""
         if self.most_steps_per_epoch > _PRECISE_ENOUGH * self.fewest_steps_per_epoch:
+            return False
+        # In a run of very many epochs, the bounds would hold some whole number by chance.
+        if total / self.fewest_steps_per_epoch - total / self.most_steps_per_epoch > _MOST_DOUBT_IN_EPOCHS:
             return False
         return int(total / self.fewest_steps_per_epoch) >= total / self.most_steps_per_epoch
 
@@ -219,9 +224,10 @@ def _fit_to_epochs(interval: int, last_step: int, epochs: Floats, late_rows: int
 
 
 def _rounding_of(epochs: Floats) -> Floats:
-    if np.allclose(epochs, epochs.round(2), rtol=0, atol=1e-9):
-        return np.full(len(epochs), EPOCH_ROUNDING + 1e-9)
-    return np.maximum(epochs * _EPOCH_RELATIVE_ROUNDING, 1e-12)
+    """Return how far each epoch may be from its true value, whichever way it was rounded."""
+    may_have_two_decimals = np.allclose(epochs, epochs.round(2), rtol=0, atol=1e-9)
+    least_rounding = EPOCH_ROUNDING + 1e-9 if may_have_two_decimals else 1e-12
+    return np.maximum(epochs * _EPOCH_RELATIVE_ROUNDING, least_rounding)
 
 
 def _all_agree(fits: Sequence[_Spacing]) -> bool:

@@ -1,6 +1,6 @@
 """The steps of the dicts in a terminal."""
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from grpotop.interpret.pane_steps import PaneSteps, PrintedDict
@@ -34,6 +34,7 @@ def are_true(placed):
     per_epoch=st.integers(7, 50_000),
     rounded=st.sampled_from([four_digits, two_decimals]),
 )
+@example(interval=50, rows=4, lost_rows=200, lag=0, per_epoch=7, rounded=four_digits)
 def test_steps_are_either_true_or_marked_as_inferred(interval, rows, lost_rows, lag, per_epoch, rounded):
     steps = [interval * row for row in range(lost_rows + 1, lost_rows + rows + 1)]
     bar_step = steps[-1] + int(lag * interval)

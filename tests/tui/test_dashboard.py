@@ -68,7 +68,7 @@ async def test_the_footer_shows_the_keys_that_work(samples):
         ("lengths", "view    lengths", "Terminated length"),
         ("bold", "run     [bold]run", " [bold]run  "),
         ("grad_n", "metric  grad_norm", "╭ grad_norm"),
-        ("outliers", "action  clip outliers", "outliers clipped"),
+        ("outliers", "action  outliers: auto", "outliers clipped"),
     ],
 )
 async def test_the_palette_finds_views_runs_metrics_and_actions(tmp_path, query, hit, result):

@@ -39,11 +39,10 @@ def next_in_cycle(options: Sequence[_Option], current: object, direction: int = 
 class View(UnscrolledContainer):
     """One page of one view. It is mounted when it is first opened, and keeps its state from then on."""
 
-    MIN_WIDTH_FOR_SIDEBAR: ClassVar[int | None] = 140
-    """The terminal width from which the sidebar shows by default.
-
-    None means that the view lists the runs itself, and so needs no sidebar.
-    """
+    MIN_WIDTH_FOR_SIDEBAR: ClassVar[int | None] = None
+    """The terminal width from which the sidebar shows by default. None if the view has no use for it."""
+    LISTS_RUNS: ClassVar[bool] = False
+    """Whether the view has its own list of the runs."""
     SHOWS_AGES: ClassVar[bool] = False
     """Whether the view shows the time since runs were updated, and so must be redrawn every second."""
 
@@ -115,7 +114,7 @@ class View(UnscrolledContainer):
         if timeline.is_zoomed(data):
             modes.append(f"zoom {data.options.first_step}-{data.options.last_step}")
         modes += self.own_modes(data)
-        if choices.run_filter and self.MIN_WIDTH_FOR_SIDEBAR is not None:
+        if choices.run_filter and not self.LISTS_RUNS:
             modes.append(f"runs /{choices.run_filter}")
         if data.snapshot.left_out_runs:
             modes.append(f"V: {len(data.snapshot.left_out_runs)} hidden")

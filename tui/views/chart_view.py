@@ -16,6 +16,7 @@ from grpotop.tui.views.content.constants import without_constants
 from grpotop.tui.views.content.empty import no_rows
 from grpotop.tui.views.content.footnotes import footnotes
 from grpotop.widgets.chart.legend import Legend
+from grpotop.widgets.chart.spec import Outliers
 from grpotop.widgets.key_groups import CHARTS, MOVE, OPENS
 from grpotop.widgets.panels.notice import NoticePanel
 from grpotop.widgets.panes.pane import Pane
@@ -36,7 +37,10 @@ class ChartView(ZoomableView):
         Binding("s", "smooth", "smooth", tooltip="smoothing: auto, high, off, low", group=CHARTS),
         Binding("L", "switch('log')", tooltip="log scale", group=CHARTS),
         Binding("x", "x_axis", tooltip="steps, time or tokens on x", group=CHARTS),
-        Binding("o", "switch('clip_outliers')", tooltip="clip outliers", group=CHARTS),
+        Binding("o", "outliers", tooltip="outliers: auto, clipped, all shown", group=CHARTS),
+        Binding(
+            "m", "switch('unfolds_metrics')", tooltip="list constants and min, max lengths too", group=CHARTS
+        ),
         Binding(
             "n", "switch('normalised')", "normalise", tooltip="scale each line to its own range", group=CHARTS
         ),
@@ -93,7 +97,7 @@ class ChartView(ZoomableView):
             f"smoothing {choices.smoothing}": choices.smoothing != "auto",
             "log": choices.log,
             data.x_unit.value: data.x_unit is not XUnit.STEPS,
-            "outliers clipped": choices.clip_outliers,
+            f"outliers {choices.outliers.value}": choices.outliers is not Outliers.AUTO,
             "normalised": choices.normalised,
         }
         return [mode for mode, is_on in is_on_by_mode.items() if is_on]
@@ -113,6 +117,10 @@ class ChartView(ZoomableView):
     def action_smooth(self) -> None:
         choices = self.dashboard.choices
         self.dashboard.choices = replace(choices, smoothing=next_in_cycle(list(SMOOTHING), choices.smoothing))
+
+    def action_outliers(self) -> None:
+        choices = self.dashboard.choices
+        self.dashboard.choices = replace(choices, outliers=next_in_cycle(list(Outliers), choices.outliers))
 
     def action_switch(self, option: str) -> None:
         """Toggle the boolean field of `Choices` that `option` names."""

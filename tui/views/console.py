@@ -53,7 +53,6 @@ class ConsoleLines(ListPane):
 class ConsoleView(SteppedView):
     """A run's console log. A row's key is its offset in the file."""
 
-    MIN_WIDTH_FOR_SIDEBAR = 180
     BINDINGS = [
         Binding("slash", "ask_query", "find"),
         Binding("n", "search(1)", "match", tooltip="next, previous match", group=CONSOLE),

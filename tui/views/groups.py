@@ -35,7 +35,7 @@ class GroupList(RunList):
 class GroupsView(ListAndTextView):
     """The groups of seeds, ranked. A row's key is that of the group's first run."""
 
-    MIN_WIDTH_FOR_SIDEBAR = None
+    LISTS_RUNS = True
     BINDINGS = [
         Binding("space", "mark", "compare", tooltip=MARKS, group=MOVE),
         Binding("enter", "open", "open", tooltip=OPENS, group=MOVE),

@@ -21,7 +21,7 @@ from grpotop.widgets.run_list import RunList
 class RunsView(ListAndTextView):
     """The table of all runs. A row's key is its run's key."""
 
-    MIN_WIDTH_FOR_SIDEBAR = None
+    LISTS_RUNS = True
     SHOWS_AGES = True
     BINDINGS = [
         Binding("s", "sort(1)", "sort", tooltip="change the order", group=LISTS),

@@ -7,6 +7,8 @@ constants for spacing and rounding were chosen by eye.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +28,16 @@ _ROUNDING_SLACK = 1e-9
 
 _ROUND_FACTORS = (1, 2, 5)
 _ROWS_PER_TICK = 2
+_FEWEST_ROWS_TO_SPACE_TICKS = 4
 _FEWEST_INTERVALS = 2.5
-_MOST_INTERVALS = 8
-# A linear scale's limits are rounded to a quarter of a tick, and a log scale's to an eighth of a decade.
-_LIMITS_PER_TICK = 4
+_MOST_TICKS = 8
+# A plot of one row may need an interval far larger than its values' span, to hold both ends in that row.
+_POWERS_ABOVE_SPAN = 3
+# A log scale is labelled with powers of ten if it spans this many decades. Otherwise its limits are rounded
+# to an eighth of a decade.
+_LEAST_DECADES_FOR_POWERS = 1.5
 _LIMITS_PER_DECADE = 8
-# A log scale that spans fewer decades has too few ticks at 1, 2 and 5, so it uses linear ticks instead.
-_LEAST_DECADES_FOR_ROUND_FACTORS = 0.8
+_SHORT_LOG_DIGITS = 3
 
 _LABEL_DIGITS = 4
 # A smaller value is labelled with an exponent, such as `5e-7`.
@@ -88,22 +93,77 @@ def round_step(span: float, parts: float) -> float:
 
 
 def linear_scale(low: float, high: float, rows: int, *, as_percent: bool = False) -> Scale:
-    """Make a linear scale with round limits that holds `low` and `high`, for a plot of `rows` rows."""
+    """Make a linear scale that holds `low` and `high`, for a plot of `rows` rows.
+
+    A label can only stand in the middle of a row, so the scale is chosen to put a round value there.
+    """
     low, high = _widened_if_flat(low, high, as_percent=as_percent)
-    intervals = max(_FEWEST_INTERVALS, min(_MOST_INTERVALS, rows / _ROWS_PER_TICK))
-    interval = round_step(high - low, intervals)
-
-    unit = interval / _LIMITS_PER_TICK
-    low = _round_down(low / unit) * unit
-    high = _round_up(high / unit) * unit
-
-    tick_indices = range(_round_up(low / interval), _round_down(high / interval) + 1)
-    values = [index * interval for index in tick_indices]
-    if len(values) < 2:
-        values = [low, high]
+    ruler = _finest_ruler(low, high, rows, _round_intervals_near(high - low))
+    # An axis of values that are never negative, or of shares, gets no label that they cannot reach.
+    lowest_label = 0 if low >= 0 else -math.inf
+    highest_label = 1 + _ROUNDING_SLACK if as_percent and high <= 1 else math.inf
+    values = [value for value in ruler.tick_values if lowest_label <= value <= highest_label]
     # Ticks such as 1000.1 and 1000.2 need more than the usual digits to get different labels.
-    digits_to_tell_apart = math.ceil(math.log10(max(abs(low), abs(high)) / interval)) + 1
-    return Scale(low, high, _label_ticks(values, max(_LABEL_DIGITS, digits_to_tell_apart), as_percent))
+    digits_to_tell_apart = math.ceil(math.log10(max(abs(low), abs(high)) / ruler.interval)) + 2
+    ticks = _label_ticks(values, max(_LABEL_DIGITS, digits_to_tell_apart), as_percent)
+    return Scale(ruler.low, ruler.high, ticks)
+
+
+class _Ruler(NamedTuple):
+    """Rows of equal height, numbered so that the middle of row 0 is the value 0."""
+
+    interval: float
+    """The difference between neighbouring ticks."""
+    rows_per_tick: int
+    rows: range
+    """The rows in view, from the bottom up."""
+
+    @property
+    def row_height(self) -> float:
+        return self.interval / self.rows_per_tick
+
+    @property
+    def low(self) -> float:
+        return (self.rows.start - 0.5) * self.row_height
+
+    @property
+    def high(self) -> float:
+        return (self.rows.stop - 0.5) * self.row_height
+
+    @property
+    def tick_values(self) -> list[float]:
+        return [
+            row // self.rows_per_tick * self.interval for row in self.rows if row % self.rows_per_tick == 0
+        ]
+
+
+def _finest_ruler(low: float, high: float, rows: int, intervals: Iterable[float]) -> _Ruler:
+    """Choose the ruler that spreads `low` to `high` over the most rows, among those with enough ticks."""
+    fewest_rows_per_tick = math.ceil(rows / _MOST_TICKS)
+    if rows >= _FEWEST_ROWS_TO_SPACE_TICKS:
+        fewest_rows_per_tick = max(fewest_rows_per_tick, _ROWS_PER_TICK)
+    most_rows_per_tick = max(fewest_rows_per_tick, round(rows / _FEWEST_INTERVALS))
+
+    rulers = []
+    for interval, rows_per_tick in product(intervals, range(fewest_rows_per_tick, most_rows_per_tick + 1)):
+        row_height = interval / rows_per_tick
+        first_row = math.floor(low / row_height + 0.5)
+        last_row = math.floor(high / row_height + 0.5)
+        spare_rows = rows - (last_row - first_row + 1)
+        if spare_rows < 0:
+            continue
+        bottom_row = first_row - spare_rows // 2
+        if first_row >= 0:
+            bottom_row = max(bottom_row, 0)
+        rulers.append(_Ruler(interval, rows_per_tick, range(bottom_row, bottom_row + rows)))
+    return min(rulers, key=lambda ruler: (len(ruler.tick_values) < min(2, rows), ruler.row_height))
+
+
+def _round_intervals_near(span: float) -> list[float]:
+    """List the round intervals (…0.5, 1, 2, 5, 10…) from far below `span` to far above it."""
+    exponent = math.floor(math.log10(span))
+    powers = [10.0**power for power in range(exponent - 1, exponent + _POWERS_ABOVE_SPAN)]
+    return [factor * power for power in powers for factor in _ROUND_FACTORS]
 
 
 def _widened_if_flat(low: float, high: float, *, as_percent: bool) -> tuple[float, float]:
@@ -121,41 +181,24 @@ def _widened_if_flat(low: float, high: float, *, as_percent: bool) -> tuple[floa
     return low - margin, high + margin
 
 
-def _round_down(value: float) -> int:
-    return math.floor(value + _ROUNDING_SLACK)
-
-
-def _round_up(value: float) -> int:
-    return math.ceil(value - _ROUNDING_SLACK)
-
-
 def log_scale(low: float, high: float, rows: int, *, as_percent: bool = False) -> Scale:
     """Make a log scale that holds `low` and `high`, which are above 0, for a plot of `rows` rows."""
     low = min(max(low, 1 / LARGEST), LARGEST)
     high = min(max(high, 1 / LARGEST), LARGEST)
-    bottom = math.floor(math.log10(low) * _LIMITS_PER_DECADE) / _LIMITS_PER_DECADE
-    top = math.floor(math.log10(high) * _LIMITS_PER_DECADE + 1) / _LIMITS_PER_DECADE
-    values = [value for value in _log_tick_values(bottom, top, rows) if 10**bottom <= value <= 10**top]
-    return Scale(bottom, top, _label_ticks(values, _LABEL_DIGITS, as_percent), log=True)
+    bottom = math.log10(low)
+    top = math.log10(high)
+    if top - bottom >= _LEAST_DECADES_FOR_POWERS:
+        whole_decades = [interval for interval in _round_intervals_near(top - bottom) if interval >= 1]
+        ruler = _finest_ruler(bottom, top, rows, whole_decades)
+        values = [10.0**exponent for exponent in ruler.tick_values if abs(exponent) <= math.log10(LARGEST)]
+        return Scale(ruler.low, ruler.high, _label_ticks(values, _LABEL_DIGITS, as_percent), log=True)
 
-
-def _log_tick_values(bottom: float, top: float, rows: int) -> list[float]:
-    """Return tick values for a log scale from `10**bottom` to `10**top`. A few may lie outside it.
-
-    They are powers of ten if the scale has at least two of those. Otherwise they are 1, 2 and 5 times a power
-    of ten or, on a very narrow scale, evenly spaced.
-    """
-    decades = range(math.ceil(bottom), math.floor(top) + 1)
-    if len(decades) > 1:
-        most_ticks = max(2, rows // _ROWS_PER_TICK)
-        stride = math.ceil(len(decades) / most_ticks)
-        return [10.0**exponent for exponent in decades[::stride]]
-    if top - bottom <= _LEAST_DECADES_FOR_ROUND_FACTORS:
-        return list(linear_scale(10**bottom, 10**top, rows).ticks)
-    values = []
-    for exponent in range(math.floor(bottom), math.ceil(top)):
-        values += [factor * 10.0**exponent for factor in _ROUND_FACTORS]
-    return values
+    # Round values are not evenly spaced on a short log scale, so each label gives its row's own value.
+    bottom = math.floor(bottom * _LIMITS_PER_DECADE) / _LIMITS_PER_DECADE
+    top = math.floor(top * _LIMITS_PER_DECADE + 1) / _LIMITS_PER_DECADE
+    labelled_rows = range(0, rows, max(_ROWS_PER_TICK, math.ceil(rows / _MOST_TICKS)))
+    values = [10 ** (bottom + (top - bottom) * (row + 0.5) / rows) for row in labelled_rows]
+    return Scale(bottom, top, _label_ticks(values, _SHORT_LOG_DIGITS, as_percent), log=True)
 
 
 def _label_ticks(values: Iterable[float], digits: int, as_percent: bool) -> Ticks:

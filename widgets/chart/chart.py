@@ -134,7 +134,7 @@ class ChartPanel:
         return value_text(value, as_percent=self.chart.as_percent, missing="not logged")
 
     def _corner_note(self, plot: Plot, room: int, palette: Palette) -> Line:
-        """Draw the note for the top right corner: the first label of the level or the peak that fits."""
+        """Draw the note for the top right corner: the level, the peak or another, whichever first fits."""
         notes = []
         if self.chart.level:
             notes += [self.chart.level.label, self.chart.level.short_label]
@@ -142,6 +142,8 @@ class ChartPanel:
             value = plot.peak.value
             text = percent(value) if self.chart.as_percent else number(value, _PEAK_DIGITS)
             notes += [f"peak {text} at {plot.peak.step}", f"peak {text}"]
+        if self.chart.corner_note:
+            notes.append(self.chart.corner_note)
         for note in notes:
             if len(note) <= room:
                 return [span(note, palette.quiet)]

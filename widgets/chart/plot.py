@@ -4,7 +4,7 @@ Rows, cells, columns and heights are defined in `cell_grid.py`. The thresholds w
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +16,7 @@ from grpotop.model.series import Floats, Ints, Mask, Series
 from grpotop.widgets.cells import Line
 from grpotop.widgets.chart.axes import OVERSHOOT, Scale
 from grpotop.widgets.chart.cell_grid import CellGrid
+from grpotop.widgets.chart.marks import EdgeMarker, Mark
 from grpotop.widgets.chart.ranges import XAxis, own_scale, shared_scale, visible_part, x_axis
 from grpotop.widgets.chart.raster import DOTS_ACROSS
 from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
@@ -53,22 +54,13 @@ class Peak:
     value: float
 
 
-@dataclass(frozen=True)
-class _Mark:
-    """A symbol that is written over the lines, in one or more cells."""
-
-    rows: Ints | int
-    cells: Ints | int
-    symbol: str
-    colour: str
-
-
 class Plot:
     """A chart's data, drawn at one size. The cursor is added later, so that moving it costs little."""
 
     def __init__(
         self, chart: Chart, options: ChartOptions, width: int, height: int, palette: Palette
     ) -> None:
+        chart = _with_at_most_bands(chart, palette.most_seed_bands)
         self._chart = chart
         self._options = options
         self._palette = palette
@@ -81,7 +73,7 @@ class Plot:
         self.peak: Peak | None = None
         self._grid = CellGrid(self.width, height, palette, palette.line(chart.traces[0].colour))
         self._is_empty = True
-        self._marks: list[_Mark] = []
+        self._marks: list[Mark] = []
         self._margin_tags: dict[int, Trace] = {}
         """By row, the trace whose letter is shown in the right margin."""
         self._shared_smoothing = self._smoothing_in_columns()
@@ -179,7 +171,7 @@ class Plot:
 
         if self._palette.shades:
             low, high = band_edges
-            self._grid.shade(columns, low, high, self._palette.seed_shade(trace.colour))
+            self._grid.shade(columns, low, high, self._palette.shade(trace.colour))
             return
         dotted_columns = np.arange(columns[0], columns[-1] + 1, _DOTTED_EDGE_STRIDE)
         for edge in band_edges:
@@ -198,7 +190,7 @@ class Plot:
         axis = self._axis_of(trace)
         non_finite_columns = _columns_not_finite(series, axis)
         if len(non_finite_columns):
-            self._marks.append(_Mark(0, non_finite_columns // DOTS_ACROSS, "×", self._palette.critical))
+            self._marks.append(Mark(0, non_finite_columns // DOTS_ACROSS, "×", self._palette.critical))
 
         finite = series.finite()
         bins = _bin(finite, axis)
@@ -209,7 +201,7 @@ class Plot:
             bins.columns, scale.heights(bins.low), scale.heights(bins.high), scale.heights(bins.mean)
         )
         colour = self._palette.line(trace.colour)
-        self._mark_off_scale(bins, heights, colour)
+        self._mark_off_scale(bins, heights, colour, is_lead=is_lead)
         if trace.as_points or len(bins.columns) == 1:
             self._mark_points(heights, "◆" if trace.as_points else "●", colour)
             return
@@ -251,9 +243,9 @@ class Plot:
 
     def _mark_points(self, heights: Bins, symbol: str, colour: str) -> None:
         rows = self._grid.rows_at(heights.mean)
-        self._marks.append(_Mark(rows, heights.columns // DOTS_ACROSS, symbol, colour))
+        self._marks.append(Mark(rows, heights.columns // DOTS_ACROSS, symbol, colour))
 
-    def _mark_off_scale(self, bins: Bins, heights: Bins, colour: str) -> None:
+    def _mark_off_scale(self, bins: Bins, heights: Bins, colour: str, *, is_lead: bool) -> None:
         """Put an arrow at the top or the bottom of each cell column that has a value off the scale."""
         is_above = heights.high > 1 + _EDGE_TOLERANCE
         is_below = heights.low < -_EDGE_TOLERANCE
@@ -264,8 +256,11 @@ class Plot:
             is_above &= tame(bins.high) > self._scale.high + scale_span
             is_below &= tame(bins.low) < self._scale.low - scale_span
         cells = bins.columns // DOTS_ACROSS
-        self._marks.append(_Mark(0, cells[is_above], "▲", colour))
-        self._marks.append(_Mark(self._grid.height - 1, cells[is_below], "▼", colour))
+        marker = EdgeMarker(
+            self.width, self._grid.height, colour, self._chart.as_percent, writes_value=is_lead
+        )
+        self._marks += marker.above(cells[is_above], bins.high[is_above])
+        self._marks += marker.below(cells[is_below], bins.low[is_below])
 
     def _draw_extremes(self, trace: Trace, heights: Bins, line: Floats, *, is_lead: bool) -> None:
         """Show how far the raw values are from the smoothed line.
@@ -309,7 +304,7 @@ class Plot:
         If the line reaches the right edge, the letter goes in the nearest free row of the right margin.
         """
         if cell < self.width:
-            self._marks.append(_Mark(row, cell, trace.tag, self._palette.line(trace.colour)))
+            self._marks.append(Mark(row, cell, trace.tag, self._palette.line(trace.colour)))
             return
         free_rows = [y for y in range(self._grid.height) if y not in self._margin_tags]
         if free_rows:
@@ -318,6 +313,14 @@ class Plot:
 
 
 cached_plot = lru_cache(maxsize=16)(Plot)
+
+
+def _with_at_most_bands(chart: Chart, most_bands: int) -> Chart:
+    """Keep only the selected group's band of seeds, if there are too many bands to tell apart."""
+    if sum(trace.band is not None for trace in chart.traces) <= most_bands:
+        return chart
+    traces = tuple(trace if trace.is_selected else replace(trace, band=None) for trace in chart.traces)
+    return replace(chart, traces=traces)
 
 
 def _label_margin(scale: Scale, width: int, *, is_stacked: bool) -> int:
@@ -364,7 +367,8 @@ def _outstanding_peak(series: Series, column_tops: Floats) -> Peak | None:
     if len(column_tops) < _FEWEST_COLUMNS_FOR_PEAK:
         return None
     percentile_90 = np.sort(column_tops)[-math.ceil(len(column_tops) / 10)]
-    if column_tops.max() - percentile_90 > _LEAST_PEAK_HEIGHT:
+    is_off_scale = column_tops.max() > 1 + _EDGE_TOLERANCE
+    if is_off_scale or column_tops.max() - percentile_90 > _LEAST_PEAK_HEIGHT:
         index = int(series.values.argmax())
         return Peak(int(series.steps[index]), float(series.values[index]))
     return None

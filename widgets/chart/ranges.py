@@ -10,18 +10,12 @@ from grpotop.analysis.trend import tame
 from grpotop.model.series import Floats, Ints, Series
 from grpotop.model.x_unit import XUnit
 from grpotop.widgets.chart.axes import LARGEST, Scale, linear_scale, log_scale
+from grpotop.widgets.chart.outliers import without_flattening_spikes, without_outliers
 from grpotop.widgets.chart.raster import DOTS_ACROSS
-from grpotop.widgets.chart.spec import Chart, ChartOptions, Trace
+from grpotop.widgets.chart.spec import Chart, ChartOptions, Outliers, Trace
 
 _NORMALISED_SCALE = Scale(0, 1, {0: "min", 1: "max"})
 
-# Outliers are judged against the usual range, which leaves out the lowest and the highest twentieth of the
-# values. Very short series are not clipped, and long ones are subsampled to keep the sort quick.
-_TAIL_PARTS = 20
-_FEWEST_VALUES_TO_CLIP = 5
-_MOST_VALUES_TO_SORT = 4096
-# Values are divided by this before their range is added to them, so that the sum cannot overflow.
-_OVERFLOW_GUARD = 4
 # A normalised line is treated as constant if it fills less than this share of a round scale.
 _LEAST_SHARE_TO_STRETCH = 0.1
 
@@ -107,6 +101,9 @@ def shared_scale(chart: Chart, options: ChartOptions, width: int, height: int) -
     """Make the y scale that all of a chart's traces share, and that the axis labels show."""
     if options.normalised:
         return _NORMALISED_SCALE
+    # A share cannot be far off the scale, and its rare values are often all that there is to see.
+    if chart.as_percent and options.outliers is Outliers.AUTO:
+        options = replace(options, outliers=Outliers.SHOWN)
     all_series = list(_series_to_fit(chart, options, width))
     extremes = _extremes_of_all(all_series, options)
     make_scale = log_scale if options.log else linear_scale
@@ -164,20 +161,8 @@ def _extremes(series: Series, options: ChartOptions) -> list[float]:
         values = values[values > 0]
     if not len(values):
         return []
-    if options.clip_outliers and len(values) >= _FEWEST_VALUES_TO_CLIP:
-        values = _without_outliers(values)
+    if options.outliers is Outliers.CLIPPED:
+        values = without_outliers(values)
+    elif options.outliers is Outliers.AUTO and not options.log:
+        values = without_flattening_spikes(values)
     return [float(values.min()), float(values.max())]
-
-
-def _without_outliers(values: Floats) -> Floats:
-    """Drop the values that lie outside the usual range by more than that range's width."""
-    scaled = values / _OVERFLOW_GUARD
-    stride = len(values) // _MOST_VALUES_TO_SORT + 1
-    ordered = np.sort(scaled[::stride])
-    tail = len(ordered) // _TAIL_PARTS
-    usual_low = ordered[tail]
-    # The highest value is always left out of the usual range, so that one spike in a short series is dropped.
-    usual_high = ordered[-1 - max(1, tail)]
-    usual_width = usual_high - usual_low
-    kept: Floats = values[(scaled >= usual_low - usual_width) & (scaled <= usual_high + usual_width)]
-    return kept

@@ -1,6 +1,7 @@
 """The description of a chart: what it shows, apart from how it is drawn."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 from grpotop.model.finding import Severity
 from grpotop.model.series import EMPTY, Series
@@ -26,6 +27,8 @@ class Trace:
     """Whether the points are marked and connected without smoothing, as suits evaluations."""
     band: tuple[Series, Series] | None = None
     """If the series is a mean over seeds, the minimum and the maximum over those seeds."""
+    is_selected: bool = False
+    """Whether it is the selected run's line, among those of compared runs."""
     zero_means: str = ""
     """If 0 means that there is no value, the text to show for it.
 
@@ -64,11 +67,22 @@ class Chart:
     """The step at which each finding on this metric begins, and its severity."""
     marked: tuple[int, int, Severity] | None = None
     """The first and last step to underline on the x axis, and the severity that gives the colour."""
+    corner_note: str = ""
+    """A remark for the top right corner."""
     if_all_zero: str = ""
     """The explanation to show if every value is 0."""
     shows_trend: bool = True
     is_stacked: bool = False
     """Whether it is one of a stack. Their steps line up, and a line through them all marks each onset."""
+
+
+class Outliers(Enum):
+    """Which values are left off the y scale. The values are the footer's words."""
+
+    AUTO = "auto"
+    """Only brief spikes that would flatten the rest."""
+    CLIPPED = "clipped"
+    SHOWN = "all shown"
 
 
 @dataclass(frozen=True)
@@ -79,6 +93,6 @@ class ChartOptions:
     last_step: int
     smoothing: float = 1.0
     log: bool = False
-    clip_outliers: bool = False
+    outliers: Outliers = Outliers.AUTO
     x_unit: XUnit = XUnit.STEPS
     normalised: bool = False

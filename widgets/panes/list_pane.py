@@ -40,6 +40,8 @@ class ListContent:
     columns: Callable[[int], Line] | None = None
     """A function that draws the titles of the columns, for a width."""
     if_empty: str = ""
+    unfiltered_keys: Sequence[str | Heading] | None = None
+    """If some rows are folded away, those to show while there is no filter."""
 
 
 class ListPane(Pane):
@@ -229,15 +231,19 @@ def _top_row_to_reveal(index: int, top: int, room: int) -> int:
 
 
 def _filtered(rows: ListContent, query: str) -> Sequence[str | Heading]:
-    """Return the keys that pass a filter. A heading stays only if a row under it does."""
-    if not query:
-        return rows.keys
+    if query:
+        return with_their_headings(rows.keys, lambda key: rows.passes(query, key))
+    return rows.unfiltered_keys or rows.keys
+
+
+def with_their_headings(keys: Sequence[str | Heading], is_kept: Callable[[str], bool]) -> list[str | Heading]:
+    """Return some of the keys. A heading stays only if a row under it does."""
     kept: list[str | Heading] = []
     pending_heading = None
-    for key in rows.keys:
+    for key in keys:
         if isinstance(key, Heading):
             pending_heading = key
-        elif rows.passes(query, key):
+        elif is_kept(key):
             if pending_heading:
                 kept.append(pending_heading)
                 pending_heading = None

@@ -13,6 +13,8 @@ from grpotop.model.run import State
 
 # A band's colour is the background, blended with this fraction of its line's colour.
 _SHADE_STRENGTH = 0.18
+# More bands than this overlap into one mass, even if each has its own tint.
+_MOST_TINTED_BANDS = 3
 
 
 class Depth(Enum):
@@ -54,8 +56,8 @@ class Palette:
     lines: tuple[str, ...]
     shades: tuple[str, ...] = ()
     """A background for each line's band. Without them, raw extremes are drawn as dots."""
-    seed_shades: tuple[str, ...] = ()
-    """Backgrounds for seed bands. Several bands can share a chart, so their colours must differ."""
+    most_seed_bands: int = 1
+    """How many groups' bands can be told apart in one chart. With more, only the selected group has one."""
     colourless: bool = False
 
     def ink(self, colour: str, *, on: str | None = None, bold: bool = False, reverse: bool = False) -> Style:
@@ -85,9 +87,6 @@ class Palette:
 
     def shade(self, index: int) -> str:
         return self.shades[index % len(self.shades)]
-
-    def seed_shade(self, index: int) -> str:
-        return self.seed_shades[index % len(self.seed_shades)]
 
     def of_severity(self, severity: Severity) -> str:
         colours = {
@@ -143,16 +142,16 @@ _TRUE_COLOUR = {
     ),
 }
 
-# Even the darkest hues of the 256 colours are too bright for a background, so the shades are greys.
+# Even the darkest hues of the 256 colours are too bright for a background, so the shade is the grey
+# next to the background's.
 _COLOURS_256 = {
     "dark": replace(
         _TRUE_COLOUR["dark"],
-        background="#121212",
+        background="#1c1c1c",
         muted="#949494",
         border="#4e4e4e",
-        highlight="#444444",
-        shades=("#303030",),
-        seed_shades=("#444444", "#262626", "#3a3a3a", "#303030"),
+        highlight="#3a3a3a",
+        shades=("#262626",),
     ),
     "light": replace(
         _TRUE_COLOUR["light"],
@@ -160,8 +159,7 @@ _COLOURS_256 = {
         muted="#626262",
         border="#b2b2b2",
         highlight="#d0d0d0",
-        shades=("#e4e4e4",),
-        seed_shades=("#d0d0d0", "#eeeeee", "#dadada", "#e4e4e4"),
+        shades=("#eeeeee",),
     ),
 }
 
@@ -214,7 +212,7 @@ def palette_for(theme_name: str, depth: Depth, ascii_only: bool = False) -> Pale
 def _with_blended_shades(palette: Palette) -> Palette:
     background = Color.parse(palette.background)
     shades = tuple(background.blend(Color.parse(line), _SHADE_STRENGTH).hex for line in palette.lines)
-    return replace(palette, shades=shades, seed_shades=shades)
+    return replace(palette, shades=shades, most_seed_bands=_MOST_TINTED_BANDS)
 
 
 def theme_for(theme_name: str, depth: Depth) -> Theme:

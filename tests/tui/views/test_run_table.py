@@ -24,7 +24,7 @@ def test_a_run_without_the_sorted_value_comes_last(order, keys):
 
 
 @pytest.mark.parametrize(
-    ("order", "headings"), [(RunOrder(), ["▲run", "reward"]), (RunOrder("step"), ["run", "▼step"])]
+    ("order", "headings"), [(RunOrder(), ["↑run", "reward"]), (RunOrder("step"), ["run", "↓step"])]
 )
 def test_the_last_column_to_give_way_is_the_sorted_one_or_else_the_reward(order, headings):
     assert text_of(RunTable(view_data(RUNS), order).heading(20)).split() == headings

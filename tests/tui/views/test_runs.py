@@ -11,7 +11,7 @@ async def test_one_key_marks_all_that_the_filter_shows(sweep):
     async with driving(sweep / "grid") as app:
         await app.press("8 slash l r > 0 . 0 0 5 enter a")
         assert "seed: a 1   b 2   c 3" in await app.press("1")
-        assert "▼learning_rate" in await app.press("8 a s s s")
+        assert "↓learning_rate" in await app.press("8 a s s s")
         assert not app.dashboard.choices.marked
 
 

@@ -6,7 +6,7 @@ import pytest
 from grpotop.model.series import Series
 from grpotop.widgets.cells import width_of
 from grpotop.widgets.chart.chart import ChartPanel
-from grpotop.widgets.chart.spec import Chart, ChartOptions, Level, Trace
+from grpotop.widgets.chart.spec import Chart, ChartOptions, Level, Outliers, Trace
 from grpotop.widgets.theme.glyphs import sparkline
 from grpotop.widgets.theme.palette import Depth, palette_for
 
@@ -85,9 +85,9 @@ def test_a_one_step_spike_in_a_million_is_drawn():
 
 def test_marks_for_what_cannot_be_drawn():
     values = [1, 2] * 20 + [500] + [1, 2] * 20
-    assert "▲" in text(values, clip_outliers=True)[1]
+    assert "⇑" in text(values, outliers=Outliers.CLIPPED)[1]
     assert "×" in text([1, 2, np.nan, 3])[1]
-    assert "▼" in text([1, 0, 100], log=True)[-2]
+    assert "⇓" in text([1, 0, 100], log=True)[-2]
 
 
 def test_the_title_has_the_logged_value_and_never_a_smoothed_one():

@@ -2,15 +2,11 @@
 
 from dataclasses import replace
 
-from grpotop.memo import remembered
-from grpotop.model.series import Series
+from grpotop.analysis.trend import constant_value
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.spec import Chart
 from grpotop.widgets.panes.panel_grid import ConstantNote, GridContent
 from grpotop.widgets.theme.glyphs import SEVERITY, value_text
-
-# A series with fewer points than this may only have just started, so it is not treated as constant.
-_MIN_POINTS = 5
 
 
 def without_constants(content: GridContent) -> GridContent:
@@ -59,13 +55,5 @@ def _constant_value_of_chart(chart: Chart) -> float | None:
     """Return the constant value that all the chart's lines and bands share, or None if there is none."""
     values: set[float | None] = set()
     for trace in (*chart.traces, *filter(None, [chart.baseline])):
-        values.update(map(_constant_value, trace.band or [trace.series]))
+        values.update(map(constant_value, trace.band or [trace.series]))
     return values.pop() if len(values) == 1 else None
-
-
-@remembered
-def _constant_value(series: Series) -> float | None:
-    """Return the value of a constant series, or None if it changes or is too short to tell."""
-    if len(series) < _MIN_POINTS or (series.values != series.values[0]).any():
-        return None
-    return float(series.values[0])

@@ -6,7 +6,7 @@ from enum import IntEnum, auto
 
 from grpotop.analysis.comparison.measures import EVALUATION, REWARD, measures_of, recent_value
 from grpotop.analysis.comparison.settings import differing_settings, has_settings, setting_text
-from grpotop.analysis.summary import age_text, done_text, step_text
+from grpotop.analysis.summary import age_text, step_text
 from grpotop.analysis.trend import Change, change, is_flat
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
@@ -17,7 +17,7 @@ from grpotop.model.terms import Role, Setting
 from grpotop.tables import Alignment, TableColumn, width_for
 from grpotop.trainers.settings import short_name
 from grpotop.tui.view_data import ViewData
-from grpotop.widgets.theme.glyphs import STATE, value_text
+from grpotop.widgets.theme.glyphs import value_text
 
 _WIDEST_COLUMN = 20
 _WIDEST_NOTE_COLUMN = 30
@@ -31,14 +31,12 @@ class _Importance(IntEnum):
     """The priority of each column. In a narrow table, those listed first are dropped first."""
 
     OTHER_SETTING = auto()
-    STEP = auto()
-    STATE = auto()
     KL = auto()
     TRUNCATION = auto()
     LENGTH = auto()
     AGE = auto()
     TREND = auto()
-    DONE = auto()
+    STEP = auto()
     NOTE = auto()
     MAIN_SETTING = auto()
     EVALUATION = auto()
@@ -168,30 +166,11 @@ def _has_collapsed(run: Run) -> bool:
     return any(finding.kind is Kind.REWARD_COLLAPSE and finding.active for finding in run.health.findings)
 
 
-def _state_rank(run: Run) -> int:
-    """Rank a run by its state, so that sorting puts the live ones first."""
-    return -list(STATE).index(run.progress.state)
-
-
 _FIXED_COLUMNS = (
     RunColumn("trend", _trend_text, width=12, importance=_Importance.TREND, sort_value=_reward_gain),
     _recent_mean_column("length", Role.LENGTH.name.lower(), _Importance.LENGTH),
     _recent_mean_column("trunc", Role.TRUNCATION.name.lower(), _Importance.TRUNCATION),
     _recent_mean_column("KL", Role.KL.name.lower(), _Importance.KL),
-    RunColumn(
-        "state",
-        lambda run: run.progress.state.value,
-        width=10,
-        importance=_Importance.STATE,
-        sort_value=_state_rank,
-    ),
-    RunColumn(
-        "done",
-        lambda run: done_text(run) or value_text(None),
-        width=6,
-        importance=_Importance.DONE,
-        sort_value=lambda run: run.progress.fraction,
-    ),
     RunColumn(
         "step", step_text, width=15, importance=_Importance.STEP, sort_value=lambda run: run.progress.step
     ),

@@ -103,13 +103,13 @@ class RunTable:
         """Return the arrow for the heading of the names, which sort from A to Z if no column is chosen."""
         if self._sort_column:
             return ""
-        return "▼" if self._is_reversed else "▲"
+        return "↓" if self._is_reversed else "↑"
 
     def _sort_arrow(self, column: RunColumn) -> str:
         """Return the arrow for a column's heading, or "" if it is not the sort column."""
         if column is not self._sort_column:
             return ""
-        return "▲" if self._is_reversed else "▼"
+        return "↑" if self._is_reversed else "↓"
 
     def _layout(self, width: int) -> _RunTableLayout:
         if width not in self._layouts:
