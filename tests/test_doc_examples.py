@@ -24,7 +24,8 @@ EXAMPLES = [
 ]
 # The folder in which the examples seem to be run.
 SHOWN_FOLDER = "/data"
-AGE = re.compile(r"\b\d+\w( \d+\w)? ago\b")
+# An age such as `2s` or `3d04h` depends on when the test runs, and so does the padding after it.
+AGE = re.compile(r"\b(AGE|\d+[smhd](\d+[mh])?)\b *")
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def example_folder(request, tmp_path, monkeypatch):
     if "demo" in command:
         with zipfile.ZipFile(BUNDLE) as bundle:
             bundle.extractall(tmp_path / "demo")
-    for archive in ("causes", "sweep"):
+    for archive in ("causes", "sweep", "trackers", "trl-runs"):
         if f"{archive}/" in command:
             unpack(archive, tmp_path / archive)
     monkeypatch.chdir(tmp_path)

@@ -1,4 +1,4 @@
-"""What users stored with 0.1.0 opens whole."""
+"""What users stored with each release opens whole."""
 
 import json
 from pathlib import Path
@@ -13,14 +13,16 @@ from grpotop.state_file import change_state, load_state, state_path
 from tests import writers
 from tests.support import load_one, write
 
-STORED = Path(__file__).parent / "data" / "0.1.0"
+DATA = Path(__file__).parent / "data"
 
 
-def test_the_configuration(private_home):
-    write(config_path(), (STORED / "config.toml").read_bytes())
+@pytest.mark.parametrize(("release", "settings"), [("0.1.0", ()), ("0.2.0", ("my.option", "lora_dropout"))])
+def test_the_configuration(private_home, release, settings):
+    write(config_path(), (DATA / release / "config.toml").read_bytes())
     assert load_config() == Config(
         roots=(private_home / "runs", Path("/scratch/experiments")),
         theme="dark",
+        settings=settings,
         mute=frozenset({Kind.SATURATED_COMPONENT}),
         roles=(
             ("reward", "my/score"),
@@ -31,15 +33,19 @@ def test_the_configuration(private_home):
     )
 
 
-def test_the_saved_state_also_after_a_change():
-    write(state_path(), (STORED / "state.json").read_bytes())
-    assert load_state() == SavedState("light", ("kl", "rewards/format_reward/mean"))
+@pytest.mark.parametrize(
+    ("release", "pins"), [("0.1.0", ("kl", "rewards/format_reward/mean")), ("0.2.0", ("reward", "kl"))]
+)
+def test_the_saved_state_also_after_a_change(release, pins):
+    write(state_path(), (DATA / release / "state.json").read_bytes())
+    assert load_state() == SavedState("light", pins)
     assert change_state(lambda state: state.with_pin("loss", pinned=True)) is None
-    assert load_state() == SavedState("light", ("kl", "rewards/format_reward/mean", "loss"))
+    assert load_state() == SavedState("light", (*pins, "loss"))
 
 
-def test_the_callbacks_log(tmp_path):
-    data = (STORED / "grpotop.jsonl").read_bytes()
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_the_callbacks_log(tmp_path, release):
+    data = (DATA / release / "grpotop.jsonl").read_bytes()
     run, (header, *rows) = (
         load_one(write(tmp_path / "grpotop.jsonl", data)),
         map(json.loads, data.splitlines()),

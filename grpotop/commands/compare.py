@@ -14,7 +14,7 @@ from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.json_output import differences_json, groups_json, print_json, run_json
-from grpotop.commands.loading import loaded_runs
+from grpotop.commands.loading import loaded_monitor
 from grpotop.errors import UsageError
 from grpotop.formatting import count, number, printable
 from grpotop.model.run import Run
@@ -34,11 +34,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    # Samples are read only if the metric to compare by is derived from them.
-    study = None
-    if options.metric and options.metric.startswith(DERIVED_PREFIX):
-        study = StudyRequest()
-    with loaded_runs(options.paths, with_health=True, study=study) as runs:
+    with loaded_monitor(options.paths, with_health=True) as monitor:
+        if options.metric and options.metric.startswith(DERIVED_PREFIX):
+            runs = monitor.load_samples(monitor.snapshot.runs_by_key, StudyRequest()).runs
+        else:
+            runs = monitor.confirm_diagnoses(monitor.snapshot.runs).runs
         measure = options.metric or default_measure(runs)
         if not any(len(series_of(run, measure)) for run in runs):
             raise UsageError(

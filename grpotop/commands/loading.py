@@ -45,11 +45,10 @@ def loaded_runs(
     paths: Sequence[str],
     *,
     with_health: bool = False,
-    for_status_bar: bool = False,
     study: StudyRequest | None = None,
 ) -> Iterator[tuple[Run, ...]]:
     """Yield the runs at `paths`. With `study`, their dumps are read and their checkpoints listed too."""
-    with loaded_monitor(paths, with_health=with_health, for_status_bar=for_status_bar) as monitor:
+    with loaded_monitor(paths, with_health=with_health) as monitor:
         if study:
             monitor.load_samples([run.key for run in monitor.snapshot.runs], study)
         yield monitor.snapshot.runs

@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     with loaded_monitor(options.paths, with_health=not options.json, tells_of_unread=False) as monitor:
-        snapshot = monitor.snapshot
+        snapshot = monitor.confirm_diagnoses(monitor.snapshot.runs)
         runs = snapshot.runs
         if options.json:
             print_json(map(run_json, runs), unread=unread_json(snapshot))

@@ -12,7 +12,7 @@ from grpotop.analysis.summary import (
     value_or_missing,
 )
 from grpotop.commands.arguments import add_ascii_flag, add_paths
-from grpotop.commands.loading import loaded_runs
+from grpotop.commands.loading import loaded_monitor
 from grpotop.formatting import duration, printable
 from grpotop.model.ending import Ending
 from grpotop.model.finding import Kind
@@ -31,8 +31,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    with loaded_runs(options.paths, with_health=True, for_status_bar=True) as runs:
-        line = _status_line(most_relevant(runs), time.time())
+    with loaded_monitor(options.paths, with_health=True, for_status_bar=True) as monitor:
+        chosen = most_relevant(monitor.snapshot.runs)
+        snapshot = monitor.confirm_diagnoses([chosen])
+        line = _status_line(snapshot.runs_by_key.get(chosen.key, chosen), time.time())
         if options.ascii:
             line = line.encode("ascii", "replace").decode()
         print(line)

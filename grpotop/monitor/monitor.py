@@ -121,6 +121,14 @@ class Monitor:
         load_pending(self._collector)
         return self.snapshot
 
+    def confirm_diagnoses(self, runs: Iterable[Run]) -> Snapshot:
+        """Check again, with their samples, those of some runs that have a diagnosis.
+
+        Samples can show that the metrics' likeliest cause is only the result of another.
+        """
+        keys = [run.key for run in runs if run.health.diagnoses]
+        return self.load_samples(keys, StudyRequest(is_bounded=True))
+
     def load_baseline(self, choice: BaselineChoice) -> None:
         """Read a baseline that is not among the runs from its own paths. Any thread may call this."""
         paths = [path for path in choice.paths if os.path.exists(path)]

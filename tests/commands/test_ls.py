@@ -1,3 +1,5 @@
+import pytest
+
 from grpotop.cli import main
 from grpotop.model.diagnosis import RootCause
 from tests.support import write
@@ -23,3 +25,8 @@ def test_a_cause_that_many_jobs_share_is_told_once(run, tmp_path):
 def test_each_run_has_its_worst_diagnosis(run, causes):
     _, output, _ = run("ls", causes / "learning_rate_high")
     assert RootCause.LEARNING_RATE_HIGH.title in output
+
+
+@pytest.mark.parametrize("command", ["ls", "status", "compare"])
+def test_a_cause_is_the_one_that_check_names_with_the_samples(run, samples, command):
+    assert "warning: reward hacked" in run(command, samples / "steps")[1].replace("_", " ")
