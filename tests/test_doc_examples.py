@@ -35,7 +35,7 @@ def example_folder(request, tmp_path, monkeypatch):
     if "demo" in command:
         with zipfile.ZipFile(BUNDLE) as bundle:
             bundle.extractall(tmp_path / "demo")
-    for archive in ("causes", "sweep", "trackers", "trl-runs"):
+    for archive in ("causes", "sweep", "crash", "trl-runs"):
         if f"{archive}/" in command:
             unpack(archive, tmp_path / archive)
     monkeypatch.chdir(tmp_path)

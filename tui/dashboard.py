@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.reactive import var
 
 from grpotop.analysis.events import successors
@@ -20,16 +19,16 @@ from grpotop.monitor import Demand, Monitor
 from grpotop.tui import layout, marks, timeline
 from grpotop.tui.bars import ViewTabs
 from grpotop.tui.choices import Choices
+from grpotop.tui.dashboard_bindings import LEADING_BINDINGS, TRAILING_BINDINGS
 from grpotop.tui.layout import DashboardLayout, SidebarMode
-from grpotop.tui.pages import METRIC_PAGE, OVERVIEW_PAGE, SAMPLES_PAGE, TAB_TITLES, Page
+from grpotop.tui.pages import METRIC_PAGE, OVERVIEW_PAGE, SAMPLES_PAGE, Page
 from grpotop.tui.prompt import FilterPrompt, Prompt
-from grpotop.tui.run_keys import RUN_BINDINGS, RunKeys
+from grpotop.tui.run_keys import RunKeys
 from grpotop.tui.run_labels import without_hidden_runs
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.view_switcher import ViewSwitcher
 from grpotop.tui.views.base import View, next_in_cycle
 from grpotop.widgets.canvas import HasPalette
-from grpotop.widgets.key_groups import APP, CHARTS, MOVE, STEPS
 from grpotop.widgets.metric_picker import MetricPicker
 from grpotop.widgets.panes.list_pane import ListPane
 from grpotop.widgets.panes.pane import Pane
@@ -47,33 +46,12 @@ _TOAST_SECONDS = 3
 _AGE_TICK_SECONDS = 1
 _MAX_NAME_CHARACTERS_IN_FILE_NAME = 80
 
-# The footer lists the open view's own keys between these two groups.
-_LEADING_BINDINGS = [
-    Binding("left_square_bracket", "next_run(-1)", "run", tooltip="previous, next run", group=MOVE),
-    Binding("right_square_bracket", "next_run(1)", "run", group=MOVE),
-    *(
-        Binding(key, f"view('{key}')", tooltip="change view; again, turn its page", group=MOVE)
-        for key in TAB_TITLES
-    ),
-]
-_TRAILING_BINDINGS = [
-    *RUN_BINDINGS,
-    Binding("slash", "find", "find", tooltip="filter the list; search samples or the console", group=MOVE),
-    Binding("tab", "next_pane(1)", "pane", tooltip="focus the next, previous pane", group=MOVE),
-    Binding("shift+tab", "next_pane(-1)", group=MOVE),
-    Binding("0", "follow", tooltip="reset, and follow the newest step", group=STEPS),
-    Binding("f", "full_screen", "full", tooltip="one chart, or the text, full screen", group=CHARTS),
-    Binding("b", "sidebar", tooltip="show or hide the sidebar", group=APP),
-    Binding("p", "save_picture", tooltip="save the screen as an SVG, in this folder", group=APP),
-    Binding("escape", "back", tooltip="back: one level at a time", group=APP),
-]
-
 
 class Dashboard(QuietFocusScreen, inherit_bindings=False):
     """The state that all views share, and the keys and methods that change it."""
 
     AUTO_FOCUS = ""
-    BINDINGS = [*_LEADING_BINDINGS, *_TRAILING_BINDINGS]
+    BINDINGS = [*LEADING_BINDINGS, *TRAILING_BINDINGS]
 
     choices = var(Choices(), init=False)
     full_screen = var(False, init=False)
@@ -287,7 +265,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         self._draw()
 
     def _bind_keys(self) -> None:
-        self.replace_bindings([*_LEADING_BINDINGS, *self._switcher.forwarded_bindings(), *_TRAILING_BINDINGS])
+        self.replace_bindings([*LEADING_BINDINGS, *self._switcher.forwarded_bindings(), *TRAILING_BINDINGS])
 
     async def open_matches(self, sample_filter: "SampleFilter", shares: Series) -> None:
         """Open the samples view with a filter. `shares` is the fraction of matching samples at each step."""

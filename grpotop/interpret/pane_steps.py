@@ -6,7 +6,7 @@ Every interval is tried against those facts. The steps are certain if only one s
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -143,7 +143,7 @@ class PaneSteps:
             stretch.fit = None
             stretch.is_certain = False
             return
-        fits = [fit for fit in fits if fit.interval == self._known_interval] or fits
+        fits = _preferring(fits, lambda fit: fit.interval == self._known_interval)
         fewest_late_rows = min(fit.late_rows for fit in fits)
         fits = [fit for fit in fits if fit.late_rows == fewest_late_rows]
         if _all_agree(fits):
@@ -154,8 +154,8 @@ class PaneSteps:
         # A launch seldom resumes, and seldom has a limit on its steps. But it may, so neither settles the
         # matter unless it leaves one interval, and a usual one.
         if has_seen_start:
-            fits = [fit for fit in fits if fit.is_from_the_start] or fits
-        fits = [fit for fit in fits if fit.ends_with_an_epoch(total)] or fits
+            fits = _preferring(fits, lambda fit: fit.is_from_the_start)
+        fits = _preferring(fits, lambda fit: fit.ends_with_an_epoch(total))
         usual = [fit for fit in fits if fit.interval in USUAL_INTERVALS]
         stretch.fit = max(
             usual or fits, key=lambda fit: (fit.is_from_the_start, fit.interval == _DEFAULT_INTERVAL)
@@ -228,6 +228,11 @@ def _rounding_of(epochs: Floats) -> Floats:
     may_have_two_decimals = np.allclose(epochs, epochs.round(2), rtol=0, atol=1e-9)
     least_rounding = EPOCH_ROUNDING + 1e-9 if may_have_two_decimals else 1e-12
     return np.maximum(epochs * _EPOCH_RELATIVE_ROUNDING, least_rounding)
+
+
+def _preferring(fits: list[_Spacing], is_preferred: Callable[[_Spacing], bool]) -> list[_Spacing]:
+    """Keep the preferred fits, or all of them if none is preferred."""
+    return list(filter(is_preferred, fits)) or fits
 
 
 def _all_agree(fits: Sequence[_Spacing]) -> bool:

@@ -263,7 +263,8 @@ async def test_a_new_critical_finding_rings_once_and_an_old_one_never(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_random_keys_while_files_change(samples, sweep, tmp_path, seed):
+async def test_random_keys_while_files_change(samples, sweep, tmp_path, private_home, monkeypatch, seed):
+    monkeypatch.chdir(private_home)  # Some keys save a picture in the current folder.
     rng = random.Random(seed)
     rows = [row for section in Grpotop.help_sections().values() for row in section]
     bound = {key for row in rows for binding in row.bindings for key in binding.key.split(",")}
