@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -12,7 +13,7 @@ from grpotop.model.saved_state import SavedState
 from grpotop.state_file import change_state, load_state, state_path
 from tests.support import run_of, write
 
-RUN = run_of({"reward": [1]})
+RUN = replace(run_of({"reward": [1]}), ids=frozenset({"/runs/a"}))
 PIN_MANY = """
 import sys
 from grpotop.state_file import change_state

@@ -40,7 +40,8 @@ if TYPE_CHECKING:
     from grpotop.tui.views.samples import SamplesView
 
 # While runs are still being discovered, the most relevant run so far is selected automatically. That stops
-# after this long, at the first key press, or when loading ends, whichever comes first.
+# after this long, at the first key press, or when loading ends, whichever comes first. Only a key
+# press keeps the selection on a run that has logged nothing.
 _AUTO_SELECT_SECONDS = 10.0
 _TOAST_SECONDS = 3
 _AGE_TICK_SECONDS = 1
@@ -116,7 +117,8 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         if new_keys:
             self.choices = self.choices.with_new_run_keys(new_keys)
         self.snapshot = snapshot
-        if snapshot.settled or time.monotonic() > self._auto_select_deadline:
+        is_search_over = snapshot.settled or time.monotonic() > self._auto_select_deadline
+        if is_search_over and self.data.run.metrics:
             self.lock_selection()
         if snapshot.runs:
             self.set_focus(self.focused or self._active_pane, scroll_visible=False)

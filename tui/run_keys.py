@@ -17,6 +17,8 @@ from grpotop.widgets.key_groups import DECISIONS
 if TYPE_CHECKING:
     from grpotop.tui.dashboard import Dashboard
 
+_ONLY_IN_A_PANE = "This run has no file yet. If it ends without one, it is kept only until you quit."
+
 RUN_BINDINGS = [
     Binding(
         "B",
@@ -89,6 +91,8 @@ class RunKeys:
     ) -> None:
         def save(answer: str) -> None:
             self._save(partial(change, self._run, answer))
+            if self._run.is_only_in_a_pane:
+                self._dashboard.show_toast(_ONLY_IN_A_PANE)
 
         await self._dashboard.open_prompt(TextPrompt(question, text, most_characters, save))
 

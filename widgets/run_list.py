@@ -87,7 +87,7 @@ def _progress_text(run: Run, *, with_reward: bool) -> str:
         return done
     reward = recent_mean(run.series(Role.REWARD))
     reward_text = "" if reward is None else number(reward, 3)
-    return done + reward_text.rjust(_REWARD_CELLS)
+    return done + f" {reward_text}".rjust(_REWARD_CELLS)
 
 
 def mark_of(run: Run, marked: Mapping[str, int], palette: Palette) -> Segment:

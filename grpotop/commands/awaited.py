@@ -9,7 +9,9 @@ from grpotop.model.finding import Severity
 from grpotop.model.run import Run, State
 
 _SEVERITIES = {severity.label: severity for severity in (Severity.WARNING, Severity.CRITICAL)}
-NAMES = (*(kind.value for kind in EventKind), *_SEVERITIES)
+_OVER = "over"
+_KINDS_OF_END = (EventKind.FINISHED, EventKind.DIED, EventKind.ENDED)
+NAMES = (_OVER, *(kind.value for kind in EventKind), *_SEVERITIES)
 
 # A quiet run may be training on another machine. It is given up after this long without a step, and so is the
 # wait for a first run. Both limits are our own choice.
@@ -36,6 +38,8 @@ class Awaited:
     def is_met_by(self, event: RunEvent) -> bool:
         """Tell whether an event is of an awaited kind, or is at least as severe as an awaited severity."""
         if event.kind.value in self.names:
+            return True
+        if _OVER in self.names and event.kind in _KINDS_OF_END:
             return True
         severities = [_SEVERITIES[name] for name in self.names if name in _SEVERITIES]
         return event.severity is not None and any(event.severity >= least for least in severities)

@@ -37,7 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--until",
         type=Awaited.parse,
         metavar="EVENT[,EVENT...]",
-        help=f"exit with 0 at the first of these, or with 2 if none can come: {', '.join(NAMES)}",
+        help=f"exit with 0 at the first of these, or with 2 if none can come: {', '.join(NAMES)}. "
+        "over is any end, and ended is only a cancellation or a job that has gone",
     )
 
 

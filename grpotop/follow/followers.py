@@ -101,7 +101,7 @@ def follower_for(
     if isinstance(reader, DocumentReader) and search_bytes and stamp.size > search_bytes:
         raise NotALogError(f"a document of more than {search_bytes >> 20} MB")
     assert isinstance(reader, Reader)
-    return Tail(reader, file, stamp, live=options.live)
+    return Tail(reader, file, stamp, live=options.live, was_empty=not head)
 
 
 def _packed_tail(path: Path, stamp: Stamp, options: ReadOptions, *, is_named: bool) -> PackedTail:

@@ -34,8 +34,6 @@ class PaneCopier:
         self._transcript = Transcript(pane.programs)
         self._last_capture: tmux.Capture | None = None
         self._is_in_foreground = tmux.is_trainer_in_foreground(pane)
-        self._unplaced: list[PrintedDict] = []
-        """The dicts that were printed while no bar could be seen."""
         self._gap_offsets: list[int] = []
 
     @property
@@ -64,6 +62,7 @@ class PaneCopier:
         log = replace(
             log,
             format=PANE,
+            launch_id=f"{self.pane.path.parent}#{self.pane.pid}@{self.pane.started_at:.0f}",
             has_job_ended=self.has_ended,
             steps_inferred=log.steps_inferred or self.steps.are_inferred,
             latest_activity=log.latest_activity + self._transcript.activity.encode(),
@@ -106,17 +105,17 @@ class PaneCopier:
             self.steps.begin_stretch()
             self._gap_offsets.append(self._copy.size)
         data = bytearray()
+        dicts = []
         for line in new.lines:
             printed = _printed_dict(line, offset=self._copy.size + len(data))
             if printed:
-                self._unplaced.append(printed)
+                dicts.append(printed)
             data += f"{line}\n".encode(errors="replace")
         bar = self._transcript.bar
-        if bar:
-            self.steps.add(
-                self._unplaced, bar.step, bar.total, has_seen_start=self._transcript.has_seen_start
-            )
-            self._unplaced = []
+        if bar and self._transcript.is_bar_in_view:
+            self.steps.add(dicts, bar.step, bar.total, has_seen_start=self._transcript.has_seen_start)
+        else:
+            self.steps.add_without_bar(dicts)
         self._copy.append(bytes(data))
 
     def _lost_rows(self, log: Log) -> list[str]:

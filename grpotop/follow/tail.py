@@ -49,8 +49,15 @@ class _ByteRange(NamedTuple):
 class Tail:
     """A `Follower` for a file that is read as a stream."""
 
-    def __init__(self, reader: Reader, file: BinaryIO, stamp: Stamp, *, live: bool) -> None:
-        """`live` means that the file will be polled again, so an unfinished last line can be waited for."""
+    def __init__(
+        self, reader: Reader, file: BinaryIO, stamp: Stamp, *, live: bool, was_empty: bool = False
+    ) -> None:
+        """Begin at the start of a file.
+
+        `live` means that the file will be polled again, so an unfinished last line can be waited for.
+        `was_empty` means that the reader was chosen for an empty file, which may have been filled since.
+        """
+        self._was_empty = was_empty
         self.logs: tuple[Log, ...] = ()
         self.offset = 0
         self._reader = reader
@@ -128,6 +135,8 @@ class Tail:
 
     def _must_recognise_again(self) -> bool:
         """Tell whether the file was at first so short that its reader or schema may be the wrong one."""
+        if self._was_empty:
+            return True
         if self._was_recognised_from_full_head:
             return False
         return self._reader.head_decides_schema or not self._reader.has_rows

@@ -94,9 +94,13 @@ class PaneSteps:
         self._were_earlier_stretches_certain = True
         self._known_interval: int | None = None
         self._is_first_stretch = True
+        self._waiting: list[PrintedDict] = []
+        """The dicts that have come since the bar was last seen."""
 
     @property
     def are_inferred(self) -> bool:
+        if self._waiting and len(self._stretch.epochs) < 2:
+            return True
         return not (self._were_earlier_stretches_certain and self._stretch.is_certain)
 
     def begin_stretch(self) -> None:
@@ -110,6 +114,8 @@ class PaneSteps:
 
     def add(self, dicts: Sequence[PrintedDict], bar_step: int, total: int, *, has_seen_start: bool) -> None:
         """Place the dicts that were printed before the bar was seen at `bar_step`."""
+        dicts = [*self._waiting, *dicts]
+        self._waiting = []
         stretch = self._stretch
         is_news = bool(dicts) or not stretch.sightings or stretch.sightings[-1].bar_step != bar_step
         if not is_news:
@@ -122,6 +128,17 @@ class PaneSteps:
             fits = _fits(np.array(stretch.epochs), stretch.sightings)
             self._choose(fits, total, has_seen_start=has_seen_start and self._is_first_stretch)
         self._store_steps(bar_step)
+
+    def add_without_bar(self, dicts: Sequence[PrintedDict]) -> None:
+        """Carry on at the same interval for now. The dicts are placed properly when the bar is next seen."""
+        interval = self._stretch.fit.interval if self._stretch.fit else 1
+        step = next(reversed(self.by_offset.values()), 0)
+        for printed in dicts:
+            if printed.is_training:
+                step += interval
+            if not printed.is_closing:
+                self.by_offset[printed.offset] = step
+        self._waiting += dicts
 
     def _continues_stretch(self, dicts: Sequence[PrintedDict], bar_step: int) -> bool:
         """Tell whether some interval still fits. None does if a row was lost, or training began again."""
@@ -165,7 +182,7 @@ class PaneSteps:
     def _store_steps(self, bar_step: int) -> None:
         """Give each dict of the current stretch its step in `by_offset`."""
         stretch = self._stretch
-        steps = stretch.fit.steps if stretch.fit else _spread_up_to(bar_step, len(stretch.epochs))
+        steps = stretch.fit.steps if stretch.fit else _in_proportion(np.array(stretch.epochs), bar_step)
         row_steps = iter(steps.tolist())
         step = 0
         epoch = 0.0
@@ -245,7 +262,12 @@ def _steps_between(row_epoch: float, later_epoch: float, fit: _Spacing) -> int:
     return min(max(steps, 0), fit.interval - 1)
 
 
-def _spread_up_to(bar_step: int, row_count: int) -> Ints:
-    """Space rows evenly up to the bar, for when no interval fits."""
-    interval = max(1, bar_step // max(1, row_count))
-    return interval * np.arange(1, row_count + 1)
+def _in_proportion(epochs: Floats, bar_step: int) -> Ints:
+    """Place rows by their epochs, with the last at the bar. This is for when no interval fits."""
+    steps = np.zeros(len(epochs), np.int64)
+    if len(epochs) and epochs[-1] > 0:
+        steps = np.rint(epochs.clip(max=epochs[-1]) / epochs[-1] * bar_step).astype(np.int64)
+    # Rounded epochs may be equal, but each row needs a later step than the one before it.
+    row_numbers = np.arange(1, len(epochs) + 1)
+    rising: Ints = np.maximum.accumulate((steps - row_numbers).clip(min=0)) + row_numbers
+    return rising

@@ -121,6 +121,8 @@ class Log:
 
     has_job_ended: bool = False
     """Whether the job is known to have ended, though the text may not show it."""
+    launch_id: str = ""
+    """For a tmux pane, what tells this launch from all others that have printed to it."""
     failure: str = ""
     """What a tracker recorded of its job's failure, as a sentence."""
     last_words: tuple[Excerpt, ...] = ()

@@ -152,6 +152,7 @@ class Run:
     """The launches, oldest first. There is always at least one."""
     steps_inferred: bool = False
     sources: tuple[Origin, ...] = ()
+    is_only_in_a_pane: bool = False
     checkpoints_only: bool = False
     rounded: bool = False
     """Whether some values may have been cut to a few digits, as on a console."""
@@ -172,8 +173,8 @@ class Run:
     """By ascending step. None until they have been looked for."""
     warnings: tuple[ConsoleWarning, ...] = ()
     """The warnings in its consoles, the most frequent first. They are counted only on demand."""
-    other_keys: frozenset[str] = frozenset()
-    """The keys that its logs would have as runs of their own, before they were joined."""
+    ids: frozenset[str] = frozenset()
+    """Every id by which the saved state may know this run. They are the places of its logs."""
     name_before_renaming: str | None = None
     note: str = ""
     is_hidden: bool = False
@@ -187,11 +188,6 @@ class Run:
         if role not in self.roles.names:
             return EMPTY
         return self.metrics[self.roles.names[role]]
-
-    @cached_property
-    def ids(self) -> frozenset[str]:
-        """Every key by which the saved state may know this run."""
-        return self.other_keys | {self.key}
 
     @property
     def found_name(self) -> str:

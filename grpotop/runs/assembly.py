@@ -89,7 +89,7 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
     metrics = merged_metrics(launches.remainders)
     run = Run(
         key=home.identity,
-        other_keys=frozenset(found.home.identity for found in logs),
+        ids=_lasting_ids(home, logs),
         name=home.path.name,
         path=home.path,
         metrics=metrics,
@@ -101,6 +101,7 @@ def _merged_run(home: Home, logs: Sequence[FoundLog], launches: LaunchList, user
         launches=launches.launches,
         steps_inferred=any(log.steps_inferred and log.metrics for log in launches.remainders),
         sources=tuple(Origin(found.path, found.log.format.name, found.log.last_step) for found in logs),
+        is_only_in_a_pane=all(found.log.launch_id for found in logs),
         checkpoints_only=all(found.log.format.is_checkpoint for found in logs),
         rounded=any(found.log.format.rounded for found in logs),
         read_problems=_read_problems(logs, has_metrics=bool(metrics)),
@@ -226,3 +227,13 @@ def _consoles(logs: Sequence[FoundLog], ended: FoundLog | None) -> tuple[Console
         ConsoleFile(found.path, found.log.step_offsets, found.is_console_copy, found.log.format is PANE)
         for found in consoles
     )
+
+
+def _lasting_ids(home: Home, logs: Sequence[FoundLog]) -> frozenset[str]:
+    """Collect the ids by which the saved state may know a run, now or after grpotop is opened again.
+
+    A pane's name is given to other launches later, so its id is that of the launch itself.
+    """
+    pane_names = {found.home.identity for found in logs if found.log.launch_id}
+    places = {home.identity, *(found.home.identity for found in logs)} - pane_names
+    return frozenset(places | {found.log.launch_id for found in logs if found.log.launch_id})

@@ -134,7 +134,7 @@ def placeholder_run(run: RunWithoutLogs) -> StoredRun:
     is_file = run.path in run.jobs.consoles or run.path.suffix == ".py"
     place_name = run.path.stem if is_file else run.path.name
     name = run.jobs.slurm.name if run.jobs.slurm else place_name
-    data = Run(run.key, place_name, run.path)
+    data = Run(run.key, place_name, run.path, ids=frozenset({run.key}))
     if run.advice:
         data = replace(data, is_unseen=True, read_problems=(run.advice,))
     return StoredRun(name, data, SignsOfLife(has_files=False))

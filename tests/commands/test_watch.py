@@ -77,6 +77,7 @@ def test_until_exits_at_once_if_it_is_so_already_or_can_no_longer_happen(run, tm
     assert (code, event["event"], event["severity"], event["kind"]) == (0, "died", "critical", "exception")
     code, _, errors = run("watch", log, "--until", "finished")
     assert (code, "can no longer happen" in errors) == (2, True)
+    assert run("watch", log, "--until", "over")[0] == 0
 
 
 def test_until_gives_up_on_a_log_that_has_long_been_quiet(run, tmp_path):

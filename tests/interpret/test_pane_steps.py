@@ -81,3 +81,13 @@ def test_an_evaluation_between_two_rows_gets_its_own_step():
     placed = place(range(10, 121, 10), 125, per_epoch=64)
     placed.add([PrintedDict(125, four_digits(125 / 64), is_training=False)], 128, 192, has_seen_start=True)
     assert are_true(placed)
+
+
+def test_rows_that_come_while_the_bar_is_drawn_over_keep_their_steps():
+    placed = place(range(1, 8), 7, per_epoch=32, total=40)
+    placed.add_without_bar(
+        [PrintedDict(step, four_digits(step / 32), is_training=True) for step in (8, 9, 10)]
+    )
+    assert (are_true(placed), placed.are_inferred) == (True, False)
+    place([11, 12], 12, per_epoch=32, total=40, into=placed)
+    assert (are_true(placed), placed.are_inferred, len(placed.by_offset)) == (True, False, 12)

@@ -22,7 +22,7 @@ def test_repeated_batches_and_evaluations_are_left_out(samples):
 
 
 @pytest.mark.parametrize("command", ["ls", "status"])
-def test_the_quick_commands_open_no_dump(samples, monkeypatch, command):
+def test_the_quick_commands_open_no_dump_unless_they_would_name_a_cause(samples, monkeypatch, command):
     monkeypatch.setattr("grpotop.samples.reading.parquet._batches", pytest.fail)
-    assert main([command, str(samples / "steps")]) == 0
-    assert load_one(samples / "steps").samples is None
+    assert main([command, str(samples / "tiny-grpo")]) == 0
+    assert load_one(samples / "tiny-grpo").samples is None

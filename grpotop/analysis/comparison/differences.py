@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from grpotop.analysis.comparison.measures import default_measure, series_of
+from grpotop.analysis.comparison.measures import REWARD, default_measure, reward_functions, series_of
 from grpotop.analysis.comparison.parting import Parting, partings, standing
 from grpotop.analysis.comparison.settings import differing_settings, has_settings
 from grpotop.formatting import number
@@ -30,13 +30,16 @@ def differences(run: Run, other: Run) -> Differences:
 def standing_text(run: Run, baseline: Run) -> str:
     """Say how a run stands against the baseline, at the last step that both have reached."""
     measure = default_measure([run, baseline])
+    functions, baseline_functions = reward_functions(run), reward_functions(baseline)
+    if measure == REWARD and functions and baseline_functions and functions != baseline_functions:
+        return "it has other reward functions, so their rewards cannot be compared"
     result = standing(series_of(run, measure), series_of(baseline, measure))
     if result is None:
         return f"no step at which both have a {measure} yet"
     if result.is_beyond_noise is None:
         verdict = "too early to tell"
     elif not result.is_beyond_noise:
-        verdict = "within noise"
+        verdict = "too noisy to tell"
     else:
         verdict = "ahead" if result.value > result.other_value else "behind"
     values = f"{number(result.value, _DIGITS)} against {number(result.other_value, _DIGITS)}"

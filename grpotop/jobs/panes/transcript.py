@@ -30,6 +30,8 @@ class Transcript:
 
     def __init__(self, programs: Sequence[str]) -> None:
         self.bar: BarLine | None = None
+        self.is_bar_in_view = False
+        """Whether the latest picture showed `bar`. It is drawn over while a checkpoint is saved."""
         self.activity = ""
         """A text that changes whenever any bar moves."""
         self._launch_lines = LaunchLines(programs)
@@ -86,13 +88,14 @@ class Transcript:
                 by_total[bar.total] = bar
             if _DICT_START in line and "'loss'" in line:
                 by_total = {total: bar for total, bar in by_total.items() if bar.step < total}
+        self.is_bar_in_view = bool(by_total)
         if by_total:
             self.activity = repr([(bar.step, total) for total, bar in by_total.items()])
             self.bar = max(by_total.values(), key=lambda bar: (self._is_likely(bar), bar.elapsed_seconds))
 
     def _is_likely(self, bar: BarLine) -> bool:
-        """Tell whether a bar is unfinished, or is the known bar that has since filled."""
-        is_known = self.bar is not None and self.bar.total == bar.total
+        """Tell whether a bar is unfinished, or may be the training bar that has since filled."""
+        is_known = self.bar is None or self.bar.total == bar.total
         return bar.step < bar.total or (is_known and bar.elapsed_seconds > 0 and self._has_dicts())
 
     def _has_dicts(self) -> bool:

@@ -12,6 +12,7 @@ import pytest
 
 from grpotop.follow.copies import open_log
 from grpotop.model.run import State
+from grpotop.model.saved_state import SavedState
 from tests.support import snapshot_of, wait_for, watching, write
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
@@ -80,6 +81,9 @@ def pane(tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "pids", lambda: [0, *(one.pid for one in pane.server.children(True))])
     monkeypatch.chdir(write(tmp_path / "elsewhere/empty", b"").parent)
     yield pane
+    for process in pane.server.children(recursive=True):  # One in the background would outlive the server.
+        with suppress(psutil.Error):
+            process.kill()
     pane.tmux("kill-server")
 
 
@@ -181,3 +185,16 @@ def console_is_empty(run):
         return not console_text(run)
     except FileNotFoundError:
         return True
+
+
+def test_a_later_launch_in_the_same_pane_does_not_inherit_notes(pane):
+    launches = []
+    for _ in range(2):
+        pane.launch()
+        pane.train_to(30)
+        launches += snapshot_of().runs
+        pane.order("crash")
+    first, second = launches
+    assert (first.key, first.is_only_in_a_pane) == (second.key, True)
+    state = SavedState().with_label(first, note="blew up")
+    assert (state.label_of(first).note, state.label_of(second).note) == ("blew up", "")

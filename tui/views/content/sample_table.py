@@ -137,7 +137,7 @@ class SampleTable:
         text = total.rjust(_REWARD_WIDTH) + "advantage".rjust(_ADVANTAGE_WIDTH)
         for column in _component_columns(self.page, width):
             text += column.align(component_label(column.heading, column.width - 1))
-        text += "length".rjust(_LENGTH_WIDTH) + " " * self._cut_width
+        text += "chars".rjust(_LENGTH_WIDTH) + " " * self._cut_width
         return [span(f"{text}  completion", self.palette.quiet)]
 
     def row(self, key: str, width: int) -> Line:
