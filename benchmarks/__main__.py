@@ -111,16 +111,16 @@ def launch(bench):
     small = bench.logs.run("trainer state", 763)
     trials = (bench.grpotop, small, opening), (bench.leet, bench.logs.run(".wandb", 763), opening)
     ours, theirs = bench.medians(*trials, repeats=10 * bench.repeats)
-    report("Launch to first chart, 763 steps", ours[0], "s", theirs[0], "<= 0.85x")
-    report("Peak memory, 763 steps", ours[1], "MB", theirs[1], "<= 0.7x")
+    report("Launch to first chart, 763 steps", ours[0], "s", theirs[0], "<= 0.75x")
+    report("Peak memory, 763 steps", ours[1], "MB", theirs[1], "<= 0.62x")
 
 
 def load(bench):
     trials = [(bench.grpotop, bench.logs.run(kind, BIG), opening) for kind in KINDS]
     *results, theirs = bench.medians(*trials, (bench.leet, bench.logs.run(".wandb", BIG), opening))
-    for kind, ours, limit in zip(KINDS, results, (0.15, 0.2, 0.25, 0.45), strict=True):
+    for kind, ours, limit in zip(KINDS, results, (0.13, 0.2, 0.2, 0.35), strict=True):
         report(f"CPU to load 100,000 x 30, {kind}", ours[2], "s", theirs[2], f"<= {limit}x")
-        report(f"Peak memory for it, {kind}", ours[1], "MB", theirs[1], "<= 0.55x")
+        report(f"Peak memory for it, {kind}", ours[1], "MB", theirs[1], "<= 0.5x")
 
 
 def keys(bench):
@@ -230,7 +230,7 @@ def tree(bench):
             time.sleep(3)
 
     small, big = bench.medians(loading(200), loading(2000))
-    report("CPU to load 2,000 runs, against 200", big[1], "s", small[1], "<= 15 s")
+    report("CPU to load 2,000 runs, against 200", big[1], "s", small[1], "<= 12 s")
     report("  the newest is on screen", big[0], "s", target="<= 2")
     report("  next metric", big[2], "ms", small[2])
     folder = bench.logs.scratch_copy(bench.logs.old_runs(2000))

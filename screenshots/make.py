@@ -26,7 +26,6 @@ WIDE = (160, 45)
 # unsynced-sampler.
 OF_THE_DEMO = {
     "overview": (WIDE, ""),
-    "diagnosis": ((160, 40), "[ [ ["),
     "rewards": (WIDE, "[ [ [ [ 2"),
     "samples": ((160, 30), "] ] 6 g 5 Enter Down"),
     "trends": ((160, 34), "] ] 6 6 -"),

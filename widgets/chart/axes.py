@@ -27,10 +27,14 @@ OVERSHOOT = 0.01
 _ROUNDING_SLACK = 1e-9
 
 _ROUND_FACTORS = (1, 2, 5)
+# The y axis needs a finer choice, since its interval must also be a whole number of rows.
+_Y_FACTORS = (1, 2, 4, 5)
 _ROWS_PER_TICK = 2
 _FEWEST_ROWS_TO_SPACE_TICKS = 4
 _FEWEST_INTERVALS = 2.5
 _MOST_TICKS = 8
+# A low plot would waste half of its rows if it had to have that many intervals.
+_ALWAYS_ALLOWED_ROWS_PER_TICK = 4
 # A plot of one row may need an interval far larger than its values' span, to hold both ends in that row.
 _POWERS_ABOVE_SPAN = 3
 # A log scale is labelled with powers of ten if it spans this many decades. Otherwise its limits are rounded
@@ -142,7 +146,7 @@ def _finest_ruler(low: float, high: float, rows: int, intervals: Iterable[float]
     fewest_rows_per_tick = math.ceil(rows / _MOST_TICKS)
     if rows >= _FEWEST_ROWS_TO_SPACE_TICKS:
         fewest_rows_per_tick = max(fewest_rows_per_tick, _ROWS_PER_TICK)
-    most_rows_per_tick = max(fewest_rows_per_tick, round(rows / _FEWEST_INTERVALS))
+    most_rows_per_tick = max(_ALWAYS_ALLOWED_ROWS_PER_TICK, round(rows / _FEWEST_INTERVALS))
 
     rulers = []
     for interval, rows_per_tick in product(intervals, range(fewest_rows_per_tick, most_rows_per_tick + 1)):
@@ -160,10 +164,10 @@ def _finest_ruler(low: float, high: float, rows: int, intervals: Iterable[float]
 
 
 def _round_intervals_near(span: float) -> list[float]:
-    """List the round intervals (…0.5, 1, 2, 5, 10…) from far below `span` to far above it."""
+    """List the round intervals (…0.5, 1, 2, 4, 5, 10…) from far below `span` to far above it."""
     exponent = math.floor(math.log10(span))
     powers = [10.0**power for power in range(exponent - 1, exponent + _POWERS_ABOVE_SPAN)]
-    return [factor * power for power in powers for factor in _ROUND_FACTORS]
+    return [factor * power for power in powers for factor in _Y_FACTORS]
 
 
 def _widened_if_flat(low: float, high: float, *, as_percent: bool) -> tuple[float, float]:
