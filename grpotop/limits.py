@@ -5,10 +5,9 @@ MAX_RECORD_BYTES = 16 << 20
 MAX_METRICS = 20_000
 """The most metrics in one log."""
 MAX_DOCUMENT_BYTES = 256 << 20
-# A parsed value takes 50 to 100 bytes however short its text is, so a document's size does not bound its
-# memory.
-MAX_DOCUMENT_VALUES = 10_000_000
 """The largest file that has to be parsed in one piece, such as a JSON object."""
+MAX_DOCUMENT_VALUES = 10_000_000
+"""The most values in such a file. Each takes 50 to 100 bytes once parsed, however short its text is."""
 MAX_DUMP_BYTES = 512 << 20
 """The most bytes of samples that are read in one piece."""
 MAX_DUMP_LINE_BYTES = 128 << 20

@@ -61,9 +61,8 @@ def require_runs(monitor: Monitor, *, tells_of_unread: bool = True) -> None:
         require_no_errors(monitor)
     monitor.require_runs()
     snapshot = monitor.snapshot
-    for problem in (
-        snapshot.problems(most=MOST_NOTICES) if tells_of_unread else snapshot.notices[:MOST_NOTICES]
-    ):
+    problems = snapshot.problems(most=MOST_NOTICES) if tells_of_unread else snapshot.notices[:MOST_NOTICES]
+    for problem in problems:
         warn(problem)
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -101,8 +101,11 @@ class MlflowReader(DatabaseReader):
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         self._extra_settings = extra_settings
         self._runs: dict[str, _MlflowRun] = {}
-        self._last_row_id = 0
-        self._last_row: object = None
+        self._last_row: tuple[Any, ...] | None = None
+
+    @property
+    def _last_row_id(self) -> int:
+        return int(self._last_row[0]) if self._last_row else 0
 
     @staticmethod
     def recognises(head: bytes) -> bool:
@@ -119,12 +122,11 @@ class MlflowReader(DatabaseReader):
             (self._last_row_id, _POINTS_PER_SLICE),
         ).fetchall()
         updated_run_ids = set()
-        for row_id, run_id, key, value, timestamp, step, is_nan in rows:
+        for _, run_id, key, value, timestamp, step, is_nan in rows:
             if run_id not in self._runs:
                 self._runs[run_id] = _MlflowRun(self.format, self._extra_settings)
             self._runs[run_id].add_point(str(key), math.nan if is_nan else value, timestamp, step)
             updated_run_ids.add(run_id)
-            self._last_row_id = row_id
         if rows:
             self._last_row = rows[-1]
         for run_id in updated_run_ids:

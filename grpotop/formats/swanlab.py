@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grpotop.formats.base import Reader
-from grpotop.formats.binary.leveldb import FILE_HEADER_BYTES, records
+from grpotop.formats.binary.leveldb import FILE_HEADER_BYTES, RecordStream
 from grpotop.formats.tracked_output import TrackedOutput
 from grpotop.formats.wandb import home_in_launch_folder
 from grpotop.interpret.batch import check_metric_count
@@ -37,7 +37,7 @@ class SwanLabReader(Reader):
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         self.interpreter = TrackedPoints(self.format, extra_settings, record_word="record")
-        self._offset = FILE_HEADER_BYTES
+        self._records = RecordStream()
         self._tag_of_name: dict[str, int] = {}
         self._run_name: str | None = None
         self._output = TrackedOutput()
@@ -53,8 +53,7 @@ class SwanLabReader(Reader):
         # This is imported late because protobuf is slow to load.
         from grpotop.formats.binary.swanlab_records import ScalarRecord, decode_record
 
-        chunk = records(data, self._offset)
-        self._offset += chunk.consumed
+        chunk = self._records.read(data)
         self.interpreter.skipped += chunk.damaged
         scalars = []
         for record in map(decode_record, chunk.payloads):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from grpotop.formats.base import Reader
-from grpotop.formats.binary.leveldb import FILE_HEADER_BYTES, records
+from grpotop.formats.binary.leveldb import FILE_HEADER_BYTES, RecordStream
 from grpotop.formats.tracked_output import TrackedOutput
 from grpotop.interpret.trackers import TrackedRows
 from grpotop.model.log import Format, Home, Log
@@ -45,7 +45,7 @@ class WandbReader(Reader):
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
         self.interpreter = TrackedRows(self.format, extra_settings, record_word="record")
-        self._offset = FILE_HEADER_BYTES
+        self._records = RecordStream()
         self._output = TrackedOutput()
 
     @staticmethod
@@ -59,8 +59,7 @@ class WandbReader(Reader):
         # This is imported late because protobuf is slow to load.
         from grpotop.formats.binary.wandb_records import UNUSED_RECORD, HistoryRecord, decode_record
 
-        chunk = records(data, self._offset)
-        self._offset += chunk.consumed
+        chunk = self._records.read(data)
         self.interpreter.skipped += chunk.damaged
         for record in map(decode_record, chunk.payloads):
             if isinstance(record, HistoryRecord):

@@ -127,6 +127,8 @@ class Monitor:
         Samples can show that the metrics' likeliest cause is only the result of another.
         """
         keys = [run.key for run in runs if run.health.diagnoses]
+        if not keys:
+            return self.snapshot
         return self.load_samples(keys, StudyRequest(is_bounded=True))
 
     def load_baseline(self, choice: BaselineChoice) -> None:

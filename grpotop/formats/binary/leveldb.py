@@ -27,6 +27,18 @@ class Records:
     damaged: int
 
 
+class RecordStream:
+    """Reads the records of one file from consecutive slices, which begin after its header."""
+
+    def __init__(self) -> None:
+        self._offset = FILE_HEADER_BYTES
+
+    def read(self, data: bytes) -> Records:
+        chunk = records(data, self._offset)
+        self._offset += chunk.consumed
+        return chunk
+
+
 def records(data: bytes, offset: int) -> Records:
     """Read the complete records in `data`, which starts at `offset` in its file.
 

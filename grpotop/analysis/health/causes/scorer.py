@@ -178,24 +178,21 @@ def _right_answers_unpaid(case: Case) -> Suspect | None:
     late = audit.tally(Question.RIGHT_UNPAID, middle_step)
     if late.share < _UNPAID_SHARE or audit.tally(Question.RIGHT_UNPAID).count < _FEWEST_UNPAID:
         return None
-    task = case.task_score
-    is_learning_the_format = late.share < 1 and task is not None and task.has_gained
-    is_guessing = (
-        late.share < 1 and audit.tally(Question.ENDS_IN_TRUTH, middle_step).share < _LEAST_SHARE_RIGHT
-    )
-    if is_learning_the_format or is_guessing:
+    if late.share < 1 and _is_learning_or_guessing(case, middle_step):
         return None
     first_step = onset(shares, before=0, after=late.share)
     unpaid = audit.tally(Question.RIGHT_UNPAID, first_step)
     is_never_paid = unpaid.share == 1
+    task = case.task_score
+    task_evidence = None
+    if task is not None and task.step(-1) >= first_step:
+        task_evidence = f"{_task_text(case)} averages {number(task.since(first_step).all_rows.mean, 2)}."
     return Suspect(
         step=case.first_step if first_step == shares.first_step else first_step,
         message="The scorer does not pay for right answers",
         evidence=[
             f"{fraction_text(unpaid)} of the answers that end in the ground truth were scored as wrong.",
-            f"{_task_text(case)} averages {number(task.since(first_step).all_rows.mean, 2)}."
-            if task is not None and task.step(-1) >= first_step
-            else None,
+            task_evidence,
         ],
         advice=f"{_TRY_IT} Look for a comparison of text with a number, a swallowed error, a flipped sign, "
         "or a format that the prompt never asks for.",
@@ -206,6 +203,14 @@ def _right_answers_unpaid(case: Case) -> Suspect | None:
         ],
         certainty=Certainty.SHOWN if is_never_paid else Certainty.LIKELY,
     )
+
+
+def _is_learning_or_guessing(case: Case, from_step: int) -> bool:
+    """Tell whether the model is still learning the answer's format, or is right only by chance."""
+    task = case.task_score
+    if task is not None and task.has_gained:
+        return True
+    return case.audit.tally(Question.ENDS_IN_TRUTH, from_step).share < _LEAST_SHARE_RIGHT
 
 
 def _never_above_zero(case: Case) -> Suspect | None:
