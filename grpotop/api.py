@@ -7,9 +7,11 @@ commands' JSON, so that the internal model can change without breaking users' sc
 import os
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, SupportsIndex, overload
+
+from msgspec.structs import replace
 
 from grpotop.analysis.summary import step_text
 from grpotop.config import load_config

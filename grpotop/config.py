@@ -3,10 +3,10 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from platformdirs import user_config_path
 
 from grpotop.credentials import ends_like_a_credential
@@ -26,8 +26,7 @@ _SHORTEST_POLL_SECONDS = 0.05
 _LONGEST_POLL_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(Struct, frozen=True):
     """The contents of `config.toml`. Each field is a key of that file."""
 
     roots: tuple[Path, ...] = ()

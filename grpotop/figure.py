@@ -5,10 +5,10 @@ import math
 import os
 import textwrap
 import warnings
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
 from platformdirs import user_cache_path
 
 from grpotop.analysis.smoothing import binned, smoothed, smoothing_width, usual_gap
@@ -45,8 +45,7 @@ _LABEL_CHARACTERS = 30
 _LEGEND_CHARACTERS_PER_INCH = 11
 
 
-@dataclass(frozen=True)
-class FigureLine:
+class FigureLine(Struct, frozen=True):
     label: str
     series: Series
     style: int | None
@@ -60,15 +59,13 @@ class FigureLine:
     restarts: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class FigurePanel:
+class FigurePanel(Struct, frozen=True):
     y_label: str
     lines: tuple[FigureLine, ...]
     as_percent: bool = False
 
 
-@dataclass(frozen=True)
-class FigureSpec:
+class FigureSpec(Struct, frozen=True):
     panels: tuple[FigurePanel, ...]
     legend_title: str = ""
     x_unit: XUnit = XUnit.STEPS

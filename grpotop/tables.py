@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 # The commands import this module, so it must not import more of Rich: `rich.table` takes 36 ms to load.
 from rich.cells import cell_len
@@ -24,8 +26,7 @@ class Alignment(Enum):
     RIGHT = auto()
 
 
-@dataclass(frozen=True, eq=False)
-class TableColumn(Generic[_Row]):
+class TableColumn(Struct, Generic[_Row], frozen=True, eq=False):
     """One column of a table, whose rows may be objects of any type."""
 
     heading: str

@@ -5,9 +5,9 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from grpotop.model.saved_state import SavedState
 from grpotop.state_file import change_state, load_state, state_path

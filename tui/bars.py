@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from rich.segment import Segment
 from textual.events import Click
 from textual.message import Message
@@ -16,8 +17,7 @@ from grpotop.widgets.cells import Line, span, spread, width_of
 _ALWAYS_SHOWN_HINTS = ("help", "quit")
 
 
-@dataclass(frozen=True)
-class _TabsFormat:
+class _TabsFormat(Struct, frozen=True):
     """One level of abbreviation of the tab bar."""
 
     title_letters: int | None
@@ -41,8 +41,7 @@ _FORMATS_LONGEST_FIRST = (
 )
 
 
-@dataclass(frozen=True)
-class _Tab:
+class _Tab(Struct, frozen=True):
     """A clickable part of the tab bar, and the page that a click on it opens."""
 
     page: Page

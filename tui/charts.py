@@ -1,9 +1,9 @@
 """Functions that build the chart of a role or a metric, for the selected run or all compared runs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.analysis.comparison.measures import equivalent_metric
 from grpotop.analysis.comparison.seed_band import seed_band

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from grpotop.model.terms import Role
 from grpotop.model.x_unit import XUnit
@@ -11,8 +13,7 @@ from grpotop.tui.marks import Marks
 from grpotop.widgets.chart.spec import Outliers
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(Struct, frozen=True):
     """The selection, the range of steps and the chart options. A change replaces the whole object."""
 
     run_filter: str = ""

@@ -1,11 +1,11 @@
 """The entries of the command palette (`ctrl+p`): views, runs, metrics and actions."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import cast
 
+from msgspec import Struct
 from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
@@ -21,8 +21,7 @@ _MAX_HITS = 200
 _KIND_CELLS = 8
 
 
-@dataclass(frozen=True)
-class _PaletteEntry:
+class _PaletteEntry(Struct, frozen=True):
     """One thing that the command palette can open or do."""
 
     kind: str

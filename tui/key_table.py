@@ -5,9 +5,9 @@ no tooltip shares the help line of the binding before it.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from msgspec import Struct, field
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import format_key
@@ -27,8 +27,7 @@ _KEY_NAMES = {
 _MAX_LISTED_DIGITS = 3
 
 
-@dataclass
-class HelpRow:
+class HelpRow(Struct):
     """One line of the help, and the bindings that it describes."""
 
     text: str

@@ -9,10 +9,11 @@ import gc
 import sys
 from argparse import Namespace
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from grpotop.commands.loading import require_no_errors, require_runs
 from grpotop.config import THEMES, Config, load_config, poll_seconds

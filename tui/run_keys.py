@@ -1,10 +1,10 @@
 """The dashboard's keys for what the user has decided about a run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.model.run import Run

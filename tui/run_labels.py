@@ -1,7 +1,8 @@
 """What the keys that name, annotate and hide a run, or make it the baseline, do to the saved state."""
 
 import time
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.model.run import Run
 from grpotop.model.saved_state import BaselineChoice, SavedState

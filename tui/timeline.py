@@ -1,8 +1,7 @@
 """Functions that move the step cursor and the window of visible steps, by returning new `Choices`."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.model.series import Ints
 from grpotop.tui.choices import Choices

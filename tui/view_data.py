@@ -1,9 +1,10 @@
 """A snapshot and the user's choices: all that a view needs in order to draw."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.analysis.filters import run_matches
 from grpotop.analysis.progress import elapsed_seconds
@@ -30,8 +31,7 @@ _STRIDES_PER_WINDOW = 20
 _MIN_SPAN_FOR_STRIDES = 10
 
 
-@dataclass(frozen=True, eq=False)
-class ViewData:
+class ViewData(Struct, frozen=True, eq=False, dict=True):
     """The inputs of one frame, and values derived from them, such as the shown runs and steps."""
 
     snapshot: Snapshot

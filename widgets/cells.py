@@ -5,9 +5,9 @@ Text from a log must go through `span`, which escapes its control characters.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
+from msgspec import Struct
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.segment import Segment
@@ -176,8 +176,7 @@ def _wrap(text: Text, width: int) -> Iterable[Text]:
     return text.wrap(_WRAPPING_CONSOLE, max(_LEAST_WRAP_WIDTH, width))
 
 
-@dataclass(frozen=True)
-class _FrameCharacters:
+class _FrameCharacters(Struct, frozen=True):
     """The characters that a frame is drawn with."""
 
     top_left: str

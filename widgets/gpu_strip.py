@@ -1,8 +1,8 @@
 """One line for the node's GPUs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.model.snapshot import Gpu
@@ -15,8 +15,7 @@ _METER_CELLS = 8
 _ALIGNED_PERCENT_CELLS = 5
 
 
-@dataclass(frozen=True)
-class _GaugeLayout:
+class _GaugeLayout(Struct, frozen=True):
     """Which details are shown for each GPU."""
 
     has_meter: bool = False

@@ -1,9 +1,9 @@
 """The list of a run's metrics, each with a sparkline and its value."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
+from msgspec import Struct
 from rich.segment import Segment
 from textual.binding import Binding
 
@@ -95,8 +95,7 @@ class MetricPicker(ListPane):
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _MetricListing:
+class _MetricListing(Struct, frozen=True, eq=False):
     """The picker's rows, which stay the same for as long as the run's metrics and roles do."""
 
     keys: list[str | Heading]

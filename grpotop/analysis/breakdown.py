@@ -1,6 +1,6 @@
 """Which reward components drive the total."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.analysis.reward_weights import Weights, component_values, reward_weights
 from grpotop.analysis.trend import change
@@ -9,8 +9,7 @@ from grpotop.model.series import Series
 from grpotop.model.terms import Role
 
 
-@dataclass(frozen=True)
-class Component:
+class Component(Struct, frozen=True):
     """One reward function, over the steps in view."""
 
     name: str
@@ -24,8 +23,7 @@ class Component:
     """Whether it has been 0 throughout the run."""
 
 
-@dataclass(frozen=True)
-class Breakdown:
+class Breakdown(Struct, frozen=True):
     parts: tuple[Component, ...]
     """The largest contribution comes first."""
     remarks: tuple[str, ...]

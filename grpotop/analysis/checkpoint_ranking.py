@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.checkpoints import (
     ScoredCheckpoint,
@@ -22,8 +23,7 @@ from grpotop.model.run import Checkpoint, Run
 _LEAD_DIGITS = 2
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Struct, frozen=True):
     rows: tuple[ScoredCheckpoint, ...] = ()
     """Every checkpoint on disk, by ascending step."""
     best: Checkpoint | None = None
@@ -55,8 +55,7 @@ class Ranking:
         return ", ".join(remarks)
 
 
-@dataclass(frozen=True)
-class _Standings:
+class _Standings(Struct, frozen=True):
     """The scores by which the sound checkpoints are ranked."""
 
     scores: dict[Checkpoint, float]
@@ -71,8 +70,7 @@ class _Standings:
         return sorted(self.scores, key=lambda checkpoint: (-self.scores[checkpoint], checkpoint.step))
 
 
-@dataclass(frozen=True)
-class _Lead:
+class _Lead(Struct, frozen=True):
     """How far the best checkpoint is ahead of the next."""
 
     amount: float

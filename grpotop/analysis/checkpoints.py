@@ -1,9 +1,9 @@
 """Which of a run's checkpoints can be used, which are sound, and how each one scores."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.noise import noise, standard_error
 from grpotop.analysis.trend import tame
@@ -27,8 +27,7 @@ _FEWEST_WINDOWS_IN_A_RUN = 4
 _ESTIMATE_DIGITS = 3
 
 
-@dataclass(frozen=True)
-class ScoredCheckpoint:
+class ScoredCheckpoint(Struct, frozen=True):
     checkpoint: Checkpoint
     evaluation: float | None = None
     """The validation score that was logged at the checkpoint's step."""

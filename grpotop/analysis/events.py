@@ -1,8 +1,10 @@
 """Turns changes in runs into events for the user. Each is reported once, and only if it is new."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
 from enum import Enum
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from grpotop.analysis.incidents import Incidents
 from grpotop.analysis.summary import ending_text, headline, step_text
@@ -31,8 +33,7 @@ class EventKind(Enum):
     FINDING = "finding"
 
 
-@dataclass(frozen=True)
-class RunEvent:
+class RunEvent(Struct, frozen=True):
     kind: EventKind
     run: Run
     message: str
@@ -43,8 +44,7 @@ class RunEvent:
     """The run's first process, or the last that was seen if it has gone."""
 
 
-@dataclass
-class _ReportedStatus:
+class _ReportedStatus(Struct):
     """A run's state and alarms as last reported to the user, or as they were when watching began."""
 
     state: State

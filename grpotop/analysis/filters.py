@@ -4,8 +4,9 @@ import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from grpotop.analysis.comparison.measures import recent_value
 from grpotop.analysis.comparison.settings import setting_text
@@ -28,8 +29,7 @@ _TEXT_SYMBOLS = ("=", "==", "!=")
 _KNOBS = {"lr": Knob.LEARNING_RATE, **{knob.name.lower(): knob for knob in Knob}}
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     """A part of a query such as `beta>0` or `loss_type=dapo`."""
 
     name: str

@@ -1,7 +1,8 @@
 """Gathers a run's new alarms into incidents, so that the many symptoms of one collapse make one event."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.finding import Severity
@@ -17,8 +18,7 @@ _SAME_INCIDENT_SECONDS = 60
 _SAME_INCIDENT_STEPS = 20
 
 
-@dataclass
-class _Incident:
+class _Incident(Struct):
     first_step: int
     began_at: float
     last_alarm_at: float

@@ -1,7 +1,8 @@
 """Findings about a run's job, such as its death. They come from its state, and need no health check."""
 
 import sys
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.analysis.checkpoints import last_before, saves_none_before
 from grpotop.analysis.knobs import in_own_words, is_on, name_of

@@ -1,8 +1,7 @@
 """How fast a run goes, and when it saves next."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from grpotop.interpret.trainer import positive_run_setting
 from grpotop.model.run import Run
@@ -23,8 +22,7 @@ _MOST_USUAL_GAPS = 20
 _LONGEST_SECONDS = 1e7
 
 
-@dataclass(frozen=True)
-class RecentGaps:
+class RecentGaps(Struct, frozen=True):
     """A run's recent speed, as measured from the timestamps of its rows."""
 
     seconds_per_step: float | None = None

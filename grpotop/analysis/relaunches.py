@@ -1,8 +1,9 @@
 """The steps at which a run was resumed, and the settings that each resume changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from grpotop.analysis.checkpoints import own_checkpoints
 from grpotop.analysis.comparison.settings import bears_on_learning
@@ -10,8 +11,7 @@ from grpotop.model.run import Run
 from grpotop.model.terms import Setting, Settings
 
 
-@dataclass(frozen=True)
-class Relaunch:
+class Relaunch(Struct, frozen=True):
     step: int
     """The first step of the new launch."""
     changes: Mapping[str, tuple[Setting, Setting]]

@@ -4,11 +4,11 @@ Logs do not record weights. Settings may list them, but in the order of the rewa
 not keep. So each candidate is tried against the logged values. In the arrays here, NaN is an unknown weight.
 """
 
-from dataclasses import dataclass
 from enum import Enum
 from itertools import permutations
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.trend import tame
 from grpotop.interpret.trainer import run_setting
@@ -54,8 +54,7 @@ class WeightSource(Enum):
     LEAST_SQUARES = "by least squares"
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(Struct, frozen=True):
     by_name: dict[str, float | None]
     """A weight is None where the data cannot tell it, as for a component that is always 0."""
     source: WeightSource
@@ -63,8 +62,7 @@ class Weights:
     """Whether the weighted means add up to the total. They do not if a function skips some samples."""
 
 
-@dataclass(frozen=True)
-class _RewardTable:
+class _RewardTable(Struct, frozen=True):
     """A run's total reward and its components, at the same steps."""
 
     totals: Floats
@@ -79,8 +77,7 @@ class _RewardTable:
         return bool((errors <= self.tolerance * (sizes + sizes.mean())).all())
 
 
-@dataclass(frozen=True)
-class _Fit:
+class _Fit(Struct, frozen=True):
     weights: Floats
     source: WeightSource
 

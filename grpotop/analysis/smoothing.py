@@ -1,11 +1,11 @@
 """Long series reduced to what a screen can show, without hiding a spike or lagging behind."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.noise import curve_noise
 from grpotop.model.series import Floats, Ints
@@ -40,8 +40,7 @@ _REACH_IN_WIDTHS = 3
 _LEAST_VARIANCE = 1e-12
 
 
-@dataclass(frozen=True)
-class Bins:
+class Bins(Struct, frozen=True):
     """The lowest, highest and mean value in each column that has any points."""
 
     columns: Ints

@@ -1,11 +1,11 @@
 """Where a run's time goes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.progress import plausible_seconds
 from grpotop.analysis.trend import tame
@@ -46,8 +46,7 @@ _UNKNOWN_TIMER_SLACK = 0.02
 _LEAST_UNKNOWN_SHARE = 0.05
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(Struct, frozen=True, dict=True):
     """How a run's steps spent their time. Each array has the seconds at each of `steps`."""
 
     steps: Ints

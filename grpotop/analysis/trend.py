@@ -1,9 +1,9 @@
 """Where a series has gone: the verdicts behind a chart's arrow and a table's trend."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.noise import SIGNIFICANT, compare, noise, noise_so_far, standard_error, z_score
 from grpotop.memo import remembered
@@ -23,8 +23,7 @@ _FEWEST_RECENT_ROWS = 3
 _LARGEST_VALUE = 1e100
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """The move from the mean of a series' first tenth to the mean of its last tenth."""
 
     before: float
@@ -101,8 +100,7 @@ def is_flat(series: Series) -> bool:
     return bool(largest_move <= _FLAT_SHARE * np.abs(levels).max())
 
 
-@dataclass(frozen=True)
-class SeriesSummary:
+class SeriesSummary(Struct, frozen=True):
     first: float | None
     """The mean of its first tenth."""
     recent: float | None

@@ -1,10 +1,10 @@
 """Scores on held-out sets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.noise import POINTS_FOR_NOISE, score_noise, standard_error
 from grpotop.analysis.trend import tame
@@ -22,8 +22,7 @@ _OVERALL_SET = "all"
 _TOO_FEW = "too few to tell"
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(Struct, frozen=True):
     """The single series that summarises a run's validation: one set's score, or the mean of several."""
 
     label: str

@@ -1,7 +1,8 @@
 """The arguments that several commands take."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.limits import MAX_STEP
 
@@ -30,8 +31,7 @@ def add_metric_globs(parser: ArgumentParser) -> None:
     )
 
 
-@dataclass(frozen=True)
-class StepOption:
+class StepOption(Struct, frozen=True):
     """The steps that an option asks for. Both ends are included, and None leaves an end open."""
 
     first: int | None = None

@@ -2,7 +2,8 @@
 
 from argparse import ArgumentTypeError
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.events import EventKind, RunEvent
 from grpotop.model.finding import Severity
@@ -19,8 +20,7 @@ PATIENCE_SECONDS = 3600
 _PATIENCE_WITH_CHECKPOINTS_SECONDS = 24 * 3600
 
 
-@dataclass(frozen=True)
-class Awaited:
+class Awaited(Struct, frozen=True):
     names: tuple[str, ...]
 
     @classmethod

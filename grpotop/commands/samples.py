@@ -3,8 +3,9 @@
 import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import starmap
+
+from msgspec import Struct
 
 from grpotop.commands.arguments import StepOption, add_json_flag, add_paths, parse_steps
 from grpotop.commands.audit_report import audit_json, audit_report
@@ -38,8 +39,7 @@ _EXAMPLES_PER_STEP = 2000
 _ALL_STEPS = StepOption()
 
 
-@dataclass(frozen=True)
-class _SampleSelection:
+class _SampleSelection(Struct, frozen=True):
     """Which samples to print."""
 
     steps: StepOption
@@ -51,8 +51,7 @@ class _SampleSelection:
         return has_pattern and self.query.accepts(sample, step)
 
 
-@dataclass(frozen=True)
-class _ShareRow:
+class _ShareRow(Struct, frozen=True):
     """The share of a run's completions that match a pattern, at one step."""
 
     run: Run

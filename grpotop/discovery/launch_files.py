@@ -6,8 +6,9 @@ Sample dumps and checkpoints both belong to a single step, so the same rules app
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.discovery.run_folders import home_of
 from grpotop.interpret.launches import COPY_SECONDS, Write
@@ -20,8 +21,7 @@ from grpotop.model.run import Run
 _EXEMPT_FIRST_STEPS = 2
 
 
-@dataclass(frozen=True)
-class EarlierFolder:
+class EarlierFolder(Struct, frozen=True):
     """The output folder of an earlier launch, for a trainer that makes a new one at each launch."""
 
     path: Path

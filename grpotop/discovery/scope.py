@@ -4,9 +4,10 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.errors import UsageError
 from grpotop.files import STANDARD_INPUT, cause
@@ -15,8 +16,7 @@ from grpotop.files import STANDARD_INPUT, cause
 _DESCRIPTOR_PATH = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/(?P<number>\d{1,6})")
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(Struct, frozen=True):
     """A file or folder at which the search begins."""
 
     path: Path
@@ -51,8 +51,7 @@ class Root:
         return cls(Path(os.path.abspath(name)), is_folder=True)
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True, dict=True):
     """The folders and files that are searched."""
 
     folders: tuple[Path, ...] = ()

@@ -2,7 +2,8 @@
 
 import statistics
 from collections import deque
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.model.log import Log
 from grpotop.model.reading import Reading

@@ -1,9 +1,10 @@
 """Reads a page of a job's console output around one line, and searches the output in either direction."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, cause, read_at, stamp_of
@@ -22,8 +23,7 @@ _SEARCH_BLOCK_BYTES = 4 << 20
 _MAX_BYTES_EACH_WAY = 8 << 20
 
 
-@dataclass(frozen=True)
-class _Block:
+class _Block(Struct, frozen=True):
     """A run of complete lines, and its byte offset in the file. A line longer than a block is split."""
 
     start: int
@@ -34,8 +34,7 @@ class _Block:
         return self.start + len(self.data)
 
 
-@dataclass(frozen=True)
-class _HalfPage:
+class _HalfPage(Struct, frozen=True):
     """The rows on one side of the line that was asked for."""
 
     rows: list[ConsoleRow]

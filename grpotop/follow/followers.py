@@ -1,8 +1,9 @@
 """Chooses how a file is followed: as a stream of bytes, a database, a folder, or a dump of samples."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
+
+from msgspec import Struct
 
 from grpotop.errors import NotALogError
 from grpotop.files import Stamp, last_line, read_at
@@ -24,8 +25,7 @@ _WIDE_HEAD_BYTES = 2 << 20
 _MOST_UNLIKELY_PACKED_BYTES = 1 << 20  # Our own choice.
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Struct, frozen=True):
     """How all files are read."""
 
     live: bool = False

@@ -2,9 +2,10 @@
 
 import os
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec.structs import replace
 
 from grpotop.errors import NotALogError, UnreadableError
 from grpotop.files import Stamp, cause, stamp_of

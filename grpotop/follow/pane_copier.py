@@ -2,9 +2,9 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.follow.copies import copy_standing_for

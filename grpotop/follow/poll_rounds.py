@@ -9,8 +9,9 @@
 import heapq
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from grpotop.follow.source import Source
 
@@ -22,8 +23,7 @@ _MAX_ACTIVE_PER_ROUND = 400
 _ROTATED_PER_ROUND = 12
 
 
-@dataclass
-class _Activity:
+class _Activity(Struct):
     changed_at: float
     polled_at: float
 

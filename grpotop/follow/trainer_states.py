@@ -2,9 +2,11 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, open_regular, read_at
@@ -29,8 +31,7 @@ _COMPARED_BYTES = 4096
 _PAUSE_FACTOR = 2
 
 
-@dataclass(frozen=True)
-class _StateFile:
+class _StateFile(Struct, frozen=True):
     """One `trainer_state.json`, and where in the file its history, the list of logged rows, lies."""
 
     path: Path
@@ -48,8 +49,7 @@ class _StateFile:
         return self.stamp.modified_at - other.stamp.modified_at
 
 
-@dataclass(frozen=True)
-class _ChosenState:
+class _ChosenState(Struct, frozen=True):
     state: _StateFile
     doubt: str | None = None
     """A message for the user, if the choice between two states was a guess."""

@@ -1,9 +1,11 @@
 """Keeps the counts of some runs' console warnings up to date."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, read_at, stamp_of
@@ -25,8 +27,7 @@ _MOST_CONSOLES = 32
 _COMPARED_BYTES = 256
 
 
-@dataclass
-class _CountedConsole:
+class _CountedConsole(Struct):
     counter: WarningCounter = field(default_factory=WarningCounter)
     last_bytes: bytes = b""
     stamp: Stamp | None = None

@@ -5,10 +5,10 @@ The samples themselves are read by `grpotop.samples`.
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.interpret.sample_fields import ADVANTAGE_KEYS, PROMPT_KEYS, TOTAL_KEYS, TRACES_KEY, holds_samples
 from grpotop.interpret.sample_steps import StepField, choose_step_field, steps_in_names
@@ -25,8 +25,7 @@ _OPENING_KEYS = (*PROMPT_KEYS, "content", TRACES_KEY)
 _LINES_TO_CHOOSE_A_STEP = 32
 
 
-@dataclass(frozen=True)
-class NumberedDumps:
+class NumberedDumps(Struct, frozen=True):
     """The dumps in one folder whose names differ only in their step, such as `1.jsonl` and `2.jsonl`."""
 
     steps: tuple[int, ...]

@@ -6,11 +6,11 @@ import math
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.formats.base import SQLITE, DatabaseReader, FolderReader
 from grpotop.interpret.batch import check_metric_count

@@ -4,7 +4,8 @@ The cells' code is ignored.
 """
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.formats.base import DocumentReader, is_one_json_object
 from grpotop.interpret.documents import likeliness

@@ -1,9 +1,9 @@
 """SwanLab's `.swanlab` files, online or offline."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.formats.base import Reader
 from grpotop.formats.binary.leveldb import FILE_HEADER_BYTES, RecordStream

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.formats.base import Reader
@@ -43,8 +45,7 @@ _MOST_ROWS_BEFORE_NUMBERS = 5
 _FIRST_ROWS = 2000
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     delimiter: str
     decimal_mark: str | None
     """Either "." or ",", or None if the start of the file does not show which."""

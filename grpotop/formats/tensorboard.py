@@ -1,8 +1,10 @@
 """TensorBoard's event files."""
 
 import re
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.formats.base import Reader
 from grpotop.interpret.trackers import TrackedPoints, is_from_hugging_face, with_end_noted, without_sections
@@ -19,8 +21,7 @@ _ARGUMENTS_TAG = b"args/text_summary"
 _MODEL_TAG = b"model_config/text_summary"
 
 
-@dataclass(frozen=True)
-class _ChartLine:
+class _ChartLine(Struct, frozen=True):
     """One line of a chart written by `SummaryWriter.add_scalars`.
 
     Each line gets its own folder and event file. The file has only the chart's tag, so the line's name must

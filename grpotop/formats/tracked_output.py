@@ -1,6 +1,6 @@
 """What a tracker stores of a job's printed output, and of how the job ended."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.model.ending import Excerpt
 from grpotop.model.log import Log

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from grpotop.formats.base import SQLITE, DatabaseReader, FolderReader
 from grpotop.interpret.trackers import TrackedRows

@@ -5,8 +5,9 @@ incrementally, from its opening bracket, and the fields before and after it are 
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.formats.base import Reader
 from grpotop.formats.json_list import CUT_SHORT, whole_rows

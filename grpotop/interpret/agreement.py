@@ -1,10 +1,11 @@
 """Compares the values of two logs, to tell whether they are of the same training."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.interpret.vocabulary import LOSS, NOISY_METRICS, RUNNING_TOTALS, is_training_metric
 from grpotop.model.log import Log
@@ -20,8 +21,7 @@ _FEWEST_NONZERO_VALUES = 3
 _ROUNDS_TO_ZERO = 0.005  # With two decimals, which is how a console prints the epoch.
 
 
-@dataclass(frozen=True)
-class _Tolerance:
+class _Tolerance(Struct, frozen=True):
     relative: float
     absolute: float
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import struct
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, ValuesView
-from dataclasses import dataclass
 from itertools import starmap
 from types import NoneType
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.errors import UnreadableError
 from grpotop.limits import MAX_METRICS, MAX_NESTING
@@ -30,8 +30,7 @@ class MetricCells(NamedTuple):
     values: Floats
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Consecutive records, in the order in which they were written."""
 
     steps: Ints

@@ -1,7 +1,8 @@
 """Splits W&B's export of a chart into its runs. Each column but the first is headed `RUN - METRIC`."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.interpret.launches import RowOrder

@@ -1,8 +1,10 @@
 """Interprets a file that holds several tables: which are runs, and which only add metrics to one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import chain, islice
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.interpret.agreement import share_most_metrics
 from grpotop.interpret.is_a_run import training_evidence
@@ -33,8 +35,7 @@ _SETTINGS_WORDS = frozenset(
 _LONGEST_QUOTED_NAME = 60
 
 
-@dataclass(frozen=True, eq=False)
-class NestedTable:
+class NestedTable(Struct, frozen=True, eq=False):
     """A list of rows that was found inside a JSON document."""
 
     path: Names
@@ -55,8 +56,7 @@ class NestedTable:
         return bool(self.path) and self.path[:1] == other.path[:1]
 
 
-@dataclass(frozen=True, eq=False)
-class _TableLog:
+class _TableLog(Struct, frozen=True, eq=False):
     table: NestedTable
     log: Log
 

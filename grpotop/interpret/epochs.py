@@ -1,10 +1,9 @@
 """Adds up steps that start over with each epoch."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class _EpochPosition:
+class _EpochPosition(Struct, frozen=True):
     epoch: float
     step: int
 

@@ -1,9 +1,9 @@
 """Holds the series of one log. When a job restarts, its new rows replace the rows for the same steps."""
 
-from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.interpret.batch import Batch, check_metric_count
 from grpotop.interpret.column import Column

@@ -5,11 +5,11 @@ older one, or there are files on disk that the latest launch cannot have written
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.interpret.agreement import first_disagreement, share_most_metrics
 from grpotop.interpret.batch import Batch
@@ -118,8 +118,7 @@ def takeover_step(older: Log, newer: Log) -> int | None:
     return first_disagreement(older, newer)
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(Struct, frozen=True):
     """The step of a file, such as a log, a dump or a checkpoint, and the time at which it was written."""
 
     step: int

@@ -1,8 +1,8 @@
 """Works out the completion length, its cap and the share of cut-off answers, where no metric gives them."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.interpret.trainer import positive_run_setting, trainer_of
 from grpotop.model.run import Run
@@ -21,8 +21,7 @@ _FEWEST_STEPS_AT_CAP = 3  # A mean can repeat by chance.
 _ROWS_FOR_EACH_STEP_AT_CAP = 20
 
 
-@dataclass(frozen=True)
-class Cap:
+class Cap(Struct, frozen=True):
     tokens: float
     inferred: bool
 

@@ -7,10 +7,10 @@ Every interval is tried against those facts. The steps are certain if only one s
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from grpotop.model.series import Floats, Ints
 
@@ -27,8 +27,7 @@ _MOST_DOUBT_IN_EPOCHS = 0.05
 _REMEMBERED_SIGHTINGS = 200
 
 
-@dataclass(frozen=True)
-class PrintedDict:
+class PrintedDict(Struct, frozen=True):
     offset: int
     epoch: float
     is_training: bool
@@ -42,8 +41,7 @@ class _Sighting(NamedTuple):
     bar_step: int
 
 
-@dataclass(frozen=True, eq=False)
-class _Spacing:
+class _Spacing(Struct, frozen=True, eq=False):
     """An interval, and the steps that it gives to the rows."""
 
     interval: int
@@ -67,8 +65,7 @@ class _Spacing:
         return int(total / self.fewest_steps_per_epoch) >= total / self.most_steps_per_epoch
 
 
-@dataclass
-class _Stretch:
+class _Stretch(Struct):
     """Dicts that were printed one after another, with none lost between them."""
 
     dicts: list[PrintedDict] = field(default_factory=list)

@@ -1,10 +1,10 @@
 """Guesses roles for the names that no trainer's record has, from their words and their values."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.interpret.reward_parts import parts_of_reward
 from grpotop.interpret.role_rules import AMBIGUOUS_CLIP, FILLER_WORDS, ROLE_RULES, WORDS_IN_RULES, RoleRule

@@ -5,9 +5,9 @@ Every word of a name must be accounted for, so `reward_time` and `prompt_len` ge
 
 import math
 from collections.abc import Collection, Sequence, Set
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.interpret.vocabulary import REWARD_WORDS
 from grpotop.model.series import Series
@@ -65,8 +65,7 @@ _FIRST_ROWS = 200
 _FIRST_FINITE_VALUES = 20
 
 
-@dataclass(frozen=True, eq=False)
-class RoleRule:
+class RoleRule(Struct, frozen=True, eq=False):
     """Describes the names and the values of the metrics that can play one role."""
 
     role: Role

@@ -1,8 +1,9 @@
 """Splits the rows of a file with any field names into runs, and assigns each row its step."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.interpret.epochs import EpochSteps

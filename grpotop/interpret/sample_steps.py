@@ -5,9 +5,10 @@ The names that can mean a step come from `vocabulary`, as they do for logs.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
+
+from msgspec import Struct
 
 from grpotop.interpret.step_column import choose_step_key, steps_in
 from grpotop.interpret.vocabulary import STEP_WORDS, WEAK_STEP_WORDS, StepRank, step_rank
@@ -27,8 +28,7 @@ _WRITER_WORDS = frozenset({"rank", "worker", "shard", "process", "proc", "gpu", 
 # Steps in a field of each line.
 
 
-@dataclass(frozen=True)
-class StepField:
+class StepField(Struct, frozen=True):
     """The field that holds the step in a file of samples."""
 
     key: str
@@ -119,8 +119,7 @@ def _slowest_counter(rows: Sequence[Row], keys: Sequence[str]) -> str | None:
 # Steps in the names of files.
 
 
-@dataclass(frozen=True)
-class NumberInNames:
+class NumberInNames(Struct, frozen=True):
     """One numeric part of file names that differ only in their numbers.
 
     For `step_10_rank0` and `step_20_rank0`, the first has the label `step` and the values 10 and 20.

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import chain, pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.collecting import grouped_by
 from grpotop.interpret.step_column import choose_step_key, step_aliases, steps_in
@@ -37,16 +39,14 @@ _VALUE_KEY = "value"
 _LEAST_REPEATED_SHARE = 0.45
 
 
-@dataclass(frozen=True)
-class LongTable:
+class LongTable(Struct, frozen=True):
     """The fields of a table that has one row for each value, such as `step,metric,value`."""
 
     name_key: str
     value_key: str
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(Struct, frozen=True):
     """What each field of a file's rows is for."""
 
     trainer: Trainer = UNKNOWN_TRAINER

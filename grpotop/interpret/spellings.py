@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache, lru_cache
+
+from msgspec import Struct
 
 from grpotop.trainers.record import Names
 
 
-@dataclass(frozen=True, order=True)
-class Match:
+class Match(Struct, frozen=True, order=True):
     metric: str
     wildcards: tuple[str, ...]
     """The text in place of each `*` of the pattern."""

@@ -1,10 +1,10 @@
 """Interprets what trainers send to a tracker: TensorBoard, W&B, SwanLab, Trackio or MLflow."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.interpret.batch import Batch, MetricCells
 from grpotop.interpret.launches import RowOrder

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from msgspec import Struct
 
 from grpotop.environment import EVENT_VARIABLE
 from grpotop.formats.registry import may_be_log
@@ -20,8 +20,7 @@ _MIN_AGE_TO_BE_IDLE_SECONDS = 60
 _STDIN, _STDOUT, _STDERR = range(3)
 
 
-@dataclass(frozen=True)
-class JobOrigin:
+class JobOrigin(Struct, frozen=True):
     """How a job was started, as far as that bears on where its output goes."""
 
     script: str
@@ -34,8 +33,7 @@ class JobOrigin:
     """The names of its script, and of the scripts that started it."""
 
 
-@dataclass(frozen=True)
-class ProcessDetails:
+class ProcessDetails(Struct, frozen=True):
     """A process that is a job, or a helper that may write logs for a job, as `tee` and W&B's service do."""
 
     handle: psutil.Process

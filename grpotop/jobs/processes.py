@@ -4,10 +4,10 @@ import math
 import os
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from grpotop.jobs.panes.outputs import LaunchOutputs
 from grpotop.jobs.process_details import ProcessDetails, examine_process, has_ended

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.model.job import Job, JobKind, SlurmStatus
 
 
-@dataclass(frozen=True)
-class RunJobs:
+class RunJobs(Struct, frozen=True):
     """What is known of the latest launch of a run, from its processes and from Slurm."""
 
     started_at: float | None = None

@@ -3,7 +3,7 @@
 Every limit here is our own choice.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.model.ending import Ending
 
@@ -25,8 +25,7 @@ _QUIET_FLOOR_SECONDS = 15
 _LONGEST_GRACE_SECONDS = 900
 
 
-@dataclass(frozen=True)
-class SignsOfLife:
+class SignsOfLife(Struct, frozen=True):
     """What a run's files say of its state. Times are by this machine's clock."""
 
     finished: bool = False

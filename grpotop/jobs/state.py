@@ -1,6 +1,6 @@
 """Decides whether a run is alive, and if not, how it ended."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.jobs.endings.wording import plain_ending
 from grpotop.jobs.running import RunJobs
@@ -30,8 +30,7 @@ _CAUSE_OF_SLURM_STATE = {
 _VAGUE_CAUSES = (Cause.UNKNOWN, Cause.SIGNAL, Cause.CANCELLED, Cause.NCCL)
 
 
-@dataclass(frozen=True)
-class JudgedState:
+class JudgedState(Struct, frozen=True):
     state: State
     ending: Ending | None = None
     is_starting: bool = False

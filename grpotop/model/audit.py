@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import numpy as np
+from msgspec import Struct, field
 
 from grpotop.model.series import EMPTY, Floats, Ints, Series
 
@@ -57,8 +57,7 @@ _TITLES = {
 }
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     """How many of some things have a property."""
 
     count: int = 0
@@ -72,8 +71,7 @@ class Tally:
         return self.count / self.of if self.of else 0.0
 
 
-@dataclass(frozen=True)
-class PairSums:
+class PairSums(Struct, frozen=True):
     """The sums from which the correlation of two quantities follows. Those of several steps can be added."""
 
     count: int = 0
@@ -107,8 +105,7 @@ class PairSums:
         return (self.count * self.xy - self.x * self.y) / math.sqrt(spread_x) / math.sqrt(spread_y)
 
 
-@dataclass(frozen=True, eq=False)
-class ComponentSums:
+class ComponentSums(Struct, frozen=True, eq=False):
     """The sums for a least-squares fit of the advantages to the reward components, within groups."""
 
     names: tuple[str, ...] = ()
@@ -116,16 +113,14 @@ class ComponentSums:
     """The sum of the products of each pair of columns. The components come first, and the advantage last."""
 
 
-@dataclass(frozen=True)
-class Slice:
+class Slice(Struct, frozen=True):
     """The samples that have one value in one of a dump's extra columns."""
 
     column: str
     value: str
 
 
-@dataclass(frozen=True)
-class ScoreSum:
+class ScoreSum(Struct, frozen=True):
     """The sum of some scores, and their number."""
 
     total: float = 0.0
@@ -139,8 +134,7 @@ class ScoreSum:
         return self.total / self.count if self.count else None
 
 
-@dataclass(frozen=True)
-class SliceScores:
+class SliceScores(Struct, frozen=True):
     """How many samples a slice has, and their scores by name. The total is named `reward`."""
 
     count: int = 0
@@ -153,8 +147,7 @@ class SliceScores:
         return SliceScores(self.count + other.count, scores)
 
 
-@dataclass(frozen=True, eq=False)
-class Distribution:
+class Distribution(Struct, frozen=True, eq=False, weakref=True):
     """How many samples had each value at each step, as three parallel arrays in the order of the steps."""
 
     steps: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
@@ -165,8 +158,7 @@ class Distribution:
         return len(self.steps)
 
 
-@dataclass(frozen=True, eq=False)
-class StepAudit:
+class StepAudit(Struct, frozen=True, eq=False):
     """The counts for one step. A question that its samples cannot answer has none."""
 
     tallies: Mapping[Question, Tally] = field(default_factory=dict)
@@ -187,8 +179,7 @@ class StepAudit:
     """The extra columns that have too many values, or too long ones, to divide the data."""
 
 
-@dataclass(frozen=True, eq=False)
-class Audit:
+class Audit(Struct, frozen=True, eq=False):
     """The counts for a whole run."""
 
     by_step: Mapping[int, StepAudit] = field(default_factory=dict)
@@ -243,8 +234,7 @@ class Standing(Enum):
     UNKNOWN = auto()
 
 
-@dataclass(frozen=True)
-class Varying:
+class Varying(Struct, frozen=True):
     """The groups in which one reward component tells the answers apart."""
 
     component: str
@@ -254,8 +244,7 @@ Showing = Question | Varying | Slice
 """Something that picks out the samples which show an answer of the audit."""
 
 
-@dataclass(frozen=True, eq=False)
-class Answer:
+class Answer(Struct, frozen=True, eq=False):
     """One row of the audit: a question, and what the dumps say to it."""
 
     question: str

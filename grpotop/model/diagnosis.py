@@ -1,7 +1,8 @@
 """A diagnosis is a cause: something that the user can change. It explains some findings, or none."""
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from grpotop.model.finding import Finding, Severity
 
@@ -59,8 +60,7 @@ class Certainty(Enum):
     LIKELY = "likely"
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     """One mistake in a run, the evidence for it, and how to mend it."""
 
     cause: RootCause

@@ -1,8 +1,9 @@
 """How a job ended."""
 
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
+
+from msgspec import Struct
 
 
 class Cause(Enum):
@@ -19,8 +20,7 @@ class Cause(Enum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True):
     """Raw bytes of a console log, with the byte offset and the line number at which they start."""
 
     data: bytes
@@ -30,8 +30,7 @@ class Excerpt:
     """If the excerpt starts in mid-line, the first bytes of that line, which hold the launcher's prefix."""
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     """Why a job stopped before its last step. Text from the log has had its credentials masked."""
 
     cause: Cause

@@ -1,7 +1,8 @@
 """A finding is a symptom: something that a run's numbers did."""
 
-from dataclasses import dataclass
 from enum import Enum, IntEnum
+
+from msgspec import Struct
 
 
 class Severity(IntEnum):
@@ -78,8 +79,7 @@ _TITLES = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """A symptom that a run showed over a range of steps."""
 
     kind: Kind

@@ -1,8 +1,10 @@
 """All that the checks and the diagnoses say about a run."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from grpotop.model.diagnosis import Diagnosis, RootCause
 from grpotop.model.finding import Finding, Kind, Severity
@@ -16,8 +18,7 @@ Muted = Collection[Kind | RootCause]
 """What the user has named under `mute`."""
 
 
-@dataclass(frozen=True)
-class Health:
+class Health(Struct, frozen=True, dict=True):
     """The outcome of all the checks on one run."""
 
     findings: tuple[Finding, ...] = ()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+
+from msgspec import Struct
 
 _QUEUED_STATES = ("PENDING", "EXPEDITING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT")
 """Prefixes of the states of a waiting job. `REQUEUE` has several forms, such as `REQUEUE_HOLD`."""
@@ -24,8 +25,7 @@ _FINAL_STATES = (
 _UNKNOWN_STATE = "UNKNOWN"
 
 
-@dataclass(frozen=True)
-class SlurmStatus:
+class SlurmStatus(Struct, frozen=True):
     id: str
     name: str
     state: str
@@ -66,8 +66,7 @@ class SlurmStatus:
         return max(0, round(self.deadline - now))
 
 
-@dataclass(frozen=True)
-class TmuxPane:
+class TmuxPane(Struct, frozen=True):
     """The tmux pane that one launch of a trainer prints to."""
 
     path: Path
@@ -83,8 +82,7 @@ class TmuxPane:
     is_surely_training: bool
 
 
-@dataclass(frozen=True)
-class UnseenOutput:
+class UnseenOutput(Struct, frozen=True):
     """Stands for a trainer whose output goes nowhere that can be read."""
 
     path: Path
@@ -101,8 +99,7 @@ class JobKind(Enum):
     SLURM = auto()
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """One of the user's processes or Slurm jobs, which may be training."""
 
     key: str

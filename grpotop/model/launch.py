@@ -1,15 +1,15 @@
 """One start of a training job. A run that was resumed or started again has several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from grpotop.model.ending import Ending
 from grpotop.model.terms import Settings
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     first_step: int = 0
     """From this step on, its rows replace those of the launches before it."""
     last_step: int = 0

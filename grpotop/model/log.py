@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from grpotop.model.ending import Ending, Excerpt
 from grpotop.model.launch import Launch, restart_steps
@@ -13,8 +14,7 @@ from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Settings
 
 
-@dataclass(frozen=True)
-class Home:
+class Home(Struct, frozen=True):
     """The folder or file that stands for a run. Logs with the same home are always one run."""
 
     path: Path
@@ -47,8 +47,7 @@ def place_in_database(path: Path, log: Log) -> Home:
     return Home(path, key=f"{path}#{log.name}")
 
 
-@dataclass(frozen=True, eq=False)
-class Format:
+class Format(Struct, frozen=True, eq=False):
     """All that the rest of grpotop needs to know about a format."""
 
     name: str
@@ -79,8 +78,7 @@ class Format:
     """Which of a file's parents may be the folder that its job ran in."""
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     """The latest state of a trainer's progress bar."""
 
     step: int
@@ -88,8 +86,7 @@ class Bar:
     seconds_per_step: float | None
 
 
-@dataclass(frozen=True, eq=False)
-class Log:
+class Log(Struct, frozen=True, eq=False, dict=True):
     """What one file says about one run, after interpretation. A file may hold several logs."""
 
     format: Format

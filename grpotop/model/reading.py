@@ -1,7 +1,8 @@
 """What is known of one file at one moment. `grpotop.follow` makes these, and runs are built from them."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.model.log import Log
 from grpotop.parsing import EARLIEST_TIMESTAMP
@@ -14,8 +15,7 @@ UNKNOWN_TIME = 0.0
 _CLOCK_SLACK_SECONDS = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
+class Reading(Struct, frozen=True, eq=False):
     """The last good contents of a file, and its condition now."""
 
     path: Path

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from grpotop.formatting import count
 from grpotop.model.ending import Ending
@@ -18,8 +19,7 @@ from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role, Settings
 
 
-@dataclass(frozen=True, eq=False)
-class Roles:
+class Roles(Struct, frozen=True, eq=False):
     """Which of a run's metrics plays each role."""
 
     trainer: str | None = None
@@ -59,8 +59,7 @@ class State(Enum):
         return self in (State.DIED, State.ENDED, State.FINISHED)
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     state: State = State.QUIET
     step: int | None = None
     max_steps: int | None = None
@@ -85,8 +84,7 @@ class Progress:
         return (self.max_steps - self.step) * self.seconds_per_step
 
 
-@dataclass(frozen=True, eq=False)
-class ConsoleFile:
+class ConsoleFile(Struct, frozen=True, eq=False):
     path: Path
     step_offsets: Series = EMPTY
     """For each step, the byte offset at which the file first mentions it."""
@@ -95,8 +93,7 @@ class ConsoleFile:
     is_pane: bool = False
 
 
-@dataclass(frozen=True)
-class ConsoleWarning:
+class ConsoleWarning(Struct, frozen=True):
     """The lines of a run's consoles that give one warning. They may differ in their numbers and prefixes."""
 
     text: str
@@ -109,8 +106,7 @@ class ConsoleWarning:
     """The byte offset of that line."""
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(Struct, frozen=True):
     """A complete checkpoint on disk."""
 
     step: int
@@ -118,12 +114,15 @@ class Checkpoint:
     is_stale: bool = False
     """Whether an earlier launch saved it, so that the metrics at its step describe different weights."""
     has_weights: bool = True
-    settings: Settings = field(default_factory=dict, hash=False)
+    settings: Settings = field(default_factory=dict)
     """The training arguments that were saved in it, if its trainer saves any."""
 
+    def __hash__(self) -> int:
+        """Leave out the settings, since a mapping cannot be hashed."""
+        return hash((self.step, self.path))
 
-@dataclass(frozen=True)
-class Origin:
+
+class Origin(Struct, frozen=True):
     """One file that a run was read from."""
 
     path: Path
@@ -131,8 +130,7 @@ class Origin:
     last_step: int | None
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+class Run(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """All the sources of one training job, merged."""
 
     key: str

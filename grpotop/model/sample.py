@@ -1,10 +1,11 @@
 """What grpotop knows of a run's completions. Everything here is immutable."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from grpotop.model.audit import Answer, Audit, Distribution, Showing
 from grpotop.model.series import Series
@@ -28,8 +29,7 @@ class Turn(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Struct, frozen=True, eq=False):
     """One completion. Its text is the model's, and so untrusted."""
 
     prompt_turns: tuple[Turn, ...]
@@ -49,8 +49,7 @@ class Sample:
     """Whether `reward` is a plain sum of components whose weights are unknown."""
 
 
-@dataclass(frozen=True)
-class SampleRequest:
+class SampleRequest(Struct, frozen=True):
     """A request to read the samples of some steps of a run."""
 
     steps: tuple[int | None, ...]
@@ -61,8 +60,7 @@ class SampleRequest:
     """If this is set, the pages also say which samples show that answer of the audit."""
 
 
-@dataclass(frozen=True)
-class SamplePage:
+class SamplePage(Struct, frozen=True, weakref=True):
     """The samples of one step of one run."""
 
     run_key: str
@@ -80,8 +78,7 @@ class SamplePage:
     """The samples that show what the request's `showing` names."""
 
 
-@dataclass(frozen=True, eq=False)
-class Phrase:
+class Phrase(Struct, frozen=True, eq=False):
     """A few words whose share of the completions changed during training."""
 
     text: str
@@ -110,8 +107,7 @@ class Fate(Enum):
     SEEN_ONCE = "seen once"
 
 
-@dataclass(frozen=True, eq=False)
-class PromptHistory:
+class PromptHistory(Struct, frozen=True, eq=False):
     """How the model did on one prompt, each time that it was trained on it."""
 
     key: int
@@ -121,8 +117,7 @@ class PromptHistory:
     fate: Fate
 
 
-@dataclass(frozen=True)
-class PatternCount:
+class PatternCount(Struct, frozen=True):
     """The share of each step's samples that match a pattern or a query of the user's."""
 
     shares: Series
@@ -132,8 +127,7 @@ class PatternCount:
     trouble: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Trends:
+class Trends(Struct, frozen=True, eq=False):
     """The phrases that rose or fell between some early steps and some late ones."""
 
     phrases: tuple[Phrase, ...] = ()
@@ -144,8 +138,7 @@ class Trends:
     """The first and the last of the late steps."""
 
 
-@dataclass(frozen=True, eq=False)
-class SampleSummary:
+class SampleSummary(Struct, frozen=True, eq=False, weakref=True):
     """What a run's dumps show across its steps. It grows while they are read."""
 
     steps: tuple[int, ...] = ()
@@ -186,8 +179,7 @@ class SampleSummary:
         return self.is_partial or self.texts_kept < self.samples_read or self.texts_cut > 0
 
 
-@dataclass(frozen=True)
-class StudyRequest:
+class StudyRequest(Struct, frozen=True):
     """What to compute from a run's dumps, besides the curves and the trends over all steps."""
 
     steps: tuple[int, int] | None = None

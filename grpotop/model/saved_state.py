@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.model.run import Run
 
 
-@dataclass(frozen=True)
-class RunLabel:
+class RunLabel(Struct, frozen=True):
     """What the user has decided about one run."""
 
     ids: frozenset[str]
@@ -26,8 +27,7 @@ class RunLabel:
         return self.is_hidden
 
 
-@dataclass(frozen=True)
-class BaselineChoice:
+class BaselineChoice(Struct, frozen=True):
     ids: frozenset[str]
     paths: tuple[str, ...]
     """Where to read the run from, if it is not among those that grpotop was opened on."""
@@ -41,8 +41,7 @@ class BaselineChoice:
         return not self.ids.isdisjoint(run.ids)
 
 
-@dataclass(frozen=True)
-class SavedState:
+class SavedState(Struct, frozen=True):
     theme: str | None = None
     pins: tuple[str, ...] = ()
     baseline: BaselineChoice | None = None

@@ -1,16 +1,16 @@
 """What the monitor hands to a front end. Everything here is immutable."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from grpotop.model.run import Run
 from grpotop.model.sample import SamplePage
 from grpotop.model.saved_state import SavedState
 
 
-@dataclass(frozen=True)
-class ConsoleRow:
+class ConsoleRow(Struct, frozen=True):
     """One line of a job's output, safe to show."""
 
     offset: int
@@ -20,8 +20,7 @@ class ConsoleRow:
     is_bar: bool = False
 
 
-@dataclass(frozen=True)
-class ConsoleRequest:
+class ConsoleRequest(Struct, frozen=True):
     path: Path
     offset: int | None = None
     """The byte offset of the line to read around. None means the last line."""
@@ -32,8 +31,7 @@ class ConsoleRequest:
     """The text to search for. If it is empty, the search is for the next error."""
 
 
-@dataclass(frozen=True)
-class ConsolePage:
+class ConsolePage(Struct, frozen=True):
     """Some hundreds of lines of a job's output."""
 
     request: ConsoleRequest
@@ -46,8 +44,7 @@ class ConsolePage:
     trouble: str | None = None
 
 
-@dataclass(frozen=True)
-class Gpu:
+class Gpu(Struct, frozen=True):
     index: int
     utilisation: float | None
     memory_used: int | None
@@ -56,8 +53,7 @@ class Gpu:
     """The processes that use it, and their ancestors."""
 
 
-@dataclass(frozen=True, order=True)
-class UnreadFile:
+class UnreadFile(Struct, frozen=True, order=True):
     """A file that looks like training, or could not be opened to find out, and is part of no run."""
 
     path: Path
@@ -67,8 +63,7 @@ class UnreadFile:
         return f"{self.path}: {self.reason}"
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
+class Snapshot(Struct, frozen=True, eq=False, dict=True, weakref=True):
     """Everything that the monitor knows at one moment."""
 
     runs: tuple[Run, ...] = ()

@@ -7,9 +7,10 @@ A *study* reads all of a run's sample dumps and summarises them. See `grpotop.sa
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct, field
 
 from grpotop.discovery.checkpoint_lister import CheckpointLister
 from grpotop.discovery.checkpoints.listing import checkpoints_of
@@ -35,8 +36,7 @@ _Request = TypeVar("_Request")
 _MAX_STUDIES = 6
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(Struct, frozen=True):
     """Everything that a front end wants at one moment, beyond the runs themselves."""
 
     runs_on_screen: tuple[Run, ...] = ()

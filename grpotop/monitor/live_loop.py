@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.discovery.folders import Folder
 from grpotop.follow.log_file import LogFile

@@ -9,8 +9,9 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from grpotop.follow.source import Priority, Source
 from grpotop.monitor.threads import Supervisor
@@ -35,8 +36,7 @@ class _Task(NamedTuple):
     source: Source
 
 
-@dataclass(frozen=True)
-class _Outcome:
+class _Outcome(Struct, frozen=True):
     """What came of one poll."""
 
     has_new_result: bool

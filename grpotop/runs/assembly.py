@@ -1,7 +1,9 @@
 """Turns a group of logs into a `Run`."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.summary import evidence_text
 from grpotop.formats.console import CONSOLE, PANE
@@ -22,8 +24,7 @@ from grpotop.trainers.record import Knob, Names
 from grpotop.trainers.settings import positive_setting
 
 
-@dataclass(frozen=True)
-class UserNames:
+class UserNames(Struct, frozen=True):
     """The metric roles and the extra settings that the user's configuration names."""
 
     roles: CustomRoles = ()

@@ -1,10 +1,11 @@
 """One log, with the file in which it was found."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.formats.console import is_console_copy
 from grpotop.interpret.launches import first_training_step
@@ -18,8 +19,7 @@ _FINGERPRINTS_PER_DOUBLING = 6
 _FINGERPRINTED_METRICS = 8
 
 
-@dataclass(frozen=True, eq=False)
-class FoundLog:
+class FoundLog(Struct, frozen=True, eq=False, dict=True):
     source: Path
     """The path that is polled. For checkpoints that is their folder, while `path` changes with each save."""
     reading: Reading

@@ -1,13 +1,12 @@
 """The logs of one training job."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from grpotop.model.log import Format, Home
 from grpotop.runs.found_log import FoundLog
 
 
-@dataclass(eq=False)
-class Group:
+class Group(Struct, eq=False):
     """The logs that are known so far to belong to one run. Grouping merges groups with `absorb`."""
 
     home: Home

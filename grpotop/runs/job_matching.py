@@ -7,8 +7,10 @@ since the process started. With no such evidence, a claim may still be shared or
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.jobs.running import RunJobs, run_jobs
 from grpotop.model.job import Job, JobKind
@@ -22,8 +24,7 @@ _LogKey = tuple[Path, int]
 """A log's file, and its position among the logs of that file."""
 
 
-@dataclass(frozen=True)
-class _Claim:
+class _Claim(Struct, frozen=True):
     """The logs that a job is taken to write."""
 
     logs: frozenset[_LogKey]

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from grpotop.jobs.running import RunJobs, run_jobs
 from grpotop.model.job import Job, JobKind
 
 
-@dataclass(frozen=True)
-class RunWithoutLogs:
+class RunWithoutLogs(Struct, frozen=True):
     key: str
     path: Path
     jobs: RunJobs

@@ -3,10 +3,11 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.collecting import grouped_by
 from grpotop.interpret.agreement import aligned, renumbered, training_rows
@@ -25,8 +26,7 @@ from grpotop.trainers.settings import NOT_SET
 _CHECKPOINT_LAG_SECONDS = 2.0
 
 
-@dataclass(frozen=True, eq=False)
-class PlacedLog:
+class PlacedLog(Struct, frozen=True, eq=False, dict=True):
     """A log, and the step at which a later launch took over from it."""
 
     found: FoundLog
@@ -51,8 +51,7 @@ class PlacedLog:
         return min(last_step, self.replaced_from - 1)
 
 
-@dataclass(frozen=True)
-class LaunchList:
+class LaunchList(Struct, frozen=True):
     launches: tuple[Launch, ...]
     remainders: tuple[Log, ...]
     """The part of each log that no later launch has replaced, the newest first."""

@@ -1,10 +1,10 @@
 """How fast a run's steps come, and when the last one came."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.progress import plausible_seconds, recent_gaps
 from grpotop.interpret.launches import COPY_SECONDS
@@ -20,8 +20,7 @@ _RECENT_STEP_TIMES = 20
 _RECENT_ROWS = 10
 
 
-@dataclass(frozen=True)
-class Pace:
+class Pace(Struct, frozen=True):
     seconds_per_step: float | None
     usual_gap_seconds: float | None
     """The usual time from one arrival of data to the next."""

@@ -1,6 +1,6 @@
 """One run in the store: what its logs say, together with its samples, checkpoints, state and health."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.jobs.running import RunJobs

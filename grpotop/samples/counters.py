@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError, UsageError
 from grpotop.follow.slices import Work
@@ -17,8 +19,7 @@ from grpotop.samples.reading.rows import Scoring
 from grpotop.samples.run_dumps import samples_in
 
 
-@dataclass(frozen=True)
-class _StepCount:
+class _StepCount(Struct, frozen=True):
     dump: Dump
     tally: Tally
     """It is empty if the dump had no samples, or could not be read."""

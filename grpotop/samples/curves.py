@@ -1,9 +1,9 @@
 """Derives curves from the digests of a run's samples, and gives them their names and roles."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.model.audit import Audit, Distribution, Question
 from grpotop.model.sample import DERIVED_PREFIX, SampleSummary

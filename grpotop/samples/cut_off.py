@@ -1,6 +1,6 @@
 """Tells which of a step's answers were cut off at the length cap. Few dumps say so themselves."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.interpret.lengths import length_cap
 from grpotop.interpret.trainer import trainer_of
@@ -17,8 +17,7 @@ _FLAG_WORDS = ({"truncated"}, {"is", "truncated"})
 _ROUNDING = 0.05
 
 
-@dataclass(frozen=True)
-class CutOff:
+class CutOff(Struct, frozen=True):
     """The samples of a page that were cut off, by their indices."""
 
     indices: frozenset[int] = frozenset()

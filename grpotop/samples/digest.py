@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.follow.slices import Work
 from grpotop.model.audit import StepAudit
@@ -21,8 +21,7 @@ from grpotop.samples.text import SIGNALS, excerpt
 _FINGERPRINTED_SAMPLES = 16
 
 
-@dataclass(frozen=True, eq=False)
-class PromptGroups:
+class PromptGroups(Struct, frozen=True, eq=False):
     """Reward statistics for one step, as arrays with an entry for each prompt.
 
     A sample's *score* is its outcome component, such as `accuracy`, or its total reward if it has none.
@@ -37,8 +36,7 @@ class PromptGroups:
     highest_scores: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class ValueCounts:
+class ValueCounts(Struct, frozen=True, eq=False):
     """The different values that a step's samples have, in ascending order, and how many have each."""
 
     values: Floats
@@ -49,8 +47,7 @@ class ValueCounts:
         return cls(*np.unique(values[~np.isnan(values)], return_counts=True))
 
 
-@dataclass(frozen=True, eq=False)
-class Digest:
+class Digest(Struct, frozen=True, eq=False):
     """What is kept of one step's samples."""
 
     count: int

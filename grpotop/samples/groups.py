@@ -3,9 +3,9 @@
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.model.sample import Sample
 from grpotop.model.series import Floats, Ints, Mask

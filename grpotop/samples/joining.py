@@ -1,6 +1,6 @@
 """Merges the summary of a run's samples into the run."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.model.run import Run
 from grpotop.model.sample import PATTERN_PREFIX, SampleSummary

@@ -1,6 +1,6 @@
 """Chooses which of a step's completions are kept as text, in bounded memory."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from grpotop.model.sample import Sample
 from grpotop.samples.groups import group_key
@@ -17,8 +17,7 @@ _MAX_COMPLETIONS_PER_GROUP = 16
 _MAX_CHARACTERS_PER_GROUP = 64_000  # Of long transcripts, only a group's first few are kept.
 
 
-@dataclass(frozen=True)
-class KeptText:
+class KeptText(Struct, frozen=True):
     """A completion that is kept for text analysis, with its prompt, its group's key and its advantage."""
 
     completion: str
@@ -27,16 +26,14 @@ class KeptText:
     advantage: float
 
 
-@dataclass(frozen=True)
-class KeptCompletion:
+class KeptCompletion(Struct, frozen=True):
     row: int
     """The sample's index among the step's samples."""
     text: str
     is_cut: bool
 
 
-@dataclass
-class KeptGroup:
+class KeptGroup(Struct):
     prompt: str
     random_rank: int
     """A hash that serves as a repeatable random number. The groups with the lowest ranks are kept."""

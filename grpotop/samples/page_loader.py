@@ -1,8 +1,10 @@
 """Loads the samples of individual steps as pages, for display or export."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.files import cause
@@ -28,8 +30,7 @@ _MOST_BYTES_SHOWN = 48 << 20
 _STEPS_TRIED = 2  # The newest dump may be half written, and then the one before it is shown.
 
 
-@dataclass(frozen=True)
-class _Selection:
+class _Selection(Struct, frozen=True):
     """Which samples to read, and how to score them."""
 
     dump: Dump

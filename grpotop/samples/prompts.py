@@ -1,9 +1,9 @@
 """Follows each prompt through training, and says whether the model learned to solve it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.limits import MAX_PROMPTS
 from grpotop.model.sample import Fate, PromptHistory
@@ -21,8 +21,7 @@ _PASS_MARK = 0.5
 _LEAST_CHANGE = 0.3
 
 
-@dataclass(frozen=True, eq=False)
-class _Visits:
+class _Visits(Struct, frozen=True, eq=False):
     """Arrays with an entry for each visit, which is one prompt trained on at one step.
 
     Scores are given as shares of the best score.

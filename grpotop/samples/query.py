@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.filters import Condition, conditions_in, matches
 from grpotop.interpret.vocabulary import REWARD, without_reward_ending
@@ -21,8 +22,7 @@ _NAME = re.compile(r"[^\W\d][\w./-]*")
 _DIGITS = 7
 
 
-@dataclass(frozen=True)
-class SampleQuery:
+class SampleQuery(Struct, frozen=True):
     """Words that a sample's text must have, and conditions that its columns must meet."""
 
     words: str = ""

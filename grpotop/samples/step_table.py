@@ -3,10 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.collecting import map_skipping_repeats
 from grpotop.interpret.sample_fields import TOTAL_KEYS
@@ -25,8 +25,7 @@ MOST_SLICE_VALUES = 20
 _LONGEST_SLICE_VALUE = 80
 
 
-@dataclass(frozen=True, eq=False)
-class StepTable:
+class StepTable(Struct, frozen=True, eq=False, dict=True):
     """Each array has an entry for each sample. A number that is not known is NaN."""
 
     group_keys: Ints

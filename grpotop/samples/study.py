@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.files import cause
@@ -44,8 +46,7 @@ _SEARCH_COOLDOWN_FACTOR = 200
 _SUMMARY_COOLDOWN_FACTOR = 20
 
 
-@dataclass(frozen=True)
-class _Pass:
+class _Pass(Struct, frozen=True):
     """The inputs of one pass over a run's dumps. Equal inputs give the same summary."""
 
     request: RunRequest[StudyRequest]

@@ -1,7 +1,9 @@
 """Caches the digest of each step, so that only new and rewritten dumps are read."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.errors import UnreadableError
 from grpotop.files import cause
@@ -18,8 +20,7 @@ _TEXT_CHARACTERS_PER_STEP = 80_000
 _MOST_PROMPT_LABELS = 30_000
 
 
-@dataclass(frozen=True)
-class _StepRead:
+class _StepRead(Struct, frozen=True):
     """The result of reading one version of a step's dump."""
 
     dump: Dump

@@ -1,7 +1,7 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.checkpoints import last_before, score_checkpoint
 from grpotop.analysis.validation import validation_score

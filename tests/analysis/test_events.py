@@ -1,4 +1,4 @@
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.events import EventTracker
 from grpotop.jobs.endings.wording import plain_ending

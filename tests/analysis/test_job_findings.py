@@ -1,9 +1,9 @@
 """Findings about the job, and where they stand among those of the checks."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.job_findings import advice_for_ending, with_job_findings
 from grpotop.model.ending import Cause, Ending

@@ -1,7 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.progress import RecentGaps, next_checkpoint, recent_gaps
 from grpotop.model.run import Progress

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.timing import timing, tokens_a_second
 from grpotop.model.series import Series

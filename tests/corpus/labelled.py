@@ -1,8 +1,9 @@
 """The labelled series of this folder, as runs."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.model.run import Checkpoint
 from grpotop.model.terms import Role

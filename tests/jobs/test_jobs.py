@@ -5,10 +5,10 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from dataclasses import replace
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.summary import most_relevant
 from grpotop.jobs.endings.wording import plain_ending

@@ -1,8 +1,8 @@
 import gc
 import weakref
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from grpotop.model.terms import Role
 from grpotop.tui.charts import role_chart

@@ -1,9 +1,9 @@
 """Input as Textual does it: prompts, modal screens, the palette, pages and focus."""
 
 import threading
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from textual.screen import ModalScreen
 from textual.widgets import Input
 

@@ -1,8 +1,8 @@
 """View 6, fourth page: what does the reward really pay for?"""
 
-from dataclasses import replace
 from functools import partial
 
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.collecting import grouped_by

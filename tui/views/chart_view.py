@@ -1,9 +1,9 @@
 """The base of the views that are a grid of charts."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.analysis.comparison.labels import labels_of

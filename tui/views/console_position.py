@@ -4,8 +4,9 @@ Only a page of a few hundred lines is loaded at a time. A move outside that page
 requested page arrives with a later snapshot.
 """
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.model.snapshot import ConsolePage, ConsoleRequest, ConsoleRow
 

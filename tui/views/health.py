@@ -1,8 +1,8 @@
 """View 7: what is going wrong, why, and what could not be checked."""
 
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches
@@ -30,8 +30,7 @@ from grpotop.widgets.panes.panel_grid import Panel
 from grpotop.widgets.panes.text_pane import TextContent
 
 
-@dataclass(frozen=True)
-class _Symptom:
+class _Symptom(Struct, frozen=True):
     """Where a diagnosis or a finding can be seen."""
 
     metric: str
@@ -40,8 +39,7 @@ class _Symptom:
     pattern: str
 
 
-@dataclass(frozen=True)
-class _ExampleSamples:
+class _ExampleSamples(Struct, frozen=True):
     """A filter for the samples that illustrate a finding, and the fraction that match at each step."""
 
     sample_filter: SampleFilter

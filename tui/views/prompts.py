@@ -1,8 +1,8 @@
 """View 6, third page: which prompts were learned, and which never?"""
 
-from dataclasses import replace
 from functools import partial
 
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.analysis.filters import matches

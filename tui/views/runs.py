@@ -1,8 +1,8 @@
 """View 8: which run is better, and what differs?"""
 
-from dataclasses import replace
 from functools import partial
 
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.analysis.filters import run_matches

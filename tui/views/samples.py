@@ -1,10 +1,10 @@
 """View 6: what did the model write?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.formatting import count

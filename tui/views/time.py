@@ -1,6 +1,6 @@
 """View 9, second page: where does the time go?"""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.timing import (
     PAUSE_NAMES,

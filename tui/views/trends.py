@@ -1,8 +1,8 @@
 """View 6, second page: what changed in the completions?"""
 
-from dataclasses import replace
 from functools import partial
 
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.collecting import grouped_by

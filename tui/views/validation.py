@@ -1,7 +1,6 @@
 """View 2, second page: how does it do on held-out data, and which checkpoint should be kept?"""
 
-from dataclasses import replace
-
+from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.analysis.checkpoint_ranking import ranking

@@ -6,11 +6,11 @@ constants for spacing and rounding were chosen by eye.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.formatting import duration, number, percent
 from grpotop.model.series import Floats
@@ -66,8 +66,7 @@ Ticks = dict[float, str]
 """The label of each tick by its value, in ascending order."""
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Struct, frozen=True):
     """A vertical axis, which maps values to heights from 0 to 1. On a log scale its limits are exponents."""
 
     low: float

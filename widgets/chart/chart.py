@@ -1,8 +1,7 @@
 """A chart in its box: the title with its value, the legend, the plot and the x axis."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.analysis.trend import change
@@ -29,8 +28,7 @@ _COMPARED_DIGITS = (3, 2)
 _PEAK_DIGITS = 3
 
 
-@dataclass(frozen=True)
-class ChartPanel:
+class ChartPanel(Struct, frozen=True):
     """A chart with its display options, and the step of the cursor if there is one."""
 
     chart: Chart

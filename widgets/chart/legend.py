@@ -1,9 +1,9 @@
 """Legends: the one above a single chart, and the one that all charts share when runs are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.widgets.cells import Line, shortened, span, spread, width_of
@@ -26,8 +26,7 @@ _Row = list[Line]
 """The entries in one row of a legend."""
 
 
-@dataclass(frozen=True)
-class Legend:
+class Legend(Struct, frozen=True):
     """The legend that all charts share when runs are compared."""
 
     heading: str

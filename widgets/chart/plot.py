@@ -4,10 +4,11 @@ Rows, cells, columns and heights are defined in `cell_grid.py`. The thresholds w
 """
 
 import math
-from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from rich.segment import Segment
 
 from grpotop.analysis.smoothing import Bins, binned, smoothed, smoothing_width, usual_gap
@@ -46,8 +47,7 @@ _FEWEST_COLUMNS_FOR_PEAK = 9
 _DOTTED_EDGE_STRIDE = 4
 
 
-@dataclass(frozen=True)
-class Peak:
+class Peak(Struct, frozen=True):
     """A spike that is far higher than the rest of its series."""
 
     step: int

@@ -1,9 +1,10 @@
 """Chooses the range of each axis of a chart: steps or time on the x axis, and values on the y axis."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.smoothing import binned, smoothed, smoothing_width
 from grpotop.analysis.trend import tame
@@ -20,8 +21,7 @@ _NORMALISED_SCALE = Scale(0, 1, {0: "min", 1: "max"})
 _LEAST_SHARE_TO_STRETCH = 0.1
 
 
-@dataclass(frozen=True)
-class XAxis:
+class XAxis(Struct, frozen=True):
     """A horizontal axis, which maps steps to dot columns and back.
 
     An `x` is a position on it: a step, or the seconds or tokens so far if the axis has a clock.

@@ -18,9 +18,13 @@ DOTS_ACROSS = 2
 DOTS_DOWN = 4
 BLANK_BRAILLE = 0x2800
 
-# Importing plotext builds its manual, which takes two thirds of the import time, and loads Pillow if that is
-# installed. These stubs skip both. None in `sys.modules` makes an import fail, which plotext tolerates.
-_STUB_MODULES: dict[str, Any] = {"plotext._doc.doc": SimpleNamespace(docs=None), "PIL": None}
+# Importing plotext builds its manual, which takes two thirds of the import time, and loads its own tests and
+# Pillow. These stubs skip all three. None in `sys.modules` makes an import fail, which plotext tolerates.
+_STUB_MODULES: dict[str, Any] = {
+    "plotext._doc.doc": SimpleNamespace(docs=None),
+    "plotext._tests.run": SimpleNamespace(test=None),
+    "PIL": None,
+}
 
 
 def braille(xs: Ints, ys: Ints, joined: Mask, width: int, height: int) -> Ints:

@@ -1,15 +1,15 @@
 """The description of a chart: what it shows, apart from how it is drawn."""
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from grpotop.model.finding import Severity
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.x_unit import XUnit
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(Struct, frozen=True):
     """One series of a chart."""
 
     label: str
@@ -36,8 +36,7 @@ class Trace:
     """
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     """A horizontal line, such as the length cap."""
 
     value: float
@@ -47,8 +46,7 @@ class Level:
     """Whether the y axis is extended to include the level."""
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(Struct, frozen=True):
     """A title, some traces, and the steps and levels that are marked among them."""
 
     title: str
@@ -85,8 +83,7 @@ class Outliers(Enum):
     SHOWN = "all shown"
 
 
-@dataclass(frozen=True)
-class ChartOptions:
+class ChartOptions(Struct, frozen=True):
     """The range of steps in view and the user's display options, which apply to every chart."""
 
     first_step: int

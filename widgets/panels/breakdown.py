@@ -1,7 +1,6 @@
 """The reward's components, as rows ranked by their share of its change."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -38,8 +37,7 @@ _MOST_PERCENT = 999
 _DIGITS = 3
 
 
-@dataclass(frozen=True)
-class _BreakdownLayout:
+class _BreakdownLayout(Struct, frozen=True):
     """Which columns of the table fit, and how wide they are."""
 
     name_cells: int
@@ -62,8 +60,7 @@ class _BreakdownLayout:
         return text + share.rjust(_SHARE_CELLS)
 
 
-@dataclass(frozen=True)
-class BreakdownPanel:
+class BreakdownPanel(Struct, frozen=True):
     """A table of a run's reward components, with their values at the cursor."""
 
     run: Run

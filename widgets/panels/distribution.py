@@ -3,10 +3,10 @@
 Each row is a range of values. A mean hides two humps, or a pile at the length cap, and this shows them.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.formatting import number
@@ -30,8 +30,7 @@ _SHADE_SHARES = (0, 0.08, 0.2, 0.45)
 _OUTLIER_SHARE = 0.001
 
 
-@dataclass(frozen=True, eq=False)
-class _Binned:
+class _Binned(Struct, frozen=True, eq=False):
     """A distribution sorted into rows, from the lowest values up."""
 
     centres: Floats
@@ -40,8 +39,7 @@ class _Binned:
     """The row of each entry of the distribution."""
 
 
-@dataclass(frozen=True, eq=False)
-class DistributionPanel:
+class DistributionPanel(Struct, frozen=True, eq=False):
     title: str
     distribution: Distribution
     first_step: int

@@ -1,6 +1,6 @@
 """A panel that shows a message in place of a chart."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.widgets.cells import FRAME_CELLS, Line, framed, paragraph, span
 from grpotop.widgets.theme.palette import Palette
@@ -11,8 +11,7 @@ _MOST_TEXT_CELLS = 100
 _LEAST_HEIGHT_FOR_BLANK_ROW = 13
 
 
-@dataclass(frozen=True)
-class NoticePanel:
+class NoticePanel(Struct, frozen=True):
     """A box with a title and some wrapped text."""
 
     title: str

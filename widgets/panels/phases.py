@@ -1,7 +1,6 @@
 """The phases of a step, as rows ranked by their share of its time."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.analysis.timing import Timing, shares_text
@@ -25,8 +24,7 @@ _LEAST_SHARE = 0.005
 _LEAST_SECONDS_AS_DURATION = 600
 
 
-@dataclass(frozen=True, eq=False)
-class PhasesPanel:
+class PhasesPanel(Struct, frozen=True, eq=False):
     """A table of where the time went between two steps."""
 
     timing: Timing

@@ -1,7 +1,6 @@
 """Charts one above the other, on one axis of steps, with a line of text for each series that has no chart."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.widgets.cells import Line, fitted, span
@@ -12,15 +11,13 @@ from grpotop.widgets.theme.palette import Palette
 _LEAST_CHART_HEIGHT = 4
 
 
-@dataclass(frozen=True)
-class StackedChart:
+class StackedChart(Struct, frozen=True):
     panel: ChartPanel
     in_words: str
     """What the series did, which is shown in place of the chart if there is no room for it."""
 
 
-@dataclass(frozen=True)
-class StackPanel:
+class StackPanel(Struct, frozen=True):
     """The first charts get their room first."""
 
     charts: tuple[StackedChart, ...]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.segment import Segment
 from textual.events import Click
 from textual.message import Message
@@ -16,15 +17,13 @@ _POINTER = "▸"
 _LEAST_ROWS_FOR_MARGIN = 4
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Struct, frozen=True):
     """A row that cannot be highlighted."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class ListContent:
+class ListContent(Struct, frozen=True):
     """What a view puts in a list: the keys of the rows, and how to draw and filter them."""
 
     title: str

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 from textual.events import Click
@@ -35,8 +36,7 @@ class Panel(Protocol):
     def draw(self, width: int, height: int, palette: Palette, *, active: bool = False) -> list[Line]: ...
 
 
-@dataclass(frozen=True)
-class Footnote:
+class Footnote(Struct, frozen=True):
     """A line of text under the panels, after a symbol."""
 
     mark: Segment
@@ -44,8 +44,7 @@ class Footnote:
     style: Style
 
 
-@dataclass(frozen=True)
-class ConstantNote:
+class ConstantNote(Struct, frozen=True):
     """A note that takes the place of the chart of a series that never changes."""
 
     text: str
@@ -53,8 +52,7 @@ class ConstantNote:
     severity: Severity | None
 
 
-@dataclass(frozen=True)
-class GridContent:
+class GridContent(Struct, frozen=True):
     """What a view puts on the grid."""
 
     panels: tuple[Panel, ...]

@@ -1,8 +1,8 @@
 """Wrapped text in a box that scrolls."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 from textual.message import Message
@@ -13,8 +13,7 @@ from grpotop.widgets.panes.pane import WHEEL_ROWS, Pane
 _TEXT_MARGIN = 2  # There is a space on each side of the text.
 
 
-@dataclass(frozen=True)
-class TextContent:
+class TextContent(Struct, frozen=True):
     """What a view puts in a text pane."""
 
     title: str

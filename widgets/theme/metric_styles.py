@@ -1,6 +1,7 @@
 """Each metric's title, colour and unit."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.summary import ZERO_CLIP
 from grpotop.interpret.trainer import related_role, trainer_of
@@ -13,8 +14,7 @@ from grpotop.widgets.theme.palette import LineColour
 COMPONENT_COLOUR = LineColour.GREEN
 
 
-@dataclass(frozen=True)
-class MetricStyle:
+class MetricStyle(Struct, frozen=True):
     """How a metric is shown, wherever it appears."""
 
     title: str

@@ -1,9 +1,10 @@
 """The colours of each theme, at each colour depth that a terminal may have."""
 
-from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from functools import cached_property, lru_cache
 
+from msgspec import Struct
+from msgspec.structs import replace
 from rich.style import Style
 from textual.color import Color
 from textual.theme import Theme
@@ -39,8 +40,7 @@ class LineColour(IntEnum):
     GREY = 7
 
 
-@dataclass(frozen=True, eq=False)
-class Palette:
+class Palette(Struct, frozen=True, eq=False, dict=True):
     """A theme's colours, and the styles that a canvas draws with."""
 
     background: str

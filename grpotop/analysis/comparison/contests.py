@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean, mode
+
+from msgspec import Struct
 
 from grpotop.analysis.comparison.groups import SeedGroup
 from grpotop.analysis.comparison.measures import (
@@ -37,8 +38,7 @@ _MOST_NAMED_RUNS = 8
 _Seeds = list[Run]
 
 
-@dataclass(frozen=True)
-class Contest:
+class Contest(Struct, frozen=True):
     """Groups whose values are comparable, such as rewards from the same functions, the best first."""
 
     groups: tuple[SeedGroup, ...]
@@ -62,8 +62,7 @@ class Contest:
         return text
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     contests: tuple[Contest, ...]
     """The contest with the most runs comes first."""
     settings: tuple[str, ...]
@@ -82,8 +81,7 @@ class Comparison:
         return len(distinct_values) < len(self.groups)
 
 
-@dataclass(frozen=True)
-class _RewardDefinition:
+class _RewardDefinition(Struct, frozen=True):
     """What a run's total reward is made of. Two totals can be compared only if this is the same."""
 
     functions: frozenset[str]

@@ -1,6 +1,6 @@
 """What differs between two runs, and the words for it that `compare` and the app share."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.analysis.comparison.measures import REWARD, default_measure, reward_functions, series_of
 from grpotop.analysis.comparison.parting import Parting, partings, standing
@@ -11,8 +11,7 @@ from grpotop.model.run import Run
 _DIGITS = 3
 
 
-@dataclass(frozen=True)
-class Differences:
+class Differences(Struct, frozen=True):
     settings: tuple[str, ...]
     parted: tuple[Parting, ...]
     """The earliest comes first."""

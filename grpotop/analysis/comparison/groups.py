@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
 from statistics import fmean, stdev
+
+from msgspec import Struct
 
 from grpotop.analysis.comparison.run_names import name_without_seed
 from grpotop.formatting import number
@@ -43,8 +44,7 @@ class GroupVerdict(Enum):
     NO_VALUE = "no value at these steps"
 
 
-@dataclass(frozen=True, eq=False)
-class SeedGroup:
+class SeedGroup(Struct, frozen=True, eq=False):
     runs: tuple[Run, ...]
     values: Mapping[Run, float]
     """The mean over the compared steps of each run that has one."""

@@ -1,7 +1,8 @@
 """Labels the lines of a chart that compares runs, or groups of seeds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.comparison.run_names import name_without_seed
 from grpotop.analysis.comparison.settings import differing_settings, has_settings, is_seed, setting_text
@@ -12,8 +13,7 @@ from grpotop.trainers.settings import short_name
 _MOST_SETTINGS = 3
 
 
-@dataclass(frozen=True)
-class LineLabels:
+class LineLabels(Struct, frozen=True):
     heading: str
     """The names of the settings whose values the labels give. It is empty where they give runs' names."""
     labels: tuple[str, ...]

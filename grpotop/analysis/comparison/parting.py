@@ -1,8 +1,7 @@
 """How two runs differ: where each metric parts, and how one stands against the other at the same step."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.comparison.measures import equivalent_metric
 from grpotop.analysis.noise import SIGNIFICANT, noise, standard_error, z_score
@@ -32,8 +31,7 @@ _LEAST_MACHINE_RATIO = 2
 _FEWEST_STANDING_ROWS = 5
 
 
-@dataclass(frozen=True)
-class Parting:
+class Parting(Struct, frozen=True):
     """A metric that differs between two runs by more than its noise."""
 
     metric: str
@@ -43,8 +41,7 @@ class Parting:
     """Each run's mean over the rows in which the difference first showed."""
 
 
-@dataclass(frozen=True)
-class SameStepGap:
+class SameStepGap(Struct, frozen=True):
     """The recent means of one metric in two runs, up to the last step that both have reached."""
 
     step: int
@@ -54,8 +51,7 @@ class SameStepGap:
     """None if there are too few rows to tell."""
 
 
-@dataclass(frozen=True)
-class _Pair:
+class _Pair(Struct, frozen=True):
     """Two runs' values at the same steps."""
 
     steps: Ints

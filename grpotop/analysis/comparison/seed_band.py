@@ -2,18 +2,17 @@
 
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.trend import tame
 from grpotop.memo import remembered
 from grpotop.model.series import Series
 
 
-@dataclass(frozen=True)
-class SeedBand:
+class SeedBand(Struct, frozen=True):
     """The minimum, mean and maximum at each step, over the seeds whose logs cover that step."""
 
     lowest: Series

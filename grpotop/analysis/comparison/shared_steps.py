@@ -1,10 +1,10 @@
 """Chooses the steps over which runs are compared, and measures a run over them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from statistics import median_high, median_low
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.trend import tame, tenth
 from grpotop.model.run import Run, State
@@ -22,8 +22,7 @@ _LEAST_SHARE_OF_MEDIAN = 0.5
 _LEAST_SHARE_OF_QUARTILE = 0.9
 
 
-@dataclass(frozen=True)
-class SharedSteps:
+class SharedSteps(Struct, frozen=True):
     """The steps over which runs are compared. Both ends count."""
 
     first: int

@@ -1,7 +1,8 @@
 """Gives each group of seeds its verdict against the first one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.analysis.comparison.groups import GroupVerdict, SeedGroup
 from grpotop.analysis.significance import all_equal, differ_from_first

@@ -11,10 +11,11 @@ A rule is a pure function in `causes/`. It reads a `Case`, which has those draft
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 import grpotop.analysis.health.checks  # noqa: F401 (Importing the checks declares them.)
 from grpotop.analysis.health.advice import with_advice
@@ -40,8 +41,7 @@ _RL_ROLES = (Role.REWARD, Role.REWARD_STD, Role.LENGTH, Role.TRUNCATION, Role.CL
 _FEWEST_CHECKS = 3
 
 
-@dataclass
-class _Outcomes:
+class _Outcomes(Struct):
     """The result of each check. A check that ran and found nothing has an empty list of drafts."""
 
     drafts: dict[Kind, list[Draft]] = field(default_factory=dict)

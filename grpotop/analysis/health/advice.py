@@ -1,6 +1,6 @@
 """Words the advice for a finding that no diagnosis explains, and says which checkpoint to go back to."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.checkpoints import last_before, saves_none_before
 from grpotop.analysis.health.check import Advice, Witness

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode
@@ -19,8 +20,7 @@ class Witness(Enum):
     KL = auto()
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Struct, frozen=True):
     """What to look at next, if no diagnosis explains a finding.
 
     It names no setting to tune. A symptom has several causes, and what mends one makes another worse.
@@ -35,8 +35,7 @@ class Advice:
     """A clause that ends the finding's message, but only if nothing in the run is more than a note."""
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     """What a check found. `examine` adds the check's kind and words the advice, to make a `Finding`."""
 
     metric: str
@@ -58,8 +57,7 @@ class Draft:
         )
 
 
-@dataclass(frozen=True)
-class Harm:
+class Harm(Struct, frozen=True):
     """The severity of an event such as a KL jump, judged by how reward moved at the same time."""
 
     severity: Severity
@@ -70,8 +68,7 @@ class Harm:
 CheckFunction = Callable[[Evidence], Iterator[Draft]]
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     """A function that looks for one kind of trouble, and how its findings relate to other checks'."""
 
     find: CheckFunction

@@ -3,11 +3,11 @@
 A group is flat when all its answers get the same reward. Their advantages are then 0, and they teach nothing.
 """
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.health.evidence import SkippedError
 from grpotop.interpret.trainer import positive_run_setting, run_setting, trainer_of
@@ -41,8 +41,7 @@ class FlatnessBasis(Enum):
     """The same as `STEPS`, but only guessed from the size of the gradient."""
 
 
-@dataclass(frozen=True)
-class Flatness:
+class Flatness(Struct, frozen=True):
     """How flat the groups were at each step, and the metric that shows it best."""
 
     metric: str

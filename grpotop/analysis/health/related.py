@@ -1,6 +1,6 @@
 """Puts findings in order of importance, and keeps together those that seem to be one fault."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.health.check import CHECKS
 from grpotop.analysis.trend import tenth

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.health.case import Case
 from grpotop.model.diagnosis import Certainty, RootCause
 from grpotop.model.finding import Kind
 
 
-@dataclass(frozen=True)
-class Suspect:
+class Suspect(Struct, frozen=True):
     """What a rule found. It becomes a `Diagnosis`, unless an earlier cause accounts for it."""
 
     step: int
@@ -36,8 +36,7 @@ class Suspect:
 RuleFunction = Callable[[Case], Suspect | None]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """A function that looks for one cause, and what that cause can bring about."""
 
     suspect: RuleFunction

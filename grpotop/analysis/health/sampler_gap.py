@@ -1,8 +1,8 @@
 """The ways in which trainers measure the gap between the sampler's probabilities and their own."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Track
@@ -20,8 +20,7 @@ GROWTH_FACTOR = 5
 _ENTROPY_STEPS = 5
 
 
-@dataclass(frozen=True)
-class GapMeasure:
+class GapMeasure(Struct, frozen=True):
     """One metric of the gap for each token, and how large it can be."""
 
     role: Role
@@ -44,8 +43,7 @@ _MEASURES = (
 )
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """A run's gap by one measure."""
 
     measure: GapMeasure

@@ -7,10 +7,10 @@ step.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.health.windows import first_true, last_highest, trailing_mean
 from grpotop.analysis.noise import POINTS_FOR_NOISE, SIGNIFICANT, compare, curve_noise, noise, slope_scores
@@ -47,8 +47,7 @@ _SOUND_SHARE_OF_LEVEL = 0.25
 _LARGE_SHARE_OF_A_RUN = 0.3
 
 
-@dataclass(frozen=True, eq=False)
-class Track:
+class Track(Struct, frozen=True, eq=False, dict=True):
     """Every finite value of one metric. Nothing is downsampled, so a brief problem is not lost."""
 
     metric: str
@@ -241,8 +240,7 @@ class Track:
         return self.values[-tenth(len(self)) :]
 
 
-@dataclass(frozen=True)
-class Episode:
+class Episode(Struct, frozen=True):
     """The rows of a track from `first` to `last`, both included."""
 
     track: Track

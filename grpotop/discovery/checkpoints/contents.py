@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, open_regular, read_at
@@ -39,8 +40,7 @@ _STATE_TAIL_BYTES = 64 << 10  # How much of the end of a trainer state is search
 _FLAT_JSON_OBJECT = re.compile(rb"\{[^{}]*\}")
 
 
-@dataclass(frozen=True)
-class CheckpointContents:
+class CheckpointContents(Struct, frozen=True):
     path: Path
     saved_at: float
     has_weights: bool
@@ -52,8 +52,7 @@ class CheckpointContents:
     """The last training row in the checkpoint's trainer state. Empty if there is none to be read."""
 
 
-@dataclass(frozen=True)
-class _StateSummary:
+class _StateSummary(Struct, frozen=True):
     """What a checkpoint's `trainer_state.json` shows."""
 
     is_complete: bool

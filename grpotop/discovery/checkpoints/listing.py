@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.discovery.checkpoints.arguments import saved_arguments
 from grpotop.discovery.checkpoints.contents import CheckpointContents, inspect_checkpoint

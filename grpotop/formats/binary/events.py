@@ -4,11 +4,11 @@ A long run holds millions of events with one plain scalar each, all laid out ali
 with numpy, a chunk at a time, and protobuf decodes the rest.
 """
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from grpotop.formats.binary.protos import message_class
@@ -51,8 +51,7 @@ _CONTINUATION_BIT = 0x80  # Set in each byte of a varint but the last.
 _PADDING_BYTES = 256  # Appended to the data, so that reading ahead never passes its end.
 
 
-@dataclass
-class Events:
+class Events(Struct):
     """The events that were decoded from one chunk of a file."""
 
     scalars: NDArray[np.void]

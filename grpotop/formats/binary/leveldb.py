@@ -3,7 +3,8 @@
 import re
 import struct
 import zlib
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 FILE_HEADER_BYTES = 7
 """The first record follows a magic number and a version."""
@@ -20,8 +21,7 @@ _CHECKSUM_OF_TYPE = [zlib.crc32(bytes([piece_type])) for piece_type in range(_LA
 _OPENING_TYPE = re.compile(rb"[\x01\x02]")
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(Struct, frozen=True):
     payloads: list[bytes]
     consumed: int
     damaged: int

@@ -1,10 +1,10 @@
 """Decodes the records in SwanLab's files. Up to SwanLab 0.7 they are JSON, and later they are protobuf."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
+from msgspec import Struct
 
 from grpotop.formats.binary.protos import message_class
 from grpotop.parsing import as_number, as_step, as_timestamp, parse_json
@@ -28,8 +28,7 @@ class ScalarRecord(NamedTuple):
     value: float
 
 
-@dataclass(frozen=True)
-class OtherRecord:
+class OtherRecord(Struct, frozen=True):
     """Any record other than a metric's value. The fields that a record lacks are empty or None."""
 
     run_name: str = ""

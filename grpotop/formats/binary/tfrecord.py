@@ -1,11 +1,11 @@
 """The framing of TensorBoard's files: a length, its checksum, a payload, its checksum."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from google_crc32c import value as crc32c
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from grpotop.model.series import Ints
@@ -35,8 +35,7 @@ def unaligned(data: bytes, dtype: str) -> NDArray[Any]:
     return np.ndarray(max(0, len(data) - np.dtype(dtype).itemsize + 1), dtype, data, strides=(1,))
 
 
-@dataclass(frozen=True)
-class Frames:
+class Frames(Struct, frozen=True):
     """The offsets of a chunk's valid payloads, the bytes consumed, and the number of damaged stretches."""
 
     starts: Ints

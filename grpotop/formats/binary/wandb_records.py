@@ -1,11 +1,11 @@
 """Decodes the records in W&B's files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
+from msgspec import Struct
 
 from grpotop.formats.binary.protos import message_class
 from grpotop.parsing import Row, parse_json
@@ -47,8 +47,7 @@ class HistoryRecord(NamedTuple):
     tracker_step: int
 
 
-@dataclass(frozen=True)
-class RunRecord:
+class RunRecord(Struct, frozen=True):
     """Any record other than a history row. The fields that a record lacks are empty or None."""
 
     config: Row

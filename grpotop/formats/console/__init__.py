@@ -14,8 +14,9 @@ This module says where consoles lie on disk. The others are imported only when a
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.formats.file_names import name_before_rotation
 from grpotop.formats.wandb import home_in_launch_folder, is_in_wandb_folder

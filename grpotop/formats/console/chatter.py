@@ -6,7 +6,8 @@ are used, since their time zone is unknown.
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.model.ending import Excerpt
 
@@ -27,8 +28,7 @@ _CLOCK_SLACK_SECONDS = 120
 _LONGEST_PAUSE_SECONDS = 25 * 60
 
 
-@dataclass(frozen=True)
-class Chatter:
+class Chatter(Struct, frozen=True):
     """How long before the file's last write things happened. Both durations are lower bounds."""
 
     seconds_since_step: float

@@ -5,7 +5,8 @@ mean reward and no marker is a record too, and such lines are counted.
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.collecting import grouped_by
 from grpotop.formats.console.custom_blocks import Block
@@ -64,8 +65,7 @@ CUSTOM_TRIGGERS = Triggers(
 """Only a line that has one of these, in lower case, can begin a record."""
 
 
-@dataclass(frozen=True)
-class _RecordStep:
+class _RecordStep(Struct, frozen=True):
     """The step that a record belongs to, with the name of its counter and the run's step limit."""
 
     counter: str
@@ -74,8 +74,7 @@ class _RecordStep:
     is_evaluation: bool = False
 
 
-@dataclass
-class _OpenBlock:
+class _OpenBlock(Struct):
     block: Block
     record_step: _RecordStep
     is_known_format: bool = False

@@ -1,7 +1,8 @@
 """Parses a line in a script's own format: a step marker such as `Step 12/500`, and then named values."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.formats.console.prefixes import may_precede_metrics, without_logger_header
 from grpotop.formats.console.python_literals import with_plain_numbers
@@ -68,8 +69,7 @@ _LONGEST_GAP_BETWEEN_PAIRS = 30
 _MOST_WORDS_BEFORE_A_SPACED_VALUE = 2
 
 
-@dataclass(frozen=True)
-class StepMarker:
+class StepMarker(Struct, frozen=True):
     """A counter with its value, such as `Step 12/500` or `Epoch 2`."""
 
     counter: str
@@ -80,8 +80,7 @@ class StepMarker:
     """Whether its name, such as `global step`, shows that it does not restart with each epoch."""
 
 
-@dataclass(frozen=True)
-class MarkedLine:
+class MarkedLine(Struct, frozen=True):
     marker: StepMarker
     outer_loop: StepMarker | None
     """The epoch, or another loop that the step may count within."""

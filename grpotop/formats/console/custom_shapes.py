@@ -6,8 +6,9 @@ and only while its step seldom goes down.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from grpotop.formats.console import CONSOLE
 from grpotop.formats.console.custom_markers import BAR_COUNTER, LINE_COUNTER

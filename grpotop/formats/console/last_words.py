@@ -1,6 +1,6 @@
 """Keeps what a job has printed since it last made progress, in bounded memory."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.formats.console.prefixes import opening_after
 from grpotop.model.ending import Excerpt

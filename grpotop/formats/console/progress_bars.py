@@ -8,9 +8,10 @@ text itself waits in stdout's buffer and reaches the file much later.
 import math
 import re
 from collections import deque
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from grpotop.formats.console.prefixes import cleaned, is_only_prefixes
 from grpotop.formats.console.scanning import RawLine, Triggers
@@ -38,8 +39,7 @@ _MOST_BARS = 32
 _SHORTEST_RESUME_JUMP = 11
 
 
-@dataclass(frozen=True)
-class BarLine:
+class BarLine(Struct, frozen=True):
     """One drawing of a bar, such as ` 12%|█▏ | 60/500 [05:00<36:40, 5.00s/it]`."""
 
     step: int

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.formats.base import Reader
 from grpotop.formats.console import CONSOLE

@@ -1,7 +1,8 @@
 """Dispatches each relevant line of a console to the parser for its kind, and assembles the log."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.formats.console.custom_lines import CUSTOM_TRIGGERS, CustomLines
 from grpotop.formats.console.hugging_face_dicts import HuggingFaceDicts

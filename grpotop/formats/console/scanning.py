@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from grpotop.formats.console.prefixes import opening_after
 
@@ -65,8 +66,7 @@ class RawLine(NamedTuple):
     ends_in_line_feed: bool
 
 
-@dataclass(frozen=True)
-class Position:
+class Position(Struct, frozen=True):
     """An offset in a console, with the context that the next line needs. `RawLine` explains the fields."""
 
     offset: int = 0

@@ -4,8 +4,9 @@ A job may run several stages, such as a supervised warm-up and then RL. The job 
 finished just because its first stage has finished.
 """
 
-from dataclasses import dataclass
 from functools import cache
+
+from msgspec import Struct
 
 from grpotop.formats.console.progress_bars import ProgressBar, ProgressBars
 from grpotop.formats.console.scanning import Triggers
@@ -16,8 +17,7 @@ from grpotop.trainers.record import Names, Trainer
 from grpotop.trainers.unknown import UNKNOWN_TRAINER
 
 
-@dataclass(frozen=True)
-class Phrases:
+class Phrases(Struct, frozen=True):
     """The patterns of what a trainer prints besides its rows. `ConsoleSyntax` explains each of them."""
 
     finished: Triggers

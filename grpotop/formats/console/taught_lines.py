@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.formats.console import CONSOLE
 from grpotop.formats.console.custom_markers import NUMBER, as_float

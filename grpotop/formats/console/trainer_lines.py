@@ -6,8 +6,9 @@ nothing stands before it but what launchers, loggers and progress bars put there
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from grpotop.formats.console.prefixes import cleaned, may_precede_metrics, starts_with_prefix
 from grpotop.formats.console.python_literals import parse_dict, with_plain_numbers
@@ -54,8 +55,7 @@ class Form(Enum):
     """A dict alone, as Hugging Face's trainer prints it."""
 
 
-@dataclass(frozen=True)
-class TrainerLine:
+class TrainerLine(Struct, frozen=True):
     form: Form
     trainer: Trainer
     """The trainer that prints such lines."""

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 import re2
+from msgspec import Struct
 
 from grpotop.console_text import safe_line
 from grpotop.formats.console.prefixes import without_prefixes_or_bar
@@ -60,8 +60,7 @@ _LOGGER_OPENING = re.compile(
 _WORD_WITHOUT_DIGITS = re.compile(r"(?<![\w.-])[^\W\d]+(?![\w-])")
 
 
-@dataclass
-class CountedWarning:
+class CountedWarning(Struct):
     text: str
     count: int
     line: int

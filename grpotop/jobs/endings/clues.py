@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.jobs.endings.lines import ConsoleLine
 from grpotop.jobs.endings.matching import signature_of
@@ -21,8 +22,7 @@ _START_UP_LINE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Clue:
+class Clue(Struct, frozen=True):
     """A line that has a signature, or the error at the end of a traceback."""
 
     line: ConsoleLine

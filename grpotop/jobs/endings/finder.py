@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.console_text import safe_line, without_escapes
 from grpotop.interpret.vocabulary import LAUNCHERS, names_a_training_program, program_words

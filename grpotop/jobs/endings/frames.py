@@ -1,8 +1,9 @@
 """One frame of a Python stack, and what its path and function say of the code that it is in."""
 
 import re
-from dataclasses import dataclass
 from pathlib import PurePath
+
+from msgspec import Struct
 
 from grpotop.interpret.vocabulary import names_a_training_program
 from grpotop.trainers.recognition import TRAINER_OF_PACKAGE
@@ -21,8 +22,7 @@ _ENGINE_PACKAGES = frozenset(
 _ENTRY_POINTS = ("<module>", "_run_module_as_main")
 
 
-@dataclass(frozen=True)
-class StackFrame:
+class StackFrame(Struct, frozen=True):
     path: str
     line: int
     function: str

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from grpotop.formats.console.prefixes import opening_after, without_prefixes_or_bar
 from grpotop.model.ending import Excerpt
@@ -19,8 +20,7 @@ _SAMPLE_END_BY_START = {
 }
 
 
-@dataclass(frozen=True)
-class ConsoleLine:
+class ConsoleLine(Struct, frozen=True):
     text: str
     number: int
     offset: int
@@ -38,8 +38,7 @@ class ConsoleLine:
         return self.text.startswith(("│", "┃"))
 
 
-@dataclass
-class _Quotation:
+class _Quotation(Struct):
     """A printed sample or fenced block of code that has begun and not yet ended."""
 
     end: re.Pattern[str]

@@ -1,8 +1,9 @@
 """The record that describes one kind of line that is printed as a job stops."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from grpotop.model.ending import Cause
 
@@ -34,8 +35,7 @@ class Fatality(Enum):
     CERTAIN_FROM_ANY_PROCESS = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Signature:
+class Signature(Struct, frozen=True, kw_only=True):
     """A kind of line. The patterns are in RE2's syntax, and see a line without its launcher's prefixes."""
 
     example: str

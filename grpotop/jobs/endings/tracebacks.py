@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from grpotop.jobs.endings.frames import StackFrame, parse_frame
 from grpotop.jobs.endings.lines import ConsoleLine
@@ -38,8 +39,7 @@ _NATIVE_CRASH = "Fatal Python error"
 _MAX_STACK_DUMP_LINES = 200  # Our own choice: enough for the stacks of the first few threads.
 
 
-@dataclass
-class Traceback:
+class Traceback(Struct):
     """A traceback, together with those that are chained to it."""
 
     start: ConsoleLine

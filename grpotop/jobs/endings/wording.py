@@ -4,13 +4,12 @@ Advice names settings with placeholders such as `$LENGTH_CAP`, which are later r
 names. `analysis/job_findings.py` adds whether there is a checkpoint to resume from.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.model.ending import Cause, Ending
 
 
-@dataclass(frozen=True)
-class CauseWording:
+class CauseWording(Struct, frozen=True):
     summary: str
     advice: str
 

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.collecting import grouped_by
 from grpotop.jobs.process_details import JobOrigin, ProcessDetails

@@ -2,10 +2,10 @@
 
 import os
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from msgspec import Struct
 
 from grpotop.errors import UnreadableError
 from grpotop.files import cause
@@ -19,8 +19,7 @@ _GROUP_FIELD = 2
 _FOREGROUND_GROUP_FIELD = 5
 
 
-@dataclass(frozen=True)
-class Capture:
+class Capture(Struct, frozen=True):
     lines: tuple[str, ...]
     """The lines that are complete and not blank. Those that the pane has wrapped are joined again."""
     open_line: str = ""

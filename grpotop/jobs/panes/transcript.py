@@ -1,8 +1,9 @@
 """Turns successive pictures of a pane into the lines that the trainer has added, and its progress bar."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
+
+from msgspec import Struct
 
 from grpotop.formats.console.prefixes import text_after_bar
 from grpotop.formats.console.progress_bars import BarLine, parse_bar
@@ -14,8 +15,7 @@ _ANCHOR_LINES = 100
 _DICT_START = "{'"
 
 
-@dataclass(frozen=True)
-class NewLines:
+class NewLines(Struct, frozen=True):
     lines: Sequence[str]
     follows_a_gap: bool
     """Whether lines may have been cleared, or have scrolled away, between these and the earlier ones."""

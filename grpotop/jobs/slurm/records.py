@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grpotop.jobs.slurm.output_files import SqueueRecord, output_files
 from grpotop.model.job import Job, JobKind, SlurmStatus

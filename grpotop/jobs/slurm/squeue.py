@@ -6,9 +6,10 @@ import shutil
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import Struct
+from msgspec.structs import replace
 from platformdirs import user_cache_path
 
 from grpotop.files import cause
@@ -28,8 +29,7 @@ _NO_CLUSTER = "Could not establish a configuration source"  # Only the client is
 _MAX_ERROR_CHARACTERS = 200
 
 
-@dataclass(frozen=True)
-class _Answer:
+class _Answer(Struct, frozen=True):
     text: str | None
     """What squeue printed, or None if it failed."""
     given_at: float

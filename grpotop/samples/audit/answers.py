@@ -1,6 +1,6 @@
 """Puts a run's audit into words: one answer for each question, each component and each slice."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.formatting import count, number, percent
 from grpotop.interpret.vocabulary import REWARD, names_the_outcome

@@ -1,9 +1,9 @@
 """Asks of one step's samples whether the right answers win. `Question` defines each count."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.interpret.vocabulary import possible_task_scores
 from grpotop.model.audit import Question, Tally
@@ -20,8 +20,7 @@ _FAILING_SCORE = 0.11
 _ROUNDING = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
-class Cases:
+class Cases(Struct, frozen=True, eq=False):
     """The cases of something in one step."""
 
     tally: Tally

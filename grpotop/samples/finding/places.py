@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+
+from msgspec import Struct
 
 from grpotop.collecting import grouped_by
 from grpotop.discovery.run_folders import (
@@ -42,8 +43,7 @@ class Ownership(Enum):
     """The folder is only a guess, so its last dump must be close to the last logged row in step and time."""
 
 
-@dataclass(frozen=True)
-class DumpPlace:
+class DumpPlace(Struct, frozen=True):
     """A folder that may hold a run's dumps."""
 
     folder: Path

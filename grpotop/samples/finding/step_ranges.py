@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from itertools import count
 from typing import BinaryIO
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.files import read_at
 from grpotop.interpret.sample_steps import step_in
@@ -22,8 +24,7 @@ _COMPARED_BYTES = 4096
 _versions = count(1)
 
 
-@dataclass(frozen=True)
-class StepRange:
+class StepRange(Struct, frozen=True):
     """A byte range of a file whose lines all have the same step."""
 
     step: int

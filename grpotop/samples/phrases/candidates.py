@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.follow.slices import Work
 from grpotop.model.series import Floats, Ints, Mask
@@ -38,8 +38,7 @@ _BONUS_PER_WORD = 0.06
 _BONUS_PER_TOKEN = 0.02
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
+class Candidate(Struct, frozen=True, eq=False):
     """A phrase whose share of the completions changed between the two ends of a run."""
 
     words: tuple[str, ...]
@@ -53,8 +52,7 @@ class Candidate:
         return self.change > 0
 
 
-@dataclass(frozen=True, eq=False)
-class _Shares:
+class _Shares(Struct, frozen=True, eq=False):
     """Parallel arrays of phrase hashes, and the share of early and of late texts that contain each."""
 
     phrases: Ints

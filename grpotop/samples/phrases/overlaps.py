@@ -1,7 +1,8 @@
 """Clusters overlapping phrases, such as "let me" and "me check", so that only one of them is listed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.samples.phrases.candidates import Candidate
 from grpotop.samples.phrases.corpus import LONGEST_PHRASE
@@ -19,8 +20,7 @@ _MIN_SHARED_TEXT_SHARE = 0.7
 _MIN_OVERLAP_WORDS = 2
 
 
-@dataclass
-class _Cluster:
+class _Cluster(Struct):
     """Phrases that are fragments of the same longer expression."""
 
     members: list[Candidate]

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.follow.slices import Work
 from grpotop.samples.phrases.candidates import Candidate
@@ -27,8 +27,7 @@ _CONTEXT_CHARACTERS = 300
 _SENTENCE_ENDS = frozenset(".!?。")
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(Struct, frozen=True):
     """One place at which a text has a phrase, with the tokens on each side, the nearest first."""
 
     text_index: int

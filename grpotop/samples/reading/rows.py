@@ -1,10 +1,11 @@
 """Decides which of a dump's rows are training samples, and which of their columns hold the rewards."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, islice
 from types import NoneType
+
+from msgspec import Struct
 
 from grpotop.interpret.sample_fields import (
     ADVANTAGE_KEYS,
@@ -27,8 +28,7 @@ _NOT_NUMBERS: dict[type, type] = {str: str, list: list, dict: dict, NoneType: No
 _MOST_ROWS_IN_A_STRETCH = 128
 
 
-@dataclass(frozen=True)
-class Scoring:
+class Scoring(Struct, frozen=True):
     """What a run's log says of its reward functions."""
 
     components: tuple[str, ...] = ()
@@ -39,8 +39,7 @@ class Scoring:
     """The weights in the run's settings. They are in the same order as a dump's reward columns."""
 
 
-@dataclass(frozen=True)
-class Columns:
+class Columns(Struct, frozen=True):
     """The meaning of the columns in some rows. A column that they lack is None."""
 
     prompt: str | None

@@ -1,6 +1,6 @@
 """Makes the runs of a sweep."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.model.run import Progress, State
 from tests.support import run_of

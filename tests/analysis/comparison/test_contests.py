@@ -1,5 +1,6 @@
 import math
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from grpotop.analysis.comparison.contests import compare, left_out_text
 from tests.analysis.comparison.support import seed

@@ -1,10 +1,10 @@
 """Advice comes from the cause, in the trainer's own settings. A symptom alone gets no advice on tuning."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.health import examine
 from grpotop.jobs.endings.wording import plain_ending

@@ -1,8 +1,7 @@
 """One mistake gives one diagnosis, and a sound run gives none."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.health import examine
 from grpotop.analysis.health.rule import RULES

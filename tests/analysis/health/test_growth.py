@@ -1,12 +1,12 @@
 """What was found in a run stays found as the run grows."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from grpotop.analysis.health import examine
 from grpotop.model.finding import Kind, Severity

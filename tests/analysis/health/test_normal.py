@@ -1,8 +1,7 @@
 """A remark that something is normal is made only where its reason holds."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.analysis.health import examine
 from tests.analysis.health.synthetic import BASE, ZERO, T

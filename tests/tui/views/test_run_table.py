@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from grpotop.tui.views.content.run_table import RunOrder, RunTable
 from tests.support import run_of

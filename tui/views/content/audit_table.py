@@ -1,9 +1,9 @@
 """The rows of the page `audit`, and the text under them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.formatting import count, number
@@ -25,8 +25,7 @@ _WIDEST_SPARKLINE = 30
 _SPARKLINE_COLOUR = 0
 
 
-@dataclass(frozen=True)
-class AuditRow:
+class AuditRow(Struct, frozen=True):
     answer: Answer
     distribution: DistributionPanel | None = None
     """It is drawn in place of the answer's series."""

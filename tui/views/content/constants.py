@@ -1,6 +1,6 @@
 """Replaces the charts of constant series with short notes, to leave more room for the other charts."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.trend import constant_value
 from grpotop.widgets.chart.chart import ChartPanel

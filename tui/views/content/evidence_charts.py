@@ -1,6 +1,6 @@
 """The charts beside a diagnosis or a finding: every series that it quotes, with its onset marked."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from grpotop.analysis.trend import change
 from grpotop.model.diagnosis import Diagnosis

@@ -1,6 +1,7 @@
 """The text and the chart under the table of groups."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.comparison.contests import Comparison, Contest, left_out_text
 from grpotop.analysis.comparison.groups import GroupVerdict, SeedGroup
@@ -25,8 +26,7 @@ _SELECTED_SLOT = 1
 _LABELS_BY_SLOT = {_BEST_SLOT: "the best", _SELECTED_SLOT: "this group"}
 
 
-@dataclass(frozen=True)
-class SelectedGroup:
+class SelectedGroup(Struct, frozen=True):
     """The highlighted group, and the contest in which it is ranked."""
 
     group: SeedGroup

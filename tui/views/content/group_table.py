@@ -1,8 +1,8 @@
 """The table of seed groups. The seeds and the mean always show, and other columns show if they fit."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
+from msgspec.structs import replace
 from rich.segment import Segment
 from rich.style import Style
 

@@ -1,7 +1,6 @@
 """The rows of view 7, and the text under them: a diagnosis or a finding in full, or what was checked."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.analysis.summary import (
@@ -28,8 +27,7 @@ _SEVERITY_WIDTH = len("critical ")
 _WIDEST_PARAGRAPH = 120
 
 
-@dataclass(frozen=True)
-class HealthRow:
+class HealthRow(Struct, frozen=True):
     """A diagnosis or a finding or, with no concern, the row that sums up what was checked."""
 
     concern: Concern | None = None

@@ -1,9 +1,9 @@
 """The table of prompts, the visits of one prompt, and its answers side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.collecting import grouped_by
@@ -26,8 +26,7 @@ _MAX_ANSWERS = 16
 _COLUMN_SEPARATOR = " │ "
 
 
-@dataclass(frozen=True)
-class PromptTable:
+class PromptTable(Struct, frozen=True):
     """The table of prompts, built for one frame."""
 
     prompts: Mapping[str, PromptHistory]

@@ -1,7 +1,6 @@
 """The columns that the table of runs can have."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from grpotop.analysis.comparison.measures import EVALUATION, REWARD, measures_of, recent_value
@@ -48,8 +47,7 @@ _IMPORTANCE_OF_MEASURES = {REWARD: _Importance.REWARD, EVALUATION: _Importance.E
 _recent_value = remembered(recent_value)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RunColumn(TableColumn[Run]):
+class RunColumn(TableColumn[Run], frozen=True, eq=False, kw_only=True):
     """A column of the table of runs, by which the table can be sorted."""
 
     sort_value: Callable[[Run], Setting | None]

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.segment import Segment
 
 from grpotop.model.run import Run
@@ -29,16 +29,14 @@ _NARROWEST_SPARKLINE = 8
 _WIDEST_SPARKLINE = 30
 
 
-@dataclass(frozen=True)
-class RunOrder:
+class RunOrder(Struct, frozen=True):
     """How the runs are sorted. Names ascend and all other columns descend, unless the order is reversed."""
 
     heading: str = NAME_HEADING
     is_reversed: bool = False
 
 
-@dataclass(frozen=True)
-class _RunTableLayout:
+class _RunTableLayout(Struct, frozen=True):
     """The widths of a row's parts, and the columns that fit."""
 
     name_width: int

@@ -1,6 +1,6 @@
 """The filter that the samples view applies when it is opened from a trend, a finding or the audit."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from grpotop.model.audit import Question, Showing, Slice, Varying
 from grpotop.model.run import Run
@@ -11,8 +11,7 @@ from grpotop.samples.patterns import Pattern, compiled
 from grpotop.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 
 
-@dataclass(frozen=True)
-class SampleFilter:
+class SampleFilter(Struct, frozen=True):
     """Selects samples by a pattern, by a sign of degenerate text, or by an answer of the audit."""
 
     pattern: str = ""

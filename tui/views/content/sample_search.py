@@ -1,7 +1,8 @@
 """What the user has typed after `/` on the page of samples, and where its matches are."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from grpotop.formatting import count
 from grpotop.model.run import Run
@@ -17,8 +18,7 @@ def passes_query(page: SamplePage, text: str, key: str) -> bool:
     return _parsed(text).accepts(page.samples[int(key)], page.step or 0)
 
 
-@dataclass(frozen=True)
-class SampleSearch:
+class SampleSearch(Struct, frozen=True):
     """A query that the user has finished typing, and whose matches are counted in every step."""
 
     text: str

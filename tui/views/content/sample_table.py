@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
+from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 
@@ -44,8 +44,7 @@ _CHARACTERS_PER_PREVIEW_CELL = 4
 _MAX_CELLS_PER_CHARACTER = 8
 
 
-@dataclass(frozen=True)
-class SampleOrder:
+class SampleOrder(Struct, frozen=True):
     """How the samples are sorted."""
 
     name: str = _BY_PROMPT
@@ -121,8 +120,7 @@ def samples_title(page: SamplePage, cursor: int | None, listed_count: int) -> st
     return title
 
 
-@dataclass(frozen=True)
-class SampleTable:
+class SampleTable(Struct, frozen=True):
     """The table of samples, built for one frame. A row has the scores and the start of the completion."""
 
     page: SamplePage

@@ -1,7 +1,8 @@
 """The rows of the trends page: the user's patterns, phrases that rose or fell, and degenerate text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.onset import onset
 from grpotop.model.sample import PATTERN_PREFIX, PatternCount, Phrase, SampleSummary, Trends
@@ -17,8 +18,7 @@ _MIN_CHANGE_FOR_ONSET = 0.1
 _MIN_SIGNAL_SHARE = 0.05
 
 
-@dataclass(frozen=True)
-class ShareChange:
+class ShareChange(Struct, frozen=True):
     """The fraction of completions that match at each step, and its means over the early and late steps."""
 
     shares: Series
@@ -27,8 +27,7 @@ class ShareChange:
     onset_step: int | None = None
 
 
-@dataclass(frozen=True)
-class TrendRow:
+class TrendRow(Struct, frozen=True):
     """One row of the page of trends."""
 
     section: str

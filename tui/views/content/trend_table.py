@@ -1,8 +1,8 @@
 """The table of trends, and the text under it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 
@@ -34,8 +34,7 @@ _EXAMPLE_LEAD_IN = 200
 _MIN_CLEAR_ADVANTAGE = 0.2
 
 
-@dataclass(frozen=True)
-class _TrendTableLayout:
+class _TrendTableLayout(Struct, frozen=True):
     """The widths of a row's parts."""
 
     label_width: int
@@ -55,8 +54,7 @@ def _layout(width: int) -> _TrendTableLayout:
     return _TrendTableLayout(min(room - sparkline_width, _WIDEST_LABEL), sparkline_width, has_figures)
 
 
-@dataclass(frozen=True)
-class TrendTable:
+class TrendTable(Struct, frozen=True):
     """The table of trends, built for one frame."""
 
     trends: Mapping[str, TrendRow]

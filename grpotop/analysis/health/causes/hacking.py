@@ -1,8 +1,7 @@
 """A reward that can be earned without doing the task, and a policy that has found out how."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.analysis.health.case import Case
 from grpotop.analysis.health.checks.hacking import rewarded_phrase

@@ -1,8 +1,8 @@
 """Updates that are so large that they damage the policy."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.health.case import Case
 from grpotop.analysis.health.check import Draft
@@ -42,8 +42,7 @@ _DAMAGE_TO_THE_TEXT = (
 )
 
 
-@dataclass(frozen=True)
-class _Sign:
+class _Sign(Struct, frozen=True):
     """A sign that the policy leapt or was harmed: when it showed, in which metric, and in what words."""
 
     step: int

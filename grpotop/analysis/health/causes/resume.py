@@ -1,8 +1,7 @@
 """A resume that lost the trained weights, or changed a setting for the worse."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.health.case import Case
@@ -40,8 +39,7 @@ _MOST_SETTINGS_QUOTED = 6
 _HARMS = RUIN - {Kind.SLOWDOWN, Kind.SATURATED_COMPONENT, Kind.REWARD_NOT_IMPROVING, Kind.HACKING_SUSPECT}
 
 
-@dataclass(frozen=True)
-class _Shift:
+class _Shift(Struct, frozen=True):
     """A metric's means on the two sides of a resume."""
 
     track: Track
@@ -54,8 +52,7 @@ class _Shift:
         return f"{name} went from {number(self.before, 2)} before it to {number(self.after, 2)} after it."
 
 
-@dataclass(frozen=True)
-class _Signs:
+class _Signs(Struct, frozen=True):
     """What the reward and the KL did at a resume."""
 
     reward: _Shift | None

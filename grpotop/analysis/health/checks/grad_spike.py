@@ -1,9 +1,9 @@
 """The check for spikes in the gradient norm."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from grpotop.analysis.health.check import Advice, Draft, Harm, Witness, check
 from grpotop.analysis.health.evidence import Evidence

@@ -1,7 +1,9 @@
 """The check for a reward that rises without the task being done."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.checks.components import is_penalty, never_scores
@@ -47,8 +49,7 @@ _ADVICE = Advice(
 )
 
 
-@dataclass(frozen=True)
-class _Suspicion:
+class _Suspicion(Struct, frozen=True):
     """A metric that should have risen with the reward and did not, or that rose and should not have."""
 
     track: Track
@@ -58,8 +59,7 @@ class _Suspicion:
     """The step up to which the metric was still rising, or None if it never rose."""
 
 
-@dataclass(frozen=True)
-class _Hack:
+class _Hack(Struct, frozen=True):
     """A suspicious metric, the stretch of the reward that rose meanwhile, and the step at which it began."""
 
     suspicion: _Suspicion

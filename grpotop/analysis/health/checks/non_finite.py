@@ -1,9 +1,9 @@
 """The check for NaN and infinity."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.checks.reward_collapse import AFTERMATH, INSTABILITY
@@ -32,8 +32,7 @@ _WEIGHTS_UNHARMED = Advice(
 )
 
 
-@dataclass(frozen=True)
-class _BrokenMetric:
+class _BrokenMetric(Struct, frozen=True):
     """A metric, and the rows at which it is not finite."""
 
     role: Role

@@ -5,9 +5,9 @@ fitted to the rows around it, and the search goes on from its end.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.collapse_signs import HELD_STEPS, is_too_steady_to_collapse, shows_collapse
@@ -78,8 +78,7 @@ _FIRST_SEARCH_ROWS = 2048
 _SEARCH_GROWTH = 8
 
 
-@dataclass(frozen=True)
-class _Fall:
+class _Fall(Struct, frozen=True):
     """An episode of low reward, with the mean before it and the mean in it."""
 
     episode: Episode

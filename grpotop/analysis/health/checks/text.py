@@ -1,7 +1,8 @@
 """The check on the completions' text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
@@ -22,8 +23,7 @@ _LASTING_RISE = 0.1
 _LASTING_SHARE = 0.5
 
 
-@dataclass(frozen=True)
-class _TextFault:
+class _TextFault(Struct, frozen=True):
     """One way in which completions go wrong, and the role of the curve that counts it."""
 
     role: Role

@@ -1,9 +1,9 @@
 """Checks on the share of completions that are cut off at the length cap."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
@@ -177,8 +177,7 @@ def _length_pinned_at_the_cap(evidence: Evidence) -> Iterator[Draft]:
     yield Draft.of(episode, lasting_severity(episodes), message, _advice_on(episode))
 
 
-@dataclass(frozen=True)
-class _ClimbTest:
+class _ClimbTest(Struct, frozen=True):
     """One test for a climb: the mean share over `steps` is `least_rise` above its lowest earlier level."""
 
     steps: int
@@ -251,8 +250,7 @@ def _climbs(truncation: Track) -> list[Episode]:
     return truncation.sustained(starts_when, continues_while)
 
 
-@dataclass(frozen=True)
-class _Climb:
+class _Climb(Struct, frozen=True):
     """A climb in truncation, dated from where it began, with the shares before it and at its top."""
 
     episode: Episode

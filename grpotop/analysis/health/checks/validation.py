@@ -1,9 +1,9 @@
 """The check on scores of held-out sets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
@@ -34,8 +34,7 @@ _REPORTED_POINTS = 2
 _MOST_OTHERS_NAMED = 3
 
 
-@dataclass(frozen=True)
-class Decline:
+class Decline(Struct, frozen=True):
     """A validation set's fall, from its best stretch of evaluations to its latest ones."""
 
     name: str

@@ -1,10 +1,10 @@
 """Ways to ask which causes a made-up run gets."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.health import examine
 from grpotop.model.run import ConsoleWarning, Progress
