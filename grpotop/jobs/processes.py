@@ -69,9 +69,9 @@ class Processes:
     def _examine(self, pid: int, now: float) -> None:
         """Store the details of one process, if it is the user's, and schedule its next check."""
         self._next_check_at[pid] = math.inf  # Another user's process is never looked at again.
-        handle = psutil.Process(pid)
-        if handle.uids().real != os.getuid():
+        if not _is_users_program(pid):
             return
+        handle = psutil.Process(pid)
         age_seconds = now - handle.create_time()
         delay_seconds = max(_MIN_DELAY_SECONDS, _DELAY_AS_SHARE_OF_AGE * age_seconds)
         self._next_check_at[pid] = now + min(delay_seconds, _MAX_DELAY_SECONDS)
@@ -96,6 +96,14 @@ class Processes:
             if process.job
         ]
         return tuple(self._outputs.add_to(jobs, self._known))
+
+
+def _is_users_program(pid: int) -> bool:
+    """Tell whether a process belongs to the user and runs a program, which a kernel thread does not.
+
+    A GPU node has thousands of processes, and asking psutil about each would delay the first frame.
+    """
+    return os.stat(f"/proc/{pid}").st_uid == os.getuid() and os.path.exists(f"/proc/{pid}/exe")
 
 
 def _with_files_of_helpers(job: Job, process: ProcessDetails, helpers: list[ProcessDetails]) -> Job:

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct, field
 
-from grpotop.discovery.checkpoint_lister import CheckpointLister
-from grpotop.discovery.checkpoints.listing import checkpoints_of
 from grpotop.follow.on_demand import OnDemand, RunRequest
 from grpotop.follow.source import Priority
 from grpotop.model.run import Run, State
@@ -23,6 +21,7 @@ from grpotop.monitor.worker_pool import WorkerPool
 from grpotop.runs.store import RunStore
 
 if TYPE_CHECKING:
+    from grpotop.discovery.checkpoint_lister import CheckpointLister
     from grpotop.follow.console_pager import ConsolePager
     from grpotop.follow.warning_lister import WarningLister
     from grpotop.samples.page_loader import PageLoader
@@ -59,11 +58,11 @@ class DemandServer:
     """Turns a `Demand` into requests for the `OnDemand` sources. Only the monitor's thread uses it."""
 
     def __init__(self, store: RunStore, pool: WorkerPool) -> None:
-        # These three are made when they are first needed.
+        # These four are made when they are first needed.
         self._page_loader: PageLoader | None = None
         self._console_pager: ConsolePager | None = None
         self._warning_lister: WarningLister | None = None
-        self._checkpoints = CheckpointLister()
+        self._checkpoint_lister: CheckpointLister | None = None
         self._studies: dict[str, Study] = {}
         """The study of each run, by the run's key. The least recently requested comes first."""
         self._store = store
@@ -97,7 +96,8 @@ class DemandServer:
         """Request the study, the checkpoints and the warnings of each wanted run, and stop other studies."""
         runs = self._runs_to_study(demand, snapshot)
         requests = tuple(RunRequest(run.key, None, run, snapshot.run_paths) for run in runs)
-        self._set_request(self._checkpoints, requests or None, Priority.FOLDER, refresh)
+        self._checkpoint_lister = self._checkpoint_lister or _new_checkpoint_lister()
+        self._set_request(self._checkpoint_lister, requests or None, Priority.FOLDER, refresh)
         with_consoles = tuple(request for request in requests if request.run.consoles)
         if with_consoles:
             self._warning_lister = self._warning_lister or _new_warning_lister()
@@ -116,8 +116,9 @@ class DemandServer:
         for key, study in self._studies.items():
             if study.result:
                 self._store.take_samples(key, study.result)
-        for key, checkpoints in self._checkpoints.result.items():
-            self._store.take_checkpoints(key, checkpoints)
+        if self._checkpoint_lister:
+            for key, checkpoints in self._checkpoint_lister.result.items():
+                self._store.take_checkpoints(key, checkpoints)
         if self._warning_lister:
             for key, warnings in self._warning_lister.result.items():
                 self._store.take_warnings(key, warnings)
@@ -127,10 +128,10 @@ class DemandServer:
         run = self._store.as_logged(key)
         if run is None:
             return
-        self._store.take_checkpoints(key, checkpoints_of(run, other_runs))
+        requests = (RunRequest(key, None, run, other_runs),)
+        self._store.take_checkpoints(key, _new_checkpoint_lister().answer_now(requests)[key])
         if run.consoles and not wanted.counts_only:
-            warnings = _new_warning_lister().answer_now((RunRequest(key, None, run, other_runs),))
-            self._store.take_warnings(key, warnings[key])
+            self._store.take_warnings(key, _new_warning_lister().answer_now(requests)[key])
         summary = _new_study(run).answer_now(RunRequest(key, wanted, run, other_runs))
         if summary:
             self._store.take_samples(key, summary)
@@ -183,6 +184,12 @@ def _new_console_pager() -> "ConsolePager":
     from grpotop.follow.console_pager import ConsolePager
 
     return ConsolePager()
+
+
+def _new_checkpoint_lister() -> "CheckpointLister":
+    from grpotop.discovery.checkpoint_lister import CheckpointLister
+
+    return CheckpointLister()
 
 
 def _new_warning_lister() -> "WarningLister":
