@@ -1,5 +1,6 @@
 """How the `grpotop` command sets up its own process. `grpotop.load()` does none of this."""
 
+import ctypes
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,9 +10,10 @@ EVENT_VARIABLE = "GRPOTOP_EVENT"
 _THREADS_VARIABLE = "OPENBLAS_NUM_THREADS"
 _USER_SET_THREADS = _THREADS_VARIABLE in os.environ
 
-# The numbers of two options of glibc's `mallopt`.
+# The numbers of some options of glibc's `mallopt`.
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 # This is more than the buffers for one step's samples usually take.
 _LARGEST_REUSED_BUFFER_BYTES = 16 << 20
 
@@ -24,17 +26,23 @@ def limit_numpys_threads() -> None:
     os.environ.setdefault(_THREADS_VARIABLE, "1")
 
 
+def share_one_heap() -> None:
+    """Have all threads allocate from one heap, so that each can reuse the memory that another has freed."""
+    _set_allocator_option(_M_ARENA_MAX, 1)
+
+
 def reuse_large_buffers() -> None:
     """Have the C library keep large freed buffers for reuse, instead of returning each to the kernel.
 
     Reading dumps frees a few megabytes for every file, and getting them back costs a quarter of the CPU time.
     """
-    import ctypes
+    _set_allocator_option(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BUFFER_BYTES)
+    _set_allocator_option(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BUFFER_BYTES)
 
+
+def _set_allocator_option(option: int, value: int) -> None:
     with suppress(AttributeError):  # Only glibc has these options.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BUFFER_BYTES)
-        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BUFFER_BYTES)
+        ctypes.CDLL(None).mallopt(option, value)
 
 
 def users_environment() -> Mapping[str, str]:

@@ -1,9 +1,10 @@
 """Feeds a growing file's bytes to a reader, and detects when the file has been rewritten."""
 
 import time
-import zlib
 from collections import deque
 from typing import BinaryIO, NamedTuple
+
+from zlib_ng.zlib_ng import crc32
 
 from grpotop.errors import UnreadableError
 from grpotop.files import Stamp, read_at
@@ -43,7 +44,7 @@ class _ByteRange(NamedTuple):
 
     @classmethod
     def of(cls, offset: int, data: bytes) -> "_ByteRange":
-        return cls(offset, len(data), zlib.crc32(data))
+        return cls(offset, len(data), crc32(data))
 
 
 class Tail:
@@ -220,7 +221,7 @@ class Tail:
         if self._first_bytes is None:
             self._first_bytes = _ByteRange.of(self.offset, data[:_CHECKED_END_BYTES])
         self.offset += len(data)
-        self._checksum = zlib.crc32(data, self._checksum)
+        self._checksum = crc32(data, self._checksum)
         end = data[-_CHECKED_END_BYTES:]
         if len(end) > _TOO_SHORT_TO_CHECK_BYTES or self._last_bytes is None:
             self._last_bytes = _ByteRange.of(self.offset - len(end), end)
@@ -241,5 +242,5 @@ class Tail:
         end = byte_range.offset + byte_range.length
         for offset in range(byte_range.offset, end, _CHECKSUM_BLOCK_BYTES):
             block = self._read(file, offset, min(_CHECKSUM_BLOCK_BYTES, end - offset))
-            checksum = zlib.crc32(block, checksum)
+            checksum = crc32(block, checksum)
         return checksum == byte_range.checksum

@@ -44,7 +44,10 @@ class WandbReader(Reader):
     interpreter: TrackedRows
 
     def __init__(self, head: bytes, extra_settings: Names) -> None:
+        from grpotop.formats.binary.wandb_records import RecordDecoder  # Protobuf is slow to load.
+
         self.interpreter = TrackedRows(self.format, extra_settings, record_word="record")
+        self._decoder = RecordDecoder()
         self._records = RecordStream()
         self._output = TrackedOutput()
 
@@ -56,12 +59,11 @@ class WandbReader(Reader):
         return FILE_HEADER_BYTES
 
     def feed(self, data: bytes) -> int:
-        # This is imported late because protobuf is slow to load.
-        from grpotop.formats.binary.wandb_records import UNUSED_RECORD, HistoryRecord, decode_record
+        from grpotop.formats.binary.wandb_records import UNUSED_RECORD, HistoryRecord
 
         chunk = self._records.read(data)
         self.interpreter.skipped += chunk.damaged
-        for record in map(decode_record, chunk.payloads):
+        for record in map(self._decoder.decode, chunk.payloads):
             if isinstance(record, HistoryRecord):
                 step = as_step(record.row.get("_step", record.tracker_step))
                 time = as_number(record.row.get("_timestamp")) or math.nan

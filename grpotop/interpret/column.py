@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +12,12 @@ from numpy.typing import NDArray
 from grpotop.model.series import EMPTY, Floats, Ints, Series
 
 _Number = TypeVar("_Number", np.int64, np.float64)
+
+# All the columns of a log outgrow their arrays at the same moment, while the screen still holds the old ones.
+# A long column therefore reserves plenty of room, in pages that take no memory until they are written. Both
+# numbers are our own choice.
+_FEWEST_POINTS_TO_RESERVE_PAGES = 16_384
+_RESERVE_FACTOR = 8
 
 
 class Column:
@@ -39,7 +47,7 @@ class Column:
             steps, values = _latest_by_step(steps, values)
 
         kept_count = len(self.series)
-        changes_old_points = False
+        changes_old_steps = changes_old_values = False
         if kept_count and steps[0] <= self._steps[kept_count - 1]:
             # The new points reach back into the series. Merge them with its tail, and rewrite that tail.
             kept_count = int(self.series.steps.searchsorted(steps[0]))
@@ -48,17 +56,17 @@ class Column:
                 np.append(overlap.steps, steps), np.append(overlap.values, values)
             )
             # Repeating a point with the same value, as an evaluation repeats the epoch, needs no copy.
-            changes_old_points = not _begins_with(Series(steps, values), overlap)
+            changes_old_steps = not _begins_with(steps, overlap.steps)
+            changes_old_values = not _begins_with(values, overlap.values)
 
         if self._step_source and self._step_source._has_steps(self._steps, kept_count, steps):
             self._steps = self._step_source._steps
         else:
             # A shared step array belongs to the other column, so it is copied before any write.
-            self._steps = _written(
-                self._steps, kept_count, steps, needs_copy=changes_old_points or self._step_source is not None
-            )
+            needs_copy = changes_old_steps or self._step_source is not None
+            self._steps = _written(self._steps, kept_count, steps, needs_copy=needs_copy)
             self._step_source = None
-        self._values = _written(self._values, kept_count, values, needs_copy=changes_old_points)
+        self._values = _written(self._values, kept_count, values, needs_copy=changes_old_values)
         size = kept_count + len(steps)
         self.series = Series(self._steps[:size], self._values[:size])
 
@@ -71,14 +79,14 @@ class Column:
     def _has_steps(self, steps: Ints, kept_count: int, new_steps: Ints) -> bool:
         """Tell whether this column's steps begin with `steps[:kept_count]`, followed by `new_steps`."""
         own_steps = self.series.steps
-        if own_steps[kept_count : kept_count + len(new_steps)].tobytes() != new_steps.tobytes():
+        if not _begins_with(own_steps[kept_count:], new_steps):
             return False
         return steps is self._steps or np.array_equal(own_steps[:kept_count], steps[:kept_count])
 
 
-def _begins_with(series: Series, beginning: Series) -> bool:
-    start = series[: len(beginning)]
-    return np.array_equal(start.steps, beginning.steps) and np.array_equal(start.values, beginning.values)
+def _begins_with(array: NDArray[_Number], beginning: NDArray[_Number]) -> bool:
+    """Tell whether an array begins with the bytes of another. NaN therefore equals NaN."""
+    return array[: len(beginning)].tobytes() == beginning.tobytes()
 
 
 def _written(
@@ -86,15 +94,27 @@ def _written(
 ) -> NDArray[_Number]:
     """Write `new` into `array` at `start`, and return the array that holds the result.
 
-    If `array` is too short or `needs_copy` is set, the result is a new array with 50% spare room.
+    If `array` is too short or `needs_copy` is set, the result is a new array with spare room.
     """
     end = start + len(new)
     if needs_copy or end > len(array):
-        larger = np.empty(end * 3 // 2, array.dtype)
+        is_long = end >= _FEWEST_POINTS_TO_RESERVE_PAGES
+        if is_long and not needs_copy:
+            larger = _in_reserved_pages(_RESERVE_FACTOR * end, array.dtype)
+        else:
+            larger = np.empty(end * 3 // 2, array.dtype)
         larger[:start] = array[:start]
         array = larger
     array[start:end] = new
     return array
+
+
+def _in_reserved_pages(length: int, dtype: np.dtype[_Number]) -> NDArray[_Number]:
+    """Allocate an array whose pages take memory once they are written, and are returned when it is freed."""
+    pages = mmap.mmap(-1, length * dtype.itemsize, mmap.MAP_PRIVATE)
+    with suppress(OSError):  # A kernel without huge pages refuses this.
+        pages.madvise(mmap.MADV_NOHUGEPAGE)  # Otherwise one write could take 2 MB.
+    return np.frombuffer(pages, dtype)
 
 
 def _latest_by_step(steps: Ints, values: Floats) -> tuple[Ints, Floats]:

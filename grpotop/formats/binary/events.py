@@ -73,6 +73,17 @@ class _TagNumbers(dict[bytes, int]):
         self.names.append(tag.decode(errors="replace"))
         return self.setdefault(tag, len(self))
 
+    def numbers_of(self, tags: NDArray[np.bytes_]) -> Ints:
+        """Look up many tags at once. Nearly always all are known, and numpy can search for them."""
+        known = sorted(tag for tag in self if len(tag) <= tags.itemsize)
+        if known:
+            known_tags = np.array(known, tags.dtype)
+            positions = known_tags.searchsorted(tags).clip(max=len(known) - 1)
+            if known_tags[positions].tobytes() == tags.tobytes():
+                numbers: Ints = np.array([self[tag] for tag in known])[positions]
+                return numbers
+        return np.array([self[tag] for tag in tags.tolist()], np.int64)
+
 
 class EventDecoder:
     def __init__(self) -> None:
@@ -122,7 +133,7 @@ class EventDecoder:
         tags = _slice_many(data, tag_starts[is_plain], tag_lengths[is_plain])
         scalars = np.empty(len(tags), _SCALAR)
         scalars["event"] = np.flatnonzero(is_plain)
-        scalars["tag"] = np.fromiter(map(self._tags.__getitem__, tags), np.int64, len(tags))
+        scalars["tag"] = self._tags.numbers_of(tags)
         scalars["step"] = steps.values[is_plain]
         scalars["time"] = unaligned(data, "<f8")[starts[is_plain] + 1]
         scalars["value"] = unaligned(data, "<f4")[ends[is_plain] - _VALUE_BYTES + 1]
@@ -169,17 +180,19 @@ def _read_steps(octets: NDArray[np.uint8], positions: Ints) -> _StepFields:
     return _StepFields(steps, positions, are_complete=~has_more)
 
 
-def _slice_many(data: bytes, starts: Ints, lengths: Ints) -> list[bytes]:
+def _slice_many(data: bytes, starts: Ints, lengths: Ints) -> NDArray[np.bytes_]:
     """Return `data[start : start + length]` for many short pieces, without a Python loop.
 
-    All pieces are cut at the greatest length, and the excess bytes are set to zero. numpy's string type then
-    drops those trailing zeros.
+    All pieces are cut at the greatest length, and the excess bytes are set to zero, which numpy's string type
+    takes for padding.
     """
     width = int(lengths.max(initial=1))
-    padded = unaligned(data, f"V{width}")[starts].view(np.uint8).reshape(-1, width)
-    blanked = padded * (np.arange(width) < lengths[:, None])
-    pieces: list[bytes] = blanked.view(f"S{width}")[:, 0].tolist()
-    return pieces
+    pieces = unaligned(data, f"V{width}")[starts].view(np.uint8)
+    # Row n of this table has n ones, and then zeros.
+    mask_by_length = np.tri(width + 1, width, -1, np.uint8)
+    masks = mask_by_length.take(lengths, axis=0).ravel()
+    blanked: NDArray[np.bytes_] = (pieces * masks).view(f"S{width}")
+    return blanked
 
 
 def _tensor_scalar(tensor: Any) -> float | None:

@@ -2,9 +2,9 @@
 
 import re
 import struct
-import zlib
 
 from msgspec import Struct
+from zlib_ng.zlib_ng import crc32
 
 FILE_HEADER_BYTES = 7
 """The first record follows a magic number and a version."""
@@ -17,7 +17,7 @@ _FIRST = 2
 _MIDDLE = 3
 _LAST = 4
 # A piece's checksum covers its type byte, and then its bytes.
-_CHECKSUM_OF_TYPE = [zlib.crc32(bytes([piece_type])) for piece_type in range(_LAST + 1)]
+_CHECKSUM_OF_TYPE = [crc32(bytes([piece_type])) for piece_type in range(_LAST + 1)]
 _OPENING_TYPE = re.compile(rb"[\x01\x02]")
 
 
@@ -76,7 +76,7 @@ def _record_at(data: bytes, position: int, offset: int) -> tuple[bytes, int] | N
         if piece_type not in expected_types or position > len(data):
             return None
         piece = data[start:position]
-        if zlib.crc32(piece, _CHECKSUM_OF_TYPE[piece_type]) != checksum:
+        if crc32(piece, _CHECKSUM_OF_TYPE[piece_type]) != checksum:
             return None
         if piece_type == _WHOLE:
             return piece, position

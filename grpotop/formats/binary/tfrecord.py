@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+from google_crc32c import extend
 from google_crc32c import value as crc32c
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -18,11 +19,19 @@ _FRAME_BYTES = _HEADER_BYTES + _CHECKSUM_BYTES
 _POSSIBLE_HEADER = re.compile(rb"(?=(?!\0\0\0)...\0{5})", re.DOTALL)
 _EVENT_OPENING = 0x09  # The first byte of every event: the protobuf key of its time field.
 _SHORT_PAYLOAD_BYTES = 255
+_MASK_OFFSET = 0xA282EAD8
+_ALL_ONES = 0xFFFFFFFF
 
 
 def _masked(checksum: Any) -> Any:
     """Scramble a CRC, or an array of them, as the format does before it stores one."""
-    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return ((checksum >> 15 | checksum << 17) + _MASK_OFFSET) & _ALL_ONES
+
+
+def _unmasked(stored: NDArray[np.uint32]) -> NDArray[Any]:
+    """Undo `_masked`."""
+    rotated = stored - np.uint32(_MASK_OFFSET)
+    return rotated >> 17 | rotated << 15
 
 
 _CHECKSUM_OF_LENGTH = np.array(
@@ -30,7 +39,7 @@ _CHECKSUM_OF_LENGTH = np.array(
 )
 
 
-def unaligned(data: bytes, dtype: str) -> NDArray[Any]:
+def unaligned(data: bytes | bytearray, dtype: str) -> NDArray[Any]:
     """View `data` as an array whose item i is the value of type `dtype` that starts at byte i."""
     return np.ndarray(max(0, len(data) - np.dtype(dtype).itemsize + 1), dtype, data, strides=(1,))
 
@@ -71,10 +80,30 @@ def _good_boundaries(data: bytes, position: int) -> Ints:
     starts = boundaries[:-1] + _HEADER_BYTES
     ends = boundaries[1:] - _CHECKSUM_BYTES
     # A wrong length misplaces the payload's checksum, so the length's own need not be checked.
+    if _are_all_intact(data, starts, ends):
+        return boundaries
     is_wrong = _masked(_checksums(data, starts, ends - starts)) != unaligned(data, "<u4")[ends]
     if is_wrong.any():
         return boundaries[: is_wrong.argmax() + 1]
     return boundaries
+
+
+def _are_all_intact(data: bytes, starts: Ints, ends: Ints) -> bool:
+    """Check the payloads of some consecutive records with one CRC, which is far faster than one for each.
+
+    A CRC is the remainder of a division, so a payload followed by its CRC leaves no remainder. Neither does a
+    chain of them with zeros in between. CRC-32C inverts its first four bytes and its result, which is undone.
+    """
+    if not len(starts):
+        return True
+    chain = bytearray(data)
+    words = unaligned(chain, "<u4")
+    words[ends] = ~_unmasked(words[ends])
+    words[starts] = ~words[starts]
+    unaligned(chain, f"S{_HEADER_BYTES}")[starts - _HEADER_BYTES] = b""
+    records = memoryview(chain)[starts[0] : ends[-1] + _CHECKSUM_BYTES]
+    remainder = extend(_ALL_ONES, bytes(records)) ^ _ALL_ONES
+    return bool(remainder == 0)
 
 
 def _checksums(data: bytes, starts: Ints, lengths: Ints) -> Ints:

@@ -1,8 +1,7 @@
 """Decodes the records in W&B's files."""
 
 from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from google.protobuf.message import DecodeError
 from msgspec import Struct
@@ -42,7 +41,7 @@ _MergedRecord = message_class(
 )
 
 
-class HistoryRecord(NamedTuple):
+class HistoryRecord(Struct, frozen=True):
     row: Row
     tracker_step: int
 
@@ -61,53 +60,69 @@ UNUSED_RECORD = RunRecord(config={}, name="", exit_code=None, output=b"")
 """Stands for the summaries and other bookkeeping, which are two of every three records."""
 
 
-def decode_record(payload: bytes) -> HistoryRecord | RunRecord | None:
-    """Decode one record, or return None if it is damaged."""
-    try:
-        merged = _MergedRecord.FromString(payload)
-        if merged.HasField("history"):
-            row = _flat_row(merged.history.items) or _nested_row(_Record.FromString(payload).history.items)
-            return HistoryRecord(row, merged.history.step.number)
-        if not merged.ListFields():
-            return UNUSED_RECORD
-        record = _Record.FromString(payload)
-    except DecodeError:
-        return None
-    return RunRecord(
-        config=_nested_row(record.config.items or record.run.config.items),
-        name=record.run.name.decode(errors="replace"),
-        exit_code=record.exit.code if record.HasField("exit") else None,
-        output=record.output.text,
-    )
+class _DecodedNames(dict[bytes, str]):
+    """Decodes each name once. Equal names are then one object, which makes them quick to look up."""
+
+    def __missing__(self, raw_name: bytes) -> str:
+        return self.setdefault(raw_name, raw_name.decode(errors="replace"))
 
 
-def _flat_row(items: Any) -> Row | None:
-    """Build a row from a merged history's lists of names and values, which is the fast path.
+class RecordDecoder:
+    """Decodes the records of one file."""
 
-    Return None if the lists do not pair up: if a name is nested, or if some are `keys` and others `paths`.
-    """
-    if items.keys and items.paths:
-        return None
-    raw_names = (items.keys or items.paths)[:]
-    if len(raw_names) != len(items.jsons):
-        return None
-    # All names are decoded in one call, and all values parsed in another.
-    names = b"\0".join(raw_names).decode(errors="replace").split("\0")
-    values = parse_json(b"[" + b",".join(items.jsons[:]) + b"]")
-    if not isinstance(values, list) or len(values) != len(names):
-        return None
-    row = _empty_sorted_row(frozenset(names)).copy()
-    row.update(zip(names, values, strict=True))
-    return row
+    def __init__(self) -> None:
+        self._names = _DecodedNames()
+        self._empty_rows_by_size: dict[int, Row] = {}
+        """The sorted keys of the latest row of each size, with no values."""
 
+    def decode(self, payload: bytes) -> HistoryRecord | RunRecord | None:
+        """Decode one record, or return None if it is damaged."""
+        try:
+            merged = _MergedRecord.FromString(payload)
+            if merged.HasField("history"):
+                history = merged.history
+                row = self._flat_row(history.items) or _nested_row(_Record.FromString(payload).history.items)
+                return HistoryRecord(row, history.step.number)
+            if not merged.ListFields():
+                return UNUSED_RECORD
+            record = _Record.FromString(payload)
+        except DecodeError:
+            return None
+        return RunRecord(
+            config=_nested_row(record.config.items or record.run.config.items),
+            name=record.run.name.decode(errors="replace"),
+            exit_code=record.exit.code if record.HasField("exit") else None,
+            output=record.output.text,
+        )
 
-@lru_cache(maxsize=256)
-def _empty_sorted_row(names: frozenset[str]) -> Row:
-    """Make a row with sorted keys and no values.
+    def _flat_row(self, items: Any) -> Row | None:
+        """Build a row from a merged history's lists of names and values, which is the fast path.
 
-    wandb shuffles each row's items, but rows are interpreted much faster if they share one order of keys.
-    """
-    return dict.fromkeys(sorted(names))
+        Return None if the lists do not pair up: if a name is nested, or some are `keys` and others `paths`.
+        """
+        keys, paths, jsons = items.keys[:], items.paths[:], items.jsons[:]
+        raw_names = keys or paths
+        if (keys and paths) or len(raw_names) != len(jsons):
+            return None
+        values = parse_json(b"[%b]" % b",".join(jsons))  # One call is far faster than one for each value.
+        if not isinstance(values, list) or len(values) != len(raw_names):
+            return None
+        return self._sorted_row(raw_names, values)
+
+    def _sorted_row(self, raw_names: list[bytes], values: list[object]) -> Row:
+        """Make a row with sorted keys.
+
+        wandb shuffles each row's items, but rows are interpreted much faster if they share one order of keys.
+        Sorting is slow too, so the values are first tried on the keys of an earlier row of the same size.
+        """
+        row = self._empty_rows_by_size.get(len(values), {}).copy()
+        has_earlier_row = bool(row)
+        row.update(zip(map(self._names.__getitem__, raw_names), values, strict=True))
+        if has_earlier_row and len(row) == len(values):
+            return row
+        names = sorted(self._names[raw_name] for raw_name in raw_names)
+        self._empty_rows_by_size[len(set(names))] = dict.fromkeys(names)
+        return {name: row[name] for name in names}
 
 
 def _nested_row(items: Iterable[Any]) -> Row:
