@@ -49,7 +49,12 @@ class Change(Struct, frozen=True):
 
 
 def tame(values: Floats) -> Floats:
-    """Clip enormous values, so that arithmetic on them does not overflow."""
+    """Clip enormous values, so that arithmetic on them does not overflow.
+
+    If there are none, the array itself is returned, and so the result must not be changed.
+    """
+    if np.abs(values).max(initial=0) <= _LARGEST_VALUE:
+        return values
     return np.clip(values, -_LARGEST_VALUE, _LARGEST_VALUE)
 
 

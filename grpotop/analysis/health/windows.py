@@ -25,9 +25,10 @@ def trailing_mean(values: Floats | Mask, width: int, min_rows: int | None = None
     It is NaN until there are `min_rows` rows, or a whole window if `min_rows` is not given.
     """
     sums = values.cumsum(dtype=np.float64)
-    sums[width:] -= sums[:-width]
-    counts = np.minimum(np.arange(1.0, len(values) + 1), width)
-    means: Floats = sums / counts
+    means = np.empty(len(values))
+    first_sums = sums[:width]
+    means[:width] = first_sums / np.arange(1, len(first_sums) + 1)
+    means[width:] = (sums[width:] - sums[:-width]) / width
     means[: (min_rows or width) - 1] = np.nan
     return means
 
