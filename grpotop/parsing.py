@@ -19,6 +19,7 @@ _LATEST_TIMESTAMP = 1e10  # This is in the year 2286. A larger number may be in 
 _NON_FINITE = frozenset({"NaN", "Infinity", "-Infinity"})
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _LONGEST_DURATION_TEXT = 40
+_CLOCK_TEXT = re.compile(r"\d{1,6}(:\d\d){1,2}")
 _STRING_OR_OTHER_TEXT = re.compile(r'(?P<string>"(?:[^"\\]|\\.)*"?)|[^"]+')
 
 
@@ -96,7 +97,7 @@ def as_timestamp(cell: object) -> float | None:
 
 def clock_seconds(text: str) -> float:
     """Return the seconds in a duration such as `1:02:03` or `1h 2m 3s`, or NaN."""
-    if re.fullmatch(r"\d{1,6}(:\d\d){1,2}", text):
+    if _CLOCK_TEXT.fullmatch(text):
         seconds = 0.0
         for part in text.split(":"):
             seconds = 60 * seconds + int(part)

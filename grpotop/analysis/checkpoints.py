@@ -13,7 +13,7 @@ from grpotop.interpret.trainer import positive_run_setting
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.health import Health
 from grpotop.model.run import Checkpoint, Run
-from grpotop.model.series import Series
+from grpotop.model.series import Series, median
 from grpotop.model.terms import Role
 from grpotop.trainers.hugging_face import saves_by_steps
 from grpotop.trainers.record import Knob
@@ -125,7 +125,7 @@ def _estimated_score(scores: Series, step: int) -> float | None:
     """
     if len(scores) < 2:
         return None
-    interval = float(np.median(np.diff(scores.steps)))
+    interval = median(np.diff(scores.steps))
     if not scores.first_step - interval <= step <= scores.last_step + interval:
         return None
     return float(np.interp(step, scores.steps, tame(scores.values)))

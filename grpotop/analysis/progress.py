@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from grpotop.interpret.trainer import positive_run_setting
 from grpotop.model.run import Run
-from grpotop.model.series import EMPTY, Series
+from grpotop.model.series import EMPTY, Series, median
 from grpotop.trainers.hugging_face import saves_by_steps
 from grpotop.trainers.record import Knob
 
@@ -47,7 +47,7 @@ def recent_gaps(clock: Series, restarts: tuple[int, ...]) -> RecentGaps:
         return RecentGaps()
 
     # Use a capped mean and not the median, because an ETA must include time for evaluation and saving.
-    usual_gap = np.median(gaps[gaps > 0])
+    usual_gap = median(gaps[gaps > 0])
     seconds = np.minimum(gaps, _MOST_USUAL_GAPS * usual_gap).sum()
     steps = np.diff(recent.steps)[is_usable].sum()
     return RecentGaps(float(seconds / steps), float(gaps.max()))

@@ -14,7 +14,7 @@ from grpotop.interpret.trainer import trainer_of
 from grpotop.interpret.vocabulary import RUNNING_TOTALS, names_a_timer
 from grpotop.memo import remembered
 from grpotop.model.run import Run
-from grpotop.model.series import EMPTY, Floats, Ints, Mask, Series
+from grpotop.model.series import EMPTY, Floats, Ints, Mask, Series, median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Phase
 
@@ -215,7 +215,7 @@ def timing(run: Run) -> Timing:
 
 def _phases_exceed_step(rest_of_step: Floats, step_seconds: Floats) -> bool:
     """Tell whether the phases usually add up to clearly more than the step's own timer."""
-    return bool(np.median(rest_of_step + _OVERLAP_SHARE * step_seconds) < 0)
+    return bool(median(rest_of_step + _OVERLAP_SHARE * step_seconds) < 0)
 
 
 def _phase_timers(run: Run) -> dict[Phase, list[Series]]:
@@ -231,7 +231,7 @@ def _phase_timers(run: Run) -> dict[Phase, list[Series]]:
 def _steps_per_row(step_timer: Series) -> float:
     if len(step_timer) < 2:
         return 1.0
-    return float(np.median(np.diff(step_timer.steps)))
+    return median(np.diff(step_timer.steps))
 
 
 def _seconds_by_phase(

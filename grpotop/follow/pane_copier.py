@@ -17,6 +17,7 @@ from grpotop.jobs.panes import tmux
 from grpotop.jobs.panes.transcript import NewLines, Transcript, only_training
 from grpotop.model.job import TmuxPane
 from grpotop.model.log import Bar, Log
+from grpotop.model.series import median
 from grpotop.parsing import as_number
 
 # After the first picture, only this much of a long history is taken, unless more than that is new. It is
@@ -123,7 +124,7 @@ class PaneCopier:
         steps = log.step_offsets.steps
         if not log.metrics or not len(steps):
             return []
-        interval = int(np.median(np.diff(steps))) if len(steps) > 1 else 1
+        interval = int(median(np.diff(steps))) if len(steps) > 1 else 1
         problems = []
         if not self._transcript.has_seen_start and (steps[0] > interval or log.steps_inferred):
             problems.append(f"any rows before step {steps[0]} had already left the pane's history")

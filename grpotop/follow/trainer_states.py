@@ -13,7 +13,7 @@ from grpotop.files import Stamp, open_regular, read_at
 from grpotop.follow.followers import ReadOptions
 from grpotop.follow.log_file import LogFile
 from grpotop.formats.base import HEAD_BYTES
-from grpotop.formats.trainer_state import ARGUMENTS_NAME, closing_fields, history_start
+from grpotop.formats.trainer_state import ARGUMENTS_NAME, CHECKPOINT_FOLDER, closing_fields, history_start
 from grpotop.interpret.launches import COPY_SECONDS
 from grpotop.interpret.log_builder import with_problem
 from grpotop.model.reading import Reading
@@ -201,7 +201,10 @@ def _were_written_without_pause(states: list[_StateFile]) -> bool:
 
 def _arguments_beside(state: Path) -> Row:
     """Read the training arguments. The state at an output folder's root has none, but its checkpoints do."""
-    for path in (state.with_name(ARGUMENTS_NAME), *state.parent.glob(f"checkpoint-*/{ARGUMENTS_NAME}")):
+    paths = [state.with_name(ARGUMENTS_NAME)]
+    if not CHECKPOINT_FOLDER.fullmatch(state.parent.name):
+        paths += state.parent.glob(f"checkpoint-*/{ARGUMENTS_NAME}")
+    for path in paths:
         with suppress(OSError, UnreadableError), open_regular(path) as file:
             from grpotop.formats.binary.training_args import training_args  # zipfile is slow to load.
 

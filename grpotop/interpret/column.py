@@ -81,7 +81,7 @@ class Column:
         own_steps = self.series.steps
         if not _begins_with(own_steps[kept_count:], new_steps):
             return False
-        return steps is self._steps or np.array_equal(own_steps[:kept_count], steps[:kept_count])
+        return steps is self._steps or _begins_with(own_steps, steps[:kept_count])
 
 
 def _begins_with(array: NDArray[_Number], beginning: NDArray[_Number]) -> bool:

@@ -6,11 +6,10 @@ Every word of a name must be accounted for, so `reward_time` and `prompt_len` ge
 import math
 from collections.abc import Collection, Sequence, Set
 
-import numpy as np
 from msgspec import Struct
 
 from grpotop.interpret.vocabulary import REWARD_WORDS
-from grpotop.model.series import Series
+from grpotop.model.series import Series, median
 from grpotop.model.terms import Role
 
 FILLER_WORDS = {
@@ -97,7 +96,7 @@ class RoleRule(Struct, frozen=True, eq=False):
         that.
         """
         values = series[:_FIRST_ROWS].finite().values[:_FIRST_FINITE_VALUES]
-        return not len(values) or self.minimum <= float(np.median(values)) <= self.maximum
+        return not len(values) or self.minimum <= median(values) <= self.maximum
 
 
 # For each role, the first rule that finds a metric wins.

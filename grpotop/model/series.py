@@ -96,3 +96,15 @@ def nearest(steps: Ints, step: int) -> int:
     index = int(steps.searchsorted(step))
     neighbours: list[int] = steps[max(0, index - 1) : index + 1].tolist()
     return min(neighbours, key=lambda neighbour: abs(neighbour - step), default=step)
+
+
+def median(values: Floats | Ints) -> float:
+    """Return the median, or NaN if there are no values or any is NaN.
+
+    On the few values that a check usually has, this is ten times as fast as numpy's own.
+    """
+    ordered = np.sort(values)  # This puts NaN last.
+    if not len(ordered) or math.isnan(ordered[-1]):
+        return math.nan
+    lower, upper = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+    return float(lower) / 2 + float(upper) / 2

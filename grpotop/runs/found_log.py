@@ -68,7 +68,7 @@ class FoundLog(Struct, frozen=True, eq=False, dict=True):
         """The output folder that the log's settings name, if that folder exists."""
         return self.reading.output_folders[self.index]
 
-    @property
+    @cached_property
     def is_console_copy(self) -> bool:
         return self.log.format.is_console and is_console_copy(self.path)
 

@@ -1,7 +1,6 @@
 """How fast a run's steps come, and when the last one came."""
 
 from collections.abc import Sequence
-from statistics import median
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +10,7 @@ from grpotop.interpret.launches import COPY_SECONDS
 from grpotop.interpret.trainer import positive_run_setting
 from grpotop.model.log import Log
 from grpotop.model.run import Run
+from grpotop.model.series import median
 from grpotop.model.terms import Role
 from grpotop.runs.found_log import FoundLog
 from grpotop.trainers.record import Knob
@@ -82,7 +82,7 @@ def _seconds_by_timer(run: Run) -> float | None:
     step_times = plausible_seconds(run.series(Role.STEP_TIME)[-_RECENT_STEP_TIMES:]).values
     if not step_times.any():
         return None
-    return float(median(step_times[step_times > 0].tolist()))
+    return median(step_times[step_times > 0])
 
 
 def _logging_interval(logs: Sequence[Log]) -> int:

@@ -13,7 +13,7 @@ from rich.segment import Segment
 
 from grpotop.analysis.smoothing import Bins, binned, smoothed, smoothing_width, usual_gap
 from grpotop.analysis.trend import tame
-from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.model.series import Floats, Ints, Mask, Series, median
 from grpotop.widgets.cells import Line
 from grpotop.widgets.chart.axes import OVERSHOOT, Scale
 from grpotop.widgets.chart.cell_grid import CellGrid
@@ -285,7 +285,7 @@ class Plot:
             return
 
         # A spike is far beyond the usual deviation, and also a good part of the plot's height.
-        usual_dots = float(np.median(deviation_dots))
+        usual_dots = median(deviation_dots)
         spike_dots = max(_SPIKE_TIMES_USUAL * usual_dots, dots_high / _SPIKE_HEIGHT_DIVISOR)
         self._draw_extreme_dots(heights, line, spike_dots, palette.line(trace.colour))
 

@@ -10,7 +10,7 @@ from grpotop.interpret.pane_steps import EPOCH_ROUNDING
 from grpotop.interpret.trainer import is_counter, trainer_of
 from grpotop.interpret.vocabulary import EPOCH, RUNNING_TOTALS, names_machine_metric
 from grpotop.model.run import Run
-from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.series import Floats, Ints, Series, median
 from grpotop.model.terms import Role
 
 # Every threshold in this module is our own choice, made on pairs of real runs that differ only in their seed.
@@ -154,7 +154,7 @@ def _parting_of_measurement(metric: str, series: Series, other: Series) -> Parti
     if len(pair.steps) < _FEWEST_ROWS:
         return None
     if names_machine_metric(metric):
-        lower, higher = sorted((np.median(pair.first), np.median(pair.second)))
+        lower, higher = sorted((median(pair.first), median(pair.second)))
         if higher <= _LEAST_MACHINE_RATIO * lower:
             return None
     for windows in _WINDOWS_IN_A_RUN:

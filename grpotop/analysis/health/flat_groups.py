@@ -13,7 +13,7 @@ from grpotop.analysis.health.evidence import SkippedError
 from grpotop.interpret.trainer import positive_run_setting, run_setting, trainer_of
 from grpotop.interpret.vocabulary import is_evaluation
 from grpotop.model.run import Run
-from grpotop.model.series import Ints, Mask, Series
+from grpotop.model.series import Ints, Mask, Series, median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
@@ -207,7 +207,7 @@ def _flatness_by_gradient(run: Run) -> Flatness:
     is_flat_batch = run.series(Role.REWARD_STD).values_at(norms.steps, np.nan) == 0
     if np.count_nonzero(is_flat_batch) < _FEWEST_FLAT_BATCHES:
         raise SkippedError("a KL penalty in the reward hides how many groups are flat")
-    penalty_alone = float(np.median(norms.values[is_flat_batch]))
+    penalty_alone = median(norms.values[is_flat_batch])
     is_flat = is_flat_batch | (norms.values <= _PENALTY_GRADIENT_FACTOR * penalty_alone)
     series = Series(norms.steps, is_flat.astype(float))
     return Flatness(run.roles.names[Role.GRAD_NORM], series, FlatnessBasis.GRADIENT)

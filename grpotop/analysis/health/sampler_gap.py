@@ -9,7 +9,7 @@ from grpotop.analysis.health.track import Track
 from grpotop.analysis.health.windows import trailing_mean
 from grpotop.interpret.trainer import topic_of, trainer_of
 from grpotop.model.run import Run
-from grpotop.model.series import Floats
+from grpotop.model.series import Floats, median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Topic
 
@@ -60,7 +60,7 @@ def gaps_of(evidence: Evidence) -> list[Gap]:
     for measure in _MEASURES:
         track = evidence.optional(measure.role)
         if track is not None:
-            if np.median(track.values) < 0:  # Some estimates of KL can have either sign.
+            if median(track.values) < 0:  # Some estimates of KL can have either sign.
                 track = replace(track, values=-track.values)
             gaps.append(Gap(measure, track))
     return gaps

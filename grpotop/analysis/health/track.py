@@ -16,7 +16,7 @@ from grpotop.analysis.health.windows import first_true, last_highest, trailing_m
 from grpotop.analysis.noise import POINTS_FOR_NOISE, SIGNIFICANT, compare, curve_noise, noise, slope_scores
 from grpotop.analysis.trend import tame, tenth
 from grpotop.model.finding import Severity
-from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.model.series import Floats, Ints, Mask, Series, median
 
 # Every threshold in this module is our own choice.
 
@@ -62,7 +62,7 @@ class Track(Struct, frozen=True, eq=False, dict=True):
         gaps = np.diff(series.steps[:_ROWS_FOR_THE_INTERVAL])
         interval = 1.0
         if len(gaps):
-            interval = float(np.median(gaps))
+            interval = median(gaps)
         return cls(metric, series.steps, tame(series.values), interval)
 
     def __len__(self) -> int:
@@ -131,7 +131,7 @@ class Track(Struct, frozen=True, eq=False, dict=True):
     @property
     def start_level(self) -> float:
         """Return the median of the first few rows."""
-        return float(np.median(self.values[: self.window(START_STEPS)]))
+        return median(self.values[: self.window(START_STEPS)])
 
     @property
     def peak_start_level(self) -> float:
@@ -279,7 +279,7 @@ class Episode(Struct, frozen=True):
     def settled_level(self) -> float:
         """Return the median of the episode's later half, by when the move into it is over."""
         middle = (self.first + self.last) // 2
-        return float(np.median(self.track.values[middle : self.last + 1]))
+        return median(self.track.values[middle : self.last + 1])
 
     @property
     def steps_text(self) -> str:
@@ -295,7 +295,7 @@ class Episode(Struct, frozen=True):
 
         Both arrays are as long as the whole track.
         """
-        return float(np.median(levels[self.rows][holds[self.rows]]))
+        return median(levels[self.rows][holds[self.rows]])
 
     def starting_at(self, row: int) -> Episode:
         return Episode(self.track, row, self.last)

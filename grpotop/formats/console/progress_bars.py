@@ -9,7 +9,6 @@ import math
 import re
 from collections import deque
 from functools import lru_cache
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -50,6 +49,7 @@ class BarLine(Struct, frozen=True):
     """Whether a label such as `Training Progress:` identifies it as the training bar."""
 
 
+@lru_cache(maxsize=1)  # tqdm draws the same bar again after each line that it prints.
 def parse_bar(text: str, training_labels: Names) -> BarLine | None:
     """Parse a progress bar that could be the training bar.
 
@@ -94,7 +94,7 @@ def _seconds_per_step(rate: float, unit: str) -> float | None:
     return rate if unit.startswith("s/") else 1 / rate
 
 
-class BarPosition(NamedTuple):
+class BarPosition(Struct, frozen=True):
     """The step and the elapsed time that a bar showed."""
 
     step: int

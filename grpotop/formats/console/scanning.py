@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -50,7 +49,7 @@ def _long_literal_of(pattern: re.Pattern[bytes]) -> bytes:
     return literal[0] if literal else b""
 
 
-class RawLine(NamedTuple):
+class RawLine(Struct, frozen=True):
     """The text between two line ends. A carriage return counts as one, since tqdm redraws with it."""
 
     data: bytes

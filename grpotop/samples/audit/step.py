@@ -16,7 +16,7 @@ from grpotop.model.audit import (
     StepAudit,
     Varying,
 )
-from grpotop.model.series import Floats
+from grpotop.model.series import Floats, median
 from grpotop.samples.audit.endings import EndingCounts
 from grpotop.samples.audit.ranking import CASE_FINDERS, rightness, score_gap, varying
 from grpotop.samples.groups import Grouping
@@ -34,7 +34,7 @@ def audit_step(table: StepTable, texts: Iterable[KeptText]) -> StepAudit:
         tallies={question: tally for question, tally in tallies.items() if tally.of},
         examples=endings.examples,
         score_gap=score_gap(table),
-        usual_group_size=int(np.median(table.groups.sizes)),
+        usual_group_size=int(median(table.groups.sizes)),
         length_pay=_pair_sums(table.advantages, table.groups.deviations(table.lengths)),
         length_pay_among_equals=_length_pay_among_equals(table),
         components=_component_sums(table),

@@ -1,6 +1,5 @@
 """Updates that are so large that they damage the policy."""
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from grpotop.formatting import number
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.diagnosis import RootCause
 from grpotop.model.finding import Kind
+from grpotop.model.series import median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
@@ -101,7 +101,7 @@ def _early_entropy_leap(case: Case) -> _Sign | None:
     if not has_leapt.any():
         return None
     row = first_true(has_leapt)
-    if np.median(entropy.values[row : row + _EARLY_STEPS]) < _EARLY_ENTROPY_FACTOR * first:
+    if median(entropy.values[row : row + _EARLY_STEPS]) < _EARLY_ENTROPY_FACTOR * first:
         return None
     text = f"Entropy went from {number(first, 2)} to {number(early[row], 2)} by step {entropy.step(row)}."
     return _Sign(entropy.step(row), entropy.metric, text)

@@ -11,6 +11,7 @@ from grpotop.analysis.health.track import Track
 from grpotop.analysis.knobs import is_on
 from grpotop.formatting import count, number
 from grpotop.model.diagnosis import Certainty, RootCause
+from grpotop.model.series import median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 from grpotop.trainers.settings import BATCHES_IN_EPOCH
@@ -52,7 +53,7 @@ def memory_leak(case: Case) -> Suspect | None:
 
 
 def _climbs_steadily(memory: Track) -> bool:
-    levels = [np.median(part) for part in np.array_split(memory.values, _PARTS)]
+    levels = [median(part) for part in np.array_split(memory.values, _PARTS)]
     gains = np.diff(levels)
     rises_often = np.mean(np.diff(memory.values) > 0) >= _RISING_ROWS_SHARE
     return bool(memory.values[0] > 0 and rises_often and gains.min() > _STEADY_SHARE * abs(gains.mean()))

@@ -27,6 +27,7 @@ from grpotop.formatting import number
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.diagnosis import Certainty, RootCause
 from grpotop.model.finding import Kind
+from grpotop.model.series import median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
@@ -124,7 +125,7 @@ def _episode_of(mismatch: Draft, gap: Gap) -> Episode:
 def _has_grown(case: Case, gap: Gap, episode: Episode) -> bool:
     if episode.settled_level >= gap.measure.huge:
         return episode.settled_level >= _GROWTH_FACTOR * gap.first_value
-    expected = float(np.median(expected_gap(case.evidence, gap)[episode.rows]))
+    expected = median(expected_gap(case.evidence, gap)[episode.rows])
     return episode.settled_level >= max(_GROWTH_FACTOR * expected, gap.measure.notable)
 
 

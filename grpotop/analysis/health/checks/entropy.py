@@ -18,7 +18,7 @@ from grpotop.analysis.health.windows import (
 from grpotop.analysis.trend import change
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
-from grpotop.model.series import Floats, Mask
+from grpotop.model.series import Floats, Mask, median
 from grpotop.model.terms import Role
 
 _COLLAPSE_STEPS = 15
@@ -66,8 +66,8 @@ def entropy_collapse(evidence: Evidence) -> Iterator[Draft]:
 def _collapse_episodes(entropy: Track, start: float) -> list[Episode]:
     """Find the episodes in which entropy fell far below `start`, and settled at almost nothing."""
     width = entropy.window(_COLLAPSE_STEPS)
-    median = trailing_median(entropy.values, width)
-    level = np.fmax(median, trailing_mean(entropy.values, width) / _MEAN_ALLOWANCE)
+    typical = trailing_median(entropy.values, width)
+    level = np.fmax(typical, trailing_mean(entropy.values, width) / _MEAN_ALLOWANCE)
     is_collapsed = (level <= _COLLAPSED_SHARE * start) & (level < _COLLAPSED_ENTROPY)
     recovered_level = _RECOVERED_SHARE * start
     collapses = []
@@ -181,7 +181,7 @@ def _baseline_levels(entropy: Track, width: int) -> Floats:
     """
     medians = trailing_median(entropy.values, entropy.window(_BASELINE_STEPS))
     lowest = lowest_so_far(delayed(medians, width))
-    lowest[np.isnan(lowest)] = np.median(entropy.values[: entropy.window(_OPENING_STEPS)])
+    lowest[np.isnan(lowest)] = median(entropy.values[: entropy.window(_OPENING_STEPS)])
     return (lowest + entropy.start_level) / 2
 
 

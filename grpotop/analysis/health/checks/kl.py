@@ -14,7 +14,7 @@ from grpotop.analysis.health.windows import delayed, first_true, trailing_median
 from grpotop.formatting import count, number
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.finding import Kind, Severity
-from grpotop.model.series import Floats, Mask
+from grpotop.model.series import Floats, Mask, median
 from grpotop.model.terms import Role
 
 # In a run with fewer steps than this, the check is skipped and not passed if it finds nothing.
@@ -95,7 +95,7 @@ def _high_from_the_start(kl: Track, scale: int) -> Iterator[Draft]:
     episode = kl.all_rows
     if has_come_down.any():
         episode = Episode(kl, 0, first_true(has_come_down) - 1)
-    level = number(float(np.median(opening)), 2)
+    level = number(median(opening), 2)
     if kl.step(0) <= 1:
         message = f"KL is {level} from the first step, where it should be about 0"
         advice = Advice(
@@ -125,7 +125,7 @@ def _jump(evidence: Evidence, kl: Track, scale: int) -> Iterator[Draft]:
     episode = max(harmful or episodes, key=lambda episode: level[episode.rows].max())
     levels = level[episode.rows]
     peak = float(levels.max())
-    reached = float(np.median(levels[levels >= _PLATEAU_SHARE * peak]))
+    reached = median(levels[levels >= _PLATEAU_SHARE * peak])
     harm = _rate_jump(evidence, episode.with_first_window(width), peak / scale, level[-1] / scale)
     if harm.severity is Severity.NOTE:  # A harmless jump is over once most of it has passed.
         high_rows = np.flatnonzero(slow_level[: episode.last + 1] >= _SHARE_LEFT_WHEN_OVER * peak)
@@ -170,7 +170,7 @@ def _jump_draft(episode: Episode, width: int, reached: float, harm: Harm) -> Dra
     kl = episode.track
     earliest = max(0, episode.first - _ROWS_BEFORE_A_JUMP)
     end = max(1, episode.with_first_window(width).first)
-    before = float(np.median(kl.values[earliest:end]))
+    before = median(kl.values[earliest:end])
     if reached < 2 * before:
         # KL crept up and did not jump, so the finding starts where KL first reached half of this level.
         episode = episode.starting_at(first_true(kl.values >= reached / 2))
@@ -201,7 +201,7 @@ def _spikes(evidence: Evidence, metric: str, scale: int) -> Iterator[Draft]:
     if len(spike_rows) < _FEWEST_SPIKES and kl.values[top] < _LONE_SPIKE_KL * scale:
         return
     stride = len(kl) // _ROWS_FOR_USUAL_KL + 1
-    usual = float(np.median(kl.values[::stride]))
+    usual = median(kl.values[::stride])
     message = (
         f"KL reached {number(kl.values[top], 2)} at step {kl.steps[top]}, where {number(usual, 2)} is usual"
     )

@@ -10,6 +10,7 @@ from grpotop.analysis.health.track import Episode, Track, episode_to_report, las
 from grpotop.analysis.health.windows import trailing_median
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
+from grpotop.model.series import median
 from grpotop.model.terms import Role
 
 # Both checks follow the median length over this many steps.
@@ -31,7 +32,7 @@ def length_runaway(evidence: Evidence) -> Iterator[Draft]:
     """Find completions that have grown several times longer. The finding goes away if reward then rises."""
     length = evidence.require(Role.LENGTH, called="completion length", steps=_RUNAWAY_START_STEPS)
     start_rows = min(length.window(_RUNAWAY_START_STEPS), len(length) // 2)
-    start = float(np.median(length.values[:start_rows]))
+    start = median(length.values[:start_rows])
     typical = trailing_median(length.values, length.window(_WINDOW_STEPS))
     is_long = typical >= max(_RUNAWAY_FACTOR * start, start + _RUNAWAY_TOKENS)
     episodes = length.sustained(is_long, continues_while=typical >= _STILL_LONG_FACTOR * start)

@@ -18,7 +18,7 @@ from grpotop.analysis.health.track import Episode, Track, episode_to_report, las
 from grpotop.analysis.health.windows import trailing_median
 from grpotop.formatting import number
 from grpotop.model.finding import Kind
-from grpotop.model.series import Floats
+from grpotop.model.series import Floats, median
 from grpotop.model.terms import Role
 
 # The gap is a median over this many steps, or over `_FEWEST_STEPS` while the run has fewer rows than this.
@@ -76,14 +76,14 @@ def _mismatch_in(gap: Gap, evidence: Evidence) -> Draft | None:
         return None
 
     episode = episode_to_report(episodes)
-    reached = episode.settled_level if episode.is_active else float(np.median(episode.values))
+    reached = episode.settled_level if episode.is_active else median(episode.values)
     if reached >= GROWTH_FACTOR * gap.first_value or gap.first_value <= _RECOVERED_SHARE * limit:
         raised = max(_ONSET_FACTOR * gap.first_value, _ONSET_SHARE_OF_NOTABLE * measure.notable)
         episode = _from_last_rise_above(episode, raised)
         behaviour = f"went from {number(gap.first_value, 2)} to {number(reached, 2)}"
     else:
         episode = episode.backdated_above(_RECOVERED_SHARE * limit, track.window(_WINDOW_STEPS))
-        typical = number(float(np.median(episode.values)), 2)
+        typical = number(median(episode.values), 2)
         behaviour = f"is typically {typical}, where under {number(limit, 2)} is sound"
     message = f"Sampler and trainer disagree: {track.metric} {behaviour}"
     return Draft.of(episode, lasting_severity(episodes), message, _COMPARE_THE_TWO)
@@ -105,7 +105,7 @@ def _extreme_ratio(ratio: Track) -> Draft | None:
     if not episodes:
         return None
     episode = episode_to_report(episodes)
-    typical = float(np.median(level[episode.rows]))
+    typical = median(level[episode.rows])
     message = (
         f"Sampler and trainer disagree: {ratio.metric} is typically {number(typical, 2)}, and not near 1"
     )

@@ -14,7 +14,7 @@ from grpotop.interpret.spellings import metrics_named
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import Run
-from grpotop.model.series import Floats, Series
+from grpotop.model.series import Floats, Series, median
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Phase
 
@@ -146,7 +146,7 @@ def _costly_pauses(run: Run, times: Timing) -> Iterator[Draft]:
         longest_row = int(pauses.values.argmax())
         longest_seconds = float(pauses.values[longest_row])
         # `times.regular` has only positive values, so this is never 0.
-        seconds_per_step = float(np.median(times.regular.values))
+        seconds_per_step = median(times.regular.values)
         equivalent_steps = round(longest_seconds / seconds_per_step)
         yield Draft(
             metric=metric,
