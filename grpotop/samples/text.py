@@ -1,7 +1,8 @@
 """Splits text into tokens, and looks for signs of degenerate text that need no language model."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import filterfalse, islice
 
 from grpotop.model.terms import Role
 
@@ -73,9 +74,13 @@ def is_repetitive(completion: str, prompt: str) -> bool:
     `prompt` is unused. It is there because all the functions in `SIGNALS` have the same signature.
     """
     all_tokens = tokens(completion)
-    shifted_copies = [all_tokens[start:] for start in range(_NGRAM_TOKENS)]
-    ngrams = list(map(hash, zip(*shifted_copies, strict=False)))
-    return _is_loop(ngrams) or _is_loop(ngrams[len(all_tokens) // 2 :])
+    middle = len(all_tokens) // 2
+    ngram_count = len(all_tokens) - _NGRAM_TOKENS + 1
+    distinct_ngrams = set(_ngrams(all_tokens[middle:]))
+    if _is_loop(len(distinct_ngrams), ngram_count - middle):
+        return True
+    distinct_ngrams.update(islice(_ngrams(all_tokens), middle))
+    return _is_loop(len(distinct_ngrams), ngram_count)
 
 
 def has_other_script(completion: str, prompt: str) -> bool:
@@ -102,11 +107,11 @@ def is_soup(completion: str, prompt: str) -> bool:
         # These languages put Latin letters directly beside their own, so count only undecodable characters.
         garbled_words = completion.count(_BROKEN_CHARACTER)
     else:
-        garbled_words = sum(word not in prompt for word in _joined_words(words))
-    if not garbled_words:
+        garbled_words = sum(word not in prompt for word in _joined_words(words, completion))
+    garbled_share = garbled_words / max(1, len(words))
+    if garbled_share < _MIN_GARBLED_SHARE:
         return False
-    least_share = _MIN_GARBLED_SHARE_IN_CODE if _CODE.search(completion) else _MIN_GARBLED_SHARE
-    return garbled_words >= least_share * len(words)
+    return garbled_share >= _MIN_GARBLED_SHARE_IN_CODE or not _CODE.search(completion)
 
 
 def _words(text: str) -> list[str]:
@@ -115,15 +120,24 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
-def _joined_words(words: Sequence[str]) -> list[str]:
-    """List the words that seem to be made of unrelated tokens. A plain lower-case word never is."""
-    unusual = [word for word in words if not (word.islower() and word.isascii())]
+def _joined_words(words: Sequence[str], text: str) -> list[str]:
+    """List the words of a text that seem to be made of unrelated tokens. A plain lower-case word never is."""
+    if text.isascii():
+        unusual = list(filterfalse(str.islower, words))
+    else:
+        unusual = [word for word in words if not (word.islower() and word.isascii())]
     return list(filter(_TOKEN_JOIN.search, unusual))
 
 
-def _is_loop(ngrams: Sequence[int]) -> bool:
+def _ngrams(some_tokens: list[str]) -> Iterator[int]:
+    """Yield a hash of each stretch of `_NGRAM_TOKENS` tokens."""
+    shifted_copies = [some_tokens[start:] for start in range(_NGRAM_TOKENS)]
+    return map(hash, zip(*shifted_copies, strict=False))
+
+
+def _is_loop(distinct_count: int, ngram_count: int) -> bool:
     """Tell whether a text has enough n-grams to judge, and few of them are distinct."""
-    return len(ngrams) >= _MIN_NGRAMS_FOR_LOOP and len(set(ngrams)) < _MAX_DISTINCT_NGRAM_SHARE * len(ngrams)
+    return ngram_count >= _MIN_NGRAMS_FOR_LOOP and distinct_count < _MAX_DISTINCT_NGRAM_SHARE * ngram_count
 
 
 def _other_scripts_in(text: str) -> list[re.Pattern[str]]:

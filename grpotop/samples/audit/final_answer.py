@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 # Only this much of a completion's end is searched, which keeps long transcripts quick. This limit and the
 # next are our own choice.
@@ -24,7 +25,7 @@ def ends_in_truth(completion: str, truth: str, prompt: str) -> bool | None:
 
     Only numbers can be shown to differ, since two texts may mean the same, as `1/2` and `\\frac{1}{2}` do.
     """
-    truth = _marked_answer(truth[-_ENDING_CHARACTERS:]) or _bare(truth)
+    truth = _answer_in_truth(truth)
     if not truth or len(truth) > _LONGEST_TRUTH:
         return None
     ending = completion[-_ENDING_CHARACTERS:]
@@ -36,6 +37,11 @@ def ends_in_truth(completion: str, truth: str, prompt: str) -> bool | None:
             return _ends_in_word(ending, truth) or None
         answer = _last_number(ending)
     return None if answer is None else _are_same(answer, truth)
+
+
+@lru_cache(maxsize=1)  # The samples of a group come one after another.
+def _answer_in_truth(truth: str) -> str:
+    return _marked_answer(truth[-_ENDING_CHARACTERS:]) or _bare(truth)
 
 
 def _marked_answer(text: str) -> str | None:
@@ -52,6 +58,7 @@ def _last_number(text: str) -> str | None:
     return match[1] if match else None
 
 
+@lru_cache(maxsize=16)  # Many samples of a group give the same answer.
 def _are_same(answer: str, truth: str) -> bool | None:
     if answer.casefold() == truth.casefold():
         return True
