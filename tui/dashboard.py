@@ -1,6 +1,5 @@
 """The main screen, which updates the app's state on keys and snapshots. `DashboardLayout` draws it."""
 
-import re
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
@@ -12,7 +11,6 @@ from textual.reactive import var
 from grpotop.analysis.events import successors
 from grpotop.formatting import printable
 from grpotop.model.run import Run
-from grpotop.model.saved_state import BaselineChoice
 from grpotop.model.series import Series
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Demand, Monitor
@@ -22,6 +20,7 @@ from grpotop.tui.choices import Choices
 from grpotop.tui.dashboard_bindings import LEADING_BINDINGS, TRAILING_BINDINGS
 from grpotop.tui.layout import DashboardLayout, SidebarMode
 from grpotop.tui.pages import METRIC_PAGE, OVERVIEW_PAGE, SAMPLES_PAGE, Page
+from grpotop.tui.pictures import save_picture, screenshot_svg
 from grpotop.tui.prompt import FilterPrompt, Prompt
 from grpotop.tui.run_keys import RunKeys
 from grpotop.tui.run_labels import without_hidden_runs
@@ -45,7 +44,6 @@ if TYPE_CHECKING:
 _AUTO_SELECT_SECONDS = 10.0
 _TOAST_SECONDS = 3
 _AGE_TICK_SECONDS = 1
-_MAX_NAME_CHARACTERS_IN_FILE_NAME = 80
 
 
 class Dashboard(QuietFocusScreen, inherit_bindings=False):
@@ -76,7 +74,6 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         """The focused pane, or the pane that regains the focus when a prompt or full screen ends."""
         self._auto_select_deadline = time.monotonic() + _AUTO_SELECT_SECONDS
         self._is_redraw_pending = False
-        self._requested_baseline: BaselineChoice | None = None
         self._bind_keys()
 
     @property
@@ -110,7 +107,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         """Replace the current snapshot and redraw, keeping the selected run and the focus if possible."""
-        self._load_baseline_if_missing(snapshot)
+        self.monitor.start_loading_missing_baseline()
         if not self.choices.shows_hidden_runs:
             snapshot = without_hidden_runs(snapshot)
         new_keys = successors(self.snapshot, snapshot)
@@ -128,14 +125,6 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             if self._prompt:
                 self.post_message(Prompt.Closed())
         self.redraw()
-
-    def _load_baseline_if_missing(self, snapshot: Snapshot) -> None:
-        """Have the monitor read the baseline, once, if it has turned out not to be among the runs."""
-        choice = snapshot.saved_state.baseline
-        is_missing = snapshot.settled and snapshot.baseline is None and not self.monitor.saver.is_dry_run
-        if choice and is_missing and choice != self._requested_baseline:
-            self._requested_baseline = choice
-            self.monitor.start_loading_baseline(choice)
 
     def redraw(self) -> None:
         """Schedule a redraw. Several calls while one message is handled result in a single draw."""
@@ -390,15 +379,5 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         """Show a short message in a toast. Any thread may call this."""
         self.notify(printable(text), markup=False, timeout=_TOAST_SECONDS)
 
-    def screenshot_svg(self) -> str:
-        """Return the screen as an SVG."""
-        return self.app.export_screenshot(title="grpotop")
-
     def action_save_picture(self) -> None:
-        self.save_picture(".svg", self.screenshot_svg().encode)
-
-    def save_picture(self, suffix: str, draw: Callable[[], bytes]) -> None:
-        """Save a picture in the current folder, under a name made from the run and the page."""
-        run_name = self.data.run.name[:_MAX_NAME_CHARACTERS_IN_FILE_NAME]
-        file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{self.page.name}")
-        self.monitor.saver.save_picture(file_stem, suffix, draw, self.show_toast)
+        save_picture(self, ".svg", screenshot_svg(self.app).encode)

@@ -67,10 +67,8 @@ def _draw_one_frame(options: Namespace, config: Config) -> int:
         monitor = _open_monitor(options, config, resources, live=False)
         # `app_command.run` disabled the collector for start-up, but reading whole logs creates garbage.
         gc.enable()
-        choice = monitor.load().saved_state.baseline
-        if choice and not monitor.snapshot.baseline and not options.is_demo:
-            monitor.load_baseline(choice)
-            monitor.load()
+        monitor.confirm_diagnoses(monitor.load().runs)
+        monitor.load_missing_baseline()
         require_runs(monitor)
 
         from grpotop.tui import terminal

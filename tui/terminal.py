@@ -18,6 +18,7 @@ from textual.pilot import Pilot
 from grpotop.errors import UsageError
 from grpotop.tui.app import Grpotop
 from grpotop.tui.bars import KeyHints
+from grpotop.tui.pictures import screenshot_svg
 from grpotop.tui.process_state import ENDING_SIGNALS, exit_code_for, freezing_loaded_objects
 from grpotop.widgets.canvas import Canvas
 from grpotop.widgets.cells import Line
@@ -78,7 +79,7 @@ def run_app(app: Grpotop, process_changes: ExitStack) -> int:
 
 def save_frame(app: Grpotop, path: Path) -> int:
     """Save one frame as an SVG, and return the exit code."""
-    svg = _capture_one_frame(app, lambda app: app.dashboard.screenshot_svg())
+    svg = _capture_one_frame(app, screenshot_svg)
     if svg is not None:
         try:
             path.write_text(svg, "utf-8")

@@ -218,13 +218,16 @@ class EventTracker:
         if is_new_run:
             self._statuses[run.key] = _ReportedStatus(State.LIVE, len(run.restarts))
         status = self._statuses[run.key]
+        was_over = status.state.is_over
         events = status.update(run, now)
 
         # A run that has not advanced since watching began can still stall or die. Its events are dropped if
-        # it is merely quiet, or if the search has only just found its old logs.
+        # it is merely quiet, if it was over already and its samples have only now been read, or if the search
+        # has only just found its old logs.
         has_advanced = (run.progress.updated_at or 0) >= self._started_at
         is_old_run_just_found = is_new_run and bool(run.sources)
-        if not has_advanced and (is_old_run_just_found or run.progress.state is State.QUIET):
+        is_at_rest = run.progress.state is State.QUIET or (was_over and run.progress.state.is_over)
+        if not has_advanced and (is_old_run_just_found or is_at_rest):
             status.incidents.drop_held_warning()
             events = []
         if status.incidents.holds_a_warning:

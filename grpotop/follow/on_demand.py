@@ -54,7 +54,11 @@ class OnDemand(ABC, Generic[_Request, _Result]):
 
     def answer_now(self, request: _Request) -> _Result:
         """Answer a request in full on the caller's thread. No worker may be polling this source."""
-        completed(self._update_result(request))
+        return completed(self.answer(request))
+
+    def answer(self, request: _Request) -> Work[_Result]:
+        """Answer a request as part of other work. No worker may be polling this source."""
+        yield from self._update_result(request)
         return self.result
 
     @abstractmethod

@@ -62,12 +62,12 @@ class WarningLister(OnDemand[tuple[RunRequest[None], ...], Mapping[str, tuple[Co
     def _update_result(self, requests: tuple[RunRequest[None], ...]) -> Work[None]:
         found = {}
         for request in requests:
-            found[request.run_key] = yield from self._warnings_of(request.run)
+            found[request.run_key] = yield from self.warnings_of(request.run)
         self._start_cooldown(_COOLDOWN_SECONDS)
         if found != self.result:
             self.result = found
 
-    def _warnings_of(self, run: Run) -> Work[tuple[ConsoleWarning, ...]]:
+    def warnings_of(self, run: Run) -> Work[tuple[ConsoleWarning, ...]]:
         """Add up the warnings of a run's consoles. A tracker's copy is read only if there is no original."""
         originals = [console for console in run.consoles if not console.is_copy]
         by_key: dict[str, ConsoleWarning] = {}

@@ -17,6 +17,7 @@ from grpotop.follow.source import Priority
 from grpotop.model.run import Run, State
 from grpotop.model.sample import SamplePage, SampleRequest, StudyRequest
 from grpotop.model.snapshot import ConsolePage, ConsoleRequest, Snapshot
+from grpotop.monitor.confirming import DiagnosisConfirmer
 from grpotop.monitor.worker_pool import WorkerPool
 from grpotop.runs.store import RunStore
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from grpotop.discovery.checkpoint_lister import CheckpointLister
     from grpotop.follow.console_pager import ConsolePager
     from grpotop.follow.warning_lister import WarningLister
+    from grpotop.monitor.closer_look import RunExtras
     from grpotop.samples.page_loader import PageLoader
     from grpotop.samples.study import Study
 
@@ -65,6 +67,7 @@ class DemandServer:
         self._checkpoint_lister: CheckpointLister | None = None
         self._studies: dict[str, Study] = {}
         """The study of each run, by the run's key. The least recently requested comes first."""
+        self._confirmer = DiagnosisConfirmer(store, pool)
         self._store = store
         self._pool = pool
 
@@ -111,8 +114,19 @@ class DemandServer:
             self._set_request(study, request, Priority.FOLDER, refresh)
         self._stop_studies_except({run.key for run in runs})
 
+    def confirm_diagnoses(self, demand: Demand, snapshot: Snapshot) -> None:
+        """Read the samples of the diagnosed runs that a screen lists but does not show, one at a time."""
+        if demand.runs_on_screen and snapshot.settled:
+            self._confirmer.look_at_next_run(snapshot, demand.keys_on_screen[:_MAX_STUDIES])
+
     def store_results(self) -> None:
         """Give the latest sample summaries, checkpoints and warnings to the run store."""
+        if extras := self._confirmer.pop_result():
+            study = self._studies.get(extras.run_key)
+            has_come_on_screen = study is not None and study.request is not None
+            if not has_come_on_screen:
+                self._studies.pop(extras.run_key, None)  # Its summary is older.
+                self._store_extras(extras)
         for key, study in self._studies.items():
             if study.result:
                 self._store.take_samples(key, study.result)
@@ -125,16 +139,17 @@ class DemandServer:
 
     def study_now(self, key: str, wanted: StudyRequest, other_runs: Collection[Path]) -> None:
         """Study one run and list its checkpoints and warnings, in full and on the caller's thread."""
+        from grpotop.monitor.closer_look import CloserLook  # It is slow to import.
+
         run = self._store.as_logged(key)
-        if run is None:
-            return
-        requests = (RunRequest(key, None, run, other_runs),)
-        self._store.take_checkpoints(key, _new_checkpoint_lister().answer_now(requests)[key])
-        if run.consoles and not wanted.counts_only:
-            self._store.take_warnings(key, _new_warning_lister().answer_now(requests)[key])
-        summary = _new_study(run).answer_now(RunRequest(key, wanted, run, other_runs))
-        if summary:
-            self._store.take_samples(key, summary)
+        if run and (extras := CloserLook(run.path).answer_now(RunRequest(key, wanted, run, other_runs))):
+            self._store_extras(extras)
+
+    def _store_extras(self, extras: "RunExtras") -> None:
+        self._store.take_checkpoints(extras.run_key, extras.checkpoints)
+        self._store.take_warnings(extras.run_key, extras.warnings)
+        if extras.samples:
+            self._store.take_samples(extras.run_key, extras.samples)
 
     def _set_request(
         self, source: OnDemand[_Request, Any], request: _Request | None, priority: Priority, refresh: bool

@@ -67,6 +67,7 @@ class LiveLoop:
             old_snapshot = collector.snapshot
             self._submit_due_work()
             self._process_results()
+            collector.demand_server.confirm_diagnoses(collector.demand, collector.snapshot)
             if collector.snapshot is not old_snapshot:
                 publish()
             collector.wait_for_wake_up(self._seconds_to_wait())

@@ -17,6 +17,7 @@ from grpotop.model.sample import SamplePage, StudyRequest
 from grpotop.model.saved_state import BaselineChoice
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor.collector import Collector
+from grpotop.monitor.confirming import BOUNDED_STUDY
 from grpotop.monitor.demand import Demand
 from grpotop.monitor.file_events import FileEvents
 from grpotop.monitor.live_loop import LiveLoop
@@ -66,6 +67,7 @@ class Monitor:
         self._is_for_status_bar = for_status_bar
         self.threads = Supervisor(on_failure=self._wake.set)
         self._config = config
+        self._requested_baseline: BaselineChoice | None = None
         self._command_threads: list[threading.Thread] = []
         self._collector = Collector(
             scope_of(paths, config.roots, self.threads),
@@ -130,10 +132,26 @@ class Monitor:
         keys = [run.key for run in runs if run.health.diagnoses]
         if not keys:
             return self.snapshot
-        return self.load_samples(keys, StudyRequest(is_bounded=True))
+        return self.load_samples(keys, BOUNDED_STUDY)
 
-    def load_baseline(self, choice: BaselineChoice) -> None:
-        """Read a baseline that is not among the runs from its own paths. Any thread may call this."""
+    def load_missing_baseline(self) -> None:
+        """Read the baseline from its own paths, if it has turned out not to be among the runs."""
+        if choice := self._newly_missing_baseline():
+            self._read_baseline(choice)
+            self.load()
+
+    def _newly_missing_baseline(self) -> BaselineChoice | None:
+        """Return the user's baseline if it is not among the runs. Each choice is returned only once."""
+        snapshot = self.snapshot
+        choice = snapshot.saved_state.baseline
+        is_missing = snapshot.settled and snapshot.baseline is None and not self.saver.is_dry_run
+        if not is_missing or choice == self._requested_baseline:
+            return None
+        self._requested_baseline = choice
+        return choice
+
+    def _read_baseline(self, choice: BaselineChoice) -> None:
+        """Read a baseline with a monitor of its own. Any thread may call this."""
         paths = [path for path in choice.paths if os.path.exists(path)]
         if not paths:
             return
@@ -213,8 +231,10 @@ class Monitor:
 
         self.threads.start(name, loop)
 
-    def start_loading_baseline(self, choice: BaselineChoice) -> None:
-        self.threads.start("baseline", partial(self.load_baseline, choice))
+    def start_loading_missing_baseline(self) -> None:
+        """Do what `load_missing_baseline` does, in the background."""
+        if choice := self._newly_missing_baseline():
+            self.threads.start("baseline", partial(self._read_baseline, choice))
 
     def wait_for_commands(self) -> None:
         """Wait until the user's commands have ended, or have been reported as hanging."""

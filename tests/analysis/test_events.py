@@ -119,3 +119,8 @@ def test_a_later_and_separate_incident_is_another_event():
         (1, Kind.NON_FINITE, Severity.CRITICAL, 100), (900, Kind.SLOWDOWN, Severity.WARNING, 400)
     )
     assert [subject for subject, _, _ in events] == ["non_finite", "slowdown"]
+
+
+def test_what_the_samples_of_an_old_run_show_is_no_news():
+    old = at(State.FINISHED, updated_at=50)
+    assert told(old, replace(old, health=finding(Severity.CRITICAL))) == [[], []]

@@ -3,6 +3,7 @@
 import threading
 
 from grpotop.follow import console_pager
+from grpotop.model.diagnosis import RootCause
 from grpotop.model.sample import SampleRequest, StudyRequest
 from grpotop.model.snapshot import ConsoleRequest
 from grpotop.monitor import Demand
@@ -66,3 +67,13 @@ def test_a_demand_that_comes_in_the_middle_of_a_turn_is_served(tmp_path, monkeyp
         monkeypatch.setattr(Collector, "process_results", ask_in_mid_turn)
         monitor._wake.set()
         assert wait_for(lambda: console_text(monitor) == "second", seconds=5)
+
+
+def test_a_diagnosis_off_screen_is_checked_against_the_runs_samples(samples):
+    def hacked_run():
+        return next(run for run in monitor.snapshot.runs if run.path == samples / "steps")
+
+    with watching(samples / "steps", samples / "icrm", **NO_ROUNDS) as monitor:
+        assert RootCause.REWARD_HACKED not in [one.cause for one in hacked_run().health.diagnoses]
+        monitor.ask(Demand(tuple(run for run in monitor.snapshot.runs if run.path != samples / "steps")))
+        assert wait_for(lambda: hacked_run().health.diagnoses[0].cause is RootCause.REWARD_HACKED)

@@ -10,6 +10,7 @@ from grpotop.analysis.comparison.labels import labels_of
 from grpotop.config import SMOOTHING
 from grpotop.model.series import nearest
 from grpotop.model.x_unit import XUnit
+from grpotop.tui.pictures import save_picture
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import ZoomableView, next_in_cycle
 from grpotop.tui.views.content.constants import without_constants
@@ -144,7 +145,7 @@ class ChartView(ZoomableView):
         data = self.dashboard.data
         figure = figure_of_view(data, self.charts(data).panels)
         self.dashboard.show_toast("Drawing the figure…")
-        self.dashboard.save_picture(".png", partial(draw_figure, figure, ".png"))
+        save_picture(self.dashboard, ".png", partial(draw_figure, figure, ".png"))
 
 
 def _legend(data: ViewData) -> Legend | None:

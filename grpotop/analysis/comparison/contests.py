@@ -18,19 +18,16 @@ from grpotop.analysis.comparison.measures import (
     reward_functions,
     series_of,
 )
+from grpotop.analysis.comparison.reward_definition import reward_definition
 from grpotop.analysis.comparison.seeds import seed_groups
-from grpotop.analysis.comparison.settings import differing_settings, has_settings, is_seed
+from grpotop.analysis.comparison.settings import differing_settings, is_seed
 from grpotop.analysis.comparison.shared_steps import SharedSteps, shared_steps
 from grpotop.analysis.comparison.verdicts import with_verdicts
-from grpotop.analysis.reward_weights import reward_weights
 from grpotop.analysis.validation import headline_sets
 from grpotop.formatting import count
-from grpotop.interpret.trainer import run_setting
-from grpotop.memo import remembered
 from grpotop.model.run import Run
 from grpotop.model.series import Series
-from grpotop.model.terms import Role, Setting
-from grpotop.trainers.record import Knob
+from grpotop.model.terms import Role
 
 # This many names fill a few lines. It is our own choice.
 _MOST_NAMED_RUNS = 8
@@ -81,14 +78,6 @@ class Comparison(Struct, frozen=True):
         return len(distinct_values) < len(self.groups)
 
 
-class _RewardDefinition(Struct, frozen=True):
-    """What a run's total reward is made of. Two totals can be compared only if this is the same."""
-
-    functions: frozenset[str]
-    weights: Setting | None
-    is_evaluation: bool
-
-
 def compare(runs: Sequence[Run], measure: str = REWARD) -> Comparison:
     """Group runs by their configuration, and rank the groups by a measure."""
     contests = tuple(_contest(groups, measure) for groups in _comparable_groups(runs, measure))
@@ -128,39 +117,8 @@ def _comparability_key(
         sets = shared_sets or headline_sets([run])
         return sets or None
     if measure == REWARD and Role.REWARD in run.roles.names:
-        return _reward_definition(_with_known_weights(run, all_runs))
+        return reward_definition(run, all_runs)
     return None
-
-
-def _with_known_weights(run: Run, all_runs: Sequence[Run]) -> Run:
-    """Find a run whose settings list the weights that this run's values show, or else return this run.
-
-    A run that has only a console so far has no settings, and so seems to have no weights.
-    """
-    if has_settings(run):
-        return run
-    for other in all_runs:
-        lists_weights = run_setting(other, Knob.REWARD_WEIGHTS) is not None
-        if lists_weights and _rounded_weights(run) and _rounded_weights(run) == _rounded_weights(other):
-            return other
-    return run
-
-
-@remembered
-def _rounded_weights(run: Run) -> dict[str, float | None]:
-    weights = reward_weights(run)
-    if weights is None:
-        return {}
-    return {name: weight and round(weight, 2) for name, weight in weights.by_name.items()}
-
-
-def _reward_definition(run: Run) -> _RewardDefinition:
-    weights = run_setting(run, Knob.REWARD_WEIGHTS)
-    if isinstance(weights, tuple) and set(weights) == {1}:
-        # Weights that are all 1 are the default, so they equal setting none.
-        weights = None
-    is_evaluation = run.roles.names[Role.REWARD] in run.roles.evaluations
-    return _RewardDefinition(reward_functions(run), weights, is_evaluation)
 
 
 def _contest(groups_of_seeds: Sequence[_Seeds], measure: str) -> Contest:

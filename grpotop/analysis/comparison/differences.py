@@ -2,11 +2,13 @@
 
 from msgspec import Struct
 
-from grpotop.analysis.comparison.measures import REWARD, default_measure, reward_functions, series_of
+from grpotop.analysis.comparison.measures import REWARD, default_measure, series_of
 from grpotop.analysis.comparison.parting import Parting, partings, standing
+from grpotop.analysis.comparison.reward_definition import reward_definition
 from grpotop.analysis.comparison.settings import differing_settings, has_settings
 from grpotop.formatting import number
 from grpotop.model.run import Run
+from grpotop.model.terms import Role
 
 _DIGITS = 3
 
@@ -29,9 +31,8 @@ def differences(run: Run, other: Run) -> Differences:
 def standing_text(run: Run, baseline: Run) -> str:
     """Say how a run stands against the baseline, at the last step that both have reached."""
     measure = default_measure([run, baseline])
-    functions, baseline_functions = reward_functions(run), reward_functions(baseline)
-    if measure == REWARD and functions and baseline_functions and functions != baseline_functions:
-        return "it has other reward functions, so their rewards cannot be compared"
+    if measure == REWARD and (difference := _difference_of_rewards(run, baseline)):
+        return f"{difference}, so their rewards cannot be compared"
     result = standing(series_of(run, measure), series_of(baseline, measure))
     if result is None:
         return f"no step at which both have a {measure} yet"
@@ -43,6 +44,21 @@ def standing_text(run: Run, baseline: Run) -> str:
         verdict = "ahead" if result.value > result.other_value else "behind"
     values = f"{number(result.value, _DIGITS)} against {number(result.other_value, _DIGITS)}"
     return f"{verdict} at step {result.step}, {measure} {values}"
+
+
+def _difference_of_rewards(run: Run, baseline: Run) -> str | None:
+    """Say how a run's reward is defined differently from the baseline's, if the logs show that."""
+    both = (run, baseline)
+    if not all(Role.REWARD in one.roles.names for one in both):
+        return None
+    own, other = (reward_definition(one, both) for one in both)
+    if own.functions and other.functions and own.functions != other.functions:
+        return "it has other reward functions"
+    if own.weights == other.weights:
+        return None
+    if all(map(has_settings, both)):
+        return "it has other reward weights"
+    return "its reward weights may differ"
 
 
 def _settings_remark(run: Run, other: Run, settings: tuple[str, ...]) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 from grpotop.analysis.comparison.measures import equivalent_metric
 from grpotop.analysis.noise import SIGNIFICANT, noise, standard_error, z_score
 from grpotop.analysis.trend import tame, tenth
+from grpotop.analysis.windows import trailing_mean
 from grpotop.interpret.pane_steps import EPOCH_ROUNDING
 from grpotop.interpret.trainer import is_counter, trainer_of
 from grpotop.interpret.vocabulary import EPOCH, RUNNING_TOTALS, names_machine_metric
@@ -66,9 +67,10 @@ class _Pair(Struct, frozen=True):
 def partings(run: Run, other: Run) -> list[Parting]:
     """List the metrics that part between two runs, the earliest first, by the first run's names."""
     found = []
+    repeated = _curves_that_repeat_the_log(run)
     for metric, series in run.metrics.items():
         other_metric = equivalent_metric(metric, run, other)
-        if other_metric is None or _only_counts(metric, run):
+        if other_metric is None or metric in repeated or _only_counts(metric, run):
             continue
         other_series = other.metrics[other_metric]
         if metric == EPOCH or run.roles.role_of(metric) is Role.LEARNING_RATE:
@@ -96,6 +98,14 @@ def standing(series: Series, other: Series) -> SameStepGap | None:
         error = standard_error(_pooled_noise(pair), rows, rows)
         is_beyond_noise = abs(z_score(value - other_value, error, value)) > SIGNIFICANT
     return SameStepGap(int(pair.steps[-1]), value, other_value, is_beyond_noise)
+
+
+def _curves_that_repeat_the_log(run: Run) -> set[str]:
+    """Name the curves from a run's samples that measure what its log has too, such as the reward."""
+    if not run.samples:
+        return set()
+    curves = {*run.samples.roles.values(), *run.samples.components.values()}
+    return curves - {*run.roles.names.values(), *run.roles.components.values()}
 
 
 def _only_counts(metric: str, run: Run) -> bool:
@@ -182,8 +192,8 @@ def _parting_in_windows(metric: str, pair: _Pair, window: int) -> Parting | None
 
 
 def _moving_means(values: Floats, window: int) -> Floats:
-    sums = np.append(0.0, (values - values[0]).cumsum())
-    means: Floats = values[0] + (sums[window:] - sums[:-window]) / window
+    """Return the mean of each whole window. The first value is taken out, so that a constant stays exact."""
+    means: Floats = values[0] + trailing_mean(values - values[0], window)[window - 1 :]
     return means
 
 

@@ -8,8 +8,8 @@ threshold in this module is our own choice.
 import numpy as np
 
 from grpotop.analysis.health.track import Track
-from grpotop.analysis.health.windows import delayed, highest_so_far, lowest_so_far, trailing_mean
 from grpotop.analysis.noise import correlated_noise_so_far, luck_factors, noise_so_far, standard_error
+from grpotop.analysis.windows import delayed, highest_so_far, lowest_so_far, trailing_mean
 from grpotop.model.series import Floats, Ints, Mask
 
 # The level to fall from is the best mean over this many steps, so that a lucky stretch does not set it.

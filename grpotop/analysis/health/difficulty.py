@@ -6,7 +6,7 @@ import numpy as np
 
 from grpotop.analysis.health.flat_groups import flatness
 from grpotop.analysis.health.track import Track
-from grpotop.analysis.health.windows import mean_between, trailing_mean
+from grpotop.analysis.windows import mean_between, trailing_mean
 from grpotop.interpret.vocabulary import names_the_outcome
 from grpotop.model.run import Run
 from grpotop.model.series import EMPTY

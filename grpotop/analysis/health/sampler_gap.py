@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Track
-from grpotop.analysis.health.windows import trailing_mean
+from grpotop.analysis.windows import trailing_mean
 from grpotop.interpret.trainer import topic_of, trainer_of
 from grpotop.model.run import Run
 from grpotop.model.series import Floats, median

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from grpotop.analysis.health.windows import first_true, last_highest, trailing_mean
 from grpotop.analysis.noise import POINTS_FOR_NOISE, SIGNIFICANT, compare, curve_noise, noise, slope_scores
 from grpotop.analysis.trend import tame, tenth
+from grpotop.analysis.windows import first_true, last_highest, trailing_mean
 from grpotop.model.finding import Severity
 from grpotop.model.series import Floats, Ints, Mask, Series, median
 

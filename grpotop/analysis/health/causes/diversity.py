@@ -10,7 +10,7 @@ from grpotop.analysis.health.flat_groups import flatness, share_of_flat_groups
 from grpotop.analysis.health.quoting import quoted
 from grpotop.analysis.health.rule import NO_LEARNING, Suspect, rule
 from grpotop.analysis.health.track import Track
-from grpotop.analysis.health.windows import trailing_mean
+from grpotop.analysis.windows import trailing_mean
 from grpotop.formatting import number, percent
 from grpotop.model.diagnosis import Certainty, RootCause
 from grpotop.model.finding import Kind

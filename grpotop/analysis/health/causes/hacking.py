@@ -9,9 +9,9 @@ from grpotop.analysis.health.difficulty import has_always_been_poor
 from grpotop.analysis.health.quoting import fraction_text, from_to, quoted
 from grpotop.analysis.health.rule import RUIN, Suspect, rule
 from grpotop.analysis.health.track import Track
-from grpotop.analysis.health.windows import last_highest, trailing_mean, turning_point
 from grpotop.analysis.noise import SIGNIFICANT
 from grpotop.analysis.onset import onset
+from grpotop.analysis.windows import last_highest, trailing_mean, turning_point
 from grpotop.formatting import number, percent
 from grpotop.interpret.vocabulary import possible_task_scores
 from grpotop.model.audit import Question

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from grpotop.analysis.health.case import Case
 from grpotop.analysis.health.check import Draft
 from grpotop.analysis.health.rule import RUIN, Suspect, rule
-from grpotop.analysis.health.windows import first_true
 from grpotop.analysis.trend import tenth
+from grpotop.analysis.windows import first_true
 from grpotop.formatting import number
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.diagnosis import RootCause

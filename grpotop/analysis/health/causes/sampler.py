@@ -21,8 +21,8 @@ from grpotop.analysis.health.rule import (
 )
 from grpotop.analysis.health.sampler_gap import Gap, expected_gap, gaps_of, is_stale_by_design
 from grpotop.analysis.health.track import Episode
-from grpotop.analysis.health.windows import first_true
 from grpotop.analysis.knobs import is_on
+from grpotop.analysis.windows import first_true
 from grpotop.formatting import number
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.diagnosis import Certainty, RootCause

@@ -7,7 +7,7 @@ import numpy as np
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
-from grpotop.analysis.health.windows import delayed, highest_so_far, trailing_mean
+from grpotop.analysis.windows import delayed, highest_so_far, trailing_mean
 from grpotop.formatting import number
 from grpotop.interpret.vocabulary import names_a_penalty
 from grpotop.model.finding import Kind, Severity

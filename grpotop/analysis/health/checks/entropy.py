@@ -7,7 +7,8 @@ import numpy as np
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
-from grpotop.analysis.health.windows import (
+from grpotop.analysis.trend import change
+from grpotop.analysis.windows import (
     change_point,
     delayed,
     first_true,
@@ -15,7 +16,6 @@ from grpotop.analysis.health.windows import (
     trailing_mean,
     trailing_median,
 )
-from grpotop.analysis.trend import change
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Mask, median

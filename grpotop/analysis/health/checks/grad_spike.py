@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from grpotop.analysis.health.check import Advice, Draft, Harm, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track, episode_to_report
-from grpotop.analysis.health.windows import last_highest, trailing_mean, trailing_median
 from grpotop.analysis.knobs import name_of
 from grpotop.analysis.noise import SIGNIFICANT, compare, noise
+from grpotop.analysis.windows import last_highest, trailing_mean, trailing_median
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Ints

@@ -10,8 +10,8 @@ from grpotop.analysis.health.checks.components import is_penalty, never_scores
 from grpotop.analysis.health.checks.validation import POINTS_TO_JUDGE_BY_NOISE, declines, validation_tracks
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import CLEAR_SLOPE, Track
-from grpotop.analysis.health.windows import first_true, turning_point
 from grpotop.analysis.noise import SIGNIFICANT
+from grpotop.analysis.windows import first_true, turning_point
 from grpotop.formatting import number, percent
 from grpotop.interpret.vocabulary import names_form, names_the_outcome
 from grpotop.model.finding import Kind, Severity

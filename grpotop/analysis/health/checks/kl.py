@@ -10,7 +10,7 @@ import numpy as np
 from grpotop.analysis.health.check import Advice, Draft, Harm, Witness, check
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import Episode, Track
-from grpotop.analysis.health.windows import delayed, first_true, trailing_median
+from grpotop.analysis.windows import delayed, first_true, trailing_median
 from grpotop.formatting import count, number
 from grpotop.interpret.trainer import trainer_of
 from grpotop.model.finding import Kind, Severity

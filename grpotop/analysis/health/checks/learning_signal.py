@@ -14,7 +14,7 @@ from grpotop.analysis.health.flat_groups import (
     varies_within_groups,
 )
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
-from grpotop.analysis.health.windows import trailing_mean
+from grpotop.analysis.windows import trailing_mean
 from grpotop.formatting import percent
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.run import Run

@@ -13,13 +13,13 @@ from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.collapse_signs import HELD_STEPS, is_too_steady_to_collapse, shows_collapse
 from grpotop.analysis.health.evidence import Evidence
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track
-from grpotop.analysis.health.windows import (
+from grpotop.analysis.noise import SIGNIFICANT, correlated_noise_so_far, noise, standard_error
+from grpotop.analysis.windows import (
     change_point,
     first_true,
     lowest_so_far,
     trailing_mean,
 )
-from grpotop.analysis.noise import SIGNIFICANT, correlated_noise_so_far, noise, standard_error
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats, Mask

@@ -15,7 +15,7 @@ from grpotop.analysis.health.sampler_gap import (
     sound_limit,
 )
 from grpotop.analysis.health.track import Episode, Track, episode_to_report, lasting_severity
-from grpotop.analysis.health.windows import trailing_median
+from grpotop.analysis.windows import trailing_median
 from grpotop.formatting import number
 from grpotop.model.finding import Kind
 from grpotop.model.series import Floats, median

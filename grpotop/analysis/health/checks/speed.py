@@ -7,8 +7,8 @@ import numpy as np
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import Episode, Track
-from grpotop.analysis.health.windows import mean_between, turning_point
 from grpotop.analysis.timing import PAUSES, Timing, timing
+from grpotop.analysis.windows import mean_between, turning_point
 from grpotop.formatting import count, duration, number
 from grpotop.interpret.spellings import metrics_named
 from grpotop.interpret.trainer import trainer_of

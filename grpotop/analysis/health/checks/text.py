@@ -7,7 +7,7 @@ from msgspec import Struct
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import Track, episode_to_report, lasting_severity
-from grpotop.analysis.health.windows import trailing_mean
+from grpotop.analysis.windows import trailing_mean
 from grpotop.formatting import percent
 from grpotop.model.finding import Kind
 from grpotop.model.terms import Role

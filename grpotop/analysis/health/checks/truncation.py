@@ -8,7 +8,9 @@ from msgspec import Struct
 from grpotop.analysis.health.check import Advice, Draft, Witness, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track, episode_to_report, lasting_severity
-from grpotop.analysis.health.windows import (
+from grpotop.analysis.noise import luck_factors, noise_so_far, standard_error
+from grpotop.analysis.trend import tenth
+from grpotop.analysis.windows import (
     delayed,
     first_true,
     last_highest,
@@ -16,8 +18,6 @@ from grpotop.analysis.health.windows import (
     trailing_mean,
     turning_point,
 )
-from grpotop.analysis.noise import luck_factors, noise_so_far, standard_error
-from grpotop.analysis.trend import tenth
 from grpotop.formatting import number, percent
 from grpotop.interpret.lengths import length_cap
 from grpotop.model.finding import Kind, Severity

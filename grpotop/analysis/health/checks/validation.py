@@ -8,8 +8,8 @@ from msgspec import Struct
 from grpotop.analysis.health.check import Advice, Draft, check
 from grpotop.analysis.health.evidence import Evidence, SkippedError
 from grpotop.analysis.health.track import Track
-from grpotop.analysis.health.windows import trailing_mean
 from grpotop.analysis.noise import SIGNIFICANT, score_noise, standard_error
+from grpotop.analysis.windows import trailing_mean
 from grpotop.formatting import number
 from grpotop.model.finding import Kind, Severity
 from grpotop.model.series import Floats
