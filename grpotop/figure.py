@@ -63,12 +63,12 @@ class FigurePanel(Struct, frozen=True):
     y_label: str
     lines: tuple[FigureLine, ...]
     as_percent: bool = False
+    x_unit: XUnit = XUnit.STEPS
 
 
 class FigureSpec(Struct, frozen=True):
     panels: tuple[FigurePanel, ...]
     legend_title: str = ""
-    x_unit: XUnit = XUnit.STEPS
     smoothing: float = 1.0
     log: bool = False
 
@@ -139,7 +139,7 @@ def _caption(spec: FigureSpec) -> str:
     if spec.smoothing and not all(line.is_raw for line in lines):
         sentences.append("Lines without markers are smoothed where they are noisy.")
     if any(line.band for line in lines):
-        sentences.append("A band runs from the lowest seed to the highest, round their mean.")
+        sentences.append("A band runs from the lowest seed to the highest, around their mean.")
     return " ".join(sentences)
 
 
@@ -152,11 +152,11 @@ def _draw_panel(axes: "Axes", panel: FigurePanel, spec: FigureSpec) -> dict[str,
     shows_raw_values = len(lines) <= _MOST_LINES_WITH_RAW_VALUES
     handles = {}
     for line in lines:
-        handles[line.label] = _draw_line(axes, line, spec.x_unit, smoothing_steps, shows_raw_values)
+        handles[line.label] = _draw_line(axes, line, panel.x_unit, smoothing_steps, shows_raw_values)
 
-    axes.set_xlabel(_X_LABELS[spec.x_unit])
+    axes.set_xlabel(_X_LABELS[panel.x_unit])
     axes.set_ylabel(textwrap.fill(printable(panel.y_label), _LABEL_CHARACTERS))
-    if spec.x_unit is XUnit.STEPS:
+    if panel.x_unit is XUnit.STEPS:
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     # As in the app, a chart with no value above 0 stays linear.
     if spec.log and any((line.series.values > 0).any() for line in lines):

@@ -1,7 +1,7 @@
 """Reads and changes `state.json`, which holds the user's own notes and choices.
 
 Several grpotops may share the file. So each change is made under a lock, to what the file then holds.
-A new file is written in full before it replaces the old, and one that cannot be understood is never replaced.
+A new file is written in full before it replaces the old, and one that cannot be understood is set aside.
 """
 
 import fcntl
@@ -50,7 +50,7 @@ def change_state(change: StateChange) -> Path | None:
             set_aside_at = _set_aside(path)
             entries = {}
             state = SavedState()
-        _replace_file(path, json.dumps({**entries, **_entries_of(change(state))}, indent=1))
+        _replace_file(path, json.dumps(_with_unknown_keys(_entries_of(change(state)), entries), indent=1))
     return set_aside_at
 
 
@@ -106,6 +106,8 @@ def _state_from(entries: _Entries) -> SavedState:
 
 def _label_from(stored: _Entries) -> RunLabel:
     until_after = stored.get("hidden_until_after")
+    if isinstance(until_after, int):  # Tools such as jq write a whole number without its decimal point.
+        until_after = float(until_after)
     return RunLabel(
         ids=frozenset(_texts(stored, "ids")),
         name=_checked(stored.get("name", ""), str),
@@ -136,6 +138,16 @@ def _entries_of(state: SavedState) -> _Entries:
         "baseline": baseline,
         "runs": runs,
     }
+
+
+def _with_unknown_keys(entries: _Entries, old_entries: _Entries) -> _Entries:
+    """Carry over what a later version of grpotop has added to the file, or to the entry of a run."""
+    old_runs_by_id = {run_id: old for old in old_entries.get("runs", []) for run_id in old.get("ids", [])}
+    runs = []
+    for run in entries["runs"]:
+        old_runs = [old_runs_by_id[run_id] for run_id in run["ids"] if run_id in old_runs_by_id]
+        runs.append({**old_runs[0], **run} if old_runs else run)
+    return {**old_entries, **entries, "runs": runs}
 
 
 def _texts(entries: _Entries, key: str) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ def write_log(folder, rows=None):
 
 
 def test_the_examples_in_the_manual_print_what_they_show(samples, tmp_path, monkeypatch):
-    shutil.copytree(samples, tmp_path / "runs")
+    shutil.copytree(samples, tmp_path / "demo")
     monkeypatch.chdir(tmp_path)
     outcome = doctest.testfile(str(MANUAL), module_relative=False, encoding="utf-8")
     assert outcome.attempted > 10

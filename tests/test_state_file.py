@@ -66,3 +66,11 @@ def test_a_change_to_one_field_of_a_label_keeps_the_others():
     change_state(lambda state: state.with_label(RUN, note="too slow \udcff", hidden_until_after=5.0))
     label = load_state().label_of(RUN)
     assert (label.name, label.note, label.hidden_until_after) == ("first try", "too slow \udcff", 5.0)
+
+
+def test_a_runs_entry_keeps_its_unknown_keys_and_may_have_a_whole_number_as_its_time():
+    entry = {"ids": ["a"], "note": "slow", "hidden_until_after": 1700000000, "colour": "red"}
+    write(state_path(), json.dumps({"version": 3, "runs": [entry]}).encode())
+    pin("kl")
+    [saved] = json.loads(state_path().read_bytes())["runs"]
+    assert saved.items() >= entry.items()

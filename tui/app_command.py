@@ -51,4 +51,4 @@ def run(options: Namespace) -> int:
         if was_collecting:
             gc.enable()
         else:
-            gc.disable()
+            gc.disable()  # `launch` has turned it on.

@@ -201,7 +201,7 @@ def _metric_panel(
 
 
 def _recent_mean_note(run: Run, metric: str) -> str:
-    """Give the reward's recent mean, which the lists of runs show. The title has the last logged value."""
+    """Return a note such as `recent mean 0.42` for the chart of the reward, and "" for any other."""
     if run.roles.role_of(metric) is not Role.REWARD:
         return ""
     mean = recent_mean(run.metrics[metric])

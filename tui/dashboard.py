@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.reactive import var
 
-from grpotop.analysis.events import successors
+from grpotop.analysis.merged_runs import successors
 from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.series import Series
@@ -215,8 +215,20 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
             lambda state: state.with_pin(metric, pinned=is_pinned), self.show_toast
         )
 
-    async def action_decide(self, method: str) -> None:
-        await getattr(RunKeys(self), method)()
+    def action_toggle_baseline(self) -> None:
+        RunKeys(self).toggle_baseline()
+
+    async def action_rename_run(self) -> None:
+        await RunKeys(self).rename_run()
+
+    async def action_write_note(self) -> None:
+        await RunKeys(self).write_note()
+
+    def action_toggle_hiding(self) -> None:
+        RunKeys(self).toggle_hiding()
+
+    def action_toggle_hidden_runs(self) -> None:
+        RunKeys(self).toggle_hidden_runs()
 
     def action_next_run(self, direction: int) -> None:
         keys = self.view.run_order
@@ -264,6 +276,7 @@ class Dashboard(QuietFocusScreen, inherit_bindings=False):
         cast("SamplesView", self.view).show_only(sample_filter, shares)
 
     async def action_view(self, key: str) -> None:
+        self.app.clear_notifications()  # An alert would cover the page that explains it.
         await self.open_view(self._switcher.page_for_key(key))
 
     async def on_view_tabs_clicked(self, message: ViewTabs.Clicked) -> None:

@@ -32,6 +32,12 @@ _SYMBOLS = {
     " ".join(STATE.values()): ", ".join(state.value for state in STATE),
 }
 
+_COMMANDS = {
+    "grpotop check": "in a shell: what is going wrong and why, as text",
+    "grpotop compare": "which configuration won",
+    "grpotop --help": "the other commands",
+}
+
 
 class HelpScreen(ModalScreen[None], inherit_bindings=False):
     """A modal screen that lists the keys, the views and the symbols."""
@@ -70,6 +76,7 @@ class HelpScreen(ModalScreen[None], inherit_bindings=False):
         views = [(page.key, _page_names(page.key)) for page in first_pages()]
         sections.append(_section_lines("Views", views, palette))
         sections.append(_section_lines("Symbols", _SYMBOLS.items(), palette))
+        sections.append(_section_lines("Commands", _COMMANDS.items(), palette))
         self._text.show_text(TextContent("Keys", partial(_in_columns, sections, palette)))
         self._hints.show_hints()
 

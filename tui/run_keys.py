@@ -1,4 +1,4 @@
-"""The dashboard's keys for what the user has decided about a run."""
+"""The keys that rename, annotate and hide a run, or make it the baseline."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,19 +22,19 @@ _ONLY_IN_A_PANE = "This run has no file yet. If it ends without one, it is kept 
 RUN_BINDINGS = [
     Binding(
         "B",
-        "decide('baseline')",
+        "toggle_baseline",
         "baseline",
         tooltip="make the run the baseline; again, none",
         group=DECISIONS,
     ),
-    Binding("R", "decide('rename')", "rename", tooltip="rename the run", group=DECISIONS),
-    Binding("W", "decide('note')", "note", tooltip="write a note on the run", group=DECISIONS),
+    Binding("R", "rename_run", "rename", tooltip="rename the run", group=DECISIONS),
+    Binding("W", "write_note", "note", tooltip="write a note on the run", group=DECISIONS),
     Binding(
-        "H", "decide('hide')", "hide", tooltip="hide the run; on a hidden run, undo that", group=DECISIONS
+        "H", "toggle_hiding", "hide", tooltip="hide the run; on a hidden run, undo that", group=DECISIONS
     ),
     Binding(
         "V",
-        "decide('view_hidden')",
+        "toggle_hidden_runs",
         tooltip="list the hidden runs too; again, leave them out",
         group=DECISIONS,
     ),
@@ -42,13 +42,13 @@ RUN_BINDINGS = [
 
 
 class RunKeys:
-    """Each method acts on the selected run, and is named in one of `RUN_BINDINGS`."""
+    """What each of `RUN_BINDINGS` does to the selected run."""
 
     def __init__(self, dashboard: "Dashboard") -> None:
         self._dashboard = dashboard
         self._run = dashboard.data.run
 
-    async def baseline(self) -> None:
+    def toggle_baseline(self) -> None:
         current = self._dashboard.snapshot.baseline
         if current and current.key == self._run.key:
             self._save(partial(run_labels.with_baseline, None))
@@ -59,13 +59,13 @@ class RunKeys:
                 f"{self._run.name} is the baseline. It is drawn behind every other run."
             )
 
-    async def rename(self) -> None:
+    async def rename_run(self) -> None:
         await self._ask("Name", self._run.name, run_labels.MOST_NAME_CHARACTERS, run_labels.with_name)
 
-    async def note(self) -> None:
+    async def write_note(self) -> None:
         await self._ask("Note", self._run.note, run_labels.MOST_NOTE_CHARACTERS, run_labels.with_note)
 
-    async def hide(self) -> None:
+    def toggle_hiding(self) -> None:
         dashboard = self._dashboard
         self._save(partial(run_labels.with_hiding_toggled, self._run))
         if self._run.is_hidden:
@@ -75,7 +75,7 @@ class RunKeys:
         if not dashboard.choices.shows_hidden_runs and dashboard.view.run_order:
             dashboard.select_run(next_in_cycle(dashboard.view.run_order, self._run.key))
 
-    async def view_hidden(self) -> None:
+    def toggle_hidden_runs(self) -> None:
         dashboard = self._dashboard
         dashboard.choices = replace(
             dashboard.choices, shows_hidden_runs=not dashboard.choices.shows_hidden_runs

@@ -27,7 +27,7 @@ def with_note(run: Run, note: str, state: SavedState) -> SavedState:
 
 
 def with_hiding_toggled(run: Run, state: SavedState) -> SavedState:
-    """Hide a run or show it again. One that is not going comes back by itself if it is launched again."""
+    """Toggle whether a run is hidden. A stopped run is shown again if it is relaunched."""
     until_after = None if run.progress.state.is_going or run.is_hidden else time.time()
     return state.with_label(run, is_hidden=not run.is_hidden, hidden_until_after=until_after)
 

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from textual.pilot import Pilot
 
-from grpotop.errors import UsageError
+from grpotop.errors import ERROR_EXIT_CODE, UsageError
 from grpotop.tui.app import Grpotop
 from grpotop.tui.bars import KeyHints
 from grpotop.tui.pictures import screenshot_svg
@@ -33,7 +33,6 @@ _DEPTH_BY_COLOUR_SYSTEM: dict[str | None, Depth] = {
 # The size, in columns and rows, of a frame that is written to a pipe or a file.
 _SIZE_WITHOUT_TERMINAL = (160, 45)
 _TEXTUAL_CRASH_CODE = 1
-_FAILURE_CODE = 2
 
 _Capture = TypeVar("_Capture")
 
@@ -146,5 +145,5 @@ def _exit_code(app: Grpotop) -> int:
     After a crash, Textual has already printed the traceback, and its return code is 1 or None.
     """
     if app.return_code is None or app.return_code == _TEXTUAL_CRASH_CODE:
-        return _FAILURE_CODE
+        return ERROR_EXIT_CODE
     return app.return_code

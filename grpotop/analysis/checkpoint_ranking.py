@@ -267,8 +267,11 @@ def _why_none_is_on_disk(run: Run) -> str:
 
 
 def _trouble_text(run: Run) -> str:
-    """Name the finding that spoilt a run's later checkpoints, and the step at which it began."""
+    """Name the cause or the finding that spoilt a run's later checkpoints, and the step at which it began."""
     step = run.health.unsound_from
+    for diagnosis in run.health.diagnoses:
+        if step in (diagnosis.step, *(finding.start_step for finding in diagnosis.findings)):
+            return f"{diagnosis.name} showed from step {step}"
     for finding in run.health.findings:
         if finding.start_step == step:
             return f"{finding.kind.value} began at step {step}"

@@ -1,12 +1,12 @@
 """Turns changes in runs into events for the user. Each is reported once, and only if it is new."""
 
-from collections.abc import Hashable
 from enum import Enum
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from grpotop.analysis.incidents import Incidents
+from grpotop.analysis.merged_runs import successors
 from grpotop.analysis.summary import ending_text, headline, step_text
 from grpotop.model.ending import Cause
 from grpotop.model.finding import Finding, Kind, Severity
@@ -53,6 +53,7 @@ class _ReportedStatus(Struct):
     """The worst severity that each finding and each diagnosis has had."""
     incidents: Incidents = field(default_factory=Incidents)
     pid: int | None = None
+    step: int = 0
 
     def update(self, run: Run, now: float) -> list[RunEvent]:
         """Record a run's current state and alarms, and return an event for each change."""
@@ -60,7 +61,7 @@ class _ReportedStatus(Struct):
         new_alarms = self._update_alarms(run)
         alarms = self.incidents.to_report(new_alarms, now, is_last_chance=run.progress.state.is_over)
         events = [_alarm_event(run, alarm) for alarm in alarms]
-        if _is_news(run.progress.state, self.state):
+        if _state_change_needs_event(run.progress.state, self.state):
             events.append(_state_event(run))
         self.state = run.progress.state
         return [replace(event, pid=self.pid) for event in events]
@@ -73,7 +74,11 @@ class _ReportedStatus(Struct):
         health = run.health
         everything: list[Concern] = [*health.diagnoses, *health.findings]
         concerns = {_identity(concern): concern for concern in everything}
-        if len(run.restarts) != self.restart_count:
+        step = run.progress.step or 0
+        # A launch that overwrites the log leaves no restart in it, and shows only by its lower step.
+        has_restarted = len(run.restarts) != self.restart_count or step < self.step
+        self.step = step
+        if has_restarted:
             # Forget the alarms that the restart removed, so that they are reported again if they return.
             self.restart_count = len(run.restarts)
             self.severities = {key: severity for key, severity in self.severities.items() if key in concerns}
@@ -87,10 +92,10 @@ class _ReportedStatus(Struct):
         return [alarm for alarm in _training_alarms(run) if _identity(alarm) in news]
 
 
-def present_events(run: Run) -> list[RunEvent]:
-    """Describe what is so already: a run's worst alarm, and its state if it has stalled or is over."""
+def current_status_events(run: Run) -> list[RunEvent]:
+    """Return events for a run's worst alarm, and for its state if it has stalled or is over."""
     events = [_alarm_event(run, alarm) for alarm in _training_alarms(run)[:1]]
-    if _is_news(run.progress.state, State.LIVE):
+    if _state_change_needs_event(run.progress.state, State.LIVE):
         events.append(_state_event(run))
     return [replace(event, pid=min(run.pids, default=None)) for event in events]
 
@@ -100,10 +105,12 @@ def _training_alarms(run: Run) -> list[Concern]:
 
 
 def _identity(concern: Concern) -> _NameAndMetric:
-    return concern.name, concern.metric if isinstance(concern, Finding) else ""
+    if isinstance(concern, Finding):
+        return concern.name, concern.metric
+    return concern.name, ""
 
 
-def _is_news(state: State, previous_state: State) -> bool:
+def _state_change_needs_event(state: State, previous_state: State) -> bool:
     """Tell whether a change of state gets an event, which it does if the run has stalled or is over."""
     if state in _STOPPED_STATES and previous_state in _STOPPED_STATES:
         # The ending was already reported. A cause found later may only turn a death into a cancellation.
@@ -235,36 +242,3 @@ class EventTracker:
         else:
             self._keys_with_held_warnings.discard(run.key)
         return events
-
-
-def successors(before: Snapshot, after: Snapshot) -> dict[str, str]:
-    """Map the key of each run that was merged into another run to the key of that other run.
-
-    A console log, for example, is merged with its output folder once the first checkpoint is saved.
-    """
-    remaining_keys = {run.key for run in after.runs}
-    gone_runs = [run for run in before.runs if run.key not in remaining_keys]
-    if not gone_runs:
-        return {}
-    key_by_identifier = {}
-    for run in after.runs:
-        for identifier in _identifiers(run):
-            key_by_identifier[identifier] = run.key
-
-    new_keys = {}
-    for run in gone_runs:
-        for identifier in _identifiers(run):
-            if identifier in key_by_identifier:
-                new_keys[run.key] = key_by_identifier[identifier]
-                break
-    return new_keys
-
-
-def _identifiers(run: Run) -> list[Hashable]:
-    """List a run's file paths, process ids and Slurm job id, by which it is recognised after a merge."""
-    identifiers: list[Hashable] = [source.path for source in run.sources]
-    identifiers += [console.path for console in run.consoles]
-    identifiers += run.pids
-    if run.slurm:
-        identifiers.append(run.slurm.id)
-    return identifiers

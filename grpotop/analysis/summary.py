@@ -228,3 +228,18 @@ def sampling_text(run: Run) -> str:
     if not summary or not summary.is_sampled:
         return ""
     return f"the text was judged from {count(summary.texts_kept, 'sample')}, spread evenly over the steps"
+
+
+def worst_trouble_text(runs: Sequence[Run], *, ignoring: Kind | None = None) -> str:
+    """Name the worst diagnosis or finding of some runs, or say that one was not assessed. Return "" if fine.
+
+    `ignoring` is a kind of finding that the caller shows in another way.
+    """
+    alarms = [alarm for run in runs for alarm in run.health.alarms]
+    alarms = [alarm for alarm in alarms if ignoring is None or alarm.name != ignoring.value]
+    if not alarms:
+        return "not assessed" if any(run.health.unassessed for run in runs) else ""
+    worst = max(alarms, key=lambda alarm: alarm.severity)
+    text = f"{worst.severity.label}: {worst.title}"
+    is_unsure = isinstance(worst, Diagnosis) and worst.certainty is Certainty.LIKELY
+    return f"{text} (likely)" if is_unsure else text

@@ -52,4 +52,6 @@ def parse_steps(text: str) -> StepOption:
         raise ArgumentTypeError("give a step, or a range such as 10:20")
     if not colon:
         last = first
+    if first and last and int(first) > int(last):
+        raise ArgumentTypeError(f"give the earlier step first, as in {last}:{first}")
     return StepOption(int(first) if first else None, int(last) if last else None)

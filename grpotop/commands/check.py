@@ -40,7 +40,7 @@ def run(options: Namespace) -> int:
     The exit code is 1 if a diagnosis or a finding reaches `--fail-on`. Otherwise it is 2 if a path that the
     user named could not be checked, and 0 if all could.
     """
-    with loaded_monitor(options.paths, with_health=True, tells_of_unread=False) as monitor:
+    with loaded_monitor(options.paths, with_health=True, warns_of_unread_files=False) as monitor:
         keys = [run.key for run in monitor.snapshot.runs]
         runs = monitor.load_samples(keys, StudyRequest(is_bounded=True)).runs
         if options.json:

@@ -2,6 +2,7 @@
 
 import textwrap
 import time
+from collections.abc import Iterator
 
 from grpotop.analysis.summary import (
     MISSING,
@@ -16,6 +17,7 @@ from grpotop.analysis.summary import (
     step_text,
 )
 from grpotop.analysis.trend import SeriesSummary, summarise
+from grpotop.analysis.validation import validation_score
 from grpotop.formatting import count, duration, number, percent, printable
 from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.finding import Finding, Kind, Severity
@@ -60,8 +62,8 @@ def _state_line(run: Run) -> str:
     line = f"{run.name}: {run.progress.state.value}, step {step_text(run)}"
     if run.is_starting:
         line += " of an earlier launch; the new one has logged nothing"
-    elif run.progress.eta_seconds is not None:
-        line += f", ETA {duration(run.progress.eta_seconds)}"
+    elif run.eta_seconds is not None:
+        line += f", ETA {duration(run.eta_seconds)}"
     elif run.progress.state in (State.QUIET, State.STALLED) and run.progress.updated_at:
         line += f", which was {age_text(run, time.time())} ago"
     if run.slurm:
@@ -71,15 +73,24 @@ def _state_line(run: Run) -> str:
 
 def _number_lines(run: Run) -> list[str]:
     """Give each main metric's first and recent means, with its trend where that is known."""
-    lines = [""]
+    lines: list[str] = []
+    for entry in _number_entries(run):
+        if lines and len(lines[-1] + _GAP + entry) < _LINE_WIDTH:
+            lines[-1] += _GAP + entry
+        else:
+            lines.append(f"  {entry}")
+    return lines
+
+
+def _number_entries(run: Run) -> Iterator[str]:
     for role, label in _MAIN_NUMBERS.items():
         if role not in run.roles.names:
             continue
-        entry = f"{label} {_trend_text(summarise(run.series(role)), as_percent=role is Role.TRUNCATION)}"
-        if len(lines[-1]) + len(entry) + len(_GAP) > _LINE_WIDTH:
-            lines.append("")
-        lines[-1] += _GAP + entry
-    return [line[1:] for line in lines if line]
+        series = run.series(role)
+        if role is Role.EVAL_REWARD and len(run.roles.validation) > 1 and (score := validation_score(run)):
+            series = score.series
+            label = printable(f"{label} ({score.label})")
+        yield f"{label} {_trend_text(summarise(series), as_percent=role is Role.TRUNCATION)}"
 
 
 def _trend_text(summary: SeriesSummary, *, as_percent: bool) -> str:

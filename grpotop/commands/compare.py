@@ -7,11 +7,12 @@ from pathlib import Path
 
 from grpotop.analysis.comparison.contests import Comparison, Contest, compare, left_out_text
 from grpotop.analysis.comparison.differences import differences
+from grpotop.analysis.comparison.divergence import Divergence
 from grpotop.analysis.comparison.groups import SeedGroup
 from grpotop.analysis.comparison.measures import default_measure, series_of
-from grpotop.analysis.comparison.parting import Parting
 from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
+from grpotop.analysis.summary import worst_trouble_text
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.json_output import differences_json, groups_json, print_json, run_json
 from grpotop.commands.loading import loaded_monitor
@@ -71,7 +72,7 @@ def _is_at(run: Run, path: Path) -> bool:
 
 
 def _print_differences(first: Run, second: Run) -> None:
-    """Print the settings that differ between two runs, and the steps at which their metrics part."""
+    """Print the settings that differ between two runs, and the steps at which their metrics diverge."""
     found = differences(first, second)
     if found.settings:
         setting_columns: list[TableColumn[str]] = [
@@ -82,15 +83,15 @@ def _print_differences(first: Run, second: Run) -> None:
         print(format_table(setting_columns, found.settings))
     if found.settings_remark:
         print(printable(found.settings_remark))
-    print(f"\n{found.parted_heading}{':' if found.parted else '.'}")
-    if found.parted:
-        parting_columns: list[TableColumn[Parting]] = [
-            TableColumn("FROM STEP", lambda parting: str(parting.step)),
-            TableColumn("METRIC", lambda parting: parting.metric),
-            TableColumn(first.name, lambda parting: number(parting.values[0])),
-            TableColumn(second.name, lambda parting: number(parting.values[1])),
+    print(f"\n{found.diverged_heading}{':' if found.diverged else '.'}")
+    if found.diverged:
+        divergence_columns: list[TableColumn[Divergence]] = [
+            TableColumn("FROM STEP", lambda divergence: str(divergence.step)),
+            TableColumn("METRIC", lambda divergence: divergence.metric),
+            TableColumn(first.name, lambda divergence: number(divergence.values[0])),
+            TableColumn(second.name, lambda divergence: number(divergence.values[1])),
         ]
-        print(format_table(parting_columns, found.parted))
+        print(format_table(divergence_columns, found.diverged))
 
 
 def _print_comparison(comparison: Comparison) -> None:
@@ -139,7 +140,7 @@ def _columns(settings: Sequence[str], *, with_names: bool) -> list[TableColumn[S
         TableColumn("MEAN", lambda group: group.mean_text),
         TableColumn("EVAL", lambda group: group.evaluation_text),
         TableColumn("VERDICT", lambda group: group.verdict.value),
-        TableColumn("WORST FINDING", _finding_text),
+        TableColumn("WORST FINDING", lambda group: worst_trouble_text(group.runs)),
     ]
 
 
@@ -155,12 +156,3 @@ def _truncate_start(text: str) -> str:
         return text
     kept = _LONGEST_SETTING_TEXT - 1
     return "…" + text[-kept:]
-
-
-def _finding_text(group: SeedGroup) -> str:
-    alarm = group.worst_alarm
-    if alarm:
-        return f"{alarm.severity.label}: {alarm.name}"
-    if not group.is_assessed:
-        return "not assessed"
-    return ""

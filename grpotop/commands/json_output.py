@@ -1,4 +1,4 @@
-"""All the JSON that the commands print. Users' scripts depend on its keys, so they must stay stable."""
+"""Most of the JSON that the commands print. Users' scripts depend on its keys, so they must stay stable."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def run_json(run: Run) -> JsonObject:
         "guessed": sorted(map(utf8, roles.guessed)),
         "ending": _ending_json(run.ending),
         "slurm": _slurm_json(run.slurm),
-        "eta_seconds": None if run.is_starting else run.progress.eta_seconds,
+        "eta_seconds": run.eta_seconds,
         "summary": {role.name.lower(): _summary_json(run, metric) for role, metric in roles.names.items()},
         "settings": {utf8(name): _setting_json(value) for name, value in run.settings.items()},
         "note": utf8(run.note) or None,
@@ -240,15 +240,15 @@ def _group_json(group: SeedGroup, contest: Contest, comparison: Comparison) -> J
     alarm = group.worst_alarm
     return {
         "name": utf8(group.name),
-        "settings": {name: group.settings.get(name) for name in comparison.settings},
+        "settings": {utf8(name): _setting_json(group.settings.get(name)) for name in comparison.settings},
         "runs": [utf8(run.name) for run in group.runs],
-        "left_out": [utf8(run.name) for run in group.runs if run not in group.values],
+        "left_out": [utf8(run.name) for run in group.left_out],
         "first_step": contest.steps.first,
         "step": contest.steps.last,
         "mean": group.mean,
         "spread": group.spread,
         "eval": group.evaluation,
-        "best": group.is_best,
+        "best": group.is_first,
         "within_noise": group.is_within_noise,
         "finding": alarm.name if alarm else None,
     }
@@ -263,8 +263,8 @@ def differences_json(first: Run, second: Run) -> JsonObject:
         utf8(name): [_setting_json(run.settings.get(name)) for run in (first, second)]
         for name in found.settings
     }
-    parted = [{"metric": utf8(parting.metric), "step": parting.step} for parting in found.parted]
-    return {"settings": settings, "parted": parted}
+    diverged = [{"metric": utf8(divergence.metric), "step": divergence.step} for divergence in found.diverged]
+    return {"settings": settings, "parted": diverged}
 
 
 def sample_json(step: int, sample: Sample) -> JsonObject:

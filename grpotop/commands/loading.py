@@ -23,19 +23,19 @@ def loaded_monitor(
     *,
     with_health: bool = False,
     for_status_bar: bool = False,
-    tells_of_unread: bool = True,
+    warns_of_unread_files: bool = True,
 ) -> Iterator[Monitor]:
     """Yield a monitor that has read the runs at `paths`, and raise `UsageError` if there are none.
 
     An internal error is raised only after the `with` block, so that the command first prints what it has.
-    A command that reports unread files by itself turns off the warning about them with `tells_of_unread`.
+    A command that reports unread files by itself turns off `warns_of_unread_files`.
     """
     monitor = Monitor(
         paths, load_config(), live=False, with_health=with_health, for_status_bar=for_status_bar
     )
     with closing(monitor):
         monitor.load()
-        require_runs(monitor, tells_of_unread=tells_of_unread and not for_status_bar)
+        require_runs(monitor, warns_of_unread_files=warns_of_unread_files and not for_status_bar)
         yield monitor
     require_no_errors(monitor)
 
@@ -54,14 +54,16 @@ def loaded_runs(
         yield monitor.snapshot.runs
 
 
-def require_runs(monitor: Monitor, *, tells_of_unread: bool = True) -> None:
+def require_runs(monitor: Monitor, *, warns_of_unread_files: bool = True) -> None:
     """Raise `UsageError` if no run was found. Otherwise, warn about the files that could not be read."""
     if not monitor.snapshot.runs:
         # An internal error may be the reason that no run was found, so it is reported first.
         require_no_errors(monitor)
     monitor.require_runs()
     snapshot = monitor.snapshot
-    problems = snapshot.problems(most=MOST_NOTICES) if tells_of_unread else snapshot.notices[:MOST_NOTICES]
+    problems = (
+        snapshot.problems(most=MOST_NOTICES) if warns_of_unread_files else snapshot.notices[:MOST_NOTICES]
+    )
     for problem in problems:
         warn(problem)
 

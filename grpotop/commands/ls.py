@@ -5,7 +5,14 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from grpotop.analysis.summary import age_text, evidence_text, slurm_text, step_text, value_or_missing
+from grpotop.analysis.summary import (
+    age_text,
+    evidence_text,
+    slurm_text,
+    step_text,
+    value_or_missing,
+    worst_trouble_text,
+)
 from grpotop.analysis.trend import recent_mean
 from grpotop.collecting import grouped_by
 from grpotop.commands.arguments import add_json_flag, add_paths
@@ -28,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    with loaded_monitor(options.paths, with_health=not options.json, tells_of_unread=False) as monitor:
+    with loaded_monitor(options.paths, with_health=not options.json, warns_of_unread_files=False) as monitor:
         snapshot = monitor.confirm_diagnoses(monitor.snapshot.runs)
         runs = snapshot.runs
         if options.json:
@@ -80,10 +87,7 @@ def _cause_text(run: Run) -> str:
 
 def _worst_alarm_text(run: Run) -> str:
     """Name a run's worst diagnosis or finding. Its death is left out, since that has a column of its own."""
-    for alarm in run.health.alarms:
-        if alarm.name != Kind.DIED.value:
-            return f"{alarm.severity.label}: {alarm.title}"
-    return ""
+    return worst_trouble_text([run], ignoring=Kind.DIED)
 
 
 def _print_endings(runs: Sequence[Run]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import starmap
 
 from msgspec import Struct
@@ -17,26 +17,25 @@ from grpotop.commands.json_output import (
     stream_samples_json,
 )
 from grpotop.commands.loading import loaded_monitor
+from grpotop.commands.trends_report import phrases_table, shares_table
 from grpotop.environment import reuse_large_buffers
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import number, printable
 from grpotop.model.audit import Audit
 from grpotop.model.run import Run
-from grpotop.model.sample import Phrase, Sample, SampleSummary, StudyRequest
-from grpotop.model.series import Series
+from grpotop.model.sample import Sample, SampleSummary, StudyRequest, Trends
 from grpotop.monitor import Monitor
 from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern, compiled
 from grpotop.samples.query import SampleQuery
 from grpotop.samples.reading.extras import extra_text
-from grpotop.tables import TableColumn, format_table
 
-# The upper bound of a range with no last step. It is one below the maximum, so adding 1 fits in 64 bits.
 # The columns of this many samples of a step show which names a condition may use. It is our own choice.
 _EXAMPLES_PER_STEP = 2000
 
 
 _ALL_STEPS = StepOption()
+_NO_SAMPLES_AT_STEPS = "no samples could be read at those steps"
 
 
 class _SampleSelection(Struct, frozen=True):
@@ -49,14 +48,6 @@ class _SampleSelection(Struct, frozen=True):
     def accepts(self, sample: Sample, step: int) -> bool:
         has_pattern = self.pattern is None or self.pattern.occurs_in(sample.completion)
         return has_pattern and self.query.accepts(sample, step)
-
-
-class _ShareRow(Struct, frozen=True):
-    """The share of a run's completions that match a pattern, at one step."""
-
-    run: Run
-    step: int
-    share: float
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -129,7 +120,7 @@ def _print_audits(monitor: Monitor, steps: StepOption, *, as_json: bool) -> None
         by_step = summary.audit.by_step
         audits[run] = Audit({step: by_step[step] for step in by_step if first <= step <= last})
     if not any(audit.by_step for audit in audits.values()):
-        raise UsageError("no samples could be read at those steps")
+        raise UsageError(_NO_SAMPLES_AT_STEPS)
     if as_json:
         print_json(audit_json(run, audit) for run, audit in audits.items())
     else:
@@ -213,20 +204,7 @@ def _print_shares(monitor: Monitor, steps: StepOption, pattern: str, *, as_json:
     if as_json:
         print_json(matches_json(run, shares) for run, shares in shares_by_run.items())
     else:
-        print(_shares_table(shares_by_run))
-
-
-def _shares_table(shares_by_run: Mapping[Run, Series]) -> str:
-    rows = []
-    for run, shares in shares_by_run.items():
-        for step, share in zip(shares.steps.tolist(), shares.values.tolist(), strict=True):
-            rows.append(_ShareRow(run, step, share))
-    columns: list[TableColumn[_ShareRow]] = [
-        TableColumn("RUN", lambda row: row.run.name),
-        TableColumn("STEP", lambda row: str(row.step)),
-        TableColumn("SHARE", lambda row: f"{row.share:.1%}"),
-    ]
-    return format_table(columns, rows)
+        print(shares_table(shares_by_run))
 
 
 def _print_phrases(monitor: Monitor, steps: StepOption, *, as_json: bool) -> None:
@@ -234,35 +212,20 @@ def _print_phrases(monitor: Monitor, steps: StepOption, *, as_json: bool) -> Non
     bounds = None if steps == _ALL_STEPS else steps.bounds
     summaries = _study_dumps(monitor, StudyRequest(steps=bounds, is_bounded=True))
     _warn_of_unread_dumps(summaries)
+    first, last = steps.bounds
+    if not any(first <= step <= last for summary in summaries.values() for step in summary.steps):
+        raise UsageError(_NO_SAMPLES_AT_STEPS)
     if as_json:
         print_json(
-            phrases_json(run, _phrases(summary), is_sampled=summary.is_sampled)
+            phrases_json(run, _trends(summary).phrases, is_sampled=summary.is_sampled)
             for run, summary in summaries.items()
         )
         return
     for run, summary in summaries.items():
         print(printable(f"{run.name}: {coverage_text(summary)}"))
-        print(_phrases_table(_phrases(summary)))
+        print(phrases_table(_trends(summary)))
 
 
-def _phrases(summary: SampleSummary) -> Sequence[Phrase]:
-    """Return the phrases for the range in `--step` if there is one, or else for the whole run."""
-    trends = summary.trends_in_range or summary.trends
-    return trends.phrases
-
-
-def _phrases_table(phrases: Sequence[Phrase]) -> str:
-    if not phrases:
-        return "No phrase changed its share by more than noise and the length of the texts explain."
-    columns: list[TableColumn[Phrase]] = [
-        TableColumn("PHRASE", lambda phrase: phrase.text),
-        TableColumn("BEFORE", lambda phrase: f"{phrase.share_before:.0%}"),
-        TableColumn("AFTER", lambda phrase: f"{phrase.share_after:.0%}"),
-        TableColumn("FROM STEP", lambda phrase: str(phrase.onset_step)),
-        TableColumn("ADVANTAGE", _advantage_text),
-    ]
-    return format_table(columns, phrases)
-
-
-def _advantage_text(phrase: Phrase) -> str:
-    return "" if phrase.advantage is None else f"{phrase.advantage:+.1f}"
+def _trends(summary: SampleSummary) -> Trends:
+    """Return the trends of the range in `--step` if there is one, or else of the whole run."""
+    return summary.trends_in_range or summary.trends

@@ -10,6 +10,7 @@ from grpotop.analysis.summary import (
     slurm_text,
     step_text,
     value_or_missing,
+    worst_trouble_text,
 )
 from grpotop.commands.arguments import add_ascii_flag, add_paths
 from grpotop.commands.loading import loaded_monitor
@@ -62,9 +63,8 @@ def _progress_fields(run: Run, now: float) -> list[str]:
     if Role.REWARD in run.roles.names:
         latest_reward = run.series(Role.REWARD).latest
         fields.append(f"reward {value_or_missing(latest_reward)}")
-    eta_seconds = run.progress.eta_seconds
-    if eta_seconds is not None and not run.is_starting:
-        fields.append(f"ETA {duration(eta_seconds)}")
+    if run.eta_seconds is not None:
+        fields.append(f"ETA {duration(run.eta_seconds)}")
     if run.slurm:
         fields.append(slurm_text(run, now))
     return fields
@@ -80,16 +80,11 @@ def _is_stale(run: Run, now: float) -> bool:
     return progress.state in (State.LIVE, State.QUIET) and now - progress.updated_at > _STALE_SECONDS
 
 
-def _worst_trouble(run: Run) -> str | None:
+def _worst_trouble(run: Run) -> str:
     """Describe how the run ended, or else its worst alarm, or else that it was not assessed."""
     if run.ending:
         return _ending_text(run.ending)
-    for alarm in run.health.alarms:
-        if alarm.name != Kind.STALLED.value:  # The run's state already says that.
-            return f"{alarm.severity.label}: {alarm.title}"
-    if run.health.unassessed:
-        return "not assessed"
-    return None
+    return worst_trouble_text([run], ignoring=Kind.STALLED)  # The run's state already says that.
 
 
 def _ending_text(ending: Ending) -> str:

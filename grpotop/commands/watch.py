@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
-from grpotop.analysis.events import EventTracker, RunEvent, present_events
+from grpotop.analysis.events import EventTracker, RunEvent, current_status_events
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.awaited import NAMES, Awaited, may_still_change
 from grpotop.commands.json_output import event_json_line
 from grpotop.commands.loading import MOST_NOTICES, require_no_errors
+from grpotop.commands.until import NAMES, UntilCondition, may_produce_events
 from grpotop.config import load_config
 from grpotop.environment import EVENT_VARIABLE
 from grpotop.errors import UsageError, warn
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--until",
-        type=Awaited.parse,
+        type=UntilCondition.parse,
         metavar="EVENT[,EVENT...]",
         help=f"exit with 0 at the first of these, or with 2 if none can come: {', '.join(NAMES)}. "
         "over is any end, and ended is only a cancellation or a job that has gone",
@@ -46,36 +46,37 @@ def run(options: Namespace) -> int:
     """Report events until the awaited one comes, the user interrupts, or a thread of the monitor fails."""
     with closing(Monitor(options.paths, load_config(), live=True)) as monitor:
         first_snapshot = _load_runs(monitor, options.until)
-        has_come = _is_so_already(first_snapshot, monitor, options) or _watch(
-            first_snapshot, monitor, options
-        )
+        saw_awaited_event = _report_if_already_happened(first_snapshot, monitor, options)
+        if not saw_awaited_event:
+            saw_awaited_event = _watch(first_snapshot, monitor, options)
         monitor.wait_for_commands()
-    if has_come:
+    if saw_awaited_event:
         return 0
     require_no_errors(monitor)
     raise UsageError(f"no run is going, so {' or '.join(options.until.names)} can no longer happen")
 
 
-def _is_so_already(snapshot: Snapshot, monitor: Monitor, options: Namespace) -> bool:
+def _report_if_already_happened(snapshot: Snapshot, monitor: Monitor, options: Namespace) -> bool:
     """Report the awaited event if it came before watching began, and tell whether it did."""
     if options.until is None:
         return False
     for run in snapshot.runs:
-        for event in filter(options.until.is_met_by, present_events(run)):
-            _report(event, monitor, options)
-            return True
+        for event in current_status_events(run):
+            if options.until.is_met_by(event):
+                _report(event, monitor, options)
+                return True
     return False
 
 
 def _watch(first_snapshot: Snapshot, monitor: Monitor, options: Namespace) -> bool:
     """Report events as they come. Return True at the awaited one, and False if it cannot come."""
     started_at = time.time()
-    if options.until and not may_still_change(first_snapshot.runs, started_at, started_at):
+    if options.until and not may_produce_events(first_snapshot.runs, started_at, started_at):
         return False
     warn(_opening_line(first_snapshot, options.until))
     tracker = EventTracker(started_at)
     reported_problems: set[str] = set()
-    last_hope_at = started_at
+    last_possibly_active_at = started_at
     for snapshot in _follow_snapshots(monitor, first_snapshot):
         now = time.time()
         events = tracker.process_snapshot(snapshot, now)
@@ -86,14 +87,14 @@ def _watch(first_snapshot: Snapshot, monitor: Monitor, options: Namespace) -> bo
             continue
         if any(map(options.until.is_met_by, events)):
             return True
-        if tracker.has_events_waiting or may_still_change(snapshot.runs, started_at, now):
-            last_hope_at = now
-        elif now - last_hope_at > _LAST_CHECKS_SECONDS:
-            return _is_so_already(snapshot, monitor, options)
+        if tracker.has_events_waiting or may_produce_events(snapshot.runs, started_at, now):
+            last_possibly_active_at = now
+        elif now - last_possibly_active_at > _LAST_CHECKS_SECONDS:
+            return _report_if_already_happened(snapshot, monitor, options)
     return False
 
 
-def _opening_line(snapshot: Snapshot, until: Awaited | None) -> str:
+def _opening_line(snapshot: Snapshot, until: UntilCondition | None) -> str:
     line = f"watching {count(len(snapshot.runs), 'run')}, and for new ones"
     is_any_known_to_go = any(
         run.progress.state.is_going or run.progress.state is State.QUEUED for run in snapshot.runs
@@ -103,7 +104,7 @@ def _opening_line(snapshot: Snapshot, until: Awaited | None) -> str:
     return line
 
 
-def _load_runs(monitor: Monitor, until: Awaited | None) -> Snapshot:
+def _load_runs(monitor: Monitor, until: UntilCondition | None) -> Snapshot:
     """Load the logs and the live runs' samples, and ask the monitor to keep studying those samples.
 
     Findings that are already in the returned snapshot are not reported as events. If a finding is awaited,

@@ -20,7 +20,7 @@ from grpotop.model.log import Bar, Log
 from grpotop.model.series import median
 from grpotop.parsing import as_number
 
-# After the first picture, only this much of a long history is taken, unless more than that is new. It is
+# After the first capture, only this much of a long history is taken, unless more than that is new. It is
 # tmux's default limit.
 _RECENT_ROWS = 2000
 
@@ -39,7 +39,7 @@ class PaneCopier:
 
     @property
     def version(self) -> object:
-        """A value that changes whenever `completed` would give a different result for the same log."""
+        """A value that changes whenever `with_pane_details` would add something different to a log."""
         return self._transcript.activity, self.has_ended, self.steps.are_inferred
 
     def update(self) -> None:
@@ -48,7 +48,7 @@ class PaneCopier:
             return
         if not tmux.has_trainer_ended(self.pane):
             capture = self._capture()
-            # Only if the trainer is still there after the picture are all the new lines surely its own.
+            # Only if the trainer is still there after the capture are all the new lines surely its own.
             is_in_foreground = tmux.is_trainer_in_foreground(self.pane)
             if not tmux.has_trainer_ended(self.pane):
                 self._take(capture, is_in_foreground=is_in_foreground)
@@ -58,7 +58,7 @@ class PaneCopier:
             with suppress(UnreadableError, OSError):  # The pane may have closed with its trainer.
                 self._take(self._capture(), is_in_foreground=self._is_in_foreground)
 
-    def completed(self, log: Log) -> Log:
+    def with_pane_details(self, log: Log) -> Log:
         """Add the pane's bar, and what is known of the steps and of lost rows, to the log of the copy."""
         log = replace(
             log,
@@ -69,12 +69,17 @@ class PaneCopier:
             latest_activity=log.latest_activity + self._transcript.activity.encode(),
         )
         bar = self._transcript.bar
-        # A script's own bar may count batches or epochs.
-        if bar and (self.steps.by_offset or not log.metrics or abs(bar.step - (log.last_step or 0)) <= 1):
+        if bar and self._counts_steps(bar.step, log):
             log = replace(log, bar=Bar(bar.step, bar.total, bar.seconds_per_step))
         for problem in self._lost_rows(log):
             log = with_problem(log, problem)
         return log
+
+    def _counts_steps(self, bar_step: int, log: Log) -> bool:
+        """Tell whether the pane's bar counts the log's steps. A script's own may count batches or epochs."""
+        gave_the_rows_their_steps = bool(self.steps.by_offset)
+        is_at_last_row = abs(bar_step - (log.last_step or 0)) <= 1
+        return gave_the_rows_their_steps or is_at_last_row or not log.metrics
 
     def _capture(self) -> tmux.Capture | None:
         if self._last_capture:

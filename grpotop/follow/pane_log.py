@@ -14,7 +14,7 @@ from grpotop.model.log import Log
 
 
 class PaneLog(LogFile):
-    """The monitor's thread sets `pane` at a relaunch. The new launch then replaces the old, as with `>`."""
+    """A log that is fed from a pane. At a relaunch the monitor's thread sets `pane`, and it starts again."""
 
     def __init__(self, pane: TmuxPane, options: ReadOptions) -> None:
         super().__init__(pane.path, options)
@@ -69,5 +69,5 @@ class _PaneTail:
         version = (self._tail.logs, self._copier.version)
         if version != self._completed_version:
             self._completed_version = version
-            self.logs = tuple(map(self._copier.completed, self._tail.logs))
+            self.logs = tuple(map(self._copier.with_pane_details, self._tail.logs))
         return is_more_waiting

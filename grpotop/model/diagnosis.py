@@ -61,7 +61,7 @@ class Certainty(Enum):
 
 
 class Diagnosis(Struct, frozen=True):
-    """One mistake in a run, the evidence for it, and how to mend it."""
+    """One mistake in a run, the evidence for it, and how to fix it."""
 
     cause: RootCause
     severity: Severity

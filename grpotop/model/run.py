@@ -198,6 +198,11 @@ class Run(Struct, frozen=True, eq=False, dict=True, weakref=True):
         return self.loaded >= 1
 
     @property
+    def eta_seconds(self) -> float | None:
+        """The time left, which is unknown while the progress is still that of an earlier launch."""
+        return None if self.is_starting else self.progress.eta_seconds
+
+    @property
     def repeated_warnings(self) -> tuple[ConsoleWarning, ...]:
         return tuple(warning for warning in self.warnings if warning.count > 1)
 

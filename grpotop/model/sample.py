@@ -137,6 +137,19 @@ class Trends(Struct, frozen=True, eq=False):
     late: tuple[int, int] = (0, 0)
     """The first and the last of the late steps."""
 
+    @property
+    def why_no_phrases(self) -> str:
+        if self.late <= self.early:
+            return "It takes samples from two steps to see a change."
+        return "No phrase changed its share by more than noise and the length of the texts explain."
+
+
+def advantage_text(advantage: float | None) -> str:
+    if advantage is None:
+        return ""
+    rounded = round(advantage, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return f"{rounded:+.1f}"
+
 
 class SampleSummary(Struct, frozen=True, eq=False, weakref=True):
     """What a run's dumps show across its steps. It grows while they are read."""

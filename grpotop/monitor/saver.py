@@ -70,9 +70,9 @@ class Saver:
             self._thread.join(_LAST_SAVE_SECONDS)
 
     def _submit(self, save: Callable[[], None]) -> None:
-        """Queue a save, and start the thread if this is the first one."""
+        """Queue a save, and start the thread if this is the first one or an earlier one failed."""
         self._queue.put(save)
-        if self._thread is None:
+        if self._thread is None or not self._thread.is_alive():
             self._thread = self._threads.start("saver", self._work)
 
     def _work(self) -> None:

@@ -49,7 +49,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
     ended_console = None if is_finished else launches.ended_console
     ending = ended_console.log.ending if ended_console else None
     pace = pace_of(run, logs, launches.current)
-    updated_at = last_step_time(logs)
+    updated_at = last_step_time(logs, launches.step)
     furthest_possible_step = (launches.step or 0) + _max_unlogged_steps(launches.current)
     signs = SignsOfLife(
         finished=is_finished,

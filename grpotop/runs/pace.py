@@ -47,15 +47,20 @@ def pace_of(run: Run, logs: Sequence[FoundLog], current: Sequence[Log]) -> Pace:
     return Pace(seconds_per_step, usual_gap, gaps.longest_seconds)
 
 
-def last_step_time(logs: Sequence[FoundLog]) -> float | None:
-    """Find when a run last advanced.
+def last_step_time(logs: Sequence[FoundLog], step: int | None) -> float | None:
+    """Find when a run last advanced. `step` is the step that it is at.
 
-    A console's modification time may be that of a later warning. So a console that is dated only by that time
-    is ignored if another log dates the same step.
+    A file's modification time may be that of a later warning, or of a copy. So a console that has only that
+    time is ignored if another log dates the same step, and a checkpoint if another dates a later one.
     """
     dated_steps = {found.step for found in logs if found.updated_at and not found.is_undated_console} - {None}
-    reliable_logs = [found for found in logs if not (found.is_undated_console and found.step in dated_steps)]
-    return max(filter(None, (found.updated_at for found in reliable_logs)), default=None)
+    times = []
+    for found in logs:
+        is_old_checkpoint = found.log.format.is_checkpoint and found.step != step and step in dated_steps
+        is_dated_better = found.is_undated_console and found.step in dated_steps
+        if found.updated_at and not is_old_checkpoint and not is_dated_better:
+            times.append(found.updated_at)
+    return max(times, default=None)
 
 
 def _pace_of_checkpoints(run: Run, observed_gap: float | None) -> Pace:

@@ -25,6 +25,7 @@ class PromptGroups(Struct, frozen=True, eq=False):
     """Reward statistics for one step, as arrays with an entry for each prompt.
 
     A sample's *score* is its outcome component, such as `accuracy`, or its total reward if it has none.
+    The ground truth, where there is one, overrules the total.
     """
 
     keys: Ints
@@ -163,7 +164,7 @@ def _group_statistics(table: StepTable) -> PromptGroups:
     """Compute each group's statistics, ignoring the samples that have no reward."""
     groups = table.groups
     has_reward = ~np.isnan(table.rewards)
-    scores = np.where(has_reward & ~np.isnan(table.outcomes), table.outcomes, table.rewards)
+    scores = np.where(has_reward & ~np.isnan(table.outcomes), table.outcomes, _rewards_by_truth(table))
     sizes = groups.counts(has_reward)
     kept = sizes > 0
     return PromptGroups(
@@ -175,3 +176,12 @@ def _group_statistics(table: StepTable) -> PromptGroups:
         mean_scores=groups.means(scores)[kept],
         highest_scores=groups.highest(scores)[kept],
     )
+
+
+def _rewards_by_truth(table: StepTable) -> Floats:
+    """Return the rewards, corrected where the ground truth shows that an answer is right or wrong.
+
+    A total may pay a wrong answer well for its format, or pay a right one little.
+    """
+    rewards = np.where(table.ends_in_truth == 1, np.maximum(table.rewards, 1), table.rewards)
+    return np.where(table.ends_in_truth == 0, np.minimum(rewards, 0), rewards)

@@ -124,3 +124,9 @@ def test_a_later_and_separate_incident_is_another_event():
 def test_what_the_samples_of_an_old_run_show_is_no_news():
     old = at(State.FINISHED, updated_at=50)
     assert told(old, replace(old, health=finding(Severity.CRITICAL))) == [[], []]
+
+
+def test_a_finding_is_news_again_after_a_launch_that_overwrites_the_log():
+    ruined = at(State.LIVE, health=finding(Severity.CRITICAL))
+    relaunched = replace(RUN, progress=Progress(State.LIVE, 1, 9, updated_at=200))
+    assert told(at(State.LIVE), ruined, relaunched, ruined) == [[], ["critical"], [], ["critical"]]

@@ -112,3 +112,11 @@ def test_the_report_and_the_json_give_the_main_numbers(run, tmp_path, printed_js
         "flat",
     )
     assert (described["eta_seconds"], described["settings"]) == (None, {})
+
+
+def test_eval_is_the_mean_of_the_validation_sets(tmp_path, run):
+    scores = {"val-core/aime/acc/mean@1": 0.1, "val-core/gsm8k/acc/mean@1": 0.9}
+    rows = ({"step": step, "critic/score/mean": 0.5, **scores} for step in range(1, 9))
+    assert (
+        "eval (mean of 2 sets) 0.5" in run("check", write(tmp_path / "a.jsonl", writers.json_lines(rows)))[1]
+    )

@@ -109,3 +109,9 @@ def test_a_command_loads_no_other_command_and_little_of_rich(samples):
     loaded = set(in_subprocess("ls", samples / "icrm", code=code).splitlines()[-1].split())
     assert loaded & {command.module for command in COMMANDS.values()} == {"grpotop.commands.ls"}
     assert loaded.isdisjoint({"rich.console", "rich.table", "textual"})
+
+
+@pytest.mark.parametrize(("steps", "said"), [("900:999", "no samples"), ("5", "It takes samples from two")])
+def test_trends_say_nothing_of_steps_that_cannot_show_them(samples, run, steps, said):
+    _, output, errors = run("samples", samples / "steps", "--trends", "--step", steps)
+    assert said in output + errors

@@ -1,5 +1,7 @@
 """The curves that are derived from samples."""
 
+import pytest
+
 from grpotop.model.terms import Role
 from tests import writers
 from tests.samples.support import dumps, studied
@@ -31,3 +33,11 @@ def test_one_stray_score_does_not_make_all_others_wrong(tmp_path):
         return {"reward": 10 if (step, index) == (3, 0) else int(index % 4 > 0)}
 
     assert not studied(dumps(tmp_path, sample_of)).metrics["samples/all_wrong"].values.any()
+
+
+@pytest.mark.parametrize(("answer", "reward", "curve"), [(7, 0.95, "all_wrong"), (8, 0.3, "all_right")])
+def test_the_ground_truth_overrules_the_total(tmp_path, answer, reward, curve):
+    def sample_of(step, index, prose):
+        return {"output": f"<answer>{answer}</answer>", "ground_truth": "8", "reward": reward}
+
+    assert studied(dumps(tmp_path, sample_of, steps=3)).metrics[f"samples/{curve}"].values.tolist() == [1] * 3

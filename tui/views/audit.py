@@ -28,7 +28,7 @@ from grpotop.widgets.chart.spec import Chart, Trace
 from grpotop.widgets.key_groups import MOVE, OPENS
 from grpotop.widgets.panes.list_pane import Heading, ListContent
 from grpotop.widgets.panes.panel_grid import Panel
-from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.panes.text_pane import NO_TEXT, TextContent
 
 _SERIES_COLOUR = 0
 
@@ -61,7 +61,7 @@ class AuditView(ListAndTextView, ZoomableView):
     def text(self, data: ViewData, key: str | None) -> TextContent:
         row = _row(data, key)
         if row is None:
-            return TextContent("", lambda width: [])
+            return NO_TEXT
         return TextContent(row.answer.question, partial(audit_details, data, row.answer), (data.run.key, key))
 
     def chart(self, data: ViewData, key: str | None) -> Panel | None:

@@ -94,14 +94,18 @@ class ChartView(ZoomableView):
 
     def own_modes(self, data: ViewData) -> list[str]:
         choices = data.choices
-        is_on_by_mode = {
-            f"smoothing {choices.smoothing}": choices.smoothing != "auto",
-            "log": choices.log,
-            data.x_unit.value: data.x_unit is not XUnit.STEPS,
-            f"outliers {choices.outliers.value}": choices.outliers is not Outliers.AUTO,
-            "normalised": choices.normalised,
-        }
-        return [mode for mode, is_on in is_on_by_mode.items() if is_on]
+        modes = []
+        if choices.smoothing != "auto":
+            modes.append(f"smoothing {choices.smoothing}")
+        if choices.log:
+            modes.append("log")
+        if data.x_unit is not XUnit.STEPS:
+            modes.append(data.x_unit.value)
+        if choices.outliers is not Outliers.AUTO:
+            modes.append(f"outliers {choices.outliers.value}")
+        if choices.normalised:
+            modes.append("normalised")
+        return modes
 
     def on_panel_grid_step_clicked(self, message: PanelGrid.StepClicked) -> None:
         stops = self.cursor_stops(self.dashboard.data)
@@ -144,7 +148,8 @@ class ChartView(ZoomableView):
 
         data = self.dashboard.data
         figure = figure_of_view(data, self.charts(data).panels)
-        self.dashboard.show_toast("Drawing the figure…")
+        remark = ", with the values as logged and not normalised" if data.choices.normalised else ""
+        self.dashboard.show_toast(f"Drawing the figure{remark}…")
         save_picture(self.dashboard, ".png", partial(draw_figure, figure, ".png"))
 
 

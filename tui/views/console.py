@@ -1,4 +1,4 @@
-"""View 9: what did the job print, and how did it end?"""
+"""View 9, first page: what did the job print, and how did it end?"""
 
 from functools import partial
 from pathlib import Path
@@ -247,6 +247,10 @@ class ConsoleView(SteppedView):
             highlighted=str(highlighted.offset) if highlighted else None,
             if_empty=_why_no_lines(position),
         )
+
+    @property
+    def panes(self) -> list[Pane]:
+        return [pane for pane in super().panes if pane is not self._warnings or pane.display]
 
     def _show_warnings(self, data: ViewData) -> None:
         """Size and fill the pane that lists the repeated warnings, if there are any and there is room."""

@@ -6,7 +6,7 @@ from textual.binding import Binding
 
 from grpotop.analysis.comparison.contests import Comparison, compare
 from grpotop.analysis.comparison.groups import SeedGroup
-from grpotop.analysis.comparison.measures import REWARD, default_measure, measures_of
+from grpotop.analysis.comparison.measures import EVALUATION, REWARD, default_measure, measures_of
 from grpotop.analysis.comparison.seeds import seed_groups
 from grpotop.analysis.filters import run_matches
 from grpotop.memo import remembered
@@ -21,7 +21,7 @@ from grpotop.tui.views.list_view import ListAndTextView
 from grpotop.widgets.key_groups import LISTS, MARKS, MARKS_ALL, MOVE, OPENS
 from grpotop.widgets.panes.list_pane import Heading, ListContent
 from grpotop.widgets.panes.panel_grid import Panel
-from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.panes.text_pane import NO_TEXT, TextContent
 from grpotop.widgets.run_list import RunList
 
 
@@ -82,7 +82,7 @@ class GroupsView(ListAndTextView):
     def text(self, data: ViewData, key: str | None) -> TextContent:
         selected = self._selected(data)
         if selected is None:
-            return TextContent("", lambda width: [])
+            return NO_TEXT
         lines = partial(group_details, selected, self._comparison(data), data.palette)
         return TextContent(selected.group.name, lines, subject=key)
 
@@ -124,7 +124,9 @@ class GroupsView(ListAndTextView):
         self.dashboard.redraw()
 
     def _measure(self, data: ViewData) -> str:
-        return self._chosen_measure or default_measure(data.snapshot.runs)
+        if self._chosen_measure and self._chosen_measure in (REWARD, EVALUATION, *data.choices.pins):
+            return self._chosen_measure
+        return default_measure(data.snapshot.runs)
 
     def _comparison(self, data: ViewData) -> Comparison:
         return _compare_listed_groups(data.snapshot, data.listed_runs, self._measure(data))

@@ -6,7 +6,7 @@ from textual.containers import Container
 
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import View
-from grpotop.widgets.cells import paragraph
+from grpotop.widgets.cells import FRAME_CELLS, paragraph
 from grpotop.widgets.panes.list_pane import ListContent, ListPane
 from grpotop.widgets.panes.panel_grid import GridContent, Panel, PanelGrid
 from grpotop.widgets.panes.text_pane import TextContent, TextPane
@@ -14,7 +14,6 @@ from grpotop.widgets.theme.palette import Palette
 
 # The header, the tabs and the footer take a line each.
 _BARS_HEIGHT = 3
-_FRAME_HEIGHT = 2
 # The list has room for this many rows even when it is shorter, so that it can say why it is empty.
 _MIN_LIST_ROWS = 3
 # With less room than this, a chart beside the text would be unreadable, so it is left out.
@@ -79,11 +78,11 @@ class ListAndTextView(View):
 
     def _list_height(self, rows: ListContent, share: float) -> int:
         """Return the height that shows all the rows, but at most `share` of the view."""
-        wanted = len(self.list_pane.shown_keys) + _FRAME_HEIGHT
+        wanted = len(self.list_pane.shown_keys) + FRAME_CELLS
         if rows.columns:
             wanted += 1
         most = int((self.app.size.height - _BARS_HEIGHT) * share)
-        return max(_MIN_LIST_ROWS + _FRAME_HEIGHT, min(wanted, most))
+        return max(_MIN_LIST_ROWS + FRAME_CELLS, min(wanted, most))
 
     def _lay_out_panes(self, list_height: int, *, full_screen: bool) -> None:
         """Set the visibility and the height of the list and the details.

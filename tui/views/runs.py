@@ -25,7 +25,7 @@ class RunsView(ListAndTextView):
     SHOWS_AGES = True
     BINDINGS = [
         Binding("s", "sort(1)", "sort", tooltip="change the order", group=LISTS),
-        Binding("S", "sort(-1)", tooltip="sort runs by the column before", group=LISTS),
+        Binding("S", "sort(-1)", tooltip="sort runs by the previous column", group=LISTS),
         Binding("a", "mark_all", "mark all", tooltip=MARKS_ALL, group=LISTS),
         Binding("r", "reverse", tooltip="reverse the order", group=LISTS),
     ]
@@ -42,7 +42,7 @@ class RunsView(ListAndTextView):
         self.list_pane.filter_text = data.choices.run_filter
         table = RunTable(data, self._order)
         return ListContent(
-            "Runs, with the means of their last tenth",
+            "Runs, with their recent values",
             table.sorted_keys(),
             table.row,
             passes=lambda query, key: run_matches(query, data.runs_by_key[key]),

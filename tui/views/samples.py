@@ -1,4 +1,4 @@
-"""View 6: what did the model write?"""
+"""View 6, first page: what did the model write?"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -30,7 +30,7 @@ from grpotop.tui.views.list_view import ListAndTextView, plain_text
 from grpotop.widgets.cells import Line, paragraph
 from grpotop.widgets.key_groups import COPIES, LISTS, MOVE, OPENS
 from grpotop.widgets.panes.list_pane import ListContent, ListPane
-from grpotop.widgets.panes.text_pane import TextContent
+from grpotop.widgets.panes.text_pane import NO_TEXT, TextContent
 from grpotop.widgets.transcript import match_style, transcript
 
 # The list leaves more of the view to texts of this many characters, and more still to one that is being read.
@@ -173,7 +173,7 @@ class SamplesView(ListAndTextView, SteppedView):
             return plain_text("Samples", page.trouble or how_to_get_samples(data.run), palette)
         keys = self.list_pane.row_keys
         if key is None or key not in keys:
-            return TextContent("", lambda width: [])
+            return NO_TEXT
         sample = page.samples[int(key)]
         warning = page.trouble or page.caveat
 

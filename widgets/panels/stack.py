@@ -7,8 +7,10 @@ from grpotop.widgets.cells import Line, fitted, span
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.theme.palette import Palette
 
-# A chart needs its frame and two rows of dots. The sizes here were chosen by eye.
+# A chart needs its frame and two rows of dots, and a second is added only if each gets four rows. The sizes
+# were chosen by eye.
 _LEAST_CHART_HEIGHT = 4
+_LEAST_HEIGHT_AMONG_OTHERS = 6
 
 
 class StackedChart(Struct, frozen=True):
@@ -40,6 +42,6 @@ class StackPanel(Struct, frozen=True):
         """Count the charts that can be drawn, with a line left for each series that is not."""
         series_count = len(self.charts) + len(self.constants)
         for chart_count in range(len(self.charts), 1, -1):
-            if chart_count * _LEAST_CHART_HEIGHT + series_count - chart_count <= height:
+            if chart_count * _LEAST_HEIGHT_AMONG_OTHERS + series_count - chart_count <= height:
                 return chart_count
         return min(len(self.charts), height // _LEAST_CHART_HEIGHT, 1)

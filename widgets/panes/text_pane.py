@@ -25,6 +25,9 @@ class TextContent(Struct, frozen=True):
     """Until the user scrolls, the pane scrolls to the first text in this style, such as a search match."""
 
 
+NO_TEXT = TextContent("", lambda width: [])
+
+
 class TextPane(Pane):
     """A box of text that the arrow keys and the wheel scroll."""
 
@@ -33,7 +36,7 @@ class TextPane(Pane):
 
     def __init__(self) -> None:
         super().__init__()
-        self._content = TextContent("", lambda width: [])
+        self._content = NO_TEXT
         self._top_line = 0
         self._has_user_scrolled = False
 

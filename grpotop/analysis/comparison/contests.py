@@ -8,6 +8,7 @@ from statistics import fmean, mode
 
 from msgspec import Struct
 
+from grpotop.analysis.comparison.comparability import comparability_key
 from grpotop.analysis.comparison.groups import SeedGroup
 from grpotop.analysis.comparison.measures import (
     EVALUATION,
@@ -18,7 +19,6 @@ from grpotop.analysis.comparison.measures import (
     reward_functions,
     series_of,
 )
-from grpotop.analysis.comparison.reward_definition import reward_definition
 from grpotop.analysis.comparison.seeds import seed_groups
 from grpotop.analysis.comparison.settings import differing_settings, is_seed
 from grpotop.analysis.comparison.shared_steps import SharedSteps, shared_steps
@@ -27,7 +27,6 @@ from grpotop.analysis.validation import headline_sets
 from grpotop.formatting import count
 from grpotop.model.run import Run
 from grpotop.model.series import Series
-from grpotop.model.terms import Role
 
 # This many names fill a few lines. It is our own choice.
 _MOST_NAMED_RUNS = 8
@@ -41,6 +40,8 @@ class Contest(Struct, frozen=True):
     groups: tuple[SeedGroup, ...]
     steps: SharedSteps
     measure: str
+    first_is_better: bool
+    """False for a measure that is neither a score nor a cost, such as entropy."""
 
     @property
     def source_text(self) -> str:
@@ -94,7 +95,7 @@ def _comparable_groups(runs: Sequence[Run], measure: str) -> list[list[_Seeds]]:
     groups_by_key: dict[Hashable, list[_Seeds]] = defaultdict(list)
     for seeds in seed_groups(runs):
         run_with_most_metrics = max(seeds, key=lambda run: len(run.metrics))
-        groups_by_key[_comparability_key(measure, run_with_most_metrics, shared_sets, runs)].append(seeds)
+        groups_by_key[comparability_key(measure, run_with_most_metrics, shared_sets, runs)].append(seeds)
 
     comparable_with_any = groups_by_key.pop(None, [])
     comparable = sorted(groups_by_key.values(), key=lambda groups: sum(map(len, groups)), reverse=True)
@@ -103,22 +104,6 @@ def _comparable_groups(runs: Sequence[Run], measure: str) -> list[list[_Seeds]]:
     elif comparable_with_any:
         comparable.append(comparable_with_any)
     return comparable
-
-
-def _comparability_key(
-    measure: str, run: Run, shared_sets: tuple[str, ...], all_runs: Sequence[Run]
-) -> Hashable:
-    """Return a key that two runs must share for their values of a measure to be comparable.
-
-    For `eval` the key is the validation sets, and for `reward` it is the reward's definition. It is None if
-    the run can be compared with any other, as for any other measure or for a run that lacks this one.
-    """
-    if measure == EVALUATION:
-        sets = shared_sets or headline_sets([run])
-        return sets or None
-    if measure == REWARD and Role.REWARD in run.roles.names:
-        return reward_definition(run, all_runs)
-    return None
 
 
 def _contest(groups_of_seeds: Sequence[_Seeds], measure: str) -> Contest:
@@ -136,8 +121,9 @@ def _contest(groups_of_seeds: Sequence[_Seeds], measure: str) -> Contest:
 
     lowest_first = is_cost(measure, runs)
     groups.sort(key=lambda group: _ranking_key(group, lowest_first=lowest_first))
-    judged = with_verdicts(groups, first_is_better=lowest_first or is_score(measure))
-    return Contest(tuple(judged), steps, measure)
+    first_is_better = lowest_first or is_score(measure)
+    judged = with_verdicts(groups, first_is_better=first_is_better)
+    return Contest(tuple(judged), steps, measure, first_is_better)
 
 
 def _sets_to_compare(runs: Sequence[Run]) -> tuple[str, ...]:
@@ -181,9 +167,7 @@ def _ranking_key(group: SeedGroup, *, lowest_first: bool) -> float:
 
 def left_out_text(groups: Sequence[SeedGroup], contest: Contest) -> str:
     """Name the seeds of some groups that have no value in a contest, and say why. Return "" if all have."""
-    left_out = []
-    for group in groups:
-        left_out += [run for run in group.runs if run not in group.values]
+    left_out = [run for group in groups for run in group.left_out]
     if not left_out:
         return ""
     listed = ", ".join(f"{run.name} ({_why_left_out(run, contest)})" for run in left_out[:_MOST_NAMED_RUNS])

@@ -1,39 +1,52 @@
 """What differs between two runs, and the words for it that `compare` and the app share."""
 
+import math
+
 from msgspec import Struct
 
-from grpotop.analysis.comparison.measures import REWARD, default_measure, series_of
-from grpotop.analysis.comparison.parting import Parting, partings, standing
-from grpotop.analysis.comparison.reward_definition import reward_definition
+from grpotop.analysis.comparison.comparability import why_not_comparable
+from grpotop.analysis.comparison.divergence import (
+    Divergence,
+    divergences,
+    gap_at_last_shared_step,
+    share_enough_rows,
+)
+from grpotop.analysis.comparison.measures import default_measure, series_of
 from grpotop.analysis.comparison.settings import differing_settings, has_settings
+from grpotop.analysis.validation import headline_sets
 from grpotop.formatting import number
 from grpotop.model.run import Run
-from grpotop.model.terms import Role
 
 _DIGITS = 3
 
 
 class Differences(Struct, frozen=True):
     settings: tuple[str, ...]
-    parted: tuple[Parting, ...]
+    diverged: tuple[Divergence, ...]
     """The earliest comes first."""
     settings_remark: str
     """Says that no setting differs, or whose are unknown. It is empty if there is nothing to add."""
-    parted_heading: str
+    diverged_heading: str
 
 
 def differences(run: Run, other: Run) -> Differences:
     settings = tuple(differing_settings([run, other]))
-    parted = tuple(partings(run, other))
-    return Differences(settings, parted, _settings_remark(run, other, settings), _heading(run, other, parted))
+    diverged = tuple(divergences(run, other))
+    return Differences(
+        settings, diverged, _settings_remark(run, other, settings), _heading(run, other, diverged)
+    )
 
 
 def standing_text(run: Run, baseline: Run) -> str:
     """Say how a run stands against the baseline, at the last step that both have reached."""
     measure = default_measure([run, baseline])
-    if measure == REWARD and (difference := _difference_of_rewards(run, baseline)):
-        return f"{difference}, so their rewards cannot be compared"
-    result = standing(series_of(run, measure), series_of(baseline, measure))
+    if difference := why_not_comparable(measure, run, baseline):
+        return f"{difference}, so the two cannot be compared"
+    sets = headline_sets([run, baseline])
+    series = series_of(run, measure, sets)
+    if not math.isfinite(series.latest or 0):
+        return f"its {measure} is not finite at step {series.last_step}"
+    result = gap_at_last_shared_step(series, series_of(baseline, measure, sets))
     if result is None:
         return f"no step at which both have a {measure} yet"
     if result.is_beyond_noise is None:
@@ -46,21 +59,6 @@ def standing_text(run: Run, baseline: Run) -> str:
     return f"{verdict} at step {result.step}, {measure} {values}"
 
 
-def _difference_of_rewards(run: Run, baseline: Run) -> str | None:
-    """Say how a run's reward is defined differently from the baseline's, if the logs show that."""
-    both = (run, baseline)
-    if not all(Role.REWARD in one.roles.names for one in both):
-        return None
-    own, other = (reward_definition(one, both) for one in both)
-    if own.functions and other.functions and own.functions != other.functions:
-        return "it has other reward functions"
-    if own.weights == other.weights:
-        return None
-    if all(map(has_settings, both)):
-        return "it has other reward weights"
-    return "its reward weights may differ"
-
-
 def _settings_remark(run: Run, other: Run, settings: tuple[str, ...]) -> str:
     unknown = [one.name for one in (run, other) if not has_settings(one)]
     if unknown:
@@ -68,12 +66,16 @@ def _settings_remark(run: Run, other: Run, settings: tuple[str, ...]) -> str:
     return "" if settings else "No recorded setting differs."
 
 
-def _heading(run: Run, other: Run, parted: tuple[Parting, ...]) -> str:
+def _heading(run: Run, other: Run, diverged: tuple[Divergence, ...]) -> str:
     if not run.metrics or not other.metrics or max(run.extent[0], other.extent[0]) > _last_shared(run, other):
         return "They have no steps in common yet"
-    if parted:
-        return f"Metrics that part, up to step {_last_shared(run, other)}"
-    return f"No metric parts beyond its noise, up to step {_last_shared(run, other)}"
+    if diverged:
+        return f"Metrics that diverge, up to step {_last_shared(run, other)}"
+    if not share_enough_rows(run, other):
+        return (
+            f"Up to step {_last_shared(run, other)}, there are too few rows to tell whether metrics diverge"
+        )
+    return f"No metric diverges by more than half of its range, up to step {_last_shared(run, other)}"
 
 
 def _last_shared(run: Run, other: Run) -> int:

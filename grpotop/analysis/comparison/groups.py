@@ -37,6 +37,7 @@ class GroupVerdict(Enum):
     WORSE = "worse"
     LOWER = "lower"
     BEHIND_WITHIN_NOISE = "behind, within noise"
+    LOWER_WITHIN_NOISE = "lower, within noise"
     WITHIN_NOISE = "within seed noise"
     ONE_SEED = "one seed: cannot be told"
     FIRST_HAS_ONE_SEED = "cannot be told"
@@ -50,7 +51,8 @@ class SeedGroup(Struct, frozen=True, eq=False):
     """The mean over the compared steps of each run that has one."""
     evaluation: float | None
     """The mean of those runs' latest validation scores by the end of those steps."""
-    is_best: bool = False
+    is_first: bool = False
+    """Whether it is ranked first. It may still have one seed, be tied, or merely be the highest."""
     is_within_noise: bool | None = None
     """Whether its gap to the best group may be seed noise. It is None if that cannot be determined."""
     verdict: GroupVerdict = GroupVerdict.NO_VALUE
@@ -65,6 +67,11 @@ class SeedGroup(Struct, frozen=True, eq=False):
         if all(name_without_seed(run) == shared_name for run in others):
             return shared_name
         return f"{first.name} +{len(others)}"
+
+    @property
+    def left_out(self) -> list[Run]:
+        """List the seeds that have no value over the compared steps."""
+        return [run for run in self.runs if run not in self.values]
 
     @property
     def settings(self) -> Settings:

@@ -20,39 +20,29 @@ _COST_ROLES = (Role.LOSS, Role.TRUNCATION, Role.STEP_TIME)
 def series_of(run: Run, measure: str, sets: tuple[str, ...] = ()) -> Series:
     """Find the series that a measure names in a run, or an empty series if there is none.
 
-    After `eval` and `reward`, the measure is tried as a metric, a role, a reward component, and the last part
-    of one training metric's name. For `eval`, `sets` chooses the validation sets.
+    For `eval`, `sets` chooses the validation sets.
     """
     if measure == EVALUATION:
         score = validation_score(run, sets)
         return score.series if score else EMPTY
-    if measure == REWARD:
-        return run.series(Role.REWARD)
-    if measure in run.metrics:
-        return run.metrics[measure]
-    if measure in _ROLES_BY_NAME:
-        return run.series(_ROLES_BY_NAME[measure])
-    if measure in run.roles.components:
-        return run.metrics[run.roles.components[measure]]
-    return _only_training_metric_ending_in(f"/{measure}", run)
-
-
-def _only_training_metric_ending_in(suffix: str, run: Run) -> Series:
-    names = [name for name in run.metrics if name.endswith(suffix) and name not in run.roles.evaluations]
-    if len(names) != 1:
-        return EMPTY
-    return run.metrics[names[0]]
+    return run.metrics.get(metric_behind(measure, run), EMPTY)
 
 
 def metric_behind(measure: str, run: Run) -> str:
-    """Return the name of the metric that a measure refers to in a run.
+    """Return the name of the metric that a measure refers to in a run, or "" if there is none.
 
-    A measure that names a role gives that role's metric, or "" if the run has none. Any other measure is
-    returned unchanged.
+    `reward` is always the role. Any other measure is tried as a metric, a role, a reward component, and the
+    last part of one training metric's name.
     """
+    if measure in run.metrics and measure != REWARD:
+        return measure
     if measure in _ROLES_BY_NAME:
         return run.roles.names.get(_ROLES_BY_NAME[measure], "")
-    return measure
+    if measure in run.roles.components:
+        return run.roles.components[measure]
+    names = [name for name in run.metrics if name.endswith(f"/{measure}")]
+    training_names = [name for name in names if name not in run.roles.evaluations]
+    return training_names[0] if len(training_names) == 1 else ""
 
 
 def recent_value(run: Run, measure: str) -> float | None:

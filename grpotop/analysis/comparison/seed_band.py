@@ -9,14 +9,19 @@ from msgspec import Struct
 
 from grpotop.analysis.trend import tame
 from grpotop.memo import remembered
-from grpotop.model.series import Series
+from grpotop.model.series import Mask, Series, median
+
+# A seed that covers less than this share of the median seed's steps is left out of the mean, which it would
+# cut short. It is our own choice.
+_LEAST_SHARE_OF_MEDIAN_SPAN = 0.5
 
 
 class SeedBand(Struct, frozen=True):
-    """The minimum, mean and maximum at each step, over the seeds whose logs cover that step."""
+    """The minimum and maximum at each step, over the seeds whose logs cover that step, and their mean."""
 
     lowest: Series
     mean: Series
+    """It is of the same seeds at every step. Otherwise the end of a poor seed would look like learning."""
     highest: Series
 
 
@@ -45,8 +50,20 @@ def _compute_seed_band(seeds: Sequence[Series]) -> SeedBand:
     steps = reduce(np.union1d, (seed.steps for seed in seeds))
     values = np.array([np.interp(steps, seed.steps, tame(seed.values)) for seed in seeds])
     covers_step = np.array([(steps >= seed.first_step) & (steps <= seed.last_step) for seed in seeds])
+    is_averaged = _seeds_to_average(covers_step)
+    is_shared: Mask = np.logical_and.reduce(covers_step[is_averaged])
     return SeedBand(
         lowest=Series(steps, values.min(axis=0, where=covers_step, initial=np.inf)),
-        mean=Series(steps, values.mean(axis=0, where=covers_step)),
+        mean=Series(steps, values[is_averaged].mean(axis=0))[is_shared],
         highest=Series(steps, values.max(axis=0, where=covers_step, initial=-np.inf)),
     )
+
+
+def _seeds_to_average(covers_step: Mask) -> Mask:
+    """Choose the seeds that are not far shorter than the rest, or only the longest if those share no step."""
+    spans = covers_step.sum(axis=1)
+    is_long_enough: Mask = spans >= _LEAST_SHARE_OF_MEDIAN_SPAN * median(spans)
+    if covers_step[is_long_enough].all(axis=0).any():
+        return is_long_enough
+    is_longest: Mask = np.arange(len(spans)) == spans.argmax()
+    return is_longest

@@ -41,11 +41,11 @@ def _configuration(run: Run) -> Hashable:
 def _split_by_conflicts(runs: list[Run]) -> list[list[Run]]:
     """Split runs into groups with no known difference in settings, rewards or data.
 
-    Each run joins the first group whose first run it does not conflict with. The runs with the most settings
-    are placed first, since they can reveal the most conflicts.
+    Each run joins the first group whose first run it does not conflict with. The runs about which most is
+    known are placed first, since they can reveal the most conflicts.
     """
     groups: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: len(run.settings), reverse=True):
+    for run in sorted(runs, key=_amount_known, reverse=True):
         for group in groups:
             if not _runs_conflict(run, group[0]):
                 group.append(run)
@@ -53,6 +53,10 @@ def _split_by_conflicts(runs: list[Run]) -> list[list[Run]]:
         else:
             groups.append([run])
     return groups
+
+
+def _amount_known(run: Run) -> tuple[bool, int, int]:
+    return bool(run.metrics), len(run.settings), len(run.metrics)
 
 
 def _runs_conflict(run: Run, other_run: Run) -> bool:

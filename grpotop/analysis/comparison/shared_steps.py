@@ -39,7 +39,10 @@ class SharedSteps(Struct, frozen=True):
         return len(series) > 0 and series.first_step <= self.last <= series.last_step
 
     def mean_of(self, series: Series) -> float | None:
-        """Average a series' finite values over these steps. If it has no row among them, interpolate."""
+        """Average a series' finite values over these steps. If it has no row among them, interpolate.
+
+        Return None if most are not finite, since the few from before a NaN would flatter a ruined run.
+        """
         if not self.are_reached_by(series):
             return None
         values = series.between(self.first, self.last).values
@@ -47,7 +50,7 @@ class SharedSteps(Struct, frozen=True):
             middle = (self.first + self.last) / 2
             values = np.interp([middle], series.steps, series.values)
         finite_values = values[np.isfinite(values)]
-        if not len(finite_values):
+        if 2 * len(finite_values) < len(values):
             return None
         return float(tame(finite_values).mean())
 

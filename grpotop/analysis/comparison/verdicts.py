@@ -27,7 +27,7 @@ def with_verdicts(ranked: Sequence[SeedGroup], *, first_is_better: bool) -> list
         if rival in beaten:
             judged.append(replace(rival, verdict=verdict_if_beaten, is_within_noise=False))
         else:
-            judged.append(_judge_unbeaten(rival, first))
+            judged.append(_judge_unbeaten(rival, first, first_is_better=first_is_better))
     return _with_ties_marked(judged) + unmeasured
 
 
@@ -52,10 +52,10 @@ def _judge_first(first: SeedGroup, rivals: Sequence[SeedGroup], *, first_is_bett
     else:
         verdict = GroupVerdict.HIGHEST
     is_within_noise = True if has_several_seeds else None
-    return replace(first, verdict=verdict, is_best=True, is_within_noise=is_within_noise)
+    return replace(first, verdict=verdict, is_first=True, is_within_noise=is_within_noise)
 
 
-def _judge_unbeaten(rival: SeedGroup, first: SeedGroup) -> SeedGroup:
+def _judge_unbeaten(rival: SeedGroup, first: SeedGroup, *, first_is_better: bool) -> SeedGroup:
     """Give its verdict to a rival whose gap to the first group is not significant, or cannot be tested."""
     values = _values_of(rival)
     first_values = _values_of(first)
@@ -67,7 +67,8 @@ def _judge_unbeaten(rival: SeedGroup, first: SeedGroup) -> SeedGroup:
         return replace(rival, verdict=GroupVerdict.TIED_SEEDS)
     every_seed_is_behind = max(values) < min(first_values) or min(values) > max(first_values)
     if every_seed_is_behind:
-        return replace(rival, verdict=GroupVerdict.BEHIND_WITHIN_NOISE, is_within_noise=True)
+        verdict = GroupVerdict.BEHIND_WITHIN_NOISE if first_is_better else GroupVerdict.LOWER_WITHIN_NOISE
+        return replace(rival, verdict=verdict, is_within_noise=True)
     return replace(rival, verdict=GroupVerdict.WITHIN_NOISE, is_within_noise=True)
 
 

@@ -70,7 +70,7 @@ def examine(run: Run, muted: Muted = ()) -> Health:
     unsound_from = _first_spoilt_step(outcomes.all_drafts, roots)
     advice_by_finding = _bare_findings(outcomes)
     findings = group_related(list(advice_by_finding))
-    diagnoses = _diagnoses(roots, case, findings)
+    diagnoses = _diagnoses(roots, case, findings, unsound_from)
     findings = _advise_unexplained(findings, diagnoses, advice_by_finding, run, unsound_from)
     return Health(
         findings=tuple(findings),
@@ -197,14 +197,16 @@ def _bare_findings(outcomes: _Outcomes) -> dict[Finding, Advice]:
     return findings
 
 
-def _diagnoses(roots: Mapping[RootCause, Suspect], case: Case, findings: list[Finding]) -> list[Diagnosis]:
+def _diagnoses(
+    roots: Mapping[RootCause, Suspect], case: Case, findings: list[Finding], unsound_from: int | None
+) -> list[Diagnosis]:
     """Make the diagnoses, the most severe first. Each finding goes to the earliest cause that explains it."""
     diagnoses = []
     for cause, suspect in roots.items():
         # A finding that is the whole evidence for another cause is left for that one.
         reserved = {other.rests_on for other in roots.values() if other.stands_alone} - {suspect.rests_on}
         free = [finding for finding in findings if finding.kind not in reserved]
-        diagnoses.append(diagnosis_of(cause, suspect, case, free))
+        diagnoses.append(diagnosis_of(cause, suspect, case, free, unsound_from))
         findings = [finding for finding in findings if finding not in diagnoses[-1].findings]
     return sorted(diagnoses, key=lambda diagnosis: -diagnosis.severity)
 

@@ -70,12 +70,13 @@ def resume_text(run: Run, spoilt_step: int) -> str:
     if reward:
         first_step = reward.first_step
     if spoilt_step <= max(1, first_step):
-        return "It was so from the start, so begin again once it is mended."
+        return "It was so from the start, so begin again once it is fixed."
     checkpoint = last_before(run, spoilt_step)
     if checkpoint:
-        return f"Resume from {checkpoint.path.name}, the last checkpoint before step {spoilt_step}."
+        text = f"Resume from {checkpoint.path.name}, the last checkpoint before step {spoilt_step}."
+        return text if checkpoint.has_weights else f"{text} Its weights are not in this folder."
     if run.checkpoints:
-        return f"No checkpoint from before step {spoilt_step} is on disk, so begin again once it is mended."
+        return f"No checkpoint from before step {spoilt_step} is on disk, so begin again once it is fixed."
     if saves_none_before(run, spoilt_step):
-        return f"No checkpoint was due before step {spoilt_step}, so begin again once it is mended."
+        return f"No checkpoint was due before step {spoilt_step}, so begin again once it is fixed."
     return f"If you have a checkpoint from before step {spoilt_step}, go back to it."

@@ -23,7 +23,7 @@ class Witness(Enum):
 class Advice(Struct, frozen=True):
     """What to look at next, if no diagnosis explains a finding.
 
-    It names no setting to tune. A symptom has several causes, and what mends one makes another worse.
+    It names no setting to tune. A symptom has several causes, and what fixes one makes another worse.
     """
 
     text: str

@@ -79,7 +79,9 @@ def _was_going_on(suspect: Suspect, step: int, slack: int) -> bool:
     return suspect.until_step is None or step <= suspect.until_step + slack
 
 
-def diagnosis_of(cause: RootCause, suspect: Suspect, case: Case, findings: Sequence[Finding]) -> Diagnosis:
+def diagnosis_of(
+    cause: RootCause, suspect: Suspect, case: Case, findings: Sequence[Finding], unsound_from: int | None
+) -> Diagnosis:
     """Make a diagnosis of a root cause. It takes those of `findings` that it explains."""
     run = case.run
     explained = tuple(finding for finding in findings if _explains(cause, suspect, finding))
@@ -90,7 +92,7 @@ def diagnosis_of(cause: RootCause, suspect: Suspect, case: Case, findings: Seque
         evidence.append(f"The console {warning_text(warning)}")
     advice = in_own_words(suspect.advice, run)
     if suspect.spoils_checkpoints:
-        advice += f" {resume_text(run, suspect.step)}"
+        advice += f" {resume_text(run, unsound_from or 0)}"
     return Diagnosis(
         cause=cause,
         severity=max([Severity.WARNING, *(finding.severity for finding in explained)]),

@@ -5,11 +5,13 @@ import numpy as np
 from grpotop.analysis.health.track import FEWEST_ROWS, Episode, Track
 from grpotop.analysis.knobs import is_on
 from grpotop.analysis.noise import SIGNIFICANT, compare, curve_noise, noise
+from grpotop.analysis.trend import tame
 from grpotop.analysis.validation import headline_sets, validation_score
 from grpotop.interpret.lengths import true_truncation
 from grpotop.interpret.trainer import positive_run_setting, trainer_of
+from grpotop.interpret.vocabulary import EVAL_PREFIX, possible_task_scores
 from grpotop.model.run import Run
-from grpotop.model.series import Mask
+from grpotop.model.series import EMPTY, Mask, Series
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Knob
 
@@ -110,11 +112,20 @@ class Evidence:
         score = validation_score(self.run, headline_sets([self.run]))
         if score is None or self.run.roles.names.get(Role.REWARD) in self.run.roles.validation.values():
             return False
-        values = Track.of(score.label, score.series).values
-        if len(values) < _FEWEST_EVALUATIONS:
-            return False
-        third = len(values) // 3
-        return compare(values[:third], values[-third:], curve_noise(values)) > SIGNIFICANT
+        return _scores_rose(score.series)
+
+    @property
+    def task_validation_rose(self) -> bool:
+        """Tell whether a validation score has risen which the training reward's own faults cannot raise.
+
+        Some trainers validate with the training reward itself. Only the task's components count there.
+        """
+        roles = self.run.roles
+        if EVAL_PREFIX + roles.names.get(Role.REWARD, "") not in roles.validation.values():
+            return self.validation_rose
+        tasks = possible_task_scores(tuple(roles.components))
+        scores = [self.run.metrics.get(EVAL_PREFIX + roles.components[name], EMPTY) for name in tasks]
+        return bool(scores) and all(map(_scores_rose, scores))
 
     @property
     def is_reward_filtered(self) -> bool:
@@ -148,3 +159,12 @@ class Evidence:
         if len(before) < FEWEST_ROWS or len(after) < reward.window(_FEWEST_STEPS_AFTER_AN_EVENT):
             return None
         return compare(before, after, noise(np.append(before, after)))
+
+
+def _scores_rose(scores: Series) -> bool:
+    """Tell whether the last third of some validation scores is above the first, beyond their noise."""
+    values = tame(scores.finite().values)
+    if len(values) < _FEWEST_EVALUATIONS:
+        return False
+    third = len(values) // 3
+    return compare(values[:third], values[-third:], curve_noise(values)) > SIGNIFICANT

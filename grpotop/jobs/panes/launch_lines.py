@@ -1,4 +1,4 @@
-"""Finds which of a pane's lines are the trainer's. The others are the user's own work, and are never shown.
+"""Guesses which of a pane's lines are the trainer's, so that the user's other work can be left out.
 
 A pane does not record who printed a line. So the trainer's lines are taken to lie between two prompts of the
 shell. Where no prompt shows their start, they are taken to begin at the first line that looks like training.
@@ -21,7 +21,7 @@ _USUAL_PROMPT = re.compile(
 _UP_TO_PROMPT_SIGN = re.compile(rf".{{0,200}}?{_PROMPT_SIGN} ")
 _SEVERAL_COMMANDS = re.compile(";|&&")
 _DIGITS = re.compile(r"\d")
-# A prompt is known again by this many characters, since the folder in the rest of it changes.
+# A prompt is recognised by this many characters, since the folder in the rest of it changes.
 _COMPARED_CHARACTERS = 8
 _CLOCK_SLACK_SECONDS = 5
 

@@ -34,7 +34,10 @@ class LaunchOutputs:
         completed: list[Job] = []
         for launch, leader in zip(launches, leaders, strict=True):
             # Two trainers' rows in one pane cannot be told apart.
-            is_shared = trainers_on_terminal[leader.terminal] > int(_is_trainer(leader))
+            other_trainers = trainers_on_terminal[leader.terminal]
+            if _is_trainer(leader):
+                other_trainers -= 1
+            is_shared = other_trainers > 0
             pane = None if is_shared else self._pane_of(leader, launch)
             if pane:
                 completed += [_with_pane(job, pane) for job in launch]

@@ -1,4 +1,4 @@
-"""Takes a picture of a tmux pane's text. Both commands that it runs only read."""
+"""Takes a capture of a tmux pane's text. Both commands that it runs only read."""
 
 import os
 import subprocess

@@ -56,3 +56,13 @@ def test_one_seed_cannot_be_told_and_other_rewards_are_ranked_apart():
     first, second = compare([seed("a_seed1", 2), seed("a_seed2", 2.1), seed("b", 0), other]).contests
     assert [(group.name, group.is_within_noise) for group in first.groups] == [("a", True), ("b", None)]
     assert [group.verdict.value for group in second.groups] == ["alone"]
+
+
+def test_a_seed_whose_last_rows_are_mostly_nan_has_no_value():
+    [contest] = compare([seed("a", metrics={"reward": [2] * 55 + [math.nan] * 5}), seed("b")]).contests
+    assert [group.name for group in contest.groups if group.values] == ["b"]
+
+
+def test_a_validation_score_is_not_ranked_across_sets_by_any_of_its_names():
+    runs = [seed(name, metrics={f"val-core/{name}/acc/mean@1": [0.5] * 60}) for name in ("gsm8k", "aime")]
+    assert [len(compare(runs, measure).contests) for measure in ("eval", "eval_reward")] == [2, 2]

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from grpotop.analysis.comparison.seeds import seed_groups
+from grpotop.model.run import Roles
 from tests.analysis.comparison.support import seed
 
 
@@ -94,3 +96,10 @@ def test_which_names_differ_only_by_a_seed(names, groups):
 def test_with_no_seed_recorded_only_numbered_names_are_repeats():
     runs = (seed(name, learning_rate=1) for name in ("base1", "base2", "no-kl", "long"))
     assert grouping(*runs) == [["base1", "base2"], ["long"], ["no-kl"]]
+
+
+def test_a_seed_with_no_rows_does_not_join_runs_that_differ():
+    waiting = replace(seed("x_seed1", learning_rate=1, seed=1), metrics={}, roles=Roles())
+    plain = seed("x_seed2", metrics={"rewards/acc/mean": [1] * 60}, learning_rate=1, seed=2)
+    other = seed("x_seed3", metrics={"rewards/format/mean": [1] * 60}, learning_rate=1, seed=3)
+    assert len(grouping(waiting, plain, other)) == 2

@@ -1,4 +1,4 @@
-"""Successive pictures of a pane become one list of lines."""
+"""Successive captures of a pane become one list of lines."""
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,3 +51,9 @@ def test_the_training_bar_is_told_from_a_finished_download_and_an_evaluation():
 def test_text_is_kept_where_it_was_printed_after_a_bar_or_over_a_piece_of_one():
     lines = (COMMAND, bar(5) + "a warning", "  6%|███ {'loss': 1}")
     assert started().take_next(Capture(lines), has_ended=False).lines == ["a warning", "{'loss': 1}"]
+
+
+def test_a_row_among_many_equal_warnings_is_taken_once():
+    printed = [*["a warning"] * 120, "row 1", *["a warning"] * 120]
+    new = started(*printed).take_next(Capture((COMMAND, *printed, "row 2")), has_ended=False)
+    assert new.lines == ["row 2"]

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests import writers
 from tests.analysis.timed_runs import verl_log
 from tests.driver import driving
@@ -23,3 +25,17 @@ async def test_the_page_gives_the_shares_in_one_line(tmp_path, samples):
         )
     async with driving(samples / "steps") as app:
         assert "Tokens a second" in await app.press("9 9")
+
+
+@pytest.mark.parametrize("keys", ["9 9 x F", "8 a 9 9 F"])
+async def test_the_figure_of_the_shares_can_be_saved(tmp_path, monkeypatch, keys):
+    monkeypatch.chdir(tmp_path)
+    for name, seconds in (("a", 50), ("b", 60)):
+        timers = {"timing_s/gen": seconds, "timing_s/update_actor": 20, "timing_s/old_log_prob": 9}
+        row = {"actor/pg_loss": seconds, "timing_s/step": 100, **timers}
+        rows = ({"step": step, "timestamp": writers.START + 100 * step, **row} for step in range(1, 9))
+        write(tmp_path / name / "metrics.jsonl", writers.json_lines(rows))
+    async with driving(tmp_path) as app:
+        await app.press(keys)
+        await app.until("Saved")
+    assert len(list(tmp_path.glob("*.png"))) == 1

@@ -21,6 +21,7 @@ from grpotop.widgets.theme.palette import Palette
 _QUESTION_WIDTH = 42
 _VERDICT_WIDTH = 56
 _NARROWEST_SPARKLINE = 6
+_LEAST_WIDTH_FOR_SPARKLINE = 90
 _WIDEST_SPARKLINE = 30
 _SPARKLINE_COLOUR = 0
 
@@ -86,20 +87,21 @@ def audit_line(rows: Mapping[str, AuditRow], palette: Palette, key: str, width: 
         Standing.CALM: palette.plain,
         Standing.UNKNOWN: palette.quiet,
     }
-    room = width - len(mark) - _NARROWEST_SPARKLINE - 1
+    # In a narrow list, the verdict gets the sparkline's room.
+    reserved_width = _NARROWEST_SPARKLINE if width >= _LEAST_WIDTH_FOR_SPARKLINE else 0
+    room = width - len(mark) - reserved_width - 1
     question_width = min(_QUESTION_WIDTH, room * 3 // 5)
     verdict_width = min(_VERDICT_WIDTH, room - question_width)
-    sparkline_width = min(_WIDEST_SPARKLINE, room - question_width - verdict_width + _NARROWEST_SPARKLINE)
+    sparkline_width = min(_WIDEST_SPARKLINE, room - question_width - verdict_width + reserved_width)
     question = f"  {answer.question}" if answer.section else answer.question
     draw_bars = share_sparkline if answer.is_share else sparkline
+    bars = draw_bars(answer.series, sparkline_width) if reserved_width else ""
     return [
         Segment(mark, palette.ink(palette.warning)),
         *fitted([span(question, palette.plain)], question_width - 1, palette.plain),
         Segment(" ", palette.plain),
         *fitted([span(answer.verdict, verdict_styles[answer.standing])], verdict_width, palette.plain),
-        Segment(
-            " " + draw_bars(answer.series, sparkline_width), palette.ink(palette.line(_SPARKLINE_COLOUR))
-        ),
+        Segment(f" {bars}", palette.ink(palette.line(_SPARKLINE_COLOUR))),
     ]
 
 

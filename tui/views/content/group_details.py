@@ -23,7 +23,6 @@ _SEED_VALUE_WIDTH = 8
 # The comparison slots of the chart's two lines. A trace's `colour` is its slot, so it also selects the label.
 _BEST_SLOT = 0
 _SELECTED_SLOT = 1
-_LABELS_BY_SLOT = {_BEST_SLOT: "the best", _SELECTED_SLOT: "this group"}
 
 
 class SelectedGroup(Struct, frozen=True):
@@ -83,7 +82,8 @@ def _explain_verdict(selected: SelectedGroup) -> str:
         return f"It ties for the lead {selected.contest.steps.text}."
     if group is best:
         return _explain_lead(selected.contest)
-    gap = f"It is {number(abs(best.mean - group.mean), 2)} behind the best"
+    relation = "behind the best" if selected.contest.first_is_better else "below the highest"
+    gap = f"It is {number(abs(best.mean - group.mean), 2)} {relation}"
     if group.verdict is GroupVerdict.TIED_SEEDS:
         return f"{gap}. On both sides every seed has the same score, so their noise is unknown."
     if group.is_within_noise is None:
@@ -119,9 +119,9 @@ def group_chart(data: ViewData, selected: SelectedGroup) -> ChartPanel | None:
     panel = _measure_chart(both_groups, selected.contest.measure)
     if panel is None or not both_groups.compared:
         return panel
-    traces = tuple(
-        replace(trace, label=_LABELS_BY_SLOT[trace.colour], tag="━") for trace in panel.chart.traces
-    )
+    first_label = "the best" if selected.contest.first_is_better else "the highest"
+    labels = {_BEST_SLOT: first_label, _SELECTED_SLOT: "this group"}
+    traces = tuple(replace(trace, label=labels[trace.colour], tag="━") for trace in panel.chart.traces)
     title = f"{panel.chart.title}, with the latest values"
     return replace(panel, chart=replace(panel.chart, title=title, traces=traces, has_legend=True))
 

@@ -121,11 +121,9 @@ class GroupTable:
         return main_labels + columns_that_fit(further_labels, room_left)
 
     def _verdict_style(self, group: SeedGroup) -> Style:
-        if not group.is_within_noise:
-            return self._palette.quiet
-        if group.is_best:
+        if group.is_first and len(group.values) > 1:
             return self._palette.ink(self._palette.good, bold=True)
-        return self._palette.plain
+        return self._palette.plain if group.is_within_noise else self._palette.quiet
 
     def _finding(self, group: SeedGroup) -> Segment:
         """Name the worst finding among a group's seeds, or say that they are not checked or assessed."""

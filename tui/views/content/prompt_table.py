@@ -76,7 +76,7 @@ def why_no_prompts(run: Run) -> str:
     summary = run.samples
     if summary and summary.done == 1:
         if not summary.steps:
-            return how_to_get_samples(run)
+            return summary.trouble or how_to_get_samples(run)
         if summary.prompts is not None:
             return "The dumps have no prompts with rewards."
     return "Reading the samples…"

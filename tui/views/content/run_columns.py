@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum, auto
+from functools import partial
 
 from grpotop.analysis.comparison.measures import EVALUATION, REWARD, measures_of, recent_value
 from grpotop.analysis.comparison.settings import differing_settings, has_settings, setting_text
 from grpotop.analysis.summary import age_text, step_text
-from grpotop.analysis.trend import Change, change, is_flat
+from grpotop.analysis.trend import Change, change, is_flat, recent_mean
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
 from grpotop.model.finding import Kind
@@ -45,6 +46,7 @@ class _Importance(IntEnum):
 
 _IMPORTANCE_OF_MEASURES = {REWARD: _Importance.REWARD, EVALUATION: _Importance.EVALUATION}
 _recent_value = remembered(recent_value)
+_recent_mean = remembered(recent_mean)
 
 
 class RunColumn(TableColumn[Run], frozen=True, eq=False, kw_only=True):
@@ -91,7 +93,7 @@ def _measure_and_setting_columns(snapshot: Snapshot, pins: tuple[str, ...]) -> l
     columns = []
     for measure in measures_of(runs, pins):
         importance = _IMPORTANCE_OF_MEASURES.get(measure, _Importance.PINNED_METRIC)
-        columns.append(_recent_mean_column(measure, measure, importance))
+        columns.append(_measure_column(measure, importance))
     settings = differing_settings([run for run in runs if has_settings(run)])
     for position, setting in enumerate(settings):
         importance = _Importance.MAIN_SETTING if position < _MAIN_SETTINGS else _Importance.OTHER_SETTING
@@ -99,25 +101,26 @@ def _measure_and_setting_columns(snapshot: Snapshot, pins: tuple[str, ...]) -> l
     return columns
 
 
-def _recent_mean_column(heading: str, measure: str, importance: int) -> RunColumn:
-    return RunColumn(
-        heading,
-        lambda run: _recent_mean_text(run, measure),
-        width=max(_NARROWEST_NUMBER_COLUMN, width_for(heading, (), _WIDEST_COLUMN)),
-        importance=importance,
-        sort_value=lambda run: _recent_value(run, measure),
-    )
+def _measure_column(measure: str, importance: int) -> RunColumn:
+    """Make the column of a measure's recent mean, or of the latest validation score."""
+    write = partial(number, digits=4 if measure == REWARD else 3)
+    return _number_column(measure, lambda run: _recent_value(run, measure), write, importance)
 
 
-def _recent_mean_text(run: Run, measure: str) -> str:
-    value = _recent_value(run, measure)
-    if value is None:
-        return value_text(None)
-    if measure == Role.TRUNCATION.name.lower():
-        return percent(value, digits=2)
-    if measure == REWARD:
-        return number(value, digits=4)
-    return number(value, digits=3)
+def _role_column(heading: str, role: Role, importance: int) -> RunColumn:
+    write = partial(percent, digits=2) if role is Role.TRUNCATION else partial(number, digits=3)
+    return _number_column(heading, lambda run: _recent_mean(run.series(role)), write, importance)
+
+
+def _number_column(
+    heading: str, value_of: Callable[[Run], float | None], write: Callable[[float], str], importance: int
+) -> RunColumn:
+    def text_of(run: Run) -> str:
+        value = value_of(run)
+        return value_text(None) if value is None else write(value)
+
+    width = max(_NARROWEST_NUMBER_COLUMN, width_for(heading, (), _WIDEST_COLUMN))
+    return RunColumn(heading, text_of, width=width, importance=importance, sort_value=value_of)
 
 
 def _setting_column(setting: str, runs: Sequence[Run], importance: int) -> RunColumn:
@@ -166,9 +169,9 @@ def _has_collapsed(run: Run) -> bool:
 
 _FIXED_COLUMNS = (
     RunColumn("trend", _trend_text, width=12, importance=_Importance.TREND, sort_value=_reward_gain),
-    _recent_mean_column("length", Role.LENGTH.name.lower(), _Importance.LENGTH),
-    _recent_mean_column("trunc", Role.TRUNCATION.name.lower(), _Importance.TRUNCATION),
-    _recent_mean_column("KL", Role.KL.name.lower(), _Importance.KL),
+    _role_column("length", Role.LENGTH, _Importance.LENGTH),
+    _role_column("trunc", Role.TRUNCATION, _Importance.TRUNCATION),
+    _role_column("KL", Role.KL, _Importance.KL),
     RunColumn(
         "step", step_text, width=15, importance=_Importance.STEP, sort_value=lambda run: run.progress.step
     ),

@@ -69,8 +69,11 @@ def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list
     """Tabulate the settings on which two runs differ, and the steps at which their metrics part."""
     palette = data.palette
     found = _differences(*runs)
-    parted = {f"{parting.metric}, from step {parting.step}": parting.values for parting in found.parted}
-    label_width = min(max(map(len, [*found.settings, *parted]), default=0) + _LABEL_MARGINS, width // 2)
+    diverged = {
+        f"{divergence.metric}, from step {divergence.step}": divergence.values
+        for divergence in found.diverged
+    }
+    label_width = min(max(map(len, [*found.settings, *diverged]), default=0) + _LABEL_MARGINS, width // 2)
     table = _SettingsTable(data, runs, label_width, width)
 
     lines = [[Segment("Settings that differ between 2 runs", palette.heading)]]
@@ -78,10 +81,12 @@ def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list
         lines += [table.names_line(), *map(table.setting_line, found.settings)]
     if found.settings_remark:
         lines += paragraph(found.settings_remark, width, palette.quiet, indent=2)
-    lines += [[], [Segment(found.parted_heading, palette.heading)]]
-    if parted:
+    lines += [[], [Segment(found.diverged_heading, palette.heading)]]
+    if diverged:
         lines.append(table.names_line())
-        lines += [table.line(label, [number(value) for value in values]) for label, values in parted.items()]
+        lines += [
+            table.line(label, [number(value) for value in values]) for label, values in diverged.items()
+        ]
     return lines
 
 

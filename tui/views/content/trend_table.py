@@ -6,8 +6,10 @@ from msgspec import Struct
 from rich.segment import Segment
 from rich.style import Style
 
+from grpotop.model.sample import advantage_text
 from grpotop.samples.caveats import coverage_text, how_to_get_samples
 from grpotop.samples.patterns import Pattern
+from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.content.sample_filter import first_match_start
 from grpotop.tui.views.content.trend_list import ShareChange, TrendRow, trends_in_view
@@ -82,7 +84,7 @@ class TrendTable(Struct, frozen=True):
         if layout.has_figures:
             onset = "" if change.onset_step is None else str(change.onset_step)
             line.append(Segment(onset.rjust(_FIGURE_WIDTH), palette.quiet))
-            line.append(Segment(_advantage_text(trend.advantage).rjust(_FIGURE_WIDTH), palette.strong))
+            line.append(Segment(advantage_text(trend.advantage).rjust(_FIGURE_WIDTH), palette.strong))
         return line
 
 
@@ -96,13 +98,6 @@ def _direction_style(change: ShareChange, palette: Palette) -> Style:
 
 def _share_text(share: float | None) -> str:
     return "" if share is None else f"{share:.0%}"
-
-
-def _advantage_text(advantage: float | None) -> str:
-    if advantage is None:
-        return ""
-    rounded = round(advantage, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
-    return f"{rounded:+.1f}"
 
 
 def trends_title(data: ViewData) -> str:
@@ -128,10 +123,9 @@ def why_no_trends(data: ViewData) -> str:
         return "Reading the samples…"
     if not summary.steps:
         return summary.trouble or how_to_get_samples(data.run)
-    trends = trends_in_view(data)
-    if trends.late <= trends.early:
-        return "It takes samples from two steps to see a change."
-    return "No phrase changed its share by 20 points, beyond noise. / counts one of your own."
+    if timeline.is_zoomed(data) and summary.trends_in_range is None:
+        return "Reading the samples…"
+    return f"{trends_in_view(data).why_no_phrases} / counts a phrase of your own."
 
 
 def trend_details(data: ViewData, trend: TrendRow | None, width: int) -> list[Line]:

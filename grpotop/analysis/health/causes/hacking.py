@@ -43,7 +43,7 @@ _FEW_CUT_OFF = 0.1
 _ENDLESS_STEPS = 9
 _SCORE_BEYOND_ENDED = 0.1
 
-_MEND_THE_REWARD = "Read the best-rewarded answers, and mend the reward that pays for them."
+_FIX_THE_REWARD = "Read the best-rewarded answers, and fix the reward that pays for them."
 
 
 @rule(
@@ -60,7 +60,7 @@ _MEND_THE_REWARD = "Read the best-rewarded answers, and mend the reward that pay
 def reward_hacked(case: Case) -> Suspect | None:
     """Suspect a reward that has risen by something other than the task."""
     reward = case.track(Role.REWARD)
-    if reward is None or not reward.has_gained or case.evidence.validation_rose:
+    if reward is None or not reward.has_gained or case.evidence.task_validation_rose:
         return None
     suspect = (
         _paid_by_length(case)
@@ -159,7 +159,7 @@ def _length_suspect(
             *_task_texts(tasks),
         ],
         advice="Pay for length only among right answers, or lower its share in $REWARD_WEIGHTS. Changing "
-        "the length cap will not mend it.",
+        "the length cap will not fix it.",
         metrics=[length.metric, *(task.metric for task in tasks.values()), payer.metric],
     )
 
@@ -216,7 +216,7 @@ def _task_fell(case: Case) -> Suspect | None:
         step=suspicion.start_step,
         message="The policy is earning reward without doing the task",
         evidence=[quoted(suspicion), *_task_texts(gainers)],
-        advice=f"{_MEND_THE_REWARD} No reward should outweigh the one for a right answer.",
+        advice=f"{_FIX_THE_REWARD} No reward should outweigh the one for a right answer.",
         metrics=[suspicion.metric, *(track.metric for track in gainers.values()), *case.metrics(Role.LENGTH)],
         rests_on=Kind.HACKING_SUSPECT,
     )
@@ -258,7 +258,7 @@ def _text_decays_as_reward_rises(case: Case) -> Suspect | None:
         step=decay.start_step,
         message="The reward pays for text that has gone wrong",
         evidence=[quoted(decay), quoted(case.alarm(Kind.KL_BLOWUP))],
-        advice=_MEND_THE_REWARD,
+        advice=_FIX_THE_REWARD,
         metrics=[decay.metric, *case.metrics(Role.KL, Role.LENGTH)],
     )
 
@@ -291,6 +291,6 @@ def _endless_answers_are_paid(case: Case) -> Suspect | None:
             f"yet the score was {number(scores.values[rows].mean(), 2)}.",
             quoted(rising),
         ],
-        advice=f"{_MEND_THE_REWARD} A longer cap would only make them longer.",
+        advice=f"{_FIX_THE_REWARD} A longer cap would only make them longer.",
         metrics=[truncation.metric, task.metric],
     )

@@ -40,7 +40,7 @@ def length_cap(case: Case) -> Suspect | None:
     cap = cap_of(case.run)
     cap_text = None
     if cap:
-        cap_text = f"The longest answers stop at {number(cap.tokens)} tokens."
+        cap_text = f"The logged length goes no higher than {number(cap.tokens)} tokens."
         if not cap.inferred:
             cap_text = f"{case.setting_text(Knob.LENGTH_CAP)}."
     masking_text = None

@@ -94,7 +94,7 @@ def _rate_is_zero(case: Case) -> Suspect | None:
     if peak > 0:
         evidence += f", down from {number(peak, 2)}"
         advice = (
-            "Mend the schedule of the learning rate. It ends too soon, so check how many steps it was "
+            "Fix the schedule of the learning rate. It ends too soon, so check how many steps it was "
             "built for."
         )
     return Suspect(

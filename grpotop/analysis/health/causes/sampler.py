@@ -46,7 +46,7 @@ _FEWEST_RESETS = 2
 # A policy has clearly moved once it has this KL from its reference.
 _MOVED_KL = 0.01
 
-_NO_SETTING_HELPS = "No training setting will mend this."
+_NO_SETTING_HELPS = "No training setting will fix this."
 
 
 @rule(

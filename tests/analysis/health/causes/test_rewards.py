@@ -93,13 +93,18 @@ def paid_by_length(task):
     case(
         "length is paid for",
         paid_by_length(np.roll(FLAT, 7)),
-        "reward_hacked.*effort pays for long answers.*Changing the length cap will not mend it",
+        "reward_hacked.*effort pays for long answers.*Changing the length cap will not fix it",
     ),
     case("longer answers are also better", paid_by_length(BASE[TASK]), NO_CAUSE),
     case(
         "validation shows a real gain",
-        {**paid_by_length(np.roll(FLAT, 7)), "eval_reward": 0.2 + 0.5 * T},
+        {**paid_by_length(np.roll(FLAT, 7)), "eval_reward": 0.2 + T, f"eval_{TASK}": 0.2 + 0.5 * T},
         NO_CAUSE,
+    ),
+    case(
+        "validation is paid by length too",
+        {**paid_by_length(np.roll(FLAT, 7)), "eval_reward": 0.2 + T, f"eval_{TASK}": FLAT},
+        "reward_hacked.*effort pays for long answers",
     ),
     case(
         "the task is traded away",

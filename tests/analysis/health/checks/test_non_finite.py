@@ -53,7 +53,7 @@ def test_a_nan_in_kl_alone_is_not_critical():
     case(
         "it was so from the start",
         {"loss": np.nan * T},
-        r"Check the precision.*begin again once it is mended\.$",
+        r"Check the precision.*begin again once it is fixed\.$",
     ),
     case("nothing is logged that must be finite", {"completions/mean_length": ONE}, "skipped: no loss"),
 )

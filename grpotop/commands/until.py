@@ -1,4 +1,4 @@
-"""What `watch --until` waits for, and when waiting has become hopeless."""
+"""The events that `watch --until` waits for, and when it gives up."""
 
 from argparse import ArgumentTypeError
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ PATIENCE_SECONDS = 3600
 _PATIENCE_WITH_CHECKPOINTS_SECONDS = 24 * 3600
 
 
-class Awaited(Struct, frozen=True):
+class UntilCondition(Struct, frozen=True):
     names: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str) -> "Awaited":
+    def parse(cls, text: str) -> "UntilCondition":
         names = tuple(name.strip() for name in text.split(","))
         for name in names:
             if name not in NAMES:
@@ -45,7 +45,7 @@ class Awaited(Struct, frozen=True):
         return event.severity is not None and any(event.severity >= least for least in severities)
 
 
-def may_still_change(runs: Sequence[Run], waiting_since: float, now: float) -> bool:
+def may_produce_events(runs: Sequence[Run], waiting_since: float, now: float) -> bool:
     """Tell whether any run is going or may be, or whether a first run may yet appear."""
     if not runs:
         return now - waiting_since < PATIENCE_SECONDS

@@ -1,4 +1,4 @@
-"""How two runs differ: where each metric parts, and how one stands against the other at the same step."""
+"""How two runs differ: where each metric diverges, and how one stands against the other at the same step."""
 
 import numpy as np
 from msgspec import Struct
@@ -21,9 +21,9 @@ _SCHEDULE_ROUNDING = 0.006
 # Noise cannot be measured on fewer rows than this.
 _FEWEST_ROWS = 8
 _SHORTEST_WINDOW = 5
-_WINDOWS_IN_A_RUN = (8, 3)
+_WINDOWS_IN_A_RUN = (8, 3)  # Windows of an eighth of the run are tried first, and then of a third.
 # Every window of every metric is tried, so a difference must be far beyond the usual three standard errors.
-_PARTING_ERRORS = 7.0
+_DIVERGING_ERRORS = 7.0
 # Two seeds take different paths, however little noise each has. So a difference must also be this share of
 # the distance between the lowest and the highest level that either run reaches.
 _LEAST_SHARE_OF_RANGE = 0.55
@@ -32,8 +32,8 @@ _LEAST_MACHINE_RATIO = 2
 _FEWEST_STANDING_ROWS = 5
 
 
-class Parting(Struct, frozen=True):
-    """A metric that differs between two runs by more than its noise."""
+class Divergence(Struct, frozen=True):
+    """A schedule that differs between two runs, or a metric whose gap is large and beyond its noise."""
 
     metric: str
     step: int
@@ -59,33 +59,42 @@ class _Pair(Struct, frozen=True):
     first: Floats
     second: Floats
 
-    def parting_at(self, metric: str, start: int, stop: int) -> Parting:
+    def divergence_at(self, metric: str, start: int, stop: int) -> Divergence:
         means = (float(self.first[start:stop].mean()), float(self.second[start:stop].mean()))
-        return Parting(metric, int(self.steps[start]), means)
+        return Divergence(metric, int(self.steps[start]), means)
 
 
-def partings(run: Run, other: Run) -> list[Parting]:
-    """List the metrics that part between two runs, the earliest first, by the first run's names."""
+def divergences(run: Run, other: Run) -> list[Divergence]:
+    """List the metrics that diverge between two runs, the earliest first, by the first run's names."""
     found = []
     repeated = _curves_that_repeat_the_log(run)
     for metric, series in run.metrics.items():
         other_metric = equivalent_metric(metric, run, other)
-        if other_metric is None or metric in repeated or _only_counts(metric, run):
+        if other_metric is None or metric in repeated or _is_running_total(metric, run):
             continue
         other_series = other.metrics[other_metric]
         if metric == EPOCH or run.roles.role_of(metric) is Role.LEARNING_RATE:
             is_rounded = run.rounded or other.rounded
-            parting = _parting_of_schedule(metric, series, other_series, is_rounded=is_rounded)
+            divergence = _divergence_of_schedule(metric, series, other_series, is_rounded=is_rounded)
         else:
-            parting = _parting_of_measurement(metric, series, other_series)
-        parting = parting or _parting_by_nan(metric, series, other_series)
-        if parting:
-            found.append(parting)
+            divergence = _divergence_of_measurement(metric, series, other_series)
+        divergence = divergence or _divergence_by_nan(metric, series, other_series)
+        if divergence:
+            found.append(divergence)
     with_roles = set(run.roles.names.values())
-    return sorted(found, key=lambda parting: (parting.step, parting.metric not in with_roles))
+    return sorted(found, key=lambda divergence: (divergence.step, divergence.metric not in with_roles))
 
 
-def standing(series: Series, other: Series) -> SameStepGap | None:
+def share_enough_rows(run: Run, other: Run) -> bool:
+    """Tell whether two runs have enough rows in common for a noisy metric to be tested."""
+    for metric, series in run.metrics.items():
+        other_metric = equivalent_metric(metric, run, other)
+        if other_metric and len(_paired(series, other.metrics[other_metric]).steps) >= _FEWEST_ROWS:
+            return True
+    return False
+
+
+def gap_at_last_shared_step(series: Series, other: Series) -> SameStepGap | None:
     """Compare the last tenth of the steps that two series share. Return None if they share none."""
     pair = _paired(series, other)
     if not len(pair.steps):
@@ -108,8 +117,8 @@ def _curves_that_repeat_the_log(run: Run) -> set[str]:
     return curves - {*run.roles.names.values(), *run.roles.components.values()}
 
 
-def _only_counts(metric: str, run: Run) -> bool:
-    """Tell whether a metric is a running total, which drifts apart by chance. The epoch never does."""
+def _is_running_total(metric: str, run: Run) -> bool:
+    """Tell whether a metric is a total, such as the tokens so far. The epoch is compared as a schedule."""
     return metric != EPOCH and (metric in RUNNING_TOTALS or is_counter(metric, trainer_of(run)))
 
 
@@ -133,7 +142,9 @@ def _at_shared_steps(series: Series, other: Series) -> _Pair:
     return _Pair(steps, series.values[rows], other.values[other_rows])
 
 
-def _parting_of_schedule(metric: str, series: Series, other: Series, *, is_rounded: bool) -> Parting | None:
+def _divergence_of_schedule(
+    metric: str, series: Series, other: Series, *, is_rounded: bool
+) -> Divergence | None:
     """Find the first step at which a metric with no noise differs by more than a console's rounding."""
     pair = _at_shared_steps(series.finite(), other.finite())
     if is_rounded and not (pair.first.any() and pair.second.any()):
@@ -144,22 +155,22 @@ def _parting_of_schedule(metric: str, series: Series, other: Series, *, is_round
     differing_rows = np.flatnonzero(np.abs(tame(pair.first) - tame(pair.second)) > slack)
     if not len(differing_rows):
         return None
-    return pair.parting_at(metric, differing_rows[0], differing_rows[0] + 1)
+    return pair.divergence_at(metric, differing_rows[0], differing_rows[0] + 1)
 
 
-def _parting_by_nan(metric: str, series: Series, other: Series) -> Parting | None:
+def _divergence_by_nan(metric: str, series: Series, other: Series) -> Divergence | None:
     """Find the step at which one run's metric stops being finite, if the other's never does."""
-    if (series.finite() is series) == (other.finite() is other):
+    if np.isfinite(series.values).all() == np.isfinite(other.values).all():
         return None
     pair = _at_shared_steps(series, other)
     rows = np.flatnonzero(np.isfinite(pair.first) != np.isfinite(pair.second))
     if not len(rows):
         return None
-    return pair.parting_at(metric, rows[0], rows[0] + 1)
+    return pair.divergence_at(metric, rows[0], rows[0] + 1)
 
 
-def _parting_of_measurement(metric: str, series: Series, other: Series) -> Parting | None:
-    """Find where two noisy series part. It takes a longer window to show a smaller difference."""
+def _divergence_of_measurement(metric: str, series: Series, other: Series) -> Divergence | None:
+    """Find where two noisy series diverge. It takes a longer window to show a smaller difference."""
     pair = _paired(series, other)
     if len(pair.steps) < _FEWEST_ROWS:
         return None
@@ -168,27 +179,27 @@ def _parting_of_measurement(metric: str, series: Series, other: Series) -> Parti
         if higher <= _LEAST_MACHINE_RATIO * lower:
             return None
     for windows in _WINDOWS_IN_A_RUN:
-        parting = _parting_in_windows(metric, pair, max(_SHORTEST_WINDOW, len(pair.steps) // windows))
-        if parting:
-            return parting
+        divergence = _divergence_in_windows(metric, pair, max(_SHORTEST_WINDOW, len(pair.steps) // windows))
+        if divergence:
+            return divergence
     return None
 
 
-def _parting_in_windows(metric: str, pair: _Pair, window: int) -> Parting | None:
+def _divergence_in_windows(metric: str, pair: _Pair, window: int) -> Divergence | None:
     """Find the first `window` rows whose means are far apart, and the row at which that began."""
     first_means = _moving_means(pair.first, window)
     second_means = _moving_means(pair.second, window)
     gaps = np.abs(first_means - second_means)
     levels = np.concatenate([first_means, second_means])
     error = standard_error(_pooled_noise(pair), window, window)
-    is_beyond_noise = z_score(gaps, np.full(len(gaps), error), levels[0]) > _PARTING_ERRORS
+    is_beyond_noise = z_score(gaps, np.full(len(gaps), error), levels[0]) > _DIVERGING_ERRORS
     is_apart = is_beyond_noise & (gaps > _LEAST_SHARE_OF_RANGE * np.ptp(levels))
     if not is_apart.any():
         return None
     stop = int(is_apart.argmax()) + window
     start = _onset(pair.first[:stop] - pair.second[:stop])
-    shown = pair.parting_at(metric, max(start, stop - window), stop)
-    return Parting(metric, int(pair.steps[start]), shown.values)
+    shown = pair.divergence_at(metric, max(start, stop - window), stop)
+    return Divergence(metric, int(pair.steps[start]), shown.values)
 
 
 def _moving_means(values: Floats, window: int) -> Floats:
