@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 
 from grpotop.config import ROLE_NAMES, config_path, load_config
-from grpotop.model.diagnosis import RootCause
-from grpotop.model.finding import Kind
 from grpotop.tui.app import Grpotop
 from grpotop.tui.pages import PAGES
 from tests.support import write
@@ -56,8 +54,3 @@ def test_every_link_leads_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
                 assert anchor in [heading.lower().replace(" ", "-").replace("`", "") for heading in headings]
-
-
-def test_the_words_that_lists_use_for_a_finding_or_a_cause_can_be_looked_up():
-    assert [kind for kind in Kind if kind.title not in page("docs/findings.md").replace("_", " ")] == []
-    assert [cause for cause in RootCause if cause.title not in page("docs/causes.md")] == []

@@ -179,3 +179,23 @@ def test_a_gpu_monitors_seconds_are_not_steps():
         writers.event(2, writers.scalar("train/reward", 1)) + writers.event(900, writers.scalar("ray/gpu", 1))
     )
     assert log.last_step == 2
+
+
+def test_no_flipped_bit_in_an_event_file_gives_a_wrong_value():
+    rows = [{"step": step, "loss": step / 4, "reward": step / 8} for step in range(1, 5)]
+    data = writers.tensorboard(rows)
+    for position in range(len(writers.tensorboard([])), len(data)):
+        damaged = bytearray(data)
+        damaged[position] ^= 1 << position % 8
+        for name, series in read(bytes(damaged)).metrics.items():
+            assert set(points(series)) <= {(row["step"], row[name]) for row in rows}
+
+
+def test_wandb_rows_of_one_size_may_have_different_names():
+    rows = [
+        {"step": 1, "loss": 1, "kl": 2},
+        {"step": 2, "loss": 3, "reward": 4},
+        {"step": 3, "loss": 5, "kl": 6},
+    ]
+    metrics = read(writers.wandb(rows)).metrics
+    assert (points(metrics["kl"]), points(metrics["reward"])) == ([(1, 2), (3, 6)], [(2, 4)])

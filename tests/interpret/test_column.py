@@ -16,3 +16,14 @@ def test_a_series_that_was_handed_out_never_changes():
             del expected[max(expected)]
         handed_out.append((column.series, sorted(expected.items())))
     assert all(points(series) == then for series, then in handed_out)
+
+
+def test_a_long_column_keeps_every_point_as_it_grows_and_is_corrected():
+    column = Column()
+    for first in range(0, 200_000, 10_000):
+        steps = np.arange(first, first + 10_000)
+        column.extend(steps, steps / 2)
+    before = column.series
+    column.extend(np.array([199_999]), np.array([-1.0]))
+    assert np.array_equal(before.values, np.arange(200_000) / 2)
+    assert np.array_equal(column.series.values, [*before.values[:-1], -1])
