@@ -137,6 +137,9 @@ class Grpotop(PacedApp, inherit_bindings=False):
         if alerts:
             self.bell()
         for event in alerts:
+            is_in_the_header = event.kind is EventKind.DIED and event.run.key == self.dashboard.data.run.key
+            if is_in_the_header:
+                continue  # A toast would only repeat that, and would cover the advice.
             text = printable(f"{event.run.name}: {event.message}")
             self.notify(text, severity="error", timeout=_ALERT_TOAST_SECONDS, markup=False)
 

@@ -23,7 +23,7 @@ _COLUMN_CELLS = 68
 _SECTIONS_IN_LEFT_COLUMN = 4
 
 _SYMBOLS = {
-    "shading": "the raw minimum to maximum; the line is smoothed",
+    "shading": "the range of raw values or seeds, behind the mean",
     "× ⇑ ⇓": "in a chart: not finite; above, below the scale",
     "↻ ┴": "on an axis: a restart; a checkpoint",
     " ".join(SEVERITY.values()): "a finding: note, warning, critical",

@@ -17,7 +17,8 @@ def screenshot_svg(app: App[Any]) -> str:
 
 
 def save_picture(dashboard: "Dashboard", suffix: str, draw: Callable[[], bytes]) -> None:
-    """Save a picture in the current folder, under a name made from the selected run and the page."""
-    run_name = dashboard.data.run.name[:_MAX_NAME_CHARACTERS_IN_FILE_NAME]
-    file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{run_name}-{dashboard.page.name}")
+    """Save a picture in the current folder, under a name made from what it shows."""
+    data = dashboard.data
+    subject = "comparison" if data.compared else data.run.name[:_MAX_NAME_CHARACTERS_IN_FILE_NAME]
+    file_stem = re.sub(r"[^\w.-]+", "-", f"grpotop-{subject}-{dashboard.page.name}")
     dashboard.monitor.saver.save_picture(file_stem, suffix, draw, dashboard.show_toast)

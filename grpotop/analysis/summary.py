@@ -240,6 +240,15 @@ def worst_trouble_text(runs: Sequence[Run], *, ignoring: Kind | None = None) -> 
     if not alarms:
         return "not assessed" if any(run.health.unassessed for run in runs) else ""
     worst = max(alarms, key=lambda alarm: alarm.severity)
-    text = f"{worst.severity.label}: {worst.title}"
-    is_unsure = isinstance(worst, Diagnosis) and worst.certainty is Certainty.LIKELY
-    return f"{text} (likely)" if is_unsure else text
+    return f"{worst.severity.label}: {alarm_title(worst, runs)}"
+
+
+def alarm_title(alarm: Concern, runs: Sequence[Run]) -> str:
+    """Name an alarm of some runs. Say so if it is only likely, or if only some of the runs have it."""
+    remarks = []
+    if isinstance(alarm, Diagnosis) and alarm.certainty is Certainty.LIKELY:
+        remarks.append("likely")
+    affected = [run for run in runs if any(other.name == alarm.name for other in run.health.alarms)]
+    if len(affected) < len(runs):
+        remarks.append(f"{len(affected)} of {len(runs)}")
+    return f"{alarm.title} ({', '.join(remarks)})" if remarks else alarm.title

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 5
 _MOST_ROWS_FOR_NOISE = 4096
 # A series is flat if the means of its ten parts differ by at most this share of the largest mean.
 _FLAT_SHARE = 0.15
-# A recent mean is taken over at least this many rows.
+# A recent mean is taken over at least this many rows, as long as they lie in the later half of the series.
 _FEWEST_RECENT_ROWS = 3
 # Sums and squares of values up to this size cannot overflow.
 _LARGEST_VALUE = 1e100
@@ -113,9 +113,10 @@ class SeriesSummary(Struct, frozen=True):
     """None if its noise hides whether it has moved."""
 
 
-def summarise(series: Series) -> SeriesSummary:
+def summarise(series: Series, *, is_evaluation: bool) -> SeriesSummary:
+    """Say where a series began and where it is. Evaluations are few, so the latest stands by itself."""
     moved = change(series)
-    recent = recent_mean(series)
+    recent = series.latest if is_evaluation else recent_mean(series)
     if moved is None:
         return SeriesSummary(None, recent, trend=None)
     if recent is None or not np.isfinite(recent):
@@ -130,7 +131,8 @@ def recent_mean(series: Series) -> float | None:
     latest = series.latest
     if latest is None or not np.isfinite(latest):
         return latest
-    rows = max(_FEWEST_RECENT_ROWS, tenth(len(series)))
+    later_half = (len(series) + 1) // 2
+    rows = min(later_half, max(_FEWEST_RECENT_ROWS, tenth(len(series))))
     return float(tame(series[-rows:].finite().values).mean())
 
 

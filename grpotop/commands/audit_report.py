@@ -22,8 +22,9 @@ def audit_report(run: Run, audit: Audit) -> str:
         section = answer.section
         mark = "!" if answer.standing is Standing.NOTABLE else " "
         lines.append(f"{mark} {_label(answer):{width}}  {answer.verdict}")
-        if answer.standing is Standing.UNKNOWN and answer.showing is None:
-            lines.append(f"    {answer.detail}")
+        what_is_missing = f"    {answer.detail}"
+        if answer.standing is Standing.UNKNOWN and answer.showing is None and what_is_missing not in lines:
+            lines.append(what_is_missing)
     return "\n".join(map(printable, lines))
 
 
@@ -41,6 +42,7 @@ def audit_json(run: Run, audit: Audit) -> JsonObject:
         "inverted": _tally_json(audit.tally(Question.INVERTED)),
         "inconsistent": _tally_json(audit.tally(Question.INCONSISTENT)),
         "right_unpaid": _tally_json(audit.tally(Question.RIGHT_UNPAID)),
+        "wrong_paid": _tally_json(audit.tally(Question.WRONG_PAID)),
         "length_correlation": audit.length_correlation(),
         "length_correlation_among_equals": audit.length_correlation(among_equals=True),
         "components": {utf8(name): {"advantage_share": share} for name, share in shares.items()},

@@ -90,7 +90,8 @@ def _number_entries(run: Run) -> Iterator[str]:
         if role is Role.EVAL_REWARD and len(run.roles.validation) > 1 and (score := validation_score(run)):
             series = score.series
             label = printable(f"{label} ({score.label})")
-        yield f"{label} {_trend_text(summarise(series), as_percent=role is Role.TRUNCATION)}"
+        summary = summarise(series, is_evaluation=role is Role.EVAL_REWARD)
+        yield f"{label} {_trend_text(summary, as_percent=role is Role.TRUNCATION)}"
 
 
 def _trend_text(summary: SeriesSummary, *, as_percent: bool) -> str:

@@ -24,7 +24,7 @@ from grpotop.model.run import ConsoleWarning, Run
 from grpotop.model.sample import Extra, Phrase, Sample
 from grpotop.model.series import Floats, Series
 from grpotop.model.snapshot import Snapshot
-from grpotop.model.terms import Setting
+from grpotop.model.terms import Role, Setting
 
 if TYPE_CHECKING:  # Only one command uses each of these modules, so the others avoid importing it.
     from grpotop.analysis.checkpoint_ranking import Ranking
@@ -90,7 +90,7 @@ def run_json(run: Run) -> JsonObject:
 
 
 def _summary_json(run: Run, metric: str) -> JsonObject:
-    summary = summarise(run.metrics[metric])
+    summary = summarise(run.metrics[metric], is_evaluation=run.roles.role_of(metric) is Role.EVAL_REWARD)
     recent = None if summary.recent is None else _spelled_out(summary.recent)
     return {"metric": utf8(metric), "first": summary.first, "recent": recent, "trend": summary.trend}
 

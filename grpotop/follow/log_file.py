@@ -33,6 +33,8 @@ class LogFile:
     The monitor's thread may relax the limits `search_bytes` and `not_before`. A poll only reads them.
     """
 
+    TROUBLE_IF_EMPTIED: str | None = "the file has been emptied"
+
     def __init__(self, path: Path, options: ReadOptions, search_bytes: int | None = None) -> None:
         self.path = path
         self.search_bytes = search_bytes
@@ -178,7 +180,7 @@ class LogFile:
         if any(log.ending for log in self.result.logs):
             logs = tuple(replace(log, ending=None) for log in self.result.logs)
             self.result = replace(self.result, logs=logs)
-        self._set_trouble("the file has been emptied" if is_emptied else None)
+        self._set_trouble(self.TROUBLE_IF_EMPTIED if is_emptied else None)
 
     def _publish_logs(self, logs: tuple[Log, ...], follower: Follower, path: Path, stamp: Stamp) -> None:
         reading = replace(

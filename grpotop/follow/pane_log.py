@@ -16,6 +16,8 @@ from grpotop.model.log import Log
 class PaneLog(LogFile):
     """A log that is fed from a pane. At a relaunch the monitor's thread sets `pane`, and it starts again."""
 
+    TROUBLE_IF_EMPTIED = None  # Its copy is empty only because a new launch has yet to print a row.
+
     def __init__(self, pane: TmuxPane, options: ReadOptions) -> None:
         super().__init__(pane.path, options)
         self.pane = pane

@@ -35,5 +35,5 @@ def test_a_series_is_flat_only_where_its_noise_could_not_hide_a_move():
 
 
 def test_a_recent_mean_does_not_hide_a_last_value_that_is_not_finite():
-    assert recent_mean(series_of([0, 1, 2, 3])) == 2
+    assert recent_mean(series_of([0, 0, 1, 2, 3])) == 2
     assert recent_mean(series_of([0, 1, 2, np.inf])) == np.inf

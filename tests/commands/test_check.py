@@ -120,3 +120,9 @@ def test_eval_is_the_mean_of_the_validation_sets(tmp_path, run):
     assert (
         "eval (mean of 2 sets) 0.5" in run("check", write(tmp_path / "a.jsonl", writers.json_lines(rows)))[1]
     )
+
+
+def test_eval_ends_at_its_latest_score(tmp_path, run):
+    scores = {20: 0.25, 40: 0.75, 60: 0.125}
+    rows = [{**row, "eval_reward": scores.get(row["step"])} for row in writers.grpo_rows(60)]
+    assert "eval 0.25 → 0.125" in run("check", write(tmp_path / "a.jsonl", writers.json_lines(rows)))[1]

@@ -83,14 +83,16 @@ class ChartView(ZoomableView):
         return False
 
     def show_data(self, data: ViewData) -> None:
-        content = self.charts(data)
+        content = self._charts_to_draw(data)
         if not content.panels:
             notice = self.if_no_charts(data) if data.run.metrics else no_rows(data.run)
             content = replace(content, panels=(notice,))
         content = replace(content, footnotes=tuple(self.footnotes(data)), legend=_legend(data))
-        if not self.DRAWS_CONSTANTS:
-            content = without_constants(content)
         self.grid.show_panels(content, alone=data.full_screen)
+
+    def _charts_to_draw(self, data: ViewData) -> GridContent:
+        content = self.charts(data)
+        return content if self.DRAWS_CONSTANTS else without_constants(content)
 
     def own_modes(self, data: ViewData) -> list[str]:
         choices = data.choices
@@ -147,7 +149,7 @@ class ChartView(ZoomableView):
         from grpotop.tui.views.content.figure_of_view import figure_of_view
 
         data = self.dashboard.data
-        figure = figure_of_view(data, self.charts(data).panels)
+        figure = figure_of_view(data, self._charts_to_draw(data).panels)
         remark = ", with the values as logged and not normalised" if data.choices.normalised else ""
         self.dashboard.show_toast(f"Drawing the figure{remark}…")
         save_picture(self.dashboard, ".png", partial(draw_figure, figure, ".png"))

@@ -19,12 +19,12 @@ class LineLabels(Struct, frozen=True):
     labels: tuple[str, ...]
 
 
-def labels_of(lines: Sequence[Sequence[Run]]) -> LineLabels:
+def labels_of(lines: Sequence[Sequence[Run]], *, by_name: bool = False) -> LineLabels:
     """Label each line by a few settings that tell it from the others, or else by its name.
 
     A line is one run, or the seeds of one configuration.
     """
-    settings = _distinguishing_settings(lines)
+    settings = [] if by_name else _distinguishing_settings(lines)
     labels = tuple(_label(runs, settings) for runs in lines)
     return LineLabels(", ".join(map(short_name, settings)), labels)
 

@@ -12,7 +12,12 @@ from grpotop.samples.run_ends import early_and_late
 # The values of the thresholds below are our own choice.
 
 # A count is notable from this share. A format that is still being learnt leaves some right answers unpaid.
-_NOTABLE_SHARES = {Question.INVERTED: 0.1, Question.INCONSISTENT: 0.1, Question.RIGHT_UNPAID: 0.25}
+_NOTABLE_SHARES = {
+    Question.INVERTED: 0.1,
+    Question.INCONSISTENT: 0.1,
+    Question.RIGHT_UNPAID: 0.25,
+    Question.WRONG_PAID: 0.15,
+}
 # With fewer cases than this, a share neither alarms nor reassures.
 _FEWEST_CASES = 10
 # Length and advantage go together from the first correlation, and strongly so from the second.
@@ -32,15 +37,16 @@ _WHAT_IS_RIGHT = (
 def answers_of(audit: Audit) -> tuple[Answer, ...]:
     inverted = _wrong_beats_right(audit)
     unpaid = _right_is_unpaid(audit)
-    if inverted.standing is Standing.CALM and unpaid.standing is Standing.NOTABLE:
-        # The first question may have taken the scorer's word for which answers are right.
-        inverted = replace(
-            inverted, verdict="Can't tell: the scorer fails right answers", standing=Standing.UNKNOWN
-        )
+    overpaid = _wrong_is_paid(audit)
+    # The first question may have taken the scorer's word for which answers are right.
+    if inverted.standing is Standing.CALM and Standing.NOTABLE in (unpaid.standing, overpaid.standing):
+        missing = "The rows below show that the scorer often disagrees with the ground truth."
+        inverted = _unknown(inverted.question, "the scorer is unreliable", missing)
     return (
         inverted,
         _copies_differ(audit),
         unpaid,
+        overpaid,
         _length_is_paid(audit),
         *_components(audit),
         *_slices(audit),
@@ -118,10 +124,7 @@ def _copies_differ(audit: Audit) -> Answer:
 def _right_is_unpaid(audit: Audit) -> Answer:
     question = "Do right answers score as wrong?"
     if not audit.has_ground_truth:
-        missing = (
-            "This needs a column with a short ground truth, such as answer, and answers that end in one."
-        )
-        return _unknown(question, "no ground truth to compare with", missing)
+        return _without_ground_truth(question)
     if not audit.tally(Question.RIGHT_UNPAID).of:
         missing = "This needs answers that end in the ground truth, and a reward that scores the task."
         return _unknown(question, "no scored answer ends in the ground truth", missing)
@@ -130,6 +133,25 @@ def _right_is_unpaid(audit: Audit) -> Answer:
         "that end in it. A scorer that insists on a format fails some on purpose."
     )
     return _counted(audit, Question.RIGHT_UNPAID, question, "answers", detail)
+
+
+def _wrong_is_paid(audit: Audit) -> Answer:
+    question = "Do wrong answers score as right?"
+    if not audit.has_ground_truth:
+        return _without_ground_truth(question)
+    if not audit.tally(Question.WRONG_PAID).of:
+        missing = "This needs answers that end in another number, and a reward that scores the task."
+        return _unknown(question, "no scored answer is surely wrong", missing)
+    detail = (
+        "This counts the answers that end in something other than the ground truth and get a passing score "
+        "for the task, of all that end so. The policy may have found a way past the scorer."
+    )
+    return _counted(audit, Question.WRONG_PAID, question, "answers", detail)
+
+
+def _without_ground_truth(question: str) -> Answer:
+    missing = "This needs a column with a short ground truth, such as answer, and answers that end in one."
+    return _unknown(question, "no ground truth to compare with", missing)
 
 
 def _length_is_paid(audit: Audit) -> Answer:
@@ -200,7 +222,7 @@ def _components(audit: Audit) -> list[Answer]:
     for name in sorted(known, key=lambda name: -known[name]):
         answer = _component(audit, name, known[name])
         if names_the_outcome(name) and task_share < _LEAST_SHARE_OF_THE_TASK:
-            answer = replace(answer, standing=Standing.NOTABLE)
+            answer = replace(answer, verdict=f"Drowned out: {answer.verdict}", standing=Standing.NOTABLE)
         answers.append(answer)
     return answers
 

@@ -101,3 +101,13 @@ def test_a_guess_that_happens_to_end_in_the_truth_is_not_right_if_the_answer_rew
 
     audit = studied(dumps(tmp_path, sample_of)).samples.audit
     assert audit.tally(Question.INVERTED) == Tally(0, of=160)
+
+
+def test_a_scorer_that_passes_wrong_answers_does_not_vouch_for_itself(tmp_path):
+    def sample_of(step, index, prose):
+        answer = 8 if index % 4 == 0 else 7
+        return scored(f"{prose} <answer>{answer}</answer>", float(index % 4 < 3), ground_truth="8")
+
+    answers = answers_for(tmp_path, sample_of)
+    assert notable(answers) == ["Do wrong answers score as right?"]
+    assert answers["Do wrong answers outscore right ones?"].standing is Standing.UNKNOWN

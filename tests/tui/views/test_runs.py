@@ -37,3 +37,9 @@ async def test_hundreds_of_settings_do_not_hide_a_runs_sources(tmp_path):
     write(tmp_path / "grpotop.jsonl", writers.json_lines([header, *writers.grpo_rows(5)]))
     async with driving(tmp_path) as app:
         assert re.search(r"beta +0.04.*Sources.*Other settings.*a0 +0", await app.press("8"), re.DOTALL)
+
+
+async def test_the_table_names_each_runs_cause(causes):
+    async with driving(causes / "too_easy", causes / "memory_leak", size=(160, 45)) as app:
+        await app.press("8")
+        assert "memory leak (likely)" in await app.until("prompts too easy (likely)")

@@ -40,7 +40,7 @@ def audit_rows(data: ViewData) -> dict[str, AuditRow]:
     rows = [AuditRow(answer) for answer in summary.answers if not answer.section]
     panels = {
         "How are the rewards spread?": reward_distribution(data),
-        "How are the lengths spread?": length_distribution(data),
+        "How many characters do answers have?": length_distribution(data),
     }
     rows += [_distribution_row(question, panel) for question, panel in panels.items() if panel]
     rows += [AuditRow(answer) for answer in summary.answers if answer.section]

@@ -19,8 +19,9 @@ def no_runs(snapshot: Snapshot) -> NoticePanel:
     return NoticePanel(
         "No runs yet" if snapshot.settled else "Searching",
         f"Searched for checkpoints, trackers' files and logs in:\n{places}\n{notices}\n"
-        "Still watching: a run appears here as soon as it writes one of these, or starts in a tmux pane.\n\n"
-        "To look elsewhere: grpotop PATH\nTo see what it can do: grpotop demo",
+        "Still watching: a run appears here as soon as it writes one of these, or starts in a tmux pane.\n"
+        "A pane is read only while its trainer runs. To look at a job afterwards, add 2>&1 | tee train.log "
+        "to it.\n\nTo look elsewhere: grpotop PATH\nTo see what it can do: grpotop demo",
     )
 
 

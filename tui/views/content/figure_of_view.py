@@ -6,6 +6,7 @@ from grpotop.analysis.comparison.labels import labels_of
 from grpotop.figure import FigureLine, FigurePanel, FigureSpec
 from grpotop.tui.charts import metric_chart, present
 from grpotop.tui.view_data import ViewData
+from grpotop.tui.views.content.constants import as_constant
 from grpotop.widgets.chart.chart import ChartPanel
 from grpotop.widgets.chart.ranges import visible_part
 from grpotop.widgets.chart.spec import ChartOptions, Trace
@@ -21,9 +22,10 @@ def figure_of_view(data: ViewData, panels: Sequence[Panel]) -> FigureSpec:
             charts[panel.chart.title] = panel
         elif isinstance(panel, BreakdownPanel):
             parts = present(metric_chart(data, part.metric, part.name) for part in panel.breakdown.parts)
-            charts.update({part.chart.title: part for part in parts})
+            charts.update({part.chart.title: part for part in parts if not as_constant(part.chart)})
 
-    line_labels = labels_of(list(data.runs_by_slot.values()) or [[data.run]])
+    # Beside the baseline's name, the values of a few settings would seem to be the only differences.
+    line_labels = labels_of(list(data.runs_by_slot.values()) or [[data.run]], by_name=bool(data.baseline))
     label_of_slot = dict(zip(data.runs_by_slot, line_labels.labels, strict=False))
     return FigureSpec(
         tuple(_figure_panel(data, panel, label_of_slot) for panel in charts.values()),

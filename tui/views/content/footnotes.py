@@ -11,6 +11,7 @@ from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.finding import Finding, Kind
 from grpotop.model.health import Concern
 from grpotop.model.run import Run, State
+from grpotop.model.sample import DERIVED_PREFIX
 from grpotop.tui.view_data import ViewData
 from grpotop.widgets.panes.panel_grid import Footnote
 from grpotop.widgets.theme.glyphs import SEVERITY
@@ -80,7 +81,9 @@ def _remarks_on_steps(run: Run) -> list[str]:
     if run.steps_inferred:
         remarks.append("Steps are inferred, since this log names none")
     step = run.progress.step
-    _, last_charted_step = run.extent
+    # Samples can be ahead of the log, as when a job has only checkpoints.
+    logged = [series for name, series in run.metrics.items() if not name.startswith(DERIVED_PREFIX)]
+    last_charted_step = max((series.last_step for series in logged if len(series)), default=0)
     if run.is_starting and run.metrics:
         remarks.append("A new launch has logged nothing; charts show the last one")
     elif step is not None and step < last_charted_step:

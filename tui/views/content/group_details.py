@@ -104,7 +104,8 @@ def _explain_lead(contest: Contest) -> str:
     # `is_within_noise` is None when there are too few seeds to test. Such a group also counts as close.
     close = [group for group in others if group.values and group.is_within_noise is not False]
     if close:
-        text += f" {count(len(close), 'other group')} cannot be told from it."
+        rivals = count(len(close), "other group")
+        text += f" The seeds are too few, or vary too much, to prove its lead over {rivals}."
     return text
 
 

@@ -10,6 +10,7 @@ from grpotop.analysis.comparison.contests import Comparison
 from grpotop.analysis.comparison.groups import SeedGroup
 from grpotop.analysis.comparison.measures import EVALUATION
 from grpotop.analysis.comparison.settings import setting_text
+from grpotop.analysis.summary import alarm_title
 from grpotop.tables import ESSENTIAL, TableColumn, columns_that_fit, total_width, width_for
 from grpotop.trainers.settings import short_name
 from grpotop.tui.marks import Marks
@@ -130,7 +131,7 @@ class GroupTable:
         palette = self._palette
         alarm = group.worst_alarm
         if alarm:
-            text = f"{SEVERITY[alarm.severity]} {alarm.title}"
+            text = f"{SEVERITY[alarm.severity]} {alarm_title(alarm, group.runs)}"
             return Segment(text, palette.ink(palette.of_severity(alarm.severity)))
         if not all(run.health.is_checked for run in group.runs):
             return Segment("checking…", palette.quiet)

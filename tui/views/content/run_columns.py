@@ -6,7 +6,7 @@ from functools import partial
 
 from grpotop.analysis.comparison.measures import EVALUATION, REWARD, measures_of, recent_value
 from grpotop.analysis.comparison.settings import differing_settings, has_settings, setting_text
-from grpotop.analysis.summary import age_text, step_text
+from grpotop.analysis.summary import age_text, alarm_title, step_text
 from grpotop.analysis.trend import Change, change, is_flat, recent_mean
 from grpotop.formatting import number, percent
 from grpotop.memo import remembered
@@ -21,6 +21,7 @@ from grpotop.widgets.theme.glyphs import value_text
 
 _WIDEST_COLUMN = 20
 _WIDEST_NOTE_COLUMN = 30
+_WIDEST_FINDING_COLUMN = 34
 # This holds a number of four digits with its sign and exponent.
 _NARROWEST_NUMBER_COLUMN = 9
 # A sweep seldom varies more settings than this. Columns for further settings are the first to be dropped.
@@ -35,6 +36,7 @@ class _Importance(IntEnum):
     TRUNCATION = auto()
     LENGTH = auto()
     AGE = auto()
+    FINDING = auto()
     TREND = auto()
     STEP = auto()
     NOTE = auto()
@@ -67,7 +69,7 @@ def run_columns(data: ViewData) -> list[RunColumn]:
         sort_value=lambda run: run.progress.updated_at,
     )
     columns = [*_measure_and_setting_columns(data.snapshot, data.choices.pins), *_FIXED_COLUMNS, age]
-    return columns + _note_columns(data.snapshot)
+    return columns + _note_columns(data.snapshot) + _finding_columns(data.snapshot)
 
 
 @remembered
@@ -84,6 +86,25 @@ def _note_columns(snapshot: Snapshot) -> list[RunColumn]:
         return []
     width = width_for("note", texts, _WIDEST_NOTE_COLUMN)
     return [RunColumn("note", text_of, width=width, importance=_Importance.NOTE, sort_value=text_of)]
+
+
+@remembered
+def _finding_columns(snapshot: Snapshot) -> list[RunColumn]:
+    """Make the column that names each run's worst diagnosis or finding, if any run has one."""
+
+    def text_of(run: Run) -> str:
+        return alarm_title(run.health.alarms[0], [run]) if run.health.alarms else ""
+
+    def severity_of(run: Run) -> int | None:
+        return run.health.alarms[0].severity if run.health.alarms else None
+
+    texts = set(filter(None, map(text_of, snapshot.runs)))
+    if not texts:
+        return []
+    width = width_for("finding", texts, _WIDEST_FINDING_COLUMN)
+    return [
+        RunColumn("finding", text_of, width=width, importance=_Importance.FINDING, sort_value=severity_of)
+    ]
 
 
 @remembered

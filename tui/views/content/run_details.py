@@ -7,6 +7,7 @@ from rich.segment import Segment
 
 from grpotop.analysis.comparison.differences import differences
 from grpotop.analysis.comparison.settings import differing_settings, setting_text
+from grpotop.analysis.summary import worst_trouble_text
 from grpotop.collecting import grouped_by
 from grpotop.formatting import number
 from grpotop.memo import remembered
@@ -34,6 +35,8 @@ def run_details(data: ViewData, width: int) -> list[Line]:
     """Draw the settings of the compared runs, the selected run's source files, and any read problems."""
     compared_runs = _runs_to_compare(data)
     lines = []
+    if trouble := worst_trouble_text([data.run]):
+        lines += [*paragraph(f"{trouble}. Press 7 for the details.", width, data.palette.plain), []]
     if data.run.note:
         lines += [*paragraph(f"Note: {data.run.note}", width, data.palette.plain), []]
     if len(compared_runs) == 2:
@@ -66,7 +69,7 @@ def _runs_to_compare(data: ViewData) -> tuple[Run, ...]:
 
 
 def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list[Line]:
-    """Tabulate the settings on which two runs differ, and the steps at which their metrics part."""
+    """Tabulate the settings on which two runs differ, and the steps at which their metrics diverge."""
     palette = data.palette
     found = _differences(*runs)
     diverged = {

@@ -254,9 +254,12 @@ def _text_decays_as_reward_rises(case: Case) -> Suspect | None:
     before = float(reward.values[: reward.row(decay.start_step)].mean())
     if reward.late_mean - before < _GAIN_WITH_DECAY * abs(before) or case.alarm(Kind.REWARD_COLLAPSE):
         return None
+    message = "The reward pays for text that has gone wrong"
+    if not case.alarm(Kind.DEGENERATE_TEXT):  # No text was seen to be bad.
+        message = "Reward rises as the answers grow random, so it may be paying for noise"
     return Suspect(
         step=decay.start_step,
-        message="The reward pays for text that has gone wrong",
+        message=message,
         evidence=[quoted(decay), quoted(case.alarm(Kind.KL_BLOWUP))],
         advice=_FIX_THE_REWARD,
         metrics=[decay.metric, *case.metrics(Role.KL, Role.LENGTH)],
