@@ -51,19 +51,22 @@ def why_not_comparable(measure: str, run: Run, other: Run) -> str | None:
     own_key, other_key = (comparability_key(measure, one, headline_sets(both), both) for one in both)
     if own_key is None or other_key is None or own_key == other_key:
         return None
-    if not isinstance(own_key, _RewardDefinition) or not isinstance(other_key, _RewardDefinition):
-        return _OTHER_SETS
-    if own_key.evaluation and other_key.evaluation and own_key.evaluation != other_key.evaluation:
-        return _OTHER_SETS
-    if own_key.evaluation != other_key.evaluation:
-        return "only one of them logs a training reward"
-    if own_key.functions and other_key.functions and own_key.functions != other_key.functions:
+    if isinstance(own_key, _RewardDefinition) and isinstance(other_key, _RewardDefinition):
+        return _difference_between(own_key, other_key, are_settings_known=all(map(has_settings, both)))
+    return _OTHER_SETS
+
+
+def _difference_between(
+    own: _RewardDefinition, other: _RewardDefinition, *, are_settings_known: bool
+) -> str | None:
+    """Say how two rewards differ. Functions that one run does not log are not taken for a difference."""
+    if own.evaluation != other.evaluation:
+        return _OTHER_SETS if own.evaluation and other.evaluation else "only one logs a training reward"
+    if own.functions and other.functions and own.functions != other.functions:
         return "it has other reward functions"
-    if own_key.weights == other_key.weights:
-        return None
-    if has_settings(run) and has_settings(other):
-        return "it has other reward weights"
-    return "its reward weights may differ"
+    if own.weights != other.weights:
+        return "it has other reward weights" if are_settings_known else "its reward weights may differ"
+    return None
 
 
 def _reward_definition(run: Run, all_runs: Sequence[Run]) -> _RewardDefinition:
