@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple, TypeVar
@@ -17,6 +17,8 @@ from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
 _MAX_ATTEMPTS = 5
+# A database of this size has its tables in its main file, and not only in its log. It is our own choice.
+_BIG_DATABASE_BYTES = 4 << 20
 _PARTLY_LOADED = 0.5  # Reported while rows are waiting, since their number is not known.
 _Result = TypeVar("_Result")
 
@@ -45,6 +47,8 @@ class Database:
         self._checked_stamps = self._stamps()
         self._copy: TemporaryDirectory[str] | None = None
         self._has_unread_rows = True
+        if self._checked_stamps.main.size > _BIG_DATABASE_BYTES:
+            _refuse_if_unrelated(path)
         reader = reader_for(SQLITE + self._run_queries(_table_definitions), extra_settings)
         assert isinstance(reader, DatabaseReader)
         self._reader = reader
@@ -129,6 +133,13 @@ class Database:
         if self._copy:
             self._copy.cleanup()
         self._copy = None
+
+
+def _refuse_if_unrelated(path: Path) -> None:
+    """Raise `NotALogError` if the main file's tables are not a tracker's, which spares copying it."""
+    uri = f"{path.as_uri()}?immutable=1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
+        reader_for(SQLITE + _table_definitions(database))
 
 
 def _table_definitions(database: sqlite3.Connection) -> bytes:

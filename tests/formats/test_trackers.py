@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -199,3 +200,14 @@ def test_wandb_rows_of_one_size_may_have_different_names():
     ]
     metrics = read(writers.wandb(rows)).metrics
     assert (points(metrics["kl"]), points(metrics["reward"])) == ([(1, 2), (3, 6)], [(2, 4)])
+
+
+def test_a_big_database_of_another_program_is_not_copied(tmp_path, monkeypatch):
+    copied = []
+    monkeypatch.setattr(shutil, "copyfile", lambda source, target: copied.append(source))
+    write(tmp_path / "metrics.jsonl", writers.json_lines(writers.grpo_rows(5)))
+    with closing(sqlite3.connect(tmp_path / "cache.db", isolation_level=None)) as database:
+        database.execute("CREATE TABLE cache AS SELECT zeroblob(5000000)")
+        database.execute("PRAGMA journal_mode = wal")
+        database.execute("INSERT INTO cache VALUES (1)")
+        assert (len(load(tmp_path)), copied) == (1, [])

@@ -1,6 +1,7 @@
 """What differs between two runs, and the words for it that `compare` and the app share."""
 
 import math
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -37,6 +38,7 @@ def differences(run: Run, other: Run) -> Differences:
     )
 
 
+@lru_cache(maxsize=1)  # The app asks for it with every frame.
 def standing_text(run: Run, baseline: Run) -> str:
     """Say how a run stands against the baseline, at the last step that both have reached."""
     measure = default_measure([run, baseline])
