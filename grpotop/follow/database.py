@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, TypeVar
 from grpotop.errors import NotALogError
 from grpotop.files import Stamp
 from grpotop.formats.base import SQLITE, DatabaseReader
-from grpotop.formats.registry import reader_for
+from grpotop.formats.registry import UNRELATED_DATABASE, reader_for
 from grpotop.model.log import Log
 from grpotop.trainers.record import Names
 
@@ -101,7 +101,7 @@ class Database:
                 self._delete_copy()
                 trouble = str(error)
                 if trouble.startswith("no such"):
-                    raise NotALogError("a SQLite database, but not a tracker's") from None
+                    raise NotALogError(UNRELATED_DATABASE) from None
         raise OSError(trouble)
 
     def _uri(self) -> str | None:

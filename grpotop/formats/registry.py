@@ -10,7 +10,7 @@ from pathlib import Path
 
 from grpotop.callback import LOG_NAME
 from grpotop.errors import NotALogError
-from grpotop.formats.base import AnyReader, FolderReader
+from grpotop.formats.base import SQLITE, AnyReader, FolderReader
 from grpotop.formats.console import CONSOLE
 from grpotop.formats.file_names import name_before_rotation, unpacked_name
 from grpotop.formats.json_lines import JsonLinesReader
@@ -60,6 +60,7 @@ _NEVER_A_LOG = re.compile(
 )
 _BACKUP = re.compile("|".join(BACKUP_FILES))
 IS_UTF_16 = "it is UTF-16 text, as PowerShell writes; save it as UTF-8"
+UNRELATED_DATABASE = "a SQLite database, but not a tracker's"
 _PARQUET = b"PAR1"
 _TEXT_SAMPLE_BYTES = 64
 
@@ -71,6 +72,8 @@ def reader_for(head: bytes, extra_settings: Names = (), patterns: Sequence[LineP
     for reader in READERS:
         if (reader.format.binary or is_text(head)) and reader.recognises(head):
             return reader(head, extra_settings)
+    if head.startswith(SQLITE):
+        raise NotALogError(UNRELATED_DATABASE)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise NotALogError(IS_UTF_16)
     if not is_text(head):

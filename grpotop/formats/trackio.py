@@ -59,7 +59,7 @@ class TrackioReader(DatabaseReader):
 
     @staticmethod
     def recognises(head: bytes) -> bool:
-        return head.startswith(SQLITE)
+        return head.startswith(SQLITE) and b"run_name" in head
 
     def continues(self, database: Connection) -> bool:
         if not self._runs:
