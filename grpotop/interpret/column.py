@@ -112,7 +112,7 @@ def _written(
 def _in_reserved_pages(length: int, dtype: np.dtype[_Number]) -> NDArray[_Number]:
     """Allocate an array whose pages take memory once they are written, and are returned when it is freed."""
     pages = mmap.mmap(-1, length * dtype.itemsize, mmap.MAP_PRIVATE)
-    with suppress(OSError):  # A kernel without huge pages refuses this.
+    with suppress(OSError, AttributeError):  # The kernel, or this build of Python, may not know huge pages.
         pages.madvise(mmap.MADV_NOHUGEPAGE)  # Otherwise one write could take 2 MB.
     return np.frombuffer(pages, dtype)
 
