@@ -66,7 +66,8 @@ class LiveLoop:
             collector.pool.wait_while_paused()
             old_snapshot = collector.snapshot
             self._submit_due_work()
-            self._process_results()
+            with collector.pool.held_back():
+                self._process_results()
             collector.demand_server.confirm_diagnoses(collector.demand, collector.snapshot)
             if collector.snapshot is not old_snapshot:
                 publish()
@@ -183,8 +184,8 @@ class LiveLoop:
     def _keys_to_check(self) -> Collection[str] | None:
         """Return the keys of the runs that may be checked now, or None for all runs.
 
-        During the first load only the runs on screen are checked, because checking while a worker is reading
-        slows both down.
+        During the first load only the runs on screen are checked, because the workers cannot read while a
+        check is under way.
         """
         collector = self._collector
         if not collector.snapshot.settled and collector.is_reading:

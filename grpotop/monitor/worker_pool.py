@@ -8,7 +8,8 @@ import heapq
 import itertools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -81,6 +82,8 @@ class WorkerPool:
         self._pause_seconds = 0.0
         self._is_unpaused = threading.Event()
         self._is_unpaused.set()
+        self._is_workers_turn = threading.Event()
+        self._is_workers_turn.set()
         # The lock guards everything below it.
         self._lock = threading.Condition()
         self._queue: list[_Task] = []
@@ -164,6 +167,15 @@ class WorkerPool:
         if not self._is_unpaused.wait(self._pause_seconds):
             self.resume()
 
+    @contextmanager
+    def held_back(self) -> Iterator[None]:
+        """Start no poll while the monitor's thread computes, since two busy threads waste CPU on the GIL."""
+        self._is_workers_turn.clear()
+        try:
+            yield
+        finally:
+            self._is_workers_turn.set()
+
     def stop(self) -> None:
         with self._lock:
             self._is_stopped = True
@@ -190,6 +202,7 @@ class WorkerPool:
         """Wait for a task, and mark it as running. Return None once the pool is stopped."""
         with self._lock:
             self._wait_for_task_or_stop()
+        self._is_workers_turn.wait()
         self.wait_while_paused()
         with self._lock:
             self._wait_for_task_or_stop()  # Another worker may have taken it during the pause.
