@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from grpotop.analysis.checkpoints import own_checkpoints
 from grpotop.analysis.comparison.settings import bears_on_learning
-from grpotop.model.run import Run
+from grpotop.model.run import Checkpoint, Run
 from grpotop.model.terms import Setting, Settings
 
 
@@ -25,6 +25,17 @@ def relaunches(run: Run) -> list[Relaunch]:
     different settings, and is taken to have begun from the earlier of them.
     """
     checkpoints = [checkpoint for checkpoint in own_checkpoints(run) if checkpoint.settings]
+    found = _logged_relaunches(run, checkpoints)
+    for older, newer in pairwise(checkpoints):
+        is_known = any(older.step < step <= newer.step for step in found)
+        changes = _changes(older.settings, newer.settings)
+        if changes and not is_known:
+            found[older.step + 1] = Relaunch(older.step + 1, changes)
+    return [found[step] for step in sorted(found)]
+
+
+def _logged_relaunches(run: Run, checkpoints: list[Checkpoint]) -> dict[int, Relaunch]:
+    """Find the resumes that the logs show, by their first steps. Checkpoints add to the old settings."""
     found = {}
     for earlier, later in pairwise(launch for launch in run.launches if launch.has_rows):
         saved = [
@@ -34,12 +45,7 @@ def relaunches(run: Run) -> list[Relaunch]:
         ]
         old_settings = {**(saved[-1].settings if saved else {}), **earlier.settings}
         found[later.first_step] = Relaunch(later.first_step, _changes(old_settings, later.settings))
-    for older, newer in pairwise(checkpoints):
-        is_known = any(older.step < step <= newer.step for step in found)
-        changes = _changes(older.settings, newer.settings)
-        if changes and not is_known:
-            found[older.step + 1] = Relaunch(older.step + 1, changes)
-    return [found[step] for step in sorted(found)]
+    return found
 
 
 def _changes(old: Settings, new: Settings) -> dict[str, tuple[Setting, Setting]]:

@@ -103,24 +103,34 @@ def _returns_nothing(case: Case) -> Suspect | None:
     )
 
 
+def _rounded_weight(case: Case, name: str) -> float | None:
+    """Return a component's weight in the total reward, or None if the total does not show it."""
+    weights = reward_weights(case.run)
+    if not weights or not weights.sums_to_reward:
+        return None
+    weight = weights.by_name.get(name)
+    return None if weight is None else round(weight, _WEIGHT_DECIMALS)
+
+
 def _has_no_weight(case: Case) -> Suspect | None:
     """Suspect the weight of the task's score, if the total shows it to be negative, or to be 0 to no good."""
     name = case.task_name
-    weights = reward_weights(case.run) if name and names_the_outcome(name) else None
-    weight = weights.by_name.get(name) if name and weights and weights.sums_to_reward else None
-    if name is None or weight is None or round(weight, _WEIGHT_DECIMALS) > 0:
+    if not name or not names_the_outcome(name):
+        return None
+    weight = _rounded_weight(case, name)
+    if weight is None or weight > 0:
         return None
     task = case.components[name]
     if task.has_gained or task.values.min() < 0:
         return None  # A score that is only logged, and not trained on, is given a weight of 0 on purpose.
-    is_negative = round(weight, _WEIGHT_DECIMALS) < 0
+    is_negative = weight < 0
     if not is_negative and not case.alarm(Kind.HACKING_SUSPECT, Kind.ZERO_ADVANTAGE):
         return None
     return Suspect(
         step=case.set_since(Knob.REWARD_WEIGHTS),
         message="Right answers are punished" if is_negative else "Right answers earn nothing",
         evidence=[
-            f"{name} has a weight of {number(round(weight, _WEIGHT_DECIMALS))} in the total reward.",
+            f"{name} has a weight of {number(weight)} in the total reward.",
             f"It has gone {from_to(task)}.",
         ],
         advice="Give it a positive weight in $REWARD_WEIGHTS, which must be in the order of the reward "
