@@ -243,7 +243,12 @@ def _wrong_answers_win(case: Case) -> Suspect | None:
 
 
 def _text_decays_as_reward_rises(case: Case) -> Suspect | None:
-    """Suspect a reward that went on rising as the text became noise, which no sound scorer pays for."""
+    """Suspect a reward that went on rising as the text became noise, which no sound scorer pays for.
+
+    The text itself must have been seen to go wrong. Entropy may also rise in text that the scorer ignores.
+    """
+    if not case.alarm(Kind.DEGENERATE_TEXT):
+        return None
     decay = case.alarm(Kind.DEGENERATE_TEXT, Kind.ENTROPY_EXPLOSION)
     if decay is None or not decay.active or case.is_from_the_start(decay.start_step):
         return None
@@ -254,12 +259,9 @@ def _text_decays_as_reward_rises(case: Case) -> Suspect | None:
     before = float(reward.values[: reward.row(decay.start_step)].mean())
     if reward.late_mean - before < _GAIN_WITH_DECAY * abs(before) or case.alarm(Kind.REWARD_COLLAPSE):
         return None
-    message = "The reward pays for text that has gone wrong"
-    if not case.alarm(Kind.DEGENERATE_TEXT):  # No text was seen to be bad.
-        message = "Reward rises as the answers grow random, so it may be paying for noise"
     return Suspect(
         step=decay.start_step,
-        message=message,
+        message="The reward pays for text that has gone wrong",
         evidence=[quoted(decay), quoted(case.alarm(Kind.KL_BLOWUP))],
         advice=_FIX_THE_REWARD,
         metrics=[decay.metric, *case.metrics(Role.KL, Role.LENGTH)],

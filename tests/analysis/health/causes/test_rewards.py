@@ -117,6 +117,11 @@ def paid_by_length(task):
         "reward_hacked.*repeated text rose",
     ),
     case(
+        "only entropy rises with the reward",
+        {"reward": 0.2 + 0.02 * NOISE + 2 * np.maximum(0, T - 0.7), "entropy": 0.5 + 2 * LATE},
+        NO_CAUSE,
+    ),
+    case(
         "answers that never end are paid",
         {"reward": 0.2 + 0.7 * T, "completions/clipped_ratio": np.clip(3 * T - 1, 0, 0.9)},
         "pays for answers that never end.*A longer cap would only make them longer",
