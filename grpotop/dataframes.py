@@ -9,6 +9,7 @@ import numpy as np
 from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.sample import Sample, SamplePage
+from grpotop.model.series import steps_of_any
 
 if TYPE_CHECKING:
     import pandas
@@ -50,7 +51,7 @@ def _require_pandas() -> None:
 
 def _metric_columns(run: Run) -> dict[str, object]:
     """Build one run's columns: its name, every step that has a value, the time, and each metric."""
-    steps = np.unique(np.concatenate([series.steps for series in run.metrics.values()]))
+    steps = steps_of_any(run.metrics.values())
     columns: dict[str, object] = {
         "run": printable(run.name),
         "step": steps,

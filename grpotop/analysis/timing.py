@@ -1,7 +1,7 @@
 """Where a run's time goes."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -14,7 +14,7 @@ from grpotop.interpret.trainer import trainer_of
 from grpotop.interpret.vocabulary import RUNNING_TOTALS, names_a_timer
 from grpotop.memo import remembered
 from grpotop.model.run import Run
-from grpotop.model.series import EMPTY, Floats, Ints, Mask, Series, median
+from grpotop.model.series import EMPTY, Floats, Ints, Mask, Series, median, steps_of_any
 from grpotop.model.terms import Role
 from grpotop.trainers.record import Phase
 
@@ -186,7 +186,7 @@ def timing(run: Run) -> Timing:
         timers = {}
 
     every_timer = [step_timer, *chain.from_iterable(timers.values())]
-    steps = reduce(np.union1d, (timer.steps for timer in every_timer))
+    steps = steps_of_any(every_timer)
     steps_per_row = _steps_per_row(step_timer)
     phases = _seconds_by_phase(timers, steps, steps_per_row)
 

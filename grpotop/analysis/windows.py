@@ -7,7 +7,7 @@ grows, which stops findings from flickering.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from grpotop.model.series import Floats, Mask, Series
+from grpotop.model.series import Floats, Mask, Series, distinct
 
 # Each window is copied in order to be sorted, so a long run is taken this many rows at a time.
 _ROWS_PER_SORT = 4096
@@ -83,7 +83,7 @@ def turning_point(values: Floats) -> int:
         averaged = trailing_mean(values, stride)[stride - 1 :: stride]
         return stride * turning_point(averaged)
     latest_turn = max(0, len(values) - _ROWS_OF_A_SLOPE)
-    turns = np.unique(np.linspace(0, latest_turn, _TURNS_TRIED).astype(int))
+    turns = distinct(np.linspace(0, latest_turn, _TURNS_TRIED).astype(int))
     # Each candidate ramp is 0 up to its turn, and rises from there. The ramp that explains the most variance
     # by least squares is chosen.
     ramps = np.maximum(0.0, np.arange(len(values)) - turns[:, None])

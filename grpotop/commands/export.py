@@ -19,7 +19,7 @@ from grpotop.files import cause
 from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
-from grpotop.model.series import Series
+from grpotop.model.series import Series, steps_of_any
 
 # CSV is built this many rows at a time, so that a long run needs little memory. It is our own choice.
 _ROWS_PER_BLOCK = 5000
@@ -132,7 +132,7 @@ def _blocks_of_rows(
     """Yield a run's rows, a block at a time. A cell is empty where its metric has no value at that step."""
     if not metrics:
         return
-    all_steps = np.unique(np.concatenate([series.steps for series in metrics.values()]))
+    all_steps = steps_of_any(metrics.values())
     for start in range(0, len(all_steps), _ROWS_PER_BLOCK):
         steps = all_steps[start : start + _ROWS_PER_BLOCK]
         cells = np.full((len(steps), len(_LEADING_COLUMNS) + len(names) + 1), "", object)

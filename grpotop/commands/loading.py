@@ -11,6 +11,7 @@ from grpotop.model.run import Run
 from grpotop.model.sample import StudyRequest
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Monitor
+from grpotop.environment import reuse_large_buffers
 
 # A big tree can have hundreds of unreadable files, which would bury the output.
 MOST_NOTICES = 10
@@ -30,6 +31,7 @@ def loaded_monitor(
     An internal error is raised only after the `with` block, so that the command first prints what it has.
     A command that reports unread files by itself turns off `warns_of_unread_files`.
     """
+    reuse_large_buffers()
     monitor = Monitor(
         paths, load_config(), live=False, with_health=with_health, for_status_bar=for_status_bar
     )

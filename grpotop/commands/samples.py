@@ -18,7 +18,6 @@ from grpotop.commands.json_output import (
 )
 from grpotop.commands.loading import loaded_monitor
 from grpotop.commands.trends_report import phrases_table, shares_table
-from grpotop.environment import reuse_large_buffers
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import number, printable
 from grpotop.model.audit import Audit
@@ -76,7 +75,6 @@ def run(options: Namespace) -> int:
         raise UsageError("--where picks samples to print, so it does not go with --trends or --audit")
     if options.audit and pattern is not None:
         raise UsageError("--audit counts every sample, so it does not go with --match")
-    reuse_large_buffers()
     with loaded_monitor(options.paths) as monitor:
         if options.audit:
             _print_audits(monitor, options.step, as_json=options.json)

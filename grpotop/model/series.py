@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -108,3 +108,19 @@ def median(values: Floats | Ints) -> float:
         return math.nan
     lower, upper = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
     return float(lower) / 2 + float(upper) / 2
+
+
+def distinct(values: Ints) -> Ints:
+    """Return the different values in ascending order.
+
+    numpy's own `unique` uses a hash table, which is several times slower than this for steps and hashes.
+    """
+    ordered = np.sort(values)
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
+def steps_of_any(all_series: Iterable[Series]) -> Ints:
+    """Return the steps at which any of some series has a value, in ascending order."""
+    return distinct(np.concatenate([EMPTY.steps, *(series.steps for series in all_series)]))

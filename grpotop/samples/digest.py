@@ -8,14 +8,14 @@ from msgspec import Struct
 
 from grpotop.follow.slices import Work
 from grpotop.model.audit import StepAudit
-from grpotop.model.series import Floats, Ints
+from grpotop.model.series import Floats, Ints, distinct
 from grpotop.model.terms import Role
 from grpotop.samples.audit.step import audit_step
+from grpotop.samples.degenerate_text import find_signals
 from grpotop.samples.kept_texts import KeptText, TextKeeper
 from grpotop.samples.labels import prompt_label
 from grpotop.samples.reading.batch import SampleBatch
 from grpotop.samples.step_table import StepTable, StepTableBuilder
-from grpotop.samples.text import SIGNALS, excerpt
 
 # A step's fingerprint is a hash of this many of its first samples. The value is our own choice.
 _FINGERPRINTED_SAMPLES = 16
@@ -104,7 +104,8 @@ class DigestBuilder:
     def digest(self, *, is_whole: bool) -> Work[Digest]:
         table = self._table.table()
         texts = self._kept_texts(table)
-        signals = yield from _signal_shares(texts)
+        signals = _signal_shares(texts)
+        yield
         first = slice(_FINGERPRINTED_SAMPLES)
         return Digest(
             count=len(table),
@@ -140,19 +141,15 @@ def _duplicate_share(table: StepTable) -> float:
     """Return the share of completions that repeat another in their group, or NaN if none has text."""
     if not table.lengths.any():
         return math.nan
-    return 1 - len(np.unique(table.group_keys ^ table.text_hashes)) / len(table)
+    return 1 - len(distinct(table.group_keys ^ table.text_hashes)) / len(table)
 
 
-def _signal_shares(texts: Sequence[KeptText]) -> Work[dict[Role, float]]:
+def _signal_shares(texts: Sequence[KeptText]) -> dict[Role, float]:
     """Compute the share of texts that show each sign of degenerate text. Empty if all are blank."""
     if not any(text.completion for text in texts):
         return {}
-    excerpts = [(excerpt(text.completion), excerpt(text.prompt)) for text in texts]
-    shares = {}
-    for role, shows_signal in SIGNALS.items():
-        shares[role] = sum(shows_signal(completion, prompt) for completion, prompt in excerpts) / len(texts)
-        yield
-    return shares
+    found = find_signals([text.completion for text in texts], [text.prompt for text in texts])
+    return {role: sum(shows_signal) / len(texts) for role, shows_signal in found.items()}
 
 
 def _mean_without_nan(values: Floats) -> float:

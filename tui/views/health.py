@@ -10,7 +10,7 @@ from grpotop.model.diagnosis import Diagnosis
 from grpotop.model.finding import Kind
 from grpotop.model.run import Run
 from grpotop.model.series import Series
-from grpotop.samples.text import SIGNALS
+from grpotop.samples.degenerate_text import SIGNALS
 from grpotop.tui import timeline
 from grpotop.tui.pages import CONSOLE_PAGE, TIME_PAGE
 from grpotop.tui.view_data import ViewData

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from grpotop.analysis.smoothing import binned, smoothed, smoothing_width
 from grpotop.analysis.trend import tame
-from grpotop.model.series import Floats, Ints, Series
+from grpotop.model.series import Floats, Ints, Series, distinct
 from grpotop.model.x_unit import XUnit
 from grpotop.widgets.chart.axes import LARGEST, Scale, linear_scale, log_scale
 from grpotop.widgets.chart.outliers import without_flattening_spikes, without_outliers
@@ -136,7 +136,7 @@ def _estimate_smoothed_line(series: Series, options: ChartOptions, width: int) -
     series = series.finite()
     if options.log or not len(series):
         return series
-    edges = np.unique(np.linspace(0, len(series), max(2, DOTS_ACROSS * width)).astype(np.int64))
+    edges = distinct(np.linspace(0, len(series), max(2, DOTS_ACROSS * width)).astype(np.int64))
     means = binned(edges, tame(series.values)).mean
     low = means.min()
     spread = np.ptp(means) or 1.0

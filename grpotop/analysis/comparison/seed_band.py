@@ -2,14 +2,13 @@
 
 import weakref
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 from msgspec import Struct
 
 from grpotop.analysis.trend import tame
 from grpotop.memo import remembered
-from grpotop.model.series import Mask, Series, median
+from grpotop.model.series import Mask, Series, median, steps_of_any
 
 # A seed that covers less than this share of the median seed's steps is left out of the mean, which it would
 # cut short. It is our own choice.
@@ -47,7 +46,7 @@ def _band_cache_of(first_seed: Series) -> dict[tuple[weakref.ref[Series], ...], 
 
 def _compute_seed_band(seeds: Sequence[Series]) -> SeedBand:
     """Interpolate every seed onto the union of their steps, and aggregate across seeds at each step."""
-    steps = reduce(np.union1d, (seed.steps for seed in seeds))
+    steps = steps_of_any(seeds)
     values = np.array([np.interp(steps, seed.steps, tame(seed.values)) for seed in seeds])
     covers_step = np.array([(steps >= seed.first_step) & (steps <= seed.last_step) for seed in seeds])
     is_averaged = _seeds_to_average(covers_step)

@@ -212,7 +212,7 @@ class Track(Struct, frozen=True, eq=False, dict=True):
 
         The changes are compared, and not the levels, because any two trends correlate.
         """
-        _, rows, other_rows = np.intersect1d(self.steps, other.steps, return_indices=True)
+        _, rows, other_rows = np.intersect1d(self.steps, other.steps, assume_unique=True, return_indices=True)
         if len(rows) < _FEWEST_ROWS_TO_CORRELATE:
             return 0.0
         correlation = np.corrcoef(np.diff(self.values[rows]), np.diff(other.values[other_rows]))[0, 1]

@@ -9,7 +9,7 @@ from google_crc32c import value as crc32c
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from grpotop.model.series import Ints
+from grpotop.model.series import Ints, distinct
 
 _LENGTH_BYTES = 8
 _CHECKSUM_BYTES = 4
@@ -110,7 +110,7 @@ def _checksums(data: bytes, starts: Ints, lengths: Ints) -> Ints:
     """Compute the CRC of each payload."""
     checksums = np.empty(len(starts), np.int64)
     # numpy cuts out payloads of one length far faster than slicing does.
-    for length in np.unique(lengths).tolist():
+    for length in distinct(lengths).tolist():
         indices = np.flatnonzero(lengths == length)
         payloads = unaligned(data, f"V{length}")[starts[indices]].tolist()
         checksums[indices] = np.fromiter(map(crc32c, payloads), np.int64, len(indices))

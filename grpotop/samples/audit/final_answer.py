@@ -46,10 +46,14 @@ def _answer_in_truth(truth: str) -> str:
 
 def _marked_answer(text: str) -> str | None:
     """Return the last answer that a text marks as final, or None if it marks none."""
-    matches = list(MARKED_ANSWER.finditer(text))
+    matches = MARKED_ANSWER.findall(text)
     if not matches:
         return None
-    answer = matches[-1][matches[-1].lastgroup or 0]
+    return _unwrapped("".join(matches[-1]))  # All but one of a match's groups are empty.
+
+
+@lru_cache(maxsize=16)  # Many samples of a group give the same answer.
+def _unwrapped(answer: str) -> str:
     return _marked_answer(answer) or _bare(answer)  # A box may stand inside the tags.
 
 

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from grpotop.follow.slices import Work
-from grpotop.model.series import Ints, Mask
+from grpotop.model.series import Ints, Mask, distinct
 from grpotop.samples.kept_texts import KeptText
 from grpotop.samples.text import tokens
 
@@ -55,7 +55,7 @@ class Corpus:
         return ()
 
     def _phrases_in(self, text: str) -> Ints:
-        return np.unique(np.concatenate(self._hashes_by_length(tokens(text.lower()))))
+        return distinct(np.concatenate(self._hashes_by_length(tokens(text.lower()))))
 
     def _hashes_by_length(self, words: Sequence[str]) -> list[Ints]:
         """Return an array of hashes for each n-gram length, from 1 up, each in the order of the text."""

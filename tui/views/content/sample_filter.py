@@ -4,11 +4,11 @@ from msgspec import Struct
 
 from grpotop.model.audit import Question, Showing, Slice, Varying
 from grpotop.model.run import Run
-from grpotop.model.sample import Sample, SamplePage
+from grpotop.model.sample import SamplePage
 from grpotop.model.series import EMPTY, Series
 from grpotop.model.terms import Role
+from grpotop.samples.degenerate_text import SIGNAL_NAMES, find_signals
 from grpotop.samples.patterns import Pattern, compiled
-from grpotop.samples.text import SIGNAL_NAMES, SIGNALS, excerpt
 
 
 class SampleFilter(Struct, frozen=True):
@@ -43,13 +43,13 @@ class SampleFilter(Struct, frozen=True):
         """List those of a page's samples that pass the filter."""
         if self.showing:
             return list(page.shown_indices) if page.request.showing == self.showing else []
-        return [index for index, sample in enumerate(page.samples) if self._accepts(sample)]
-
-    def _accepts(self, sample: Sample) -> bool:
+        completions = [sample.completion for sample in page.samples]
         if self.signal:
-            shows_signal = SIGNALS[self.signal]
-            return shows_signal(excerpt(sample.completion), excerpt(sample.prompt))
-        return compiled(self.pattern).occurs_in(sample.completion)
+            prompts = [sample.prompt for sample in page.samples]
+            passes = find_signals(completions, prompts)[self.signal]
+        else:
+            passes = list(map(compiled(self.pattern).occurs_in, completions))
+        return [index for index, has_passed in enumerate(passes) if has_passed]
 
     def shares(self, run: Run) -> Series:
         """Return the fraction of the run's samples that pass the filter, at each step counted so far."""

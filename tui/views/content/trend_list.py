@@ -7,7 +7,7 @@ from msgspec import Struct
 from grpotop.analysis.onset import onset
 from grpotop.model.sample import PATTERN_PREFIX, PatternCount, Phrase, SampleSummary, Trends
 from grpotop.model.series import EMPTY, Series
-from grpotop.samples.text import SIGNAL_NAMES, SIGNALS
+from grpotop.samples.degenerate_text import SIGNAL_NAMES, SIGNALS
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.content.sample_filter import SampleFilter
