@@ -5,7 +5,6 @@ grows, which stops findings from flickering.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from grpotop.model.series import Floats, Mask, Series, distinct
 
@@ -38,14 +37,21 @@ def trailing_median(values: Floats, width: int) -> Floats:
     medians = np.full(len(values), np.nan)
     for first in range(width - 1, len(values), _ROWS_PER_SORT):
         end = first + _ROWS_PER_SORT
-        windows = sliding_window_view(values[first - width + 1 : end], width)
+        windows = _windows(values[first - width + 1 : end], width)
         medians[first:end] = np.sort(windows)[:, width // 2]
     return medians
 
 
+def _windows(values: Floats, width: int) -> Floats:
+    """View each stretch of `width` values as a row. On a short run, `sliding_window_view` is far slower."""
+    values = np.ascontiguousarray(values)
+    shape = (len(values) - width + 1, width)
+    return np.ndarray(shape, values.dtype, buffer=values, strides=2 * values.strides)
+
+
 def delayed(values: Floats, rows: int) -> Floats:
     """Return, at each row, the value that stood `rows` earlier, or NaN if there was none."""
-    return np.append(np.full(rows, np.nan), values)[: len(values)]
+    return np.concatenate([np.full(rows, np.nan), values])[: len(values)]
 
 
 def highest_so_far(values: Floats) -> Floats:

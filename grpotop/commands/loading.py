@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from grpotop.config import load_config
+from grpotop.environment import reuse_large_buffers
 from grpotop.errors import warn
 from grpotop.formatting import printable
 from grpotop.model.run import Run
 from grpotop.model.sample import StudyRequest
 from grpotop.model.snapshot import Snapshot
 from grpotop.monitor import Monitor
-from grpotop.environment import reuse_large_buffers
 
 # A big tree can have hundreds of unreadable files, which would bury the output.
 MOST_NOTICES = 10

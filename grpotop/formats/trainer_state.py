@@ -71,9 +71,9 @@ class TrainerStateReader(Reader):
 
     def feed(self, data: bytes) -> int:
         parsed = whole_rows(data)
-        for row in parsed.rows:
-            if not isinstance(row, dict) or self.interpreter.add(row) is None:
-                self.interpreter.skipped += 1
+        rows = [row for row in parsed.rows if isinstance(row, dict)]
+        self.interpreter.skipped += len(parsed.rows) - len(rows)
+        self.interpreter.add_all(rows)
         return parsed.size
 
     def logs(self) -> tuple[Log, ...]:

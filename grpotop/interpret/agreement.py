@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from grpotop.interpret.vocabulary import LOSS, NOISY_METRICS, RUNNING_TOTALS, is_training_metric
 from grpotop.model.log import Log
-from grpotop.model.series import Floats, Ints, Mask, Series
+from grpotop.model.series import EMPTY, Floats, Ints, Mask, Series
 from grpotop.trainers.recognition import SCHEDULED_METRICS
 
 # These limits are our own choice. They bound the time that one comparison takes.
 _COMPARED_METRICS = 40
+_METRICS_TRIED_FIRST = 2  # Unrelated runs nearly always differ in these already.
 _COMPARED_STEPS = 48
 _TRIED_ALIGNMENTS = 20
 # Unrelated runs can both log zeros, so only other values count as evidence of the same run.
@@ -47,9 +48,11 @@ def share_most_metrics(log: Log, other: Log) -> bool:
 def first_disagreement(log: Log, other: Log) -> int | None:
     """Find the first shared step at which a value differs by more than rounding."""
     tolerance = _tolerance_between(log, other)
+    if tolerance.are_close(*_sampled_pairs(log.metrics, other.metrics)).all():
+        return None
     first_steps = []
     for series, other_series in _overlapping_series(log.metrics, other.metrics):
-        if len(_differing_points(_sampled_points(series), other_series, tolerance)):
+        if not tolerance.are_close(*_paired_values(_sampled_points(series), other_series)).all():
             first_steps.append(_differing_points(series, other_series, tolerance).first_step)
     return min(first_steps, default=None)
 
@@ -166,13 +169,22 @@ def _metrics_agree(
     metrics: Mapping[str, Series], others: Mapping[str, Series], tolerance: _Tolerance
 ) -> bool:
     """Tell whether a sample of the shared points all match, and enough of them are not zero."""
-    nonzero_values = 0
-    for series, other_series in _overlapping_series(metrics, others):
-        points = _shared_points(_sampled_points(series), other_series)
-        if len(_differing_points(points, other_series, tolerance)):
+    for most_metrics in (_METRICS_TRIED_FIRST, _COMPARED_METRICS):
+        values, other_values = _sampled_pairs(metrics, others, most_metrics)
+        if not tolerance.are_close(values, other_values).all():
             return False
-        nonzero_values += int(np.count_nonzero(np.abs(points.values) > _ROUNDS_TO_ZERO))
-    return nonzero_values >= _FEWEST_NONZERO_VALUES
+    return bool(np.count_nonzero(np.abs(values) > _ROUNDS_TO_ZERO) >= _FEWEST_NONZERO_VALUES)
+
+
+def _sampled_pairs(
+    metrics: Mapping[str, Series], others: Mapping[str, Series], most_metrics: int = _COMPARED_METRICS
+) -> tuple[Floats, Floats]:
+    """Return the values that each of two logs has at a sample of their shared points, over all metrics."""
+    pairs = [(EMPTY.values, EMPTY.values)]
+    for series, other_series in islice(_overlapping_series(metrics, others), most_metrics):
+        pairs.append(_paired_values(_sampled_points(series), other_series))
+    values, other_values = zip(*pairs, strict=True)
+    return np.concatenate(values), np.concatenate(other_values)
 
 
 def _overlapping_series(
@@ -199,9 +211,11 @@ def _sampled_points(series: Series) -> Series:
     return series[::-stride]
 
 
-def _shared_points(series: Series, other: Series) -> Series:
-    """Return the points of `series` at steps that `other` has too. None may lie past the end of `other`."""
-    return series[other.steps[other.steps.searchsorted(series.steps)] == series.steps]
+def _paired_values(series: Series, other: Series) -> tuple[Floats, Floats]:
+    """Return the values of two series at their shared steps. No step may lie past the end of `other`."""
+    positions = other.steps.searchsorted(series.steps)
+    is_shared = other.steps[positions] == series.steps
+    return series.values[is_shared], other.values[positions[is_shared]]
 
 
 def _differing_points(series: Series, other: Series, tolerance: _Tolerance) -> Series:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, ValuesView
-from itertools import starmap
+from itertools import groupby, starmap
 from types import NoneType
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from grpotop.trainers.recognition import MAY_BE_NONE
 from grpotop.trainers.record import matches_any
 
 _PLAIN_NUMBER_TYPES = frozenset({float, int})
+_MEDIA_TYPE_KEY = "_type"
 
 
 class MetricCells(NamedTuple):
@@ -80,14 +81,17 @@ class _ColumnGatherer:
             raise UnreadableError(f"objects nested more than {MAX_NESTING} deep")
         # Rows with the same keys can be transposed without a Python loop over their values.
         positions_by_keys: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for position, row in enumerate(rows):
-            positions_by_keys[tuple(row)].append(position)
+        cells_by_keys: dict[tuple[str, ...], list[ValuesView[object]]] = defaultdict(list)
+        position = 0
+        for keys, alike_rows in groupby(rows, key=tuple):
+            cells = list(map(dict.values, alike_rows))
+            cells_by_keys[keys] += cells
+            positions_by_keys[keys] += range(position, position + len(cells))
+            position += len(cells)
         for keys, positions in positions_by_keys.items():
             check_metric_count(max(len(keys), len(self.pieces)))
             names = [prefix + key for key in keys]
-            self._add_rows_with_same_keys(
-                records[positions], names, [rows[position].values() for position in positions], depth
-            )
+            self._add_rows_with_same_keys(records[positions], names, cells_by_keys[keys], depth)
 
     def _add_rows_with_same_keys(
         self, records: Ints, names: list[str], rows: list[ValuesView[object]], depth: int
@@ -115,7 +119,7 @@ class _ColumnGatherer:
         """Collect the numbers in one column of mixed cells, including those inside nested objects."""
         types = set(map(type, column))
         if dict in types:
-            objects = [cell if isinstance(cell, dict) else {} for cell in column]
+            objects = [_nested_metrics(cell) for cell in column]
             self.add(records, objects, f"{name}/", depth + 1)
         if types <= _PLAIN_NUMBER_TYPES:
             try:
@@ -134,6 +138,13 @@ class _ColumnGatherer:
             self.pieces[name].append(
                 MetricCells(records[is_number], np.array(numbers, np.float64)[is_number])
             )
+
+
+def _nested_metrics(cell: object) -> Row:
+    """Return a cell if it is an object, unless it describes one of a tracker's tables or images."""
+    if isinstance(cell, dict) and _MEDIA_TYPE_KEY not in cell:
+        return cell
+    return {}
 
 
 def _in_record_order(pieces: list[MetricCells]) -> MetricCells:

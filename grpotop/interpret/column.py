@@ -43,10 +43,14 @@ class Column:
 
     def extend(self, steps: Ints, values: Floats) -> None:
         """Add points in any order. A point replaces any earlier one at the same step."""
+        kept_count = len(self.series)
+        if self._share_steps_if_equal(kept_count, steps):
+            # This is the usual case. The source has just been given the same steps, so they are in order.
+            self._write_values(kept_count, values, needs_copy=False)
+            return
         if len(steps) > 1 and not (steps[1:] > steps[:-1]).all():
             steps, values = _latest_by_step(steps, values)
 
-        kept_count = len(self.series)
         changes_old_steps = changes_old_values = False
         if kept_count and steps[0] <= self._steps[kept_count - 1]:
             # The new points reach back into the series. Merge them with its tail, and rewrite that tail.
@@ -59,16 +63,12 @@ class Column:
             changes_old_steps = not _begins_with(steps, overlap.steps)
             changes_old_values = not _begins_with(values, overlap.values)
 
-        if self._step_source and self._step_source._has_steps(self._steps, kept_count, steps):
-            self._steps = self._step_source._steps
-        else:
+        if not self._share_steps_if_equal(kept_count, steps):
             # A shared step array belongs to the other column, so it is copied before any write.
             needs_copy = changes_old_steps or self._step_source is not None
             self._steps = _written(self._steps, kept_count, steps, needs_copy=needs_copy)
             self._step_source = None
-        self._values = _written(self._values, kept_count, values, needs_copy=changes_old_values)
-        size = kept_count + len(steps)
-        self.series = Series(self._steps[:size], self._values[:size])
+        self._write_values(kept_count, values, needs_copy=changes_old_values)
 
     def replace(self, series: Series) -> None:
         """Replace all points with `series`. Its arrays have no spare room, so the next append copies them."""
@@ -76,12 +76,22 @@ class Column:
         self._values = series.values
         self.series = series
 
-    def _has_steps(self, steps: Ints, kept_count: int, new_steps: Ints) -> bool:
-        """Tell whether this column's steps begin with `steps[:kept_count]`, followed by `new_steps`."""
-        own_steps = self.series.steps
-        if not _begins_with(own_steps[kept_count:], new_steps):
+    def _share_steps_if_equal(self, kept_count: int, new_steps: Ints) -> bool:
+        """Use the source's step array if it begins with the kept steps and then the new ones. Tell if so."""
+        source = self._step_source
+        if source is None or not _begins_with(source.series.steps[kept_count:], new_steps):
             return False
-        return steps is self._steps or _begins_with(own_steps, steps[:kept_count])
+        is_shared = self._steps is source._steps
+        if not is_shared and not _begins_with(source.series.steps, self._steps[:kept_count]):
+            return False
+        self._steps = source._steps
+        return True
+
+    def _write_values(self, start: int, values: Floats, *, needs_copy: bool) -> None:
+        """Write the last values of the series, whose steps are already in place."""
+        self._values = _written(self._values, start, values, needs_copy=needs_copy)
+        size = start + len(values)
+        self.series = Series(self._steps[:size], self._values[:size])
 
 
 def _begins_with(array: NDArray[_Number], beginning: NDArray[_Number]) -> bool:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from itertools import groupby
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,12 +16,14 @@ from grpotop.interpret.launches import RowOrder
 from grpotop.interpret.vocabulary import (
     ELAPSED_TIME_KEY,
     LOSS,
+    RUNTIME,
     STEP_KEYS,
     STEP_LIMIT_KEYS,
     TIME_KEYS,
     is_closing,
     is_training_metric,
 )
+from grpotop.limits import MAX_STEP
 from grpotop.model.log import Format, Log
 from grpotop.model.series import Series
 from grpotop.model.terms import Settings
@@ -122,6 +125,31 @@ class LogBuilder:
         if len(self._pending_rows) >= _MOST_PENDING_ROWS:
             self.flush()
         return step
+
+    def add_all(self, rows: Iterable[Row]) -> None:
+        """Add rows that hold their own steps, as `add` does, and count any that has none as skipped."""
+        for keys, stretch in groupby(rows, key=tuple):
+            alike_rows = list(stretch)
+            if self._add_if_plain(alike_rows, _special_fields(keys)):
+                continue
+            for row in alike_rows:
+                if self.add(row) is None:
+                    self.skipped += 1
+
+    def _add_if_plain(self, rows: list[Row], fields: "_SpecialFields") -> bool:
+        """Add rows with the same keys at once, if they have a plain step and nothing else that is special."""
+        if self.finished or len(fields.step_keys) != 1 or fields.has_time or RUNTIME in rows[0]:
+            return False
+        (step_key,) = fields.step_keys
+        steps: list[Any] = [row[step_key] for row in rows]
+        if set(map(type, steps)) != {int} or min(steps) < 0 or max(steps) > MAX_STEP:
+            return False
+        for row in rows:
+            del row[step_key]
+        self._pending_rows += rows
+        self._pending_steps += steps
+        self._pending_times += [math.nan] * len(rows)
+        return True
 
     def pop_step(self, row: Row, keys: Iterable[str]) -> int | None:
         """Remove `keys` from a row, and return the first valid step among their values.

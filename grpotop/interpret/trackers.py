@@ -43,10 +43,11 @@ class TrackedRows(LogBuilder):
 
     def add_tracked(self, row: Row, tracker_step: int | None, time: float) -> None:
         """Add a row at its own step, or else at the trainer's latest step, or else at `tracker_step`."""
-        row = _only_metrics(row)
+        for key in _non_metric_keys(tuple(row)):
+            del row[key]
         if not row:
             return
-        if not OWN_STEP_KEYS.isdisjoint(row):
+        if not row.keys().isdisjoint(OWN_STEP_KEYS):
             self._trainer_step = self.add(row, time=time)
         elif self._trainer_step is not None:
             self.add(row, self._trainer_step, time)
@@ -134,15 +135,7 @@ def _name_before_tracking(name: str) -> str:
     return name
 
 
-def _only_metrics(row: Row) -> Row:
-    """Drop the tracker's own fields, and its tables, images and histograms."""
-    for key in _non_metric_keys(tuple(row)):
-        del row[key]
-    if dict not in map(type, row.values()):
-        return row
-    return {key: cell for key, cell in row.items() if not (isinstance(cell, dict) and "_type" in cell)}
-
-
 @lru_cache(maxsize=64)
 def _non_metric_keys(keys: Names) -> list[str]:
+    """List a row's fields that are the tracker's own, or are otherwise not metrics."""
     return [key for key in keys if key.startswith("_") or not is_metric(key)]

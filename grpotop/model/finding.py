@@ -1,8 +1,10 @@
 """A finding is a symptom: something that a run's numbers did."""
 
-from enum import Enum, IntEnum
+from enum import IntEnum
 
 from msgspec import Struct
+
+from grpotop.model.terms import QuickKey
 
 
 class Severity(IntEnum):
@@ -17,7 +19,7 @@ class Severity(IntEnum):
         return self.name.lower()
 
 
-class Kind(Enum):
+class Kind(QuickKey):
     """The kinds of finding, in the order in which checks are listed. Users name them in config.toml."""
 
     # These are about the job. `analysis/job_findings.py` gives them.

@@ -66,6 +66,8 @@ class Series(Struct, frozen=True, eq=False, dict=True, weakref=True):
         """Return the value at each of `steps`, with `missing` where none was logged."""
         if not len(self):
             return np.full(len(steps), missing)
+        if np.array_equal(steps, self.steps):
+            return self.values.copy()
         nearest = np.minimum(self.steps.searchsorted(steps), len(self) - 1)
         return np.where(self.steps[nearest] == steps, self.values[nearest], missing)
 

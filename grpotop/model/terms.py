@@ -7,7 +7,13 @@ Setting = bool | int | float | str | tuple[float, ...]
 Settings = Mapping[str, Setting]
 
 
-class Role(Enum):
+class QuickKey(Enum):
+    """An enum whose members are often keys of a dict. `Enum` itself hashes them in Python, which is slow."""
+
+    __hash__ = object.__hash__
+
+
+class Role(QuickKey):
     """What a metric means, whatever its trainer calls it."""
 
     REWARD = auto()

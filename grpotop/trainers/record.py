@@ -1,4 +1,4 @@
-"""The dataclasses that describe a trainer. One `Trainer` instance is called a record.
+"""The classes that describe a trainer. One `Trainer` instance is called a record.
 
 Names are matched in full, never by substring, because "clip" and "KL" each have three meanings. In the name
 of a metric, `*` stands for any text. A record validates itself when it is created, and a mistake raises a
@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from types import MappingProxyType
+from typing import NamedTuple
 
-from grpotop.model.terms import Role, Settings
+from grpotop.model.terms import QuickKey, Role, Settings
 
 Names = tuple[str, ...]
 
@@ -22,7 +24,7 @@ class RecordError(Exception):
     """A trainer's record has a mistake in it."""
 
 
-class Knob(Enum):
+class Knob(QuickKey):
     """A setting that grpotop reads or advises on.
 
     Advice prints the value if the trainer's name is unknown.
@@ -94,8 +96,7 @@ class Counts(Enum):
     UPDATES = auto()
 
 
-@dataclass(frozen=True)
-class DictLabel:
+class DictLabel(NamedTuple):
     """What a trainer prints before a dict of metrics."""
 
     pattern: str
@@ -105,8 +106,7 @@ class DictLabel:
     """Whether the pattern alone identifies the line. If not, the dict must have a key with a slash."""
 
 
-@dataclass(frozen=True)
-class ConsoleSyntax:
+class ConsoleSyntax(NamedTuple):
     """Regular expressions for what a trainer prints.
 
     A pattern that is searched for in a whole log should begin with literal text, which makes the search fast.
@@ -115,7 +115,7 @@ class ConsoleSyntax:
     pairs_label: str = ""
     """Matches the text before `name:value - name:value`. Its group is the step."""
     dict_labels: tuple[DictLabel, ...] = ()
-    headings: Mapping[str, str] = field(default_factory=dict)
+    headings: Mapping[str, str] = MappingProxyType({})
     """Maps a pattern for the end of a heading line to a prefix for the metrics that are printed under it."""
     bar_label: str = ""
     """The description on the trainer's own progress bar, such as `Running step`."""
@@ -132,8 +132,7 @@ class ConsoleSyntax:
     """A sample is printed as plain text between lines that begin with `sample_start` and with this."""
 
 
-@dataclass(frozen=True)
-class Files:
+class Files(NamedTuple):
     """How a trainer lays its logs out on disk."""
 
     metrics: str = ""
@@ -148,8 +147,7 @@ class Files:
     """A regular expression for folders of weights or samples, which a search does not enter."""
 
 
-@dataclass(frozen=True)
-class CheckpointFiles:
+class CheckpointFiles(NamedTuple):
     """How a trainer lays its checkpoints out on disk."""
 
     name: str = ""
@@ -176,8 +174,7 @@ class CheckpointFiles:
     """The file that lists the checkpoints, if they are stored on a server."""
 
 
-@dataclass(frozen=True)
-class SampleFiles:
+class SampleFiles(NamedTuple):
     """Where a trainer writes completions, and what it calls the columns. JSON Lines files need no glob."""
 
     parquet: str = ""
@@ -294,9 +291,9 @@ class Trainer:
     packages: Names = ()
     """The names of its Python packages, as they appear in the paths of a traceback."""
     console: ConsoleSyntax = field(default_factory=ConsoleSyntax)
-    files: Files = Files()
-    checkpoints: CheckpointFiles = CheckpointFiles()
-    samples: SampleFiles = SampleFiles()
+    files: Files = field(default_factory=Files)
+    checkpoints: CheckpointFiles = field(default_factory=CheckpointFiles)
+    samples: SampleFiles = field(default_factory=SampleFiles)
 
     def __post_init__(self) -> None:
         for part in (self, self.checkpoints, self.samples):
@@ -336,14 +333,14 @@ def matches_any(metric: str, patterns: Names) -> bool:
 
 def _check_tuples(trainer: str, part: Trainer | CheckpointFiles | SampleFiles) -> None:
     """Raise `RecordError` for a string in place of a tuple of names, which would be read letter by letter."""
-    for declared in fields(part):
-        if "Names" not in str(declared.type):
+    for name, declared_type in type(part).__annotations__.items():
+        if "Names" not in str(declared_type):
             continue
-        value = getattr(part, declared.name)
+        value = getattr(part, name)
         lists = value.values() if isinstance(value, Mapping) else [value]
         for names in lists:
             if not isinstance(names, tuple):
-                raise RecordError(f"{trainer}: {declared.name} takes tuples of names, such as ({names!r},)")
+                raise RecordError(f"{trainer}: {name} takes tuples of names, such as ({names!r},)")
 
 
 def _check_markers(trainer: Trainer) -> None:

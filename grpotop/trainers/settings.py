@@ -89,6 +89,8 @@ def listed_settings(fields: Mapping[str, object], extra_names: Names = ()) -> di
 
     Use this for an object that is not known to be a configuration, since its other numbers may be results.
     """
+    if not fields:
+        return {}
     settings = {}
     for name in (*TEXT_SETTINGS, *extra_names):
         if name not in fields and name.partition(".")[0] not in fields:

@@ -48,6 +48,14 @@ class HuggingFaceDicts:
         self.has_misread_end = False
         """Whether more dicts followed that one, so that it was really the first of a buffered batch."""
 
+    @property
+    def has_pending_training_row(self) -> bool:
+        """Whether a dict that is surely one of the trainer's rows is waiting for the bar's redraw."""
+        row = self._pending_rows[-1] if self._pending_rows else None
+        if row is None:
+            return False
+        return LEARNING_RATE in row and len(row) >= _FEWEST_KEYS and not _LOSSES.isdisjoint(row)
+
     def add(self, row: Row | None) -> None:
         """Record a printed dict, or queue it until the bar is redrawn. None means that it was damaged."""
         if self._was_lone_dict_at_end:

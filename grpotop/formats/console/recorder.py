@@ -163,7 +163,7 @@ class Recorder:
             elif line.offset in metrics:
                 self._read_metrics_line(line)
             if self._reads_custom_lines and (line.offset in custom or self._custom_lines.is_in_block):
-                self._record_progress(self._custom_lines.read_line(line))
+                self._read_custom_line(line)
             if line.offset in taught:
                 self._record_progress(self._taught_lines.read_line(line.text, self._offsets.latest_step))
 
@@ -253,6 +253,11 @@ class Recorder:
         bar_line = parse_bar(text, self._stage.phrases.bar_labels)
         if bar_line and (bar_line.is_labelled or self._bars.has_bar_with_total(bar_line.total)):
             self._apply_bar(bar_line, may_be_closing=False)
+
+    def _read_custom_line(self, line: RawLine) -> None:
+        """Read a line in a script's own format, unless the trainer's first row has just come."""
+        if not self._dicts.has_pending_training_row:
+            self._record_progress(self._custom_lines.read_line(line))
 
     def _record_progress(self, step: int | None) -> None:
         """Record the step of a line in a script's own format, unless a trainer's rows show the steps."""

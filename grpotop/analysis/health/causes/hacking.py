@@ -9,6 +9,7 @@ from grpotop.analysis.health.difficulty import has_always_been_poor
 from grpotop.analysis.health.quoting import fraction_text, from_to, quoted
 from grpotop.analysis.health.rule import RUIN, Suspect, rule
 from grpotop.analysis.health.track import Track
+from grpotop.analysis.knobs import own_setting
 from grpotop.analysis.noise import SIGNIFICANT
 from grpotop.analysis.onset import onset
 from grpotop.analysis.windows import last_highest, trailing_mean, turning_point
@@ -18,6 +19,7 @@ from grpotop.model.audit import Question
 from grpotop.model.diagnosis import RootCause
 from grpotop.model.finding import Kind
 from grpotop.model.terms import Role
+from grpotop.trainers.record import Knob
 
 # A reward pays by length if its changes from row to row have this correlation with those of the length.
 _PAID_BY_LENGTH = 0.8
@@ -245,9 +247,14 @@ def _wrong_answers_win(case: Case) -> Suspect | None:
 def _text_decays_as_reward_rises(case: Case) -> Suspect | None:
     """Suspect a reward that went on rising as the text became noise, which no sound scorer pays for.
 
-    The text itself must have been seen to go wrong. Entropy may also rise in text that the scorer ignores.
+    Entropy alone does not show that, since text that the scorer ignores can drift for free. Either the text
+    must be seen to be bad, or the policy must have left the reference although it is penalised for that.
     """
-    if not case.alarm(Kind.DEGENERATE_TEXT):
+    if case.alarm(Kind.DEGENERATE_TEXT):
+        message = "The reward pays for text that has gone wrong"
+    elif case.alarm(Kind.KL_BLOWUP) and own_setting(case.run, Knob.KL_WEIGHT) != 0:
+        message = "Reward rises as the answers grow random, so it may be paying for noise"
+    else:
         return None
     decay = case.alarm(Kind.DEGENERATE_TEXT, Kind.ENTROPY_EXPLOSION)
     if decay is None or not decay.active or case.is_from_the_start(decay.start_step):
@@ -261,7 +268,7 @@ def _text_decays_as_reward_rises(case: Case) -> Suspect | None:
         return None
     return Suspect(
         step=decay.start_step,
-        message="The reward pays for text that has gone wrong",
+        message=message,
         evidence=[quoted(decay), quoted(case.alarm(Kind.KL_BLOWUP))],
         advice=_FIX_THE_REWARD,
         metrics=[decay.metric, *case.metrics(Role.KL, Role.LENGTH)],
