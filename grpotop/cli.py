@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
-from grpotop.environment import limit_numpys_threads, share_one_heap
+from grpotop.environment import limit_numpys_threads, reuse_freed_memory
 from grpotop.errors import ERROR_EXIT_CODE, UsageError, warn
 
 
@@ -89,7 +89,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _prepare_process() -> None:
     """Apply the process-wide settings: numpy's threads, the use of memory, and stdout's error handling."""
     limit_numpys_threads()
-    share_one_heap()
+    reuse_freed_memory()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -26,16 +26,13 @@ def limit_numpys_threads() -> None:
     os.environ.setdefault(_THREADS_VARIABLE, "1")
 
 
-def share_one_heap() -> None:
-    """Have all threads allocate from one heap, so that each can reuse the memory that another has freed."""
-    _set_allocator_option(_M_ARENA_MAX, 1)
+def reuse_freed_memory() -> None:
+    """Have all threads share one heap, which keeps large freed buffers instead of returning them at once.
 
-
-def reuse_large_buffers() -> None:
-    """Have the C library keep large freed buffers for reuse, instead of returning each to the kernel.
-
-    Reading dumps frees a few megabytes for every file, and getting them back costs a quarter of the CPU time.
+    Reading a log or a dump frees a few megabytes at a time, and getting them back from the kernel can cost a
+    quarter of the CPU time.
     """
+    _set_allocator_option(_M_ARENA_MAX, 1)
     _set_allocator_option(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BUFFER_BYTES)
     _set_allocator_option(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED_BUFFER_BYTES)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from grpotop.config import load_config
-from grpotop.environment import reuse_large_buffers
 from grpotop.errors import warn
 from grpotop.formatting import printable
 from grpotop.model.run import Run
@@ -31,7 +30,6 @@ def loaded_monitor(
     An internal error is raised only after the `with` block, so that the command first prints what it has.
     A command that reports unread files by itself turns off `warns_of_unread_files`.
     """
-    reuse_large_buffers()
     monitor = Monitor(
         paths, load_config(), live=False, with_health=with_health, for_status_bar=for_status_bar
     )
