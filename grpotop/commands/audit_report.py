@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from grpotop.commands.json_output import JsonObject, run_json, utf8
+from grpotop.commands.json_output.runs import run_json
+from grpotop.commands.json_output.values import JsonObject, utf8
 from grpotop.formatting import count, printable
 from grpotop.model.audit import Answer, Audit, Question, Standing, Tally
 from grpotop.model.run import Run

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from grpotop.commands.arguments import add_json_flag, add_paths
 from grpotop.commands.check_report import report
-from grpotop.commands.json_output import health_json, print_json, unread_json
+from grpotop.commands.json_output.health import health_json
+from grpotop.commands.json_output.runs import print_json, unread_json
 from grpotop.commands.loading import loaded_monitor, print_unread
 from grpotop.errors import ERROR_EXIT_CODE, warn
 from grpotop.interpret.vocabulary import is_training_metric

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from grpotop.analysis.checkpoint_ranking import Ranking, ranking
 from grpotop.analysis.checkpoints import ScoredCheckpoint
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.json_output import print_json, ranking_json
+from grpotop.commands.json_output.checkpoints import ranking_json
+from grpotop.commands.json_output.runs import print_json
 from grpotop.commands.loading import loaded_runs
 from grpotop.errors import UsageError, warn
 from grpotop.formatting import count, number, printable

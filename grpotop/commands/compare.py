@@ -14,7 +14,8 @@ from grpotop.analysis.comparison.settings import setting_text
 from grpotop.analysis.significance import METHOD
 from grpotop.analysis.summary import worst_trouble_text
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.json_output import differences_json, groups_json, print_json, run_json
+from grpotop.commands.json_output.comparison import differences_json, groups_json
+from grpotop.commands.json_output.runs import print_json, run_json
 from grpotop.commands.loading import loaded_monitor
 from grpotop.errors import UsageError
 from grpotop.formatting import count, number, printable

@@ -11,7 +11,8 @@ import numpy as np
 
 from grpotop.analysis.summary import matching_metrics
 from grpotop.commands.arguments import StepOption, add_metric_globs, add_paths, parse_steps
-from grpotop.commands.json_output import metrics_json, print_json, spell_non_finite
+from grpotop.commands.json_output.runs import metrics_json, print_json
+from grpotop.commands.json_output.values import spell_non_finite
 from grpotop.commands.loading import loaded_runs
 from grpotop.config import SMOOTHING, load_config
 from grpotop.errors import UsageError, warn

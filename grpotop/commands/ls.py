@@ -16,7 +16,7 @@ from grpotop.analysis.summary import (
 from grpotop.analysis.trend import recent_mean
 from grpotop.collecting import grouped_by
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.json_output import print_json, run_json, unread_json
+from grpotop.commands.json_output.runs import print_json, run_json, unread_json
 from grpotop.commands.loading import loaded_monitor, print_unread
 from grpotop.formatting import count, printable
 from grpotop.model.ending import Cause, Ending

@@ -9,13 +9,8 @@ from msgspec import Struct
 
 from grpotop.commands.arguments import StepOption, add_json_flag, add_paths, parse_steps
 from grpotop.commands.audit_report import audit_json, audit_report
-from grpotop.commands.json_output import (
-    matches_json,
-    phrases_json,
-    print_json,
-    sample_json,
-    stream_samples_json,
-)
+from grpotop.commands.json_output.runs import print_json
+from grpotop.commands.json_output.samples import matches_json, phrases_json, sample_json, stream_samples_json
 from grpotop.commands.loading import loaded_monitor
 from grpotop.commands.trends_report import phrases_table, shares_table
 from grpotop.errors import UsageError, warn

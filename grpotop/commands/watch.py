@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 
 from grpotop.analysis.events import EventTracker, RunEvent, current_status_events
 from grpotop.commands.arguments import add_json_flag, add_paths
-from grpotop.commands.json_output import event_json_line
+from grpotop.commands.json_output.events import event_json_line
 from grpotop.commands.loading import MOST_NOTICES, require_no_errors
 from grpotop.commands.until import NAMES, UntilCondition, may_produce_events
 from grpotop.config import load_config

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 from msgspec.structs import replace
 from textual.binding import Binding
 
@@ -17,6 +16,7 @@ from grpotop.samples.query import SampleQuery
 from grpotop.tui import timeline
 from grpotop.tui.view_data import ViewData
 from grpotop.tui.views.base import SteppedView, next_in_cycle
+from grpotop.tui.views.content.matching_steps import MatchingSteps
 from grpotop.tui.views.content.sample_filter import SampleFilter
 from grpotop.tui.views.content.sample_search import SampleSearch, passes_query
 from grpotop.tui.views.content.sample_table import (
@@ -73,6 +73,10 @@ class SamplesView(ListAndTextView, SteppedView):
     @property
     def _pattern(self) -> Pattern | None:
         return self.sample_filter.compiled if self.sample_filter else None
+
+    @property
+    def _matching_steps(self) -> MatchingSteps:
+        return MatchingSteps(self.dashboard.data, self.sample_filter, self._search)
 
     def show_only(self, sample_filter: SampleFilter, shares: Series) -> None:
         """List only the samples that match `sample_filter`.
@@ -260,30 +264,11 @@ class SamplesView(ListAndTextView, SteppedView):
         end_of_list = keys[-1] if direction > 0 else keys[0]
         return self.list_pane.highlighted != end_of_list
 
-    def _steps_with_matches(self) -> Ints:
-        """List the steps that are known to have matches both of the filter and of the search."""
-        run = self.dashboard.data.run
-        all_shares = [self.sample_filter.shares(run)] if self.sample_filter else []
-        if self._search:
-            all_shares.append(self._search.counted(run).shares)
-        steps = timeline.steps_with_samples(self.dashboard.data)
-        for shares in all_shares:
-            steps = np.intersect1d(steps, shares.steps[shares.values > 0])
-        return steps
-
-    def _is_search_complete(self) -> bool:
-        run = self.dashboard.data.run
-        if self._search and self._search.counted(run).done < 1:
-            return False
-        if self.sample_filter and not len(self.sample_filter.shares(run)):
-            return False
-        return run.samples is not None and run.samples.done == 1
-
     def _go_to_first_match(self) -> None:
         """Move to the nearest step with a match of a new search, if one has been found by now."""
         if self._search is None:
             self._awaits_first_match = False
-        steps = self._steps_with_matches()
+        steps = self._matching_steps.found
         if self._awaits_first_match and len(steps):
             self._awaits_first_match = False
             cursor = self.dashboard.choices.cursor
@@ -291,12 +276,11 @@ class SamplesView(ListAndTextView, SteppedView):
 
     def _go_to_step_with_match(self, from_step: int, direction: int) -> None:
         """Move the cursor to the nearest step in that direction that has a match, or say why not."""
-        steps = self._steps_with_matches()
-        nearest_first = steps[steps > from_step] if direction > 0 else steps[steps < from_step][::-1]
-        if len(nearest_first):
+        step = self._matching_steps.next_after(from_step, direction)
+        if step is not None:
             self._highlight_last_on_load = direction < 0
-            self.place_cursor(int(nearest_first[0]))
-        elif self._is_search_complete():
+            self.place_cursor(step)
+        elif self._matching_steps.are_all_found:
             self.dashboard.show_toast(f"No {'later' if direction > 0 else 'earlier'} step has a match.")
         else:
             self.dashboard.show_toast("The other steps are still being searched.")

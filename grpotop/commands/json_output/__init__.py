@@ -1,0 +1,1 @@
+"""Most of the JSON that the commands print. Users' scripts depend on its keys, so they must stay stable."""
