@@ -20,6 +20,7 @@ from grpotop.config import THEMES, Config, load_config, poll_seconds
 from grpotop.errors import UsageError
 from grpotop.files import STANDARD_INPUT
 from grpotop.monitor import Monitor
+from grpotop.stubbed_modules import stubbed_modules
 from grpotop.tui.choices import Choices
 from grpotop.tui.pages import METRIC_PAGE, page_named
 from grpotop.tui.process_state import (
@@ -94,7 +95,8 @@ def _run_in_terminal(options: Namespace, config: Config) -> int:
         monitor.load_first_frame()
         monitor.require_logs()
 
-        from grpotop.tui import terminal
+        with stubbed_modules({"ssl": None}):  # asyncio would load it, but grpotop opens no connections.
+            from grpotop.tui import terminal
 
         exit_code = terminal.run_app(_make_app(monitor, options, config), process_changes)
     require_no_errors(monitor)

@@ -4,7 +4,6 @@ A NaN, or a point far outside the limits, makes plotext's native code abort the 
 points that have been rounded to dots and clipped to the canvas.
 """
 
-import sys
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from grpotop.model.series import Ints, Mask
+from grpotop.stubbed_modules import stubbed_modules
 
 # A braille character is a grid of dots, and its code is that of the blank one plus a bit for each dot.
 DOTS_ACROSS = 2
@@ -19,7 +19,7 @@ DOTS_DOWN = 4
 BLANK_BRAILLE = 0x2800
 
 # Importing plotext builds its manual, which takes two thirds of the import time, and loads its own tests and
-# Pillow. These stubs skip all three. None in `sys.modules` makes an import fail, which plotext tolerates.
+# Pillow. These stubs skip all three.
 _STUB_MODULES: dict[str, Any] = {
     "plotext._doc.doc": SimpleNamespace(docs=None),
     "plotext._tests.run": SimpleNamespace(test=None),
@@ -85,12 +85,6 @@ def _figure() -> Any:
 
 
 def _import_plotext() -> Any:
-    """Import plotext with its slow parts stubbed out, and then remove the stubs from `sys.modules`."""
-    stubs = {name: module for name, module in _STUB_MODULES.items() if name not in sys.modules}
-    sys.modules.update(stubs)
-    try:
+    with stubbed_modules(_STUB_MODULES):
         import plotext
-    finally:
-        for name in stubs:
-            del sys.modules[name]
     return plotext
