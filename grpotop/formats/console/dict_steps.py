@@ -130,6 +130,17 @@ class DictSteps:
         self.is_closed = False
         return position
 
+    def likely_next_position(self) -> BarPosition:
+        """Return the position of a training row whose mark has not been drawn yet.
+
+        That is the bar's position, unless tqdm has skipped its redraws since the last row.
+        """
+        if self.bar.position.step > self._last_row_step:
+            return self.bar.position
+        step_before_last = self.row_steps[-2] if len(self.row_steps) > 1 else self._resumed_from_step
+        interval = max(1, self._last_row_step - step_before_last)
+        return BarPosition(self._last_row_step + interval)
+
     def place_evaluation(self) -> BarPosition:
         """Return the position of an evaluation or of the closing summary, using up its mark if it has one."""
         if self._is_counting_rows or not self.bar.total:

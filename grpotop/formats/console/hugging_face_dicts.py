@@ -45,8 +45,13 @@ class HuggingFaceDicts:
         self._last_training_keys: set[str] = set()
         self._was_lone_dict_at_end = False
         """Whether the file ended in one dict after a blanked bar, and the bar has not been redrawn since."""
+        self._step_assumed_at_end: int | None = None
+        """The step that was assumed for the file's last dicts, until the bar's redraw shows the true one."""
         self.has_misread_end = False
-        """Whether more dicts followed that one, so that it was really the first of a buffered batch."""
+        """Whether the file must be read again, because what followed its end has disproved an assumption.
+
+        Either the lone dict was the first of a buffered batch, or the redraw showed another step.
+        """
 
     @property
     def has_pending_training_row(self) -> bool:
@@ -68,6 +73,9 @@ class HuggingFaceDicts:
     def draw_bar(self, line: BarLine) -> ProgressBar:
         """Apply one drawing of a bar, and return that bar. The caller then calls `record_pending`."""
         self._was_lone_dict_at_end = False
+        if self._step_assumed_at_end not in (None, line.step):
+            self.has_misread_end = True
+        self._step_assumed_at_end = None
         unused_mark_count = len(self._launch.bar.unused_marks)
         bar = self._bars.draw(line, len(self._pending_rows), self._builder.settings.get(STEP_LIMIT))
         if bar is self._launch.bar:
@@ -80,15 +88,19 @@ class HuggingFaceDicts:
         self._pending_rows.clear()
 
     def finish(self) -> None:
-        """Record the pending dicts at the end of the file.
-
-        With no redraw to come, use the last bar's step.
-        """
-        if self._pending_rows and self._bars.last_drawn:
-            self._bars.last_drawn.add_mark(len(self._pending_rows))
-            self._bars.is_blanked = False
-            self._was_lone_dict_at_end = len(self._pending_rows) == 1
-            self.record_pending()
+        """Record the pending dicts at the end of the file, where no redraw shows their step."""
+        bar = self._bars.last_drawn
+        if not self._pending_rows or bar is None:
+            return
+        position = bar.position
+        is_lone_dict = len(self._pending_rows) == 1
+        if is_lone_dict and self.has_pending_training_row and bar is self._launch.bar:
+            position = self._launch.likely_next_position()
+        bar.add_mark(position, len(self._pending_rows))
+        self._bars.is_blanked = False
+        self._was_lone_dict_at_end = is_lone_dict
+        self._step_assumed_at_end = position.step
+        self.record_pending()
 
     def _record(self, row: Row | None) -> None:
         """Classify a dict and add it to the log. A damaged dict, given as None, only uses up its mark."""

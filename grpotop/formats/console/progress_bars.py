@@ -135,14 +135,14 @@ class ProgressBar:
         self.position = BarPosition(line.step, line.elapsed_seconds)
         self.seconds_per_step = line.seconds_per_step or self.seconds_per_step
 
-    def add_mark(self, dicts_since_blank: int) -> None:
-        """Record the current position as a mark, because the bar was redrawn after being blanked."""
+    def add_mark(self, position: BarPosition, dicts_since_blank: int) -> None:
+        """Record a position as a mark, because the bar was redrawn after being blanked."""
         if dicts_since_blank == 1 and len(self.unused_marks) >= 2:
             # A single dict arrived between the blank and the redraw, so stdout is not buffered. The unused
             # marks therefore came from the script's own `tqdm.write` calls, and no dict will match them.
             self.unused_marks.clear()
         self.times_marked += 1
-        self.unused_marks.append(self.position)
+        self.unused_marks.append(position)
 
 
 class ProgressBars:
@@ -187,7 +187,7 @@ class ProgressBars:
         bar = self._bar_continued_by(line) or self._start_bar(line.total)
         bar.draw(line)
         if self.is_blanked and bar.times_drawn > 1:
-            bar.add_mark(dicts_since_blank)
+            bar.add_mark(bar.position, dicts_since_blank)
         self.is_blanked = False
         self.last_drawn = bar
 

@@ -1,5 +1,7 @@
+import pytest
+
 from tests import writers
-from tests.support import contents, points, read
+from tests.support import contents, points, read, wait_for, watching
 
 
 def test_imitations_are_not_data():
@@ -29,3 +31,44 @@ def test_a_dict_with_a_step_and_no_word_of_training_is_no_row():
     debug = b"10:00:01 meta info: {'pad_token_id': 7, 'validate': True, 'global_steps': 3}\n"
     data = writers.verl_console(writers.grpo_rows(3))
     assert contents(read(debug + data + debug)) == contents(read(data))
+
+
+def bar(step):
+    return f"\r 10%|#   | {step}/60 [00:01<00:08,  6.61it/s]"
+
+
+def printed_row(step):
+    row = {"loss": step / 7, "grad_norm": step / 9, "learning_rate": 1e-6, "epoch": step / 60}
+    return f"\r{' ' * 46}\r{row}\n"
+
+
+@pytest.mark.parametrize("steps", [(1, 2, 3, 4, 5), (1, 5, 10, 15, 20)])
+def test_a_row_is_kept_if_its_bar_is_stale_and_the_redraw_comes_late(tmp_path, steps):
+    *earlier_steps, late_step, last_step = steps
+    path = tmp_path / "train.log"
+    start = "".join(printed_row(step) + bar(step) for step in earlier_steps)
+    path.write_text(bar(0) + start + printed_row(late_step))
+    with watching(path) as monitor:
+
+        def run_with_row(step):
+            return next((run for run in monitor.snapshot.runs if run.metrics["loss"].at(step)), None)
+
+        wait_for(lambda: run_with_row(late_step))
+        with path.open("a") as file:
+            file.write(bar(late_step) + printed_row(last_step) + bar(last_step))
+        run = wait_for(lambda: run_with_row(last_step))
+    assert (run.metrics["loss"].steps.tolist(), run.problems) == (list(steps), ())
+
+
+def test_a_step_that_was_assumed_is_corrected_by_the_redraw(tmp_path):
+    path = tmp_path / "train.log"
+    path.write_text(bar(0) + printed_row(10) + bar(10) + bar(18) + printed_row(20))
+    with watching(path) as monitor:
+
+        def logged_steps():
+            return [run.metrics["loss"].steps.tolist() for run in monitor.snapshot.runs]
+
+        wait_for(lambda: logged_steps() == [[10, 18]])
+        with path.open("a") as file:
+            file.write(bar(20))
+        assert wait_for(lambda: logged_steps() == [[10, 20]])
