@@ -9,7 +9,7 @@ from grpotop.formats.console import is_named_like_a_console
 from grpotop.formats.registry import IS_UTF_16
 from grpotop.interpret.vocabulary import names_a_training_program
 from grpotop.model.log import Log
-from grpotop.model.reading import ONLY_A_BAR
+from grpotop.model.reading import EMPTY_FILE, ONLY_A_BAR
 
 # A console is judged by this many bytes at its start, in its middle and at its end. Our own choice.
 _SAMPLED_BYTES = 64 << 10
@@ -24,7 +24,7 @@ def why_no_run(logs: tuple[Log, ...], stamp: Stamp) -> str:
     if any(log.latest_activity for log in logs):
         return ONLY_A_BAR
     if stamp.size == 0:
-        return "the file is empty"
+        return EMPTY_FILE
     return "not a training log: no metrics found"
 
 

@@ -8,6 +8,7 @@ from grpotop.model.log import Log
 from grpotop.parsing import EARLIEST_TIMESTAMP
 
 GONE = "the file is gone"
+EMPTY_FILE = "the file is empty"
 ONLY_A_BAR = "it has a progress bar, but no metrics that grpotop can read"
 ONLY_A_MENTION = "it mentions training, but no metrics were recognised in it"
 UNKNOWN_TIME = 0.0

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -12,6 +13,8 @@ from msgspec.structs import replace
 from grpotop.config import Config
 from grpotop.errors import UsageError
 from grpotop.formats.console import twin_of
+from grpotop.jobs.signs_of_life import START_UP_SECONDS
+from grpotop.model.reading import EMPTY_FILE, ONLY_A_BAR, ONLY_A_MENTION
 from grpotop.model.run import Run
 from grpotop.model.sample import SamplePage, StudyRequest
 from grpotop.model.saved_state import BaselineChoice
@@ -67,6 +70,7 @@ class Monitor:
         self._is_for_status_bar = for_status_bar
         self.threads = Supervisor(on_failure=self._wake.set)
         self._config = config
+        self._is_live = live
         self._requested_baseline: BaselineChoice | None = None
         self._command_threads: list[threading.Thread] = []
         self._collector = Collector(
@@ -179,9 +183,20 @@ class Monitor:
 
     def require_logs(self) -> None:
         """Raise `UsageError` if all the paths are files that are not logs, so no run can ever appear."""
+        if self._is_live and any(map(self._may_be_starting_up, self.snapshot.searched)):
+            return
         messages = self._collector.rejected_file_messages()
         if len(messages) == len(self.snapshot.searched) and not self.snapshot.runs:
             raise UsageError("; ".join(messages))
+
+    def _may_be_starting_up(self, path: Path) -> bool:
+        """Tell whether a named file could be the console of a job that has yet to log its first step."""
+        if self._collector.why_no_run(path) not in (EMPTY_FILE, ONLY_A_BAR, ONLY_A_MENTION):
+            return False
+        try:
+            return time.time() - path.stat().st_mtime < START_UP_SECONDS
+        except OSError:
+            return False
 
     def require_runs(self) -> None:
         """Raise `UsageError`, with the likely causes, if no run has been found."""

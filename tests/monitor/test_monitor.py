@@ -13,6 +13,7 @@ import pytest
 
 from grpotop import files
 from grpotop.discovery.folders import Folder
+from grpotop.errors import UsageError
 from grpotop.follow.log_file import LogFile
 from grpotop.model.run import State
 from grpotop.monitor import worker_pool
@@ -316,3 +317,14 @@ def test_a_folder_that_cannot_be_listed_is_reported_and_passed_over(tmp_path, mo
     with watching(tmp_path) as monitor:
         assert [run.name for run in monitor.snapshot.runs] == ["open"]
         assert monitor.snapshot.notices == (f"{tmp_path / 'locked'}: permission denied",)
+
+
+def test_a_fresh_console_with_no_rows_is_waited_for_and_an_old_one_is_not(tmp_path):
+    path = tmp_path / "train.log"
+    path.write_text("Loading the model\n")
+    with watching(path) as monitor:
+        wait_for(lambda: monitor.snapshot.settled)
+        monitor.require_logs()
+        os.utime(path, (writers.START, writers.START))
+        with pytest.raises(UsageError, match="no metrics"):
+            monitor.require_logs()
