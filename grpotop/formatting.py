@@ -77,3 +77,8 @@ def count(amount: int, noun: str) -> str:
     """Write an amount with its noun, as in `1 run` or `1,200 runs`."""
     plural_ending = "" if amount == 1 else "s"
     return f"{amount:,} {noun}{plural_ending}"
+
+
+def step_range(first: int, last: int) -> str:
+    """Write a range of steps, as in `steps 5-9`, or `step 5` if it has only one."""
+    return f"step {first}" if first == last else f"steps {first}-{last}"

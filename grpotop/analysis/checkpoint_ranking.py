@@ -271,7 +271,7 @@ def _trouble_text(run: Run) -> str:
     step = run.health.unsound_from
     for diagnosis in run.health.diagnoses:
         if step in (diagnosis.step, *(finding.start_step for finding in diagnosis.findings)):
-            return f"{diagnosis.name} showed from step {step}"
+            return f"the trouble ({diagnosis.title}) had spoilt the policy by step {step}"
     for finding in run.health.findings:
         if finding.start_step == step:
             return f"{finding.kind.value} began at step {step}"

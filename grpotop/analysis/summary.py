@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
 from grpotop.collecting import grouped_by
-from grpotop.formatting import count, duration, number
+from grpotop.formatting import count, duration, number, step_range
 from grpotop.model.diagnosis import Certainty, Diagnosis
 from grpotop.model.ending import Cause, Ending
 from grpotop.model.finding import Finding, Kind
@@ -184,10 +184,7 @@ def onset_text(diagnosis: Diagnosis) -> str:
 
 def span_text(finding: Finding) -> str:
     """Give a finding's steps and whether it is still active, as in `steps 40-52, recovered`."""
-    if finding.start_step == finding.end_step:
-        steps = f"step {finding.start_step}"
-    else:
-        steps = f"steps {finding.start_step}-{finding.end_step}"
+    steps = step_range(finding.start_step, finding.end_step)
     if not finding.metric:
         return steps  # A finding about the job, such as its death, does not recover.
     status = "active" if finding.active else "recovered"

@@ -18,7 +18,7 @@ from grpotop.commands.json_output.comparison import differences_json, groups_jso
 from grpotop.commands.json_output.runs import print_json, run_json
 from grpotop.commands.loading import loaded_monitor
 from grpotop.errors import UsageError
-from grpotop.formatting import count, number, printable
+from grpotop.formatting import count, number, printable, step_range
 from grpotop.model.run import Run
 from grpotop.model.sample import DERIVED_PREFIX, StudyRequest
 from grpotop.tables import TableColumn, format_table
@@ -91,6 +91,7 @@ def _print_differences(first: Run, second: Run) -> None:
             TableColumn("METRIC", lambda divergence: divergence.metric),
             TableColumn(first.name, lambda divergence: number(divergence.values[0])),
             TableColumn(second.name, lambda divergence: number(divergence.values[1])),
+            TableColumn("MEAN OF", lambda divergence: step_range(*divergence.measured_steps)),
         ]
         print(format_table(divergence_columns, found.diverged))
 

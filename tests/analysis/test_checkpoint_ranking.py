@@ -66,7 +66,7 @@ def test_a_hacked_checkpoint_is_never_the_best_whatever_it_scores(tmp_path, best
     for step in saves:
         save_whole(tmp_path, rows, step)
     code, name, said = best(tmp_path)
-    assert ((code, name), "reward_hacked showed" in said) == (expected, True)
+    assert ((code, name), "(reward hacked) had spoilt" in said) == (expected, True)
 
 
 def test_honest_learning_before_a_late_hack_stays_sound(tmp_path, best):

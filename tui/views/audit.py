@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from textual.binding import Binding
 
 from grpotop.collecting import grouped_by
+from grpotop.model.audit import Standing
 from grpotop.model.sample import StudyRequest
 from grpotop.model.series import Ints
 from grpotop.model.x_unit import XUnit
@@ -50,10 +51,12 @@ class AuditView(ListAndTextView, ZoomableView):
         for section in grouped_by(lambda key: rows[key].answer.section, rows):
             heading = rows[section[0]].answer.section
             keys += [Heading(f"  {heading}"), *section] if heading else section
+        notable_keys = [key for key, row in rows.items() if row.answer.standing is Standing.NOTABLE]
         return ListContent(
             audit_title(data),
             keys,
             partial(audit_line, rows, data.palette),
+            first_highlighted=notable_keys[0] if notable_keys else None,
             subject=data.run.key,
             if_empty=why_no_audit(data),
         )

@@ -34,6 +34,8 @@ class ListContent(Struct, frozen=True):
     """A function that takes the filter's text and a row's key, and returns whether to show that row."""
     highlighted: str | None = None
     """The key to highlight. If it is None, the list keeps its own highlight."""
+    first_highlighted: str | None = None
+    """The key to highlight if the list has no highlight yet. If it is None, that is the first row."""
     subject: Hashable = None
     """Identifies what is listed, such as a run. When it changes, the highlight is reset and scrolled to."""
     columns: Callable[[int], Line] | None = None
@@ -104,6 +106,8 @@ class ListPane(Pane):
             self.highlighted = rows.highlighted
         elif self.highlighted not in shown_keys:
             self.highlighted = next(iter(self.row_keys), None)
+            if rows.first_highlighted in shown_keys:
+                self.highlighted = rows.first_highlighted
         self.paint(self._draw)
 
     def apply_filter(self, text: str) -> None:

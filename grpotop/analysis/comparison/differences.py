@@ -15,7 +15,7 @@ from grpotop.analysis.comparison.divergence import (
 from grpotop.analysis.comparison.measures import default_measure, series_of
 from grpotop.analysis.comparison.settings import differing_settings, has_settings
 from grpotop.analysis.validation import headline_sets
-from grpotop.formatting import number
+from grpotop.formatting import number, step_range
 from grpotop.model.run import Run
 
 _DIGITS = 3
@@ -58,7 +58,7 @@ def standing_text(run: Run, baseline: Run) -> str:
     else:
         verdict = "ahead" if result.value > result.other_value else "behind"
     values = f"{number(result.value, _DIGITS)} against {number(result.other_value, _DIGITS)}"
-    return f"{verdict} at step {result.step}, recent {measure} {values}"
+    return f"{verdict} at {step_range(result.first_step, result.step)}, {measure} {values}"
 
 
 def _settings_remark(run: Run, other: Run, settings: tuple[str, ...]) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from grpotop.analysis.comparison.measures import equivalent_metric
 from grpotop.analysis.noise import SIGNIFICANT, noise, standard_error, z_score
@@ -39,12 +40,15 @@ class Divergence(Struct, frozen=True):
     step: int
     """The step at which the difference began."""
     values: tuple[float, float]
-    """Each run's mean over the rows in which the difference first showed."""
+    """Each run's mean over `measured_steps`."""
+    measured_steps: tuple[int, int]
+    """The first and the last of the steps in which the difference first showed clearly."""
 
 
 class SameStepGap(Struct, frozen=True):
     """The recent means of one metric in two runs, up to the last step that both have reached."""
 
+    first_step: int
     step: int
     value: float
     other_value: float
@@ -61,7 +65,8 @@ class _Pair(Struct, frozen=True):
 
     def divergence_at(self, metric: str, start: int, stop: int) -> Divergence:
         means = (float(self.first[start:stop].mean()), float(self.second[start:stop].mean()))
-        return Divergence(metric, int(self.steps[start]), means)
+        first_step = int(self.steps[start])
+        return Divergence(metric, first_step, means, (first_step, int(self.steps[stop - 1])))
 
 
 def divergences(run: Run, other: Run) -> list[Divergence]:
@@ -106,7 +111,7 @@ def gap_at_last_shared_step(series: Series, other: Series) -> SameStepGap | None
     if len(pair.steps) >= _FEWEST_ROWS:
         error = standard_error(_pooled_noise(pair), rows, rows)
         is_beyond_noise = abs(z_score(value - other_value, error, value)) > SIGNIFICANT
-    return SameStepGap(int(pair.steps[-1]), value, other_value, is_beyond_noise)
+    return SameStepGap(int(pair.steps[-rows]), int(pair.steps[-1]), value, other_value, is_beyond_noise)
 
 
 def _curves_that_repeat_the_log(run: Run) -> set[str]:
@@ -199,7 +204,7 @@ def _divergence_in_windows(metric: str, pair: _Pair, window: int) -> Divergence 
     stop = int(is_apart.argmax()) + window
     start = _onset(pair.first[:stop] - pair.second[:stop])
     shown = pair.divergence_at(metric, max(start, stop - window), stop)
-    return Divergence(metric, int(pair.steps[start]), shown.values)
+    return replace(shown, step=int(pair.steps[start]))
 
 
 def _moving_means(values: Floats, window: int) -> Floats:

@@ -36,8 +36,8 @@ class GroupVerdict(Enum):
     # These are for the other groups.
     WORSE = "worse"
     LOWER = "lower"
-    BEHIND_WITHIN_NOISE = "every seed behind; unproven"
-    LOWER_WITHIN_NOISE = "every seed lower; unproven"
+    BEHIND_WITHIN_NOISE = "behind, but unproven"
+    LOWER_WITHIN_NOISE = "lower, but unproven"
     WITHIN_NOISE = "within seed noise"
     ONE_SEED = "one seed: cannot be told"
     FIRST_HAS_ONE_SEED = "cannot be told"

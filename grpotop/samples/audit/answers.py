@@ -41,7 +41,7 @@ def answers_of(audit: Audit) -> tuple[Answer, ...]:
     # The first question may have taken the scorer's word for which answers are right.
     if inverted.standing is Standing.CALM and Standing.NOTABLE in (unpaid.standing, overpaid.standing):
         missing = "The rows below show that the scorer often disagrees with the ground truth."
-        inverted = _unknown(inverted.question, "the scorer is unreliable", missing)
+        inverted = _unknown(inverted.question, "unreliable scorer", missing)
     return (
         inverted,
         _copies_differ(audit),

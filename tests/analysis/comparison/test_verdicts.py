@@ -11,7 +11,7 @@ from tests.analysis.comparison.support import seed
     ("theirs", "verdict"),
     [
         ([0.467] * 2, "tied seeds: cannot be told"),
-        ([0.467, 0.471], "every seed behind; unproven"),
+        ([0.467, 0.471], "behind, but unproven"),
         ([0.467] * 5, "worse"),
     ],
 )

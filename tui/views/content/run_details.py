@@ -9,7 +9,7 @@ from grpotop.analysis.comparison.differences import differences
 from grpotop.analysis.comparison.settings import differing_settings, setting_text
 from grpotop.analysis.summary import worst_trouble_text
 from grpotop.collecting import grouped_by
-from grpotop.formatting import number
+from grpotop.formatting import number, step_range
 from grpotop.memo import remembered
 from grpotop.model.run import Origin, Run
 from grpotop.model.snapshot import Snapshot
@@ -72,10 +72,7 @@ def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list
     """Tabulate the settings on which two runs differ, and the steps at which their metrics diverge."""
     palette = data.palette
     found = _differences(*runs)
-    diverged = {
-        f"{divergence.metric}, from step {divergence.step}": divergence.values
-        for divergence in found.diverged
-    }
+    diverged = {f"{one.metric}, from step {one.step}": one for one in found.diverged}
     label_width = min(max(map(len, [*found.settings, *diverged]), default=0) + _LABEL_MARGINS, width // 2)
     table = _SettingsTable(data, runs, label_width, width)
 
@@ -87,9 +84,10 @@ def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list
     lines += [[], [Segment(found.diverged_heading, palette.heading)]]
     if diverged:
         lines.append(table.names_line())
-        lines += [
-            table.line(label, [number(value) for value in values]) for label, values in diverged.items()
-        ]
+    for label, divergence in diverged.items():
+        values = [number(value) for value in divergence.values]
+        measured_steps = span(f"at {step_range(*divergence.measured_steps)}", palette.quiet)
+        lines.append([*table.line(label, values), measured_steps])
     return lines
 
 
