@@ -116,6 +116,8 @@ def _age(run: Run, now: float, detail: _Detail, palette: Palette) -> Line:
     is_still_loading = not run.is_loaded
     if is_still_loading:
         return [Segment(f"loading {run.loaded:.0%}", palette.ink(palette.warning))]
+    if run.progress.may_have_hung:
+        return [Segment("may have hung", palette.ink(palette.warning))]
     if run.progress.updated_at is None:
         if not run.sources:
             return []

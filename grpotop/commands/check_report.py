@@ -62,6 +62,8 @@ def _state_line(run: Run) -> str:
     line = f"{run.name}: {run.progress.state.value}, step {step_text(run)}"
     if run.is_starting:
         line += " of an earlier launch; the new one has logged nothing"
+    elif run.progress.may_have_hung:
+        line += ", but it may have hung"
     elif run.eta_seconds is not None:
         line += f", ETA {duration(run.eta_seconds)}"
     elif run.progress.state in (State.QUIET, State.STALLED) and run.progress.updated_at:

@@ -58,7 +58,9 @@ def _progress_fields(run: Run, now: float) -> list[str]:
     fields = [run.name, run.progress.state.value, step_text(run)]
     if run.is_starting:
         fields.append("from an earlier launch")
-    if _is_stale(run, now):
+    if run.progress.may_have_hung:
+        fields.append("may have hung")
+    elif _is_stale(run, now):
         fields.append(f"{age_text(run, now)} ago")
     if Role.REWARD in run.roles.names:
         latest_reward = run.series(Role.REWARD).latest

@@ -61,14 +61,20 @@ def _with_time_of_last_step(reading: Reading, raw_logs: tuple[Log, ...]) -> Read
     That is normally the file's modification time. A console may go on printing long after its last step, so
     its last lines are used to date that step, and any other progress bar that has moved since.
     """
-    last_lines = next((log.last_words[-1] for log in raw_logs if log.last_words), None)
-    if last_lines is None or not reading.is_loaded:
+    console = next((log for log in raw_logs if log.last_words), None)
+    if console is None or not reading.is_loaded:
         return replace(reading, stepped_at=reading.modified_at)
 
-    from grpotop.formats.console.chatter import chatter_in  # Its patterns are slow to compile.
+    from grpotop.formats.console.chatter import chatter_in, is_unusually_long  # Slow to import.
 
+    last_lines = console.last_words[-1]
     chatter = chatter_in(last_lines, reading.modified_at)
-    reading = replace(reading, stepped_at=reading.modified_at - chatter.seconds_since_step)
+    is_untimed = chatter.seconds_since_step == 0
+    reading = replace(
+        reading,
+        stepped_at=reading.modified_at - chatter.seconds_since_step,
+        has_untimed_chatter=is_untimed and is_unusually_long(last_lines, console.step_offsets),
+    )
     if chatter.seconds_since_other_bar is None:
         return reading
 

@@ -33,6 +33,8 @@ class SignsOfLife(Struct, frozen=True):
     """Whether the run is surely short of the step at which a log says that it should stop."""
     updated_at: float | None = None
     """When the run last advanced by a step."""
+    is_step_undated: bool = False
+    """Whether `updated_at` is only the time of a console's last line, which came long after its last step."""
     usual_gap_seconds: float | None = None
     """The usual time from one arrival of data to the next."""
     longest_gap_seconds: float = 0.0

@@ -32,6 +32,8 @@ class Reading(Struct, frozen=True, eq=False):
     """The modification time. It is by the file system's clock, so compare it only with other files' times."""
     stepped_at: float = 0.0
     """The latest time at which the last step can have been written, by the file system's clock."""
+    has_untimed_chatter: bool = False
+    """Whether much output with no times followed the last step, which may then be far older than it seems."""
     read_at: float = 0.0
     """When the file was read, by this machine's clock."""
     seen_advancing_at: float | None = None

@@ -66,6 +66,8 @@ class Progress(Struct, frozen=True):
     seconds_per_step: float | None = None
     updated_at: float | None = None
     """When the run last advanced, by this machine's clock."""
+    may_have_hung: bool = False
+    """Whether the run is live only because its console goes on printing, with no steps and no times."""
 
     @property
     def fraction(self) -> float | None:
@@ -216,10 +218,13 @@ class Run(Struct, frozen=True, eq=False, dict=True, weakref=True):
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """List every way in which the data differs from what its files hold."""
-        if not self.replaced_rows:
-            return self.read_problems
-        return (*self.read_problems, f"a restart replaced {count(self.replaced_rows, 'row')}")
+        """List every way in which the data differs from what its files hold, or may mislead."""
+        problems = list(self.read_problems)
+        if self.replaced_rows:
+            problems.append(f"a restart replaced {count(self.replaced_rows, 'row')}")
+        if self.progress.may_have_hung:
+            problems.append("it may have hung, as much output with no times has followed its last step")
+        return tuple(problems)
 
     @cached_property
     def extent(self) -> tuple[int, int]:

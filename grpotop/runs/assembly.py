@@ -55,6 +55,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
         finished=is_finished,
         has_steps_left=limit is not None and furthest_possible_step < limit,
         updated_at=updated_at,
+        is_step_undated=any(found.hides_time_of_step and found.updated_at == updated_at for found in logs),
         usual_gap_seconds=pace.usual_gap_seconds,
         longest_gap_seconds=pace.longest_gap_seconds,
         least_launch_seconds=_least_launch_seconds(run, logs, pace.seconds_per_step),

@@ -56,6 +56,11 @@ class FoundLog(Struct, frozen=True, eq=False, dict=True):
         return self.log.format.is_console and self.reading.is_dated_by_its_file(self.log)
 
     @property
+    def hides_time_of_step(self) -> bool:
+        """Whether this console has printed so much since its last step that its own time says little."""
+        return self.is_undated_console and self.reading.has_untimed_chatter
+
+    @property
     def step(self) -> int | None:
         return self.log.furthest_step
 

@@ -7,7 +7,7 @@ from grpotop.jobs.running import RunJobs
 from grpotop.jobs.signs_of_life import SignsOfLife
 from grpotop.jobs.state import JudgedState, judge_state
 from grpotop.model.health import Health, Muted
-from grpotop.model.run import Checkpoint, ConsoleFile, ConsoleWarning, Run
+from grpotop.model.run import Checkpoint, ConsoleFile, ConsoleWarning, Run, State
 from grpotop.model.sample import SampleSummary
 from grpotop.model.saved_state import RunLabel, SavedState
 from grpotop.runs.assembly import UserNames, assemble
@@ -42,10 +42,11 @@ class StoredRun:
         ending = judged.ending
         if ending:
             ending = replace(ending, advice=advice_for_ending(ending, self.data, self.health))
+        may_have_hung = judged.state is State.LIVE and self.signs.is_step_undated and not judged.is_starting
         return replace(
             self.data,
             name=self.name,
-            progress=replace(self.data.progress, state=judged.state),
+            progress=replace(self.data.progress, state=judged.state, may_have_hung=may_have_hung),
             pids=jobs.pids,
             ending=ending,
             slurm=jobs.slurm,

@@ -57,6 +57,29 @@ def test_lines_that_come_while_it_is_watched_do_not_make_it_younger(tmp_path):
         assert monitor.snapshot.runs[0].progress.updated_at == before.progress.updated_at
 
 
+@pytest.mark.parametrize("command", ["check", "ls", "status", "--once"])
+def test_much_output_with_no_times_puts_a_live_run_in_doubt(tmp_path, capfd, command):
+    log = write(tmp_path / "train.log", training() + b"\nstill waiting\n" * 500)
+    main([command, str(log)])
+    assert "may have hung" in capfd.readouterr().out
+
+
+def test_a_job_that_prints_as_much_at_every_step_is_not_in_doubt(tmp_path):
+    noise = "a completion\n" * 500
+    console = writers.trl_console(writers.grpo_rows(6), 100, noise=noise) + noise.encode()
+    progress = load_one(write(tmp_path / "train.log", console)).progress
+    assert (progress.state, progress.may_have_hung) == (State.LIVE, False)
+
+
+def test_the_next_step_ends_the_doubt(tmp_path):
+    log = write(tmp_path / "train.log", training() + b"\nstill waiting\n" * 500)
+    with watching(log) as monitor:
+        assert monitor.snapshot.runs[0].progress.may_have_hung
+        append(log, writers.bar(7, 100).encode() + b"\n")
+        wait_for(lambda: not monitor.snapshot.runs[0].progress.may_have_hung)
+        assert monitor.snapshot.runs[0].progress.state is State.LIVE
+
+
 def test_a_hung_job_that_talks_is_stalled_and_fails_a_check(tmp_path, squeue, capfd):
     squeue(job_8("RUNNING", age=2000))
     write(tmp_path / "logs/grpo-8.out", training() + warnings(600))

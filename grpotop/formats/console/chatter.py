@@ -7,9 +7,11 @@ are used, since their time zone is unknown.
 
 import re
 
+import numpy as np
 from msgspec import Struct
 
 from grpotop.model.ending import Excerpt
+from grpotop.model.series import Series
 
 BAR_COUNT = re.compile(rb"%\|[^|\n]{0,900}\| *(?P<count>[\d.]+\w?)/(?P<total>[\d.]+\w?)")
 """The count of any progress bar, whoever draws it."""
@@ -26,6 +28,11 @@ _TIME_ZONE_STEP_SECONDS = 15 * 60
 _CLOCK_SLACK_SECONDS = 120
 # A longer gap between timestamps is ignored, as it may be a difference of time zones. Our own choice.
 _LONGEST_PAUSE_SECONDS = 25 * 60
+# The output since the last step is unusual if it is this many times the most that any recent step printed,
+# and more than a few lines. All three are our own choice.
+_UNUSUAL_OUTPUT_MULTIPLE = 2
+_RECENT_STEPS = 100
+_FEW_LINES_BYTES = 1000
 
 
 class Chatter(Struct, frozen=True):
@@ -44,6 +51,16 @@ def chatter_in(last_words: Excerpt, written_at: float) -> Chatter:
     if activity_offset is None:
         return Chatter(seconds_since_step, None)
     return Chatter(seconds_since_step, _seconds_spanned(text[activity_offset:], written_at))
+
+
+def is_unusually_long(last_words: Excerpt, step_offsets: Series) -> bool:
+    """Tell whether a console has printed far more since its last step than it does between two steps."""
+    recent_offsets = step_offsets.values[-_RECENT_STEPS:]
+    if len(recent_offsets) < 2:
+        return False
+    bytes_since_step = last_words.offset + len(last_words.data) - recent_offsets[-1]
+    most_bytes_in_a_step = np.diff(recent_offsets).max()
+    return bool(bytes_since_step > max(_FEW_LINES_BYTES, _UNUSUAL_OUTPUT_MULTIPLE * most_bytes_in_a_step))
 
 
 def _last_activity_offset(text: bytes) -> int | None:
