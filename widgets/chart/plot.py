@@ -17,6 +17,7 @@ from grpotop.model.series import Floats, Ints, Mask, Series, median
 from grpotop.widgets.cells import Line
 from grpotop.widgets.chart.axes import OVERSHOOT, Scale
 from grpotop.widgets.chart.cell_grid import CellGrid
+from grpotop.widgets.chart.margin_letters import LineEnd, traces_by_row
 from grpotop.widgets.chart.marks import EdgeMarker, Mark
 from grpotop.widgets.chart.ranges import XAxis, own_scale, shared_scale, visible_part, x_axis
 from grpotop.widgets.chart.raster import DOTS_ACROSS
@@ -74,8 +75,8 @@ class Plot:
         self._grid = CellGrid(self.width, height, palette, palette.line(chart.traces[0].colour))
         self._is_empty = True
         self._marks: list[Mark] = []
-        self._margin_tags: dict[int, Trace] = {}
-        """By row, the trace whose letter is shown in the right margin."""
+        self._line_ends: list[LineEnd] = []
+        """The lines that reach the right edge, in the order of the chart's traces."""
         self._shared_smoothing = self._smoothing_in_columns()
         self._draw()
 
@@ -94,7 +95,7 @@ class Plot:
             label = f"{labels_by_row.get(row, '')} ".rjust(self.margin)[: self.margin]
             lines.append([Segment(label, palette.quiet), *segments])
         if len(self._chart.traces) > 1:
-            for row, trace in self._margin_tags.items():
+            for row, trace in traces_by_row(self._line_ends, grid.height).items():
                 lines[row].append(Segment(trace.tag, palette.ink(palette.line(trace.colour))))
         if self._is_empty:
             remark = "no values in these steps".center(self.margin + self.width)
@@ -218,7 +219,7 @@ class Plot:
             self.peak = _outstanding_peak(finite, heights.high)
         if trace.tag:
             cell_after_line = int(bins.columns[-1]) // DOTS_ACROSS + 1
-            self._tag_line_end(trace, self._grid.row_at(line[-1]), cell_after_line)
+            self._tag_line_end(trace, line[-1], cell_after_line)
 
     def _line_heights(self, trace: Trace, bins: Bins, scale: Scale) -> Floats:
         """Return the height of a trace's line in each dot column, smoothed unless the trace is raw."""
@@ -298,18 +299,13 @@ class Plot:
             is_drawn = is_on_scale & is_far & _furthest_in_each_cell(cells, distance)
             self._grid.draw_dots(heights.columns[is_drawn], extreme[is_drawn], colour)
 
-    def _tag_line_end(self, trace: Trace, row: int, cell: int) -> None:
-        """Put a trace's letter after the end of its line.
-
-        If the line reaches the right edge, the letter goes in the nearest free row of the right margin.
-        """
+    def _tag_line_end(self, trace: Trace, height: float, cell: int) -> None:
+        """Put a trace's letter after the end of its line, or in the margin if the line reaches the edge."""
+        row = self._grid.row_at(height)
         if cell < self.width:
             self._marks.append(Mark(row, cell, trace.tag, self._palette.line(trace.colour)))
-            return
-        free_rows = [y for y in range(self._grid.height) if y not in self._margin_tags]
-        if free_rows:
-            nearest_row = min(free_rows, key=lambda y: abs(y - row))
-            self._margin_tags[nearest_row] = trace
+        else:
+            self._line_ends.insert(0, LineEnd(trace, height, row))  # The last trace is drawn first.
 
 
 cached_plot = lru_cache(maxsize=16)(Plot)

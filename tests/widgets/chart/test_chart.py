@@ -95,3 +95,15 @@ def test_the_title_has_the_logged_value_and_never_a_smoothed_one():
     assert "m 0.1235" in text(values)[0]
     assert "m 1 " in text(values, cursor=2)[0]
     assert "not logged" in text(values, cursor=0)[0]
+
+
+@pytest.mark.parametrize("height", [8, 12, 30])
+def test_the_letters_in_the_margin_keep_the_order_of_their_lines(height):
+    last_values = {"a": 0.97, "b": 0.99, "c": 1.0, "d": 0.01, "e": 0.98, "f": 0.0}
+    traces = [Trace("", series([0.5, value]), 0, tag=tag) for tag, value in last_values.items()]
+    panel = ChartPanel(Chart("m", tuple(traces)), ChartOptions(1, 2), None)
+    rows = [
+        "".join(part.text for part in line)
+        for line in panel.draw(50, height + 2, palette_for("dark", Depth.NONE))
+    ]
+    assert "".join(row.strip("│ ")[-1:] for row in rows if row.strip("│ ")[-1:] in last_values) == "cbeadf"
