@@ -104,4 +104,4 @@ def _baseline_remark(data: ViewData) -> Line:
 
     name = shortened(baseline.name, _BASELINE_NAME_CELLS)
     standing = standing_text(data.run, baseline)
-    return [span(f" ⠒⠒ baseline {name}: ", palette.quiet), span(f"{standing} ", palette.plain)]
+    return [span(f" vs baseline ⠒⠒ {name}: ", palette.quiet), span(f"{standing} ", palette.plain)]

@@ -21,7 +21,8 @@ async def test_the_baseline_is_remembered_and_read_from_outside_the_paths(runs):
         await app.press("B")
         await app.until("This run is the baseline")
     async with driving(runs / "new") as app:
-        await app.until("baseline old: too noisy to tell at steps 26-30")
+        await app.until("baseline ⠒⠒ old: too noisy to tell")
+        await app.until("at steps 26-30")
         assert app.dashboard.view.charts(app.dashboard.data).panels[0].chart.baseline
         assert "learning_rate, from step 1" in await app.press("8")
 

@@ -58,7 +58,7 @@ def standing_text(run: Run, baseline: Run) -> str:
     else:
         verdict = "ahead" if result.value > result.other_value else "behind"
     values = f"{number(result.value, _DIGITS)} against {number(result.other_value, _DIGITS)}"
-    return f"{verdict} at {step_range(result.first_step, result.step)}, {measure} {values}"
+    return f"{verdict}, {measure} {values} at {step_range(result.first_step, result.step)}"
 
 
 def _settings_remark(run: Run, other: Run, settings: tuple[str, ...]) -> str:

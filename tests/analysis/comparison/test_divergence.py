@@ -51,7 +51,9 @@ def test_unknown_settings_are_not_said_to_be_the_same():
 
 def test_a_run_stands_against_the_baseline_at_its_own_step():
     baseline = healthy(2000, seed=1)
-    assert standing_text(healthy(40, seed=2), baseline).startswith("too noisy to tell at steps 36-40")
+    standing = standing_text(healthy(40, seed=2), baseline)
+    assert standing.startswith("too noisy to tell")
+    assert standing.endswith("at steps 36-40")
     assert standing_text(healthy(40, seed=2, reward=lambda values: values - 0.3), baseline).startswith(
         "behind"
     )

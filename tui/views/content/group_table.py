@@ -29,6 +29,7 @@ _WIDEST_MEASURE_HEADING = 16
 _NARROWEST_FIRST_LABEL = 8
 _NARROWEST_VERDICT = 9
 _FINDING_WIDTH = 24
+_NARROWEST_FINDING = 14  # Less of a finding's name than this says nothing, so only its symbol is shown.
 # Every row reserves room for the comparison letter (2 cells), the start of the verdict and the finding's
 # symbol.
 _FINDING_MARK_WIDTH = 2
@@ -81,7 +82,8 @@ class GroupTable:
         verdict_width = max(1, min(self._verdicts.width, width - width_of(line) - _FINDING_MARK_WIDTH))
         verdict = Segment(group.verdict.value, self._verdict_style(group))
         line += fitted([verdict], verdict_width - 1, palette.plain)
-        return [*line, Segment(" ", palette.plain), self._finding(group)]
+        line.append(Segment(" ", palette.plain))
+        return [*line, self._finding(group, width - width_of(line))]
 
     def _column(
         self, heading: str, text_of: Callable[[SeedGroup], str], max_width: int = _WIDEST_COLUMN
@@ -126,12 +128,14 @@ class GroupTable:
             return self._palette.ink(self._palette.good, bold=True)
         return self._palette.plain if group.is_within_noise else self._palette.quiet
 
-    def _finding(self, group: SeedGroup) -> Segment:
+    def _finding(self, group: SeedGroup, width: int) -> Segment:
         """Name the worst finding among a group's seeds, or say that they are not checked or assessed."""
         palette = self._palette
         alarm = group.worst_alarm
         if alarm:
-            text = f"{SEVERITY[alarm.severity]} {alarm_title(alarm, group.runs)}"
+            text = SEVERITY[alarm.severity]
+            if width >= _NARROWEST_FINDING:
+                text += f" {alarm_title(alarm, group.runs)}"
             return Segment(text, palette.ink(palette.of_severity(alarm.severity)))
         if not all(run.health.is_checked for run in group.runs):
             return Segment("checking…", palette.quiet)

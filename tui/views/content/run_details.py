@@ -74,7 +74,9 @@ def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list
     found = _differences(*runs)
     diverged = {f"{one.metric}, from step {one.step}": one for one in found.diverged}
     label_width = min(max(map(len, [*found.settings, *diverged]), default=0) + _LABEL_MARGINS, width // 2)
-    table = _SettingsTable(data, runs, label_width, width)
+    steps_texts = {one: f"at {step_range(*one.measured_steps)}" for one in found.diverged}
+    steps_width = max(map(len, steps_texts.values()), default=0)
+    table = _SettingsTable(data, runs, label_width, width - steps_width)
 
     lines = [[Segment("Settings that differ between 2 runs", palette.heading)]]
     if found.settings:
@@ -86,8 +88,7 @@ def _difference_lines(data: ViewData, runs: tuple[Run, ...], width: int) -> list
         lines.append(table.names_line())
     for label, divergence in diverged.items():
         values = [number(value) for value in divergence.values]
-        measured_steps = span(f"at {step_range(*divergence.measured_steps)}", palette.quiet)
-        lines.append([*table.line(label, values), measured_steps])
+        lines.append([*table.line(label, values), span(steps_texts[divergence], palette.quiet)])
     return lines
 
 
