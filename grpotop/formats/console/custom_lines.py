@@ -1,7 +1,7 @@
 """Finds the metrics in a console whose script prints them in a format of its own.
 
-A record is a line with a step marker and values, or a header with a block of values under it. A line with a
-mean reward and no marker is a record too, and such lines are counted.
+A record is a line with a step marker and values, a header with a block of values under it, or a JSON
+object with a step. A line with a mean reward and no marker is a record too, and such lines are counted.
 """
 
 import re
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from grpotop.collecting import grouped_by
 from grpotop.formats.console.custom_blocks import Block
+from grpotop.formats.console.custom_json import IndentedObject, parse_json_row
 from grpotop.formats.console.custom_markers import (
     LINE_COUNTER,
     MarkedLine,
@@ -62,7 +63,7 @@ CUSTOM_TRIGGERS = Triggers(
     r"reward[\w/]{0,30}(?: \w{1,8})?[\"']? ?[:=] ?-?\d",  # A reward on a line that may have no marker.
     *(pattern.lower() for pattern in CONSOLE_HEADINGS),
 )
-"""Only a line that has one of these, in lower case, can begin a record."""
+"""Only a line that has one of these, in lower case, can begin a record, unless that is indented JSON."""
 
 
 class _RecordStep(Struct, frozen=True):
@@ -92,15 +93,59 @@ class CustomLines:
         self._last_header_with_total: _RecordStep | None = None
         """The latest header with a total, like `Step 3/500`. A "Step 1:" in a model's answer has no total."""
         self._open_block: _OpenBlock | None = None
+        self._open_objects: dict[str, IndentedObject] = {}
+        """Keyed by the process that is printing each."""
 
     @property
     def is_in_block(self) -> bool:
-        """Whether a block is open, so that the next line must be read even if it matches no trigger."""
-        return self._open_block is not None
+        """Whether a record is open, so that the next line must be read even if it matches no trigger."""
+        return self._open_block is not None or bool(self._open_objects)
 
     def read_line(self, raw_line: RawLine) -> int | None:
         """Read a line. Return its step if it added values to a trusted shape, and otherwise None."""
         line = without_prefixes(raw_line.text.replace("\xa0", " "), raw_line.opening)
+        if self._open_objects:
+            self._abandon_stale_objects()
+        if open_object := self._open_objects.get(line.speaker):
+            if open_object.is_continued_by(line.text):
+                open_object.add(line)
+                return self._read_object(open_object) if open_object.is_closed else None
+            self._read_object(open_object)
+        if line.text.endswith("{"):
+            self._open_objects[line.speaker] = IndentedObject(line)
+        return self._read_single_line(line)
+
+    def is_complete_line(self, text: str) -> bool:
+        """Tell whether a last line with no line end is complete, by how earlier records ended."""
+        marked = parse_marked_line(without_prefixes(text).text)
+        if marked is None:
+            return self.is_in_block and bool(_ENDS_IN_VALUE.search(text))
+        return bool(marked.row) and self.shapes.any_ends_with(next(reversed(marked.row)))
+
+    def _abandon_stale_objects(self) -> None:
+        """Count a line against every open object, and forget those that have gone on for too long."""
+        for speaker, open_object in list(self._open_objects.items()):
+            open_object.lines_left -= 1
+            if not open_object.lines_left:
+                del self._open_objects[speaker]
+
+    def _read_object(self, json_object: IndentedObject) -> int | None:
+        """Record an object at its own step. If it has none, its lines may be a block under a header."""
+        speaker = json_object.opening.speaker
+        del self._open_objects[speaker]
+        marked = parse_json_row(json_object.text)
+        # A header says more about the step than the object's own epoch does.
+        if marked and not (marked.marker.counter == EPOCH and self._open_block):
+            return self._read_marked_line(marked, speaker)
+        last_step = None
+        for line in json_object.lines:
+            is_inner_brace = line.text.strip() == "},"  # It would end the block too early.
+            step = None if is_inner_brace else self._read_line_without_marker(line)
+            if step is not None:
+                last_step = step
+        return last_step
+
+    def _read_single_line(self, line: Line) -> int | None:
         for heading, name_prefix in _HEADINGS.items():
             if heading.search(line.text):
                 self._open_block_under_heading(line, name_prefix)
@@ -109,20 +154,19 @@ class CustomLines:
         if self._open_block and _INDENTED_VALUE.fullmatch(line.text):
             return self._read_block_line(self._open_block, line)
         marked = parse_marked_line(line.text)
+        if marked is None or marked.marker.counter == EPOCH:
+            marked = parse_json_row(line.text) or marked
         if marked:
             return self._read_marked_line(marked, line.speaker)
+        return self._read_line_without_marker(line)
+
+    def _read_line_without_marker(self, line: Line) -> int | None:
+        """Add a line to the open block, or else record it if it has a mean reward."""
         if self._open_block:
             step = self._read_block_line(self._open_block, line)
             if self._open_block or step is not None:
                 return step
         return self._read_unmarked_line(line)
-
-    def is_complete_line(self, text: str) -> bool:
-        """Tell whether a last line with no line end is complete, by how earlier records ended."""
-        marked = parse_marked_line(without_prefixes(text).text)
-        if marked is None:
-            return self.is_in_block and bool(_ENDS_IN_VALUE.search(text))
-        return bool(marked.row) and self.shapes.any_ends_with(next(reversed(marked.row)))
 
     def _open_block_under_heading(self, line: Line, name_prefix: str) -> None:
         """Open a block under a known trainer's heading, at the step of the last header that had a total."""

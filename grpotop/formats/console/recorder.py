@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from grpotop.formats.console.custom_json import indented_row_starts
 from grpotop.formats.console.custom_lines import CUSTOM_TRIGGERS, CustomLines
 from grpotop.formats.console.hugging_face_dicts import HuggingFaceDicts
 from grpotop.formats.console.multiline import MetricsDict, SettingsDict, SettingsList
@@ -149,7 +150,9 @@ class Recorder:
         bars = chunk.find(BAR_TRIGGERS)
         metrics = chunk.find(METRICS_TRIGGERS)
         phrases = set[int]().union(*map(chunk.find, _PHRASE_TRIGGERS))
-        custom = chunk.find_in_lower_case(CUSTOM_TRIGGERS) if self._reads_custom_lines else set()
+        custom: set[int] = set()
+        if self._reads_custom_lines:
+            custom = chunk.find_in_lower_case(CUSTOM_TRIGGERS) | chunk.find_by(indented_row_starts)
         taught = self._taught_lines.find(chunk)
         for line in chunk.lines(bars | metrics | phrases | custom | taught, self._wants_next_line):
             self._offsets.line_offset = line.offset

@@ -1,5 +1,6 @@
 """Consoles with no trainer's own lines: home-made ones, and records of several lines."""
 
+import json
 import math
 
 import pytest
@@ -152,3 +153,61 @@ def test_such_lines_take_the_steps_of_lines_that_come_just_as_often():
 
 def test_the_rewards_of_single_samples_are_no_rows():
     assert not read(b"reward: 1.0, answer: 42\n" * 30).metrics
+
+
+JSON_ROWS = [{"epoch": 1, "kl": 0.1, "parts": {"format": row["reward"]}, **row} for row in ROWS]
+
+
+def indented(rows, **options):
+    return "".join(json.dumps(row, indent=2, **options) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        indented(JSON_ROWS),
+        indented(JSON_ROWS, sort_keys=True),
+        indented(JSON_ROWS, sort_keys=True).replace("\n", "\r\n"),
+        "".join(f"INFO metrics: {indented([row], sort_keys=True)}other output\n" for row in JSON_ROWS),
+        "".join(f"[rank0]: {line}\n" for line in indented(JSON_ROWS, sort_keys=True).splitlines()),
+        "".join(f"[rank0]: {line}\n[rank1]: {line}\n" for line in indented(JSON_ROWS).splitlines()),
+        "".join(f"INFO metrics {json.dumps(row, sort_keys=True)}\n" for row in JSON_ROWS),
+        "```json\n" + indented([{"global_step": 6, "log_history": JSON_ROWS}], sort_keys=True) + "```\n",
+    ],
+    ids=[
+        "step in the middle",
+        "step last",
+        "CRLF",
+        "after a label",
+        "with prefixes",
+        "two ranks",
+        "one line",
+        "a pasted state",
+    ],
+)
+def test_the_step_of_printed_json_may_be_any_member(text):
+    data = f"Starting\n{text}".encode()
+    for cuts in ((), range(0, len(data), 7)):
+        metrics = read(data, cuts).metrics
+        assert points(metrics["reward"]) == points(metrics["parts/format"]) == REWARDS
+
+
+def test_indented_json_with_no_step_belongs_to_the_header_above_it():
+    text = "".join(f"Step {row['step']}/9\n" + indented([writers.without_step(row)]) for row in JSON_ROWS)
+    assert points(read(text.encode()).metrics["reward"]) == REWARDS
+
+
+def test_damaged_json_gives_no_value_to_another_step():
+    text = indented(ROWS, sort_keys=True).replace('"reward": 0.75,', '"reward": 0.75 oops')
+    assert points(read(f"Starting\n{text}".encode()).metrics["reward"]) == REWARDS[:2] + REWARDS[3:]
+
+
+def test_the_step_of_printed_json_may_start_over_in_each_epoch():
+    rows = [{"reward": 0.5, "step": step, "epoch": epoch} for epoch in (1, 2) for step in (1, 2, 3)]
+    assert read(f"Starting\n{indented(rows)}".encode()).metrics["reward"].steps.tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_indented_json_with_no_step_and_no_header_is_counted():
+    data = ("Starting\n" + indented({"avg_reward": row["reward"]} for row in ROWS)).encode()
+    for cuts in ((), range(0, len(data), 7)):
+        assert points(read(data, cuts).metrics["avg_reward"]) == REWARDS
