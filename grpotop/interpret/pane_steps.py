@@ -165,16 +165,15 @@ class PaneSteps:
             stretch.is_certain = True
             return
 
-        # A launch seldom resumes, and seldom has a limit on its steps. But it may, so neither settles the
-        # matter unless it leaves one interval, and a usual one.
+        # A launch seldom resumes. But it may, so that settles the matter only if it leaves a usual interval.
         if has_seen_start:
             fits = _preferring(fits, lambda fit: fit.is_from_the_start)
+        stretch.is_certain = _all_agree(fits) and any(map(_has_usual_interval, fits))
+
+        # A wrong interval can give a whole number of epochs by chance, so that only guides the guess.
         fits = _preferring(fits, lambda fit: fit.ends_with_an_epoch(total))
-        usual = [fit for fit in fits if fit.interval in USUAL_INTERVALS]
-        stretch.fit = max(
-            usual or fits, key=lambda fit: (fit.is_from_the_start, fit.interval == _DEFAULT_INTERVAL)
-        )
-        stretch.is_certain = bool(usual) and _all_agree(fits)
+        fits = _preferring(fits, _has_usual_interval)
+        stretch.fit = max(fits, key=lambda fit: (fit.is_from_the_start, fit.interval == _DEFAULT_INTERVAL))
 
     def _store_steps(self, bar_step: int) -> None:
         """Give each dict of the current stretch its step in `by_offset`."""
@@ -247,6 +246,10 @@ def _rounding_of(epochs: Floats) -> Floats:
 def _preferring(fits: list[_Spacing], is_preferred: Callable[[_Spacing], bool]) -> list[_Spacing]:
     """Keep the preferred fits, or all of them if none is preferred."""
     return list(filter(is_preferred, fits)) or fits
+
+
+def _has_usual_interval(fit: _Spacing) -> bool:
+    return fit.interval in USUAL_INTERVALS
 
 
 def _all_agree(fits: Sequence[_Spacing]) -> bool:

@@ -35,6 +35,8 @@ def are_true(placed):
     rounded=st.sampled_from([four_digits, two_decimals]),
 )
 @example(interval=50, rows=4, lost_rows=200, lag=0, per_epoch=7, rounded=four_digits)
+@example(interval=2, rows=1, lost_rows=0, lag=0, per_epoch=3999, rounded=four_digits)
+@example(interval=20, rows=2, lost_rows=0, lag=0.55, per_epoch=2667, rounded=four_digits)
 def test_steps_are_either_true_or_marked_as_inferred(interval, rows, lost_rows, lag, per_epoch, rounded):
     steps = [interval * row for row in range(lost_rows + 1, lost_rows + rows + 1)]
     bar_step = steps[-1] + int(lag * interval)
@@ -42,8 +44,10 @@ def test_steps_are_either_true_or_marked_as_inferred(interval, rows, lost_rows, 
     assert placed.are_inferred or are_true(placed)
 
 
-def test_three_rows_are_enough_if_training_is_a_whole_number_of_epochs():
-    placed = place([10, 20, 30], 35, per_epoch=64, total=192)
+def test_a_whole_number_of_epochs_guides_the_guess_and_the_next_row_confirms_it():
+    placed = place([8, 16, 24], 30, per_epoch=64, total=192)
+    assert are_true(placed) and placed.are_inferred
+    place([32], 32, per_epoch=64, total=192, into=placed)
     assert are_true(placed) and not placed.are_inferred
 
 
