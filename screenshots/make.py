@@ -29,7 +29,7 @@ OF_THE_DEMO = {
     "rewards": (WIDE, "[ [ [ [ 2"),
     "samples": ((160, 30), "] ] 6 g 5 Enter Down"),
     "trends": ((160, 34), "] ] 6 6 -"),
-    "audit": ((160, 36), "] ] 6 6 6 6 - Down Down Down Down Down Down"),
+    "audit": ((160, 36), "] ] 6 6 6 6 -"),
     "health": ((160, 40), "[ [ [ 7 - - - -"),
     "narrow": ((80, 24), "[ ["),
     "light": (WIDE, "] 4 t"),
