@@ -36,11 +36,7 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
 
     The run's state is left as `QUIET` here, because the true state depends on the time and on its jobs.
     """
-    # Sample dumps may come from an evaluation or an earlier launch, so they are used only if there is no
-    # other log.
-    logs_without_dumps = [found for found in logs if not found.log.format.holds_only_samples]
-    if logs_without_dumps:
-        logs = logs_without_dumps
+    logs = _logs_to_merge(logs)
     launches = sort_into_launches(logs)
     run = _merged_run(home, logs, launches, user_names)
 
@@ -50,17 +46,16 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
     ending = ended_console.log.ending if ended_console else None
     pace = pace_of(run, logs, launches.current)
     updated_at = last_step_time(logs, launches.step)
-    furthest_possible_step = (launches.step or 0) + _max_unlogged_steps(launches.current)
     signs = SignsOfLife(
         finished=is_finished,
-        has_steps_left=limit is not None and furthest_possible_step < limit,
+        has_steps_left=_has_steps_left(launches, limit),
         updated_at=updated_at,
-        is_step_undated=any(found.hides_time_of_step and found.updated_at == updated_at for found in logs),
+        is_step_undated=_is_step_undated(logs, updated_at),
         usual_gap_seconds=pace.usual_gap_seconds,
         longest_gap_seconds=pace.longest_gap_seconds,
         least_launch_seconds=_least_launch_seconds(run, logs, pace.seconds_per_step),
         checkpoints_only=run.checkpoints_only,
-        bar_moved_at=max(filter(None, (found.reading.bar_moved_at for found in logs)), default=None),
+        bar_moved_at=_last_bar_movement(logs),
         ending=ending,
         ending_at=ended_console.reading.ended_at if ended_console else None,
     )
@@ -76,6 +71,28 @@ def assemble(home: Home, logs: Sequence[FoundLog], user_names: UserNames) -> tup
         # With no metrics, only the traceback can show which trainer this is.
         run = replace(run, roles=Roles(ending.trainer))
     return run, signs
+
+
+def _logs_to_merge(logs: Sequence[FoundLog]) -> Sequence[FoundLog]:
+    """Leave out sample dumps unless there is no other log. They may be of an evaluation or an old launch."""
+    logs_without_dumps = [found for found in logs if not found.log.format.holds_only_samples]
+    return logs_without_dumps or logs
+
+
+def _has_steps_left(launches: LaunchList, limit: int | None) -> bool:
+    """Tell whether a run is short of its step limit, even allowing for steps that it has not logged."""
+    furthest_possible_step = (launches.step or 0) + _max_unlogged_steps(launches.current)
+    return limit is not None and furthest_possible_step < limit
+
+
+def _is_step_undated(logs: Sequence[FoundLog], updated_at: float | None) -> bool:
+    """Tell whether `updated_at` comes from a console that went on printing long after its last step."""
+    return any(found.hides_time_of_step and found.updated_at == updated_at for found in logs)
+
+
+def _last_bar_movement(logs: Sequence[FoundLog]) -> float | None:
+    """Return when a progress bar last moved in any of the logs."""
+    return max(filter(None, (found.reading.bar_moved_at for found in logs)), default=None)
 
 
 def _with_late_failure(run: Run, ending: Ending | None) -> Run:
